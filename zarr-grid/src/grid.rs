@@ -1,0 +1,86 @@
+use std::sync::Arc;
+
+use crate::{Coordinates, DimensionGrid, Edges, Error, FixedDimension, Result, VaryingDimension};
+
+/// An array's shape, cut into chunks along each axis.
+#[derive(Debug, Clone)]
+pub struct ChunkGrid {
+    shape: Vec<u64>,
+    dimensions: Vec<Arc<dyn DimensionGrid>>,
+}
+
+/// Where one chunk lies, and its two sizes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChunkSpec {
+    /// The array index of its first element.
+    pub origin: Coordinates,
+    /// The shape that the codecs see.
+    pub shape: Coordinates,
+    /// The part of that shape which is inside the array.
+    pub visible: Coordinates,
+}
+
+impl ChunkGrid {
+    /// Fails unless there is one dimension for each axis and each reaches the end of its axis.
+    pub fn new(shape: &[u64], dimensions: Vec<Arc<dyn DimensionGrid>>) -> Result<Self> {
+        if shape.len() != dimensions.len() {
+            let (given, rank) = (dimensions.len(), shape.len());
+            return Err(Error::Edges(format!(
+                "they are for {given} axes and the shape has {rank}"
+            )));
+        }
+        for (axis, (dimension, &extent)) in dimensions.iter().zip(shape).enumerate() {
+            if let Some(end) = dimension.end().filter(|&end| end < extent) {
+                return Err(Error::Edges(format!(
+                    "on axis {axis} they add up to {end}, short of the length {extent}"
+                )));
+            }
+        }
+        Ok(Self { shape: shape.to_vec(), dimensions })
+    }
+
+    /// The grid that stored edges describe.
+    pub fn from_edges(shape: &[u64], axes: &[Edges]) -> Result<Self> {
+        let dimension = |edges: &Edges| -> Result<Arc<dyn DimensionGrid>> {
+            Ok(match edges {
+                Edges::Fixed(size) => Arc::new(FixedDimension::new(*size)?),
+                Edges::Runs(runs) => Arc::new(VaryingDimension::from_runs(runs)?),
+            })
+        };
+        Self::new(shape, axes.iter().map(dimension).collect::<Result<_>>()?)
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[u64] {
+        &self.shape
+    }
+
+    /// The dimension of each axis.
+    pub fn dimensions(&self) -> &[Arc<dyn DimensionGrid>] {
+        &self.dimensions
+    }
+
+    /// How many chunks along each axis hold part of the array.
+    pub fn chunk_counts(&self) -> Coordinates {
+        self.dimensions
+            .iter()
+            .zip(&self.shape)
+            .map(|(axis, &extent)| axis.chunk_count(extent))
+            .collect()
+    }
+
+    /// The chunk at `coordinates`, which count chunks along each axis.
+    pub fn chunk(&self, coordinates: &[u64]) -> ChunkSpec {
+        let mut spec = ChunkSpec::default();
+        for ((dimension, extent), &chunk) in
+            self.dimensions.iter().zip(&self.shape).zip(coordinates)
+        {
+            let (start, size) = (dimension.chunk_start(chunk), dimension.chunk_size(chunk));
+            spec.origin.push(start);
+            spec.shape.push(size);
+            spec.visible.push(size.min(extent.saturating_sub(start)));
+        }
+        spec
+    }
+}

@@ -1,0 +1,41 @@
+//! Chunk grids. A [`ChunkGrid`] has one [`DimensionGrid`] for each axis, which says where chunks
+//! begin along it. Other crates can implement that trait, and test the result with [`check_laws`].
+//!
+//! ```
+//! use zarr_grid::{DimensionGrid, VaryingDimension};
+//!
+//! let months = VaryingDimension::new([31, 28, 31])?;
+//! assert_eq!(months.chunk_at(45), 1);
+//! assert_eq!(months.chunk_start(2), 59);
+//! # Ok::<(), zarr_grid::Error>(())
+//! ```
+
+mod dimension;
+mod fixed;
+mod grid;
+mod laws;
+mod varying;
+
+pub use dimension::{DimensionGrid, stored_edges};
+pub use fixed::FixedDimension;
+pub use grid::{ChunkGrid, ChunkSpec};
+pub use laws::check_laws;
+pub use varying::VaryingDimension;
+pub use zarr_meta::{Edges, Run};
+
+/// One number for each axis. It does not allocate for the usual ranks.
+pub type Coordinates = smallvec::SmallVec<[u64; 6]>;
+
+/// What is wrong with a grid.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The edges cannot form a grid over the shape.
+    #[error("invalid chunk edges: {0}")]
+    Edges(String),
+    /// A [`DimensionGrid`] contradicts itself.
+    #[error("the dimension breaks a law: {0}")]
+    Law(String),
+}
+
+type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,144 @@
+//! What v2 and v3 array documents have in common.
+
+use crate::{
+    ByteOrder, CodecSpec, DataType, Error, GridMetadata, Json, KeyEncoding, Object, Result, key,
+    v2, v3,
+};
+
+/// The most axes that an array can have. NumPy has the same limit.
+pub const MAX_RANK: usize = 64;
+
+/// A version of the Zarr format.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum ZarrFormat {
+    V2,
+    #[default]
+    V3,
+}
+
+/// Everything that is stored about an array, in either format.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ArrayMetadata {
+    /// The length of each axis.
+    pub shape: Vec<u64>,
+    /// The type of the elements.
+    pub data_type: DataType,
+    /// The edges of the stored objects: shards if the array is sharded, otherwise chunks.
+    pub grid: GridMetadata,
+    /// How chunk coordinates become keys.
+    pub key_encoding: KeyEncoding,
+    /// The little-endian bytes of one element. `None` is v2's `null`.
+    pub fill_value: Option<Vec<u8>>,
+    /// How a chunk's elements become bytes.
+    pub encoding: Encoding,
+    /// The user's attributes.
+    pub attributes: Object,
+    /// A name for each axis, where it has one. Only v3 stores these.
+    pub dimension_names: Option<Vec<Option<String>>>,
+    /// Fields that may be ignored, kept so that a rewrite does not lose them.
+    pub extensions: Object,
+}
+
+/// The part of an array's metadata in which the formats differ.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs)]
+pub enum Encoding {
+    V3 {
+        codecs: Vec<CodecSpec>,
+    },
+    V2 {
+        byte_order: ByteOrder,
+        fortran_order: bool,
+        filters: Vec<CodecSpec>,
+        compressor: Option<CodecSpec>,
+    },
+}
+
+impl ArrayMetadata {
+    /// Metadata with the format's default keys and fill value, and no attributes.
+    pub fn new(
+        shape: Vec<u64>,
+        data_type: DataType,
+        grid: GridMetadata,
+        encoding: Encoding,
+    ) -> Result<Self> {
+        data_type.validate()?;
+        let key_encoding = match encoding {
+            Encoding::V2 { .. } => KeyEncoding::V2('.'),
+            Encoding::V3 { .. } => KeyEncoding::Default('/'),
+        };
+        let metadata = Self {
+            fill_value: Some(data_type.default_element()),
+            attributes: Object::new(),
+            dimension_names: None,
+            extensions: Object::new(),
+            shape,
+            data_type,
+            grid,
+            key_encoding,
+            encoding,
+        };
+        metadata.validate()?;
+        Ok(metadata)
+    }
+
+    /// The format that this metadata belongs to.
+    pub fn format(&self) -> ZarrFormat {
+        match self.encoding {
+            Encoding::V2 { .. } => ZarrFormat::V2,
+            Encoding::V3 { .. } => ZarrFormat::V3,
+        }
+    }
+
+    /// The element that unwritten cells read as.
+    pub fn fill_element(&self) -> Vec<u8> {
+        self.fill_value.clone().unwrap_or_else(|| self.data_type.default_element())
+    }
+
+    /// The document: `zarr.json`, or for v2 `.zarray`, which leaves the attributes to `.zattrs`.
+    pub fn to_json(&self) -> Json {
+        match &self.encoding {
+            Encoding::V3 { codecs } => v3::document(self, codecs),
+            Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
+                v2::document(self, byte_order, *fortran_order, filters, compressor.as_ref())
+            }
+        }
+    }
+
+    /// Checks that the fields agree with each other and that the format can store them.
+    pub fn validate(&self) -> Result<()> {
+        let refuse = |field, problem: &str| Err(Error::invalid(problem).within(field));
+        let is_v2 = self.format() == ZarrFormat::V2;
+        let rank = self.shape.len();
+        if rank > MAX_RANK {
+            return refuse("shape", &format!("{rank} axes are more than the limit of {MAX_RANK}"));
+        }
+        self.data_type.validate()?;
+        let grid_field = if is_v2 { "chunks" } else { "chunk_grid" };
+        self.grid.validate(&self.shape).map_err(|error| error.within(grid_field))?;
+        key::separator(self.key_encoding.separator().to_string().into())?;
+        match (&self.fill_value, self.data_type.size()) {
+            (None, _) if !is_v2 => return refuse("fill_value", "only Zarr v2 allows null"),
+            (Some(fill), Some(size)) if fill.len() != size => {
+                return refuse("fill_value", "it is not the size of one element");
+            }
+            _ => {}
+        }
+        match &self.dimension_names {
+            Some(_) if is_v2 => refuse("dimension_names", "Zarr v2 cannot store them"),
+            Some(names) if names.len() != rank => refuse(
+                "dimension_names",
+                &format!("there are {} names for {rank} axes", names.len()),
+            ),
+            _ if is_v2 && self.grid.is_rectilinear() => {
+                refuse("chunks", "Zarr v2 has only regular chunks")
+            }
+            _ if is_v2 && !matches!(self.key_encoding, KeyEncoding::V2(_)) => {
+                refuse("dimension_separator", "Zarr v2 has only the v2 key encoding")
+            }
+            _ => Ok(()),
+        }
+    }
+}

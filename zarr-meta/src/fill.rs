@@ -1,0 +1,129 @@
+//! Single elements in JSON, as fill values are written.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
+use crate::{DataType, Error, Field, Json, Number, Result};
+
+impl DataType {
+    /// zarr-python's default fill value: "not a time" for times, otherwise zero or empty.
+    pub fn default_element(&self) -> Vec<u8> {
+        match self {
+            Self::DateTime(_) | Self::TimeDelta(_) => i64::MIN.to_le_bytes().into(),
+            _ => vec![0; self.size().unwrap_or(0)],
+        }
+    }
+
+    /// The bytes of the element that `json` spells as a fill value.
+    pub fn element_from_json(&self, json: &Json) -> Result<Vec<u8>> {
+        let mut element = self
+            .parse_element(json)
+            .filter(|element| self.size().is_none_or(|size| element.len() <= size))
+            .ok_or_else(|| Error::expected(&format!("a value of type {self}"), json))?;
+        element.resize(self.size().unwrap_or(element.len()), 0);
+        Ok(element)
+    }
+
+    fn parse_element(&self, json: &Json) -> Option<Vec<u8>> {
+        let base64 = || BASE64.decode(json.as_str()?).ok();
+        if let Some(part) = self.complex_part() {
+            let [real, imaginary] = json.as_array()? else { return None };
+            return Some([part.parse_element(real)?, part.parse_element(imaginary)?].concat());
+        }
+        match (self, json) {
+            (Self::Bool, Json::Bool(value)) => Some(vec![(*value).into()]),
+            (Self::Bool, _) => Some(vec![integer(json).filter(|n| matches!(n, 0 | 1))? as u8]),
+            // Older writers gave every array the fill value 0. zarr-python reads it as the text
+            // "0" for variable-length strings, and refuses it for the other kinds.
+            (Self::String, Json::Int(_) | Json::Float(_)) => Some(json.to_string().into()),
+            (Self::Utf32(_) | Self::NullTerminated(_) | Self::Bytes, Json::Int(0)) => {
+                Some(Vec::new())
+            }
+            (Self::String, _) => Some(json.as_str()?.into()),
+            (Self::Utf32(_), _) => {
+                Some(json.as_str()?.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect())
+            }
+            (Self::Bytes | Self::Raw(_), Json::Array(bytes)) => {
+                bytes.iter().map(Json::as_int).collect()
+            }
+            (Self::Bytes | Self::NullTerminated(_) | Self::Raw(_), _) => base64(),
+            (Self::Struct(fields), Json::Object(values)) => {
+                let mut record = Vec::new();
+                let mut used = 0;
+                for Field { name, data_type } in fields {
+                    used += usize::from(values.contains_key(name));
+                    record.extend(match values.get(name) {
+                        Some(value) => data_type.element_from_json(value).ok()?,
+                        None => data_type.default_element(),
+                    });
+                }
+                (used == values.len()).then_some(record)
+            }
+            (Self::Struct(_), _) => base64().filter(|record| Some(record.len()) == self.size()),
+            (Self::DateTime(_) | Self::TimeDelta(_), Json::String(text)) if text == "NaT" => {
+                Some(self.default_element())
+            }
+            _ => self.parse_number(json),
+        }
+    }
+
+    fn parse_number(&self, json: &Json) -> Option<Vec<u8>> {
+        let mut element = vec![0; self.size()?];
+        let number = match (self.int_range(), json.as_str()) {
+            (Some(range), _) => Number::Int(integer(json).filter(|value| range.contains(value))?),
+            (None, Some(text)) => match text.strip_prefix("0x") {
+                Some(hex) if hex.len() == 2 * element.len() => {
+                    return Some(
+                        u64::from_str_radix(hex, 16).ok()?.to_le_bytes()[..element.len()].into(),
+                    );
+                }
+                Some(_) => return None,
+                None => Number::Float(text.parse().ok()?),
+            },
+            (None, None) => Number::Float(json.as_f64()?),
+        };
+        self.store(number, &mut element)?;
+        Some(element)
+    }
+
+    /// The v3 fill-value spelling of an element. Every NaN becomes `"NaN"`.
+    pub fn element_to_json(&self, element: &[u8]) -> Json {
+        if let Some(part) = self.complex_part() {
+            let (real, imaginary) = element.split_at(element.len() / 2);
+            return vec![part.element_to_json(real), part.element_to_json(imaginary)].into();
+        }
+        match (self, self.load(element)) {
+            (Self::Bool, Some(value)) => (value.to_int() != 0).into(),
+            (_, Some(Number::Int(value))) => Json::Int(value),
+            (_, Some(Number::Float(value))) if value.is_finite() => value.into(),
+            (_, Some(Number::Float(value))) => Json::Float(value).to_string().into(),
+            (Self::String, _) => String::from_utf8_lossy(element).into_owned().into(),
+            (Self::Utf32(_), _) => {
+                let units = element.as_chunks().0.iter().map(|unit| u32::from_le_bytes(*unit));
+                let text: String = units.map(|u| char::from_u32(u).unwrap_or('\u{fffd}')).collect();
+                text.trim_end_matches('\0').into()
+            }
+            (Self::NullTerminated(_), _) => {
+                let length = element.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
+                BASE64.encode(&element[..length]).into()
+            }
+            (Self::Struct(fields), _) => {
+                let mut rest = element;
+                Json::object(fields.iter().map(|Field { name, data_type }| {
+                    let bytes = rest.split_off(..data_type.size().unwrap_or(0));
+                    (name, data_type.element_to_json(bytes.unwrap_or_default()))
+                }))
+            }
+            _ => BASE64.encode(element).into(),
+        }
+    }
+}
+
+/// An integer, also when it is written as `3.0` or `"3"`.
+fn integer(json: &Json) -> Option<i128> {
+    match json {
+        Json::Float(value) if value.fract() == 0.0 => Some(*value as i128),
+        Json::String(text) => text.parse().ok(),
+        other => other.as_int(),
+    }
+}

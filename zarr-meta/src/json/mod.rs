@@ -1,0 +1,175 @@
+//! JSON as Python reads and writes it.
+
+mod parse;
+mod write;
+
+use crate::{Error, Result};
+
+/// A JSON object that keeps its keys in insertion order.
+pub type Object = indexmap::IndexMap<String, Json>;
+
+/// A JSON value. Unlike `serde_json::Value` it holds all that Python puts in attributes: `NaN`,
+/// infinities and integers of any size.
+///
+/// `{}` formats it on one line and `{:#}` with an indent of two, both as Python's `json` does.
+#[derive(Debug, Clone, Default)]
+#[allow(missing_docs)]
+pub enum Json {
+    #[default]
+    Null,
+    Bool(bool),
+    Int(i128),
+    /// The decimal digits of an integer that does not fit `Int`.
+    BigInt(String),
+    Float(f64),
+    String(String),
+    Array(Vec<Json>),
+    Object(Box<Object>),
+}
+
+impl Json {
+    /// An object with the given entries, in their order.
+    pub fn object<K: Into<String>>(entries: impl IntoIterator<Item = (K, Json)>) -> Self {
+        entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Object>().into()
+    }
+
+    /// The value under `key`, if this is an object that has it.
+    pub fn get(&self, key: &str) -> Option<&Json> {
+        self.as_object()?.get(key)
+    }
+
+    /// The entries, if this is an object.
+    pub fn as_object(&self) -> Option<&Object> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
+    /// The items, if this is an array.
+    pub fn as_array(&self) -> Option<&[Json]> {
+        if let Self::Array(items) = self { Some(items) } else { None }
+    }
+
+    /// The text, if this is a string.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    /// The value, if this is `true` or `false`.
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(value) = self { Some(*value) } else { None }
+    }
+
+    /// The value, if this is an integer in the range of `T`.
+    pub fn as_int<T: TryFrom<i128>>(&self) -> Option<T> {
+        if let Self::Int(value) = self { T::try_from(*value).ok() } else { None }
+    }
+
+    /// The nearest `f64`, if this is a number.
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Self::Int(value) => Some(*value as f64),
+            Self::BigInt(digits) => digits.parse().ok(),
+            Self::Float(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    /// Converts the value to a type of the caller's through serde. Numbers that strict JSON
+    /// cannot hold (`NaN`, infinities) count as `null`.
+    pub fn deserialize<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        serde_json::to_value(self)
+            .and_then(serde_json::from_value)
+            .map_err(|error| Error::invalid(error.to_string()))
+    }
+
+    /// The start of the value's text, short enough for a message.
+    pub fn excerpt(&self) -> String {
+        let mut text = self.to_string();
+        if text.len() > 80 {
+            text.replace_range(77.., "...");
+        }
+        text
+    }
+}
+
+/// Floats compare by their text, so `NaN` equals itself and `-0.0` differs from `0.0`.
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Float(a), Self::Float(b)) => {
+                a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan())
+            }
+            (Self::BigInt(a), Self::BigInt(b)) | (Self::String(a), Self::String(b)) => a == b,
+            (Self::Array(a), Self::Array(b)) => a == b,
+            (Self::Object(a), Self::Object(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl serde::Serialize for Json {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_unit(),
+            Self::Bool(value) => out.serialize_bool(*value),
+            Self::String(text) => out.serialize_str(text),
+            Self::Array(items) => out.collect_seq(items),
+            Self::Object(object) => out.collect_map(object.iter()),
+            number => match (number.as_int(), number.as_int()) {
+                (Some(value), _) => out.serialize_i64(value),
+                (_, Some(value)) => out.serialize_u64(value),
+                _ => out.serialize_f64(number.as_f64().unwrap_or(f64::NAN)),
+            },
+        }
+    }
+}
+
+impl From<serde_json::Value> for Json {
+    fn from(value: serde_json::Value) -> Self {
+        use serde_json::Value;
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(value) => value.into(),
+            Value::Number(number) => number.as_i128().map_or(number.as_f64().into(), Self::Int),
+            Value::String(text) => text.into(),
+            Value::Array(items) => items.into(),
+            Value::Object(map) => Self::object(map.into_iter().map(|(k, v)| (k, v.into()))),
+        }
+    }
+}
+
+macro_rules! json_from {
+    ($($source:ty),* => |$value:ident| $json:expr) => {$(
+        impl From<$source> for Json {
+            fn from($value: $source) -> Self {
+                $json
+            }
+        }
+    )*};
+}
+
+json_from!(bool => |value| Json::Bool(value));
+json_from!(i8, i16, i32, i64, u8, u16, u32, u64, usize => |value| Json::Int(value as i128));
+json_from!(f32, f64 => |value| Json::Float(value.into()));
+json_from!(&str, String => |value| Json::String(value.into()));
+json_from!(Object => |value| Json::Object(Box::new(value)));
+
+impl<T: Into<Json>> From<Vec<T>> for Json {
+    fn from(items: Vec<T>) -> Self {
+        items.into_iter().collect()
+    }
+}
+
+impl<T: Into<Json>> From<Option<T>> for Json {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl<T: Into<Json>> FromIterator<T> for Json {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+}

@@ -1,0 +1,142 @@
+//! Elements as numbers, for code that learns their type at run time.
+
+use std::ops::RangeInclusive;
+
+use half::{bf16, f16};
+
+use crate::DataType;
+
+/// The exact value of an integer or floating-point element.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[allow(missing_docs)]
+pub enum Number {
+    Int(i128),
+    Float(f64),
+}
+
+impl Number {
+    /// The nearest `f64`.
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self {
+            // Through `i64` where possible, since that is one instruction.
+            Self::Int(value) => i64::try_from(value).map_or_else(|_| value as f64, |v| v as f64),
+            Self::Float(value) => value,
+        }
+    }
+
+    /// The integer part. It is 0 for `NaN`.
+    #[inline]
+    pub fn to_int(self) -> i128 {
+        match self {
+            Self::Int(value) => value,
+            Self::Float(value) if value.abs() < 9e18 => (value as i64).into(),
+            Self::Float(value) => value as i128,
+        }
+    }
+}
+
+impl DataType {
+    /// Whether this is a real floating-point type.
+    #[inline]
+    pub fn is_float(&self) -> bool {
+        self.mantissa_bits().is_some()
+    }
+
+    /// The stored bits of the mantissa, if this is a real floating-point type.
+    #[inline]
+    pub fn mantissa_bits(&self) -> Option<u32> {
+        match self {
+            Self::BFloat16 => Some(7),
+            Self::Float16 => Some(10),
+            Self::Float32 => Some(23),
+            Self::Float64 => Some(52),
+            _ => None,
+        }
+    }
+
+    /// The values that the type holds, if it is an integer type or counts ticks of time.
+    #[inline]
+    pub fn int_range(&self) -> Option<RangeInclusive<i128>> {
+        let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
+        let unsigned = |bits: u32| 0..=(1 << bits) - 1;
+        Some(match self {
+            Self::Int8 => signed(8),
+            Self::Int16 => signed(16),
+            Self::Int32 => signed(32),
+            Self::Int64 | Self::DateTime(_) | Self::TimeDelta(_) => signed(64),
+            Self::UInt8 => unsigned(8),
+            Self::UInt16 => unsigned(16),
+            Self::UInt32 => unsigned(32),
+            Self::UInt64 => unsigned(64),
+            _ => return None,
+        })
+    }
+
+    /// The value of one element. `None` if the type is not bool, an integer, a real float or a
+    /// time, or if `element` has another size.
+    #[inline]
+    pub fn load(&self, element: &[u8]) -> Option<Number> {
+        macro_rules! load {
+            ($variant:ident, $type:ty) => {
+                Number::$variant(<$type>::from_le_bytes(element.try_into().ok()?).into())
+            };
+        }
+        Some(match self {
+            Self::Bool => Number::Int((*element.first()? != 0).into()),
+            Self::Int8 => load!(Int, i8),
+            Self::Int16 => load!(Int, i16),
+            Self::Int32 => load!(Int, i32),
+            Self::Int64 | Self::DateTime(_) | Self::TimeDelta(_) => load!(Int, i64),
+            Self::UInt8 => load!(Int, u8),
+            Self::UInt16 => load!(Int, u16),
+            Self::UInt32 => load!(Int, u32),
+            Self::UInt64 => load!(Int, u64),
+            Self::Float16 => load!(Float, f16),
+            Self::BFloat16 => load!(Float, bf16),
+            Self::Float32 => load!(Float, f32),
+            Self::Float64 => load!(Float, f64),
+            _ => return None,
+        })
+    }
+
+    /// Casts `value` into one element as C does: floats round to the nearest, and integers are
+    /// truncated and wrap around. `None` where [`load`](Self::load) gives `None`.
+    #[inline]
+    pub fn store(&self, value: Number, element: &mut [u8]) -> Option<()> {
+        fn put<const N: usize>(bytes: [u8; N], element: &mut [u8]) -> Option<()> {
+            <&mut [u8; N]>::try_from(element).ok().map(|element| *element = bytes)
+        }
+        match self {
+            Self::Bool => put([u8::from(value.to_f64() != 0.0)], element),
+            Self::Int8 | Self::UInt8 => put([value.to_int() as u8], element),
+            Self::Int16 | Self::UInt16 => put((value.to_int() as u16).to_le_bytes(), element),
+            Self::Int32 | Self::UInt32 => put((value.to_int() as u32).to_le_bytes(), element),
+            Self::Int64 | Self::UInt64 | Self::DateTime(_) | Self::TimeDelta(_) => {
+                put((value.to_int() as u64).to_le_bytes(), element)
+            }
+            Self::Float16 => {
+                put(f16::from_f32(round_to_odd(value.to_f64())).to_le_bytes(), element)
+            }
+            Self::BFloat16 => {
+                put(bf16::from_f32(round_to_odd(value.to_f64())).to_le_bytes(), element)
+            }
+            Self::Float32 => match value {
+                Number::Int(value) => put((value as f32).to_le_bytes(), element),
+                Number::Float(value) => put((value as f32).to_le_bytes(), element),
+            },
+            Self::Float64 => put(value.to_f64().to_le_bytes(), element),
+            _ => None,
+        }
+    }
+}
+
+/// Narrows so that a second rounding, to 16 bits, gives what a single one would.
+fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) == value || !nearest.is_finite() {
+        return nearest;
+    }
+    let towards_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
+    f32::from_bits(towards_zero | 1)
+}
