@@ -1,0 +1,168 @@
+//! The selected elements of an array or of one chunk.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+/// Selected elements of an array or a chunk, each paired with a place in one of the caller's
+/// buffers.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub(crate) form: Form,
+    pub(crate) buffer: usize,
+}
+
+#[derive(Debug, Clone)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost an allocation for each chunk")]
+pub(crate) enum Form {
+    /// Every combination of one pick from each axis.
+    Product(SmallVec<[Axis; 4]>),
+    Points {
+        table: Arc<PointTable>,
+        range: Range<usize>,
+        stride: usize,
+    },
+    Union(Arc<[Part]>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Axis {
+    pub picks: Picks,
+    /// How far apart neighbouring places are in the buffer.
+    pub stride: usize,
+}
+
+/// Ascending indices along one axis, each with its place along that axis of the result.
+#[derive(Debug, Clone)]
+pub(crate) enum Picks {
+    /// `place` belongs to `start`, and counts down from there if `reversed`.
+    Slice { start: u64, step: u64, count: u64, place: u64, reversed: bool },
+    /// Sorted (index, place) pairs, so that of repeated indices the last one is written last.
+    /// `origin` is subtracted from each index, which lets all chunks share one list.
+    List { items: Arc<[(u64, u64)]>, range: Range<usize>, origin: u64 },
+}
+
+#[derive(Debug)]
+pub(crate) struct PointTable {
+    pub rank: usize,
+    pub coordinates: Vec<u64>,
+    pub places: Vec<usize>,
+}
+
+impl PointTable {
+    pub fn point(&self, at: usize) -> &[u64] {
+        &self.coordinates[at * self.rank..][..self.rank]
+    }
+}
+
+impl Picks {
+    pub fn span(range: Range<u64>) -> Self {
+        let count = range.end.saturating_sub(range.start);
+        Self::Slice { start: range.start, step: 1, count, place: 0, reversed: false }
+    }
+
+    pub fn count(&self) -> u64 {
+        match self {
+            Self::Slice { count, .. } => *count,
+            Self::List { range, .. } => range.len() as u64,
+        }
+    }
+
+    fn distinct(&self) -> u64 {
+        match self {
+            Self::Slice { count, .. } => *count,
+            Self::List { items, range, .. } => {
+                items[range.clone()].chunk_by(|a, b| a.0 == b.0).count() as u64
+            }
+        }
+    }
+}
+
+impl Part {
+    pub(crate) fn new(form: Form) -> Self {
+        Self { form, buffer: 0 }
+    }
+
+    /// All elements of `shape`, paired with a buffer in C order.
+    pub fn whole(shape: &[u64]) -> Self {
+        let mut axes = SmallVec::new();
+        let mut stride: usize = 1;
+        for &length in shape.iter().rev() {
+            axes.insert(0, Axis { picks: Picks::span(0..length), stride });
+            stride = stride.saturating_mul(length as usize);
+        }
+        Self::new(Form::Product(axes))
+    }
+
+    /// A box of elements that are all paired with the buffer's first place.
+    pub fn uniform(ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
+        let axes = ranges.into_iter().map(|range| Axis { picks: Picks::span(range), stride: 0 });
+        Self::new(Form::Product(axes.collect()))
+    }
+
+    /// Several parts as one, so that they share their chunks. The nth goes with the nth buffer.
+    pub fn batch(parts: impl IntoIterator<Item = Part>) -> Self {
+        let numbered = parts.into_iter().enumerate().map(|(buffer, part)| Self { buffer, ..part });
+        Self::new(Form::Union(numbered.collect()))
+    }
+
+    /// How many elements are selected, counting repeats. It saturates.
+    pub fn count(&self) -> u64 {
+        match &self.form {
+            Form::Product(axes) => {
+                axes.iter().map(|axis| axis.picks.count()).fold(1, u64::saturating_mul)
+            }
+            Form::Points { range, .. } => range.len() as u64,
+            Form::Union(parts) => parts.iter().map(Self::count).fold(0, u64::saturating_add),
+        }
+    }
+
+    /// Whether every element of `shape` is selected, given that none outside it is.
+    pub fn covers(&self, shape: &[u64]) -> bool {
+        match &self.form {
+            Form::Product(axes) => {
+                axes.iter().zip(shape).all(|(axis, &n)| axis.picks.distinct() == n)
+            }
+            Form::Points { table, range, .. } => {
+                let size = shape.iter().copied().fold(1, u64::saturating_mul);
+                range.len() as u64 >= size && {
+                    let mut points: Vec<_> = range.clone().map(|at| table.point(at)).collect();
+                    points.sort_unstable();
+                    points.dedup();
+                    points.len() as u64 == size
+                }
+            }
+            Form::Union(parts) => parts.iter().any(|part| part.covers(shape)),
+        }
+    }
+
+    /// Whether the part comes from integers and slices of step 1 or -1 alone.
+    pub fn is_box(&self) -> bool {
+        let is_span = |axis: &Axis| matches!(axis.picks, Picks::Slice { step: 1, .. });
+        matches!(&self.form, Form::Product(axes) if axes.iter().all(is_span))
+    }
+
+    /// The same elements and places in a transposed chunk, whose axis `n` is our axis `order[n]`.
+    pub fn permuted(&self, order: &[usize]) -> Self {
+        let form = match &self.form {
+            Form::Product(axes) => {
+                Form::Product(order.iter().map(|&axis| axes[axis].clone()).collect())
+            }
+            Form::Points { table, range, stride } => {
+                let permuted = |at| order.iter().map(move |&axis| table.point(at)[axis]);
+                let coordinates = range.clone().flat_map(permuted).collect();
+                let table = PointTable {
+                    rank: table.rank,
+                    coordinates,
+                    places: table.places[range.clone()].into(),
+                };
+                Form::Points { table: Arc::new(table), range: 0..range.len(), stride: *stride }
+            }
+            Form::Union(parts) => {
+                Form::Union(parts.iter().map(|part| part.permuted(order)).collect())
+            }
+        };
+        Self { form, buffer: self.buffer }
+    }
+}

@@ -1,0 +1,162 @@
+//! Walks a part in pieces that are cheap to copy.
+
+use smallvec::SmallVec;
+
+use crate::Part;
+use crate::part::{Axis, Form, Picks};
+
+/// `count` evenly spaced rows of `width` elements that are contiguous in both the chunk and the
+/// buffer. Everything is counted in elements.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Rows {
+    /// Which of the caller's buffers.
+    pub buffer: usize,
+    /// Where the first row starts in the chunk, in C order.
+    pub offset: usize,
+    /// From one row to the next in the chunk.
+    pub offset_step: usize,
+    /// Where the first row starts in the buffer.
+    pub place: usize,
+    /// From one row to the next in the buffer.
+    pub place_step: isize,
+    /// The number of rows, at least 1.
+    pub count: usize,
+    /// The elements in each row, at least 1.
+    pub width: usize,
+}
+
+impl Rows {
+    /// The offset in the chunk and the place in the buffer of each element.
+    pub fn elements(self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.count).flat_map(move |row| {
+            let first = self.moved(row, self.offset_step, self.place_step);
+            (0..self.width).map(move |column| (first.offset + column, first.place + column))
+        })
+    }
+
+    fn moved(self, times: usize, offset_step: usize, place_step: isize) -> Self {
+        let place = self.place.wrapping_add_signed(place_step * times as isize);
+        Self { offset: self.offset + offset_step * times, place, ..self }
+    }
+}
+
+enum Loop<'a> {
+    Even { count: usize, offset_step: usize, place_step: isize },
+    Listed { items: &'a [(u64, u64)], origin: u64, offset_stride: usize, place_stride: usize },
+}
+
+impl Part {
+    /// Visits all selected elements of a chunk of `shape`. Where an element is selected twice,
+    /// the later of its places is visited later.
+    pub fn for_each_rows(&self, shape: &[u64], visit: &mut impl FnMut(Rows)) {
+        let single = Rows {
+            buffer: self.buffer,
+            offset: 0,
+            offset_step: 0,
+            place: 0,
+            place_step: 0,
+            count: 1,
+            width: 1,
+        };
+        match &self.form {
+            Form::Product(_) if self.count() == 0 => {}
+            Form::Product(axes) => {
+                let (rows, loops) = plan(axes, shape, single);
+                walk(&loops, rows, visit);
+            }
+            Form::Points { table, range, stride } => {
+                for at in range.clone() {
+                    let offset = table
+                        .point(at)
+                        .iter()
+                        .zip(shape)
+                        .fold(0, |sum, (index, n)| sum * n + index);
+                    visit(Rows {
+                        offset: offset as usize,
+                        place: table.places[at] * stride,
+                        ..single
+                    });
+                }
+            }
+            Form::Union(parts) => parts.iter().for_each(|part| part.for_each_rows(shape, visit)),
+        }
+    }
+
+    /// The one row that the part is, if it is all of the chunk in the buffer's own order.
+    pub fn as_whole_chunk(&self, shape: &[u64]) -> Option<Rows> {
+        let mut stride = 1;
+        let mut rows = Rows {
+            buffer: self.buffer,
+            offset: 0,
+            offset_step: 0,
+            place: 0,
+            place_step: 0,
+            count: 1,
+            width: 1,
+        };
+        let Form::Product(axes) = &self.form else { return None };
+        for (axis, &length) in axes.iter().zip(shape).rev() {
+            let Picks::Slice { count, place, reversed: false, .. } = axis.picks else {
+                return None;
+            };
+            if count != length || (length > 1 && axis.stride != stride) {
+                return None;
+            }
+            rows.place += place as usize * axis.stride;
+            stride *= length as usize;
+        }
+        Some(Rows { width: stride, ..rows })
+    }
+}
+
+/// Folds as many axes as possible into `rows`. The others become loops, innermost first.
+fn plan<'a>(axes: &'a [Axis], shape: &[u64], mut rows: Rows) -> (Rows, SmallVec<[Loop<'a>; 4]>) {
+    let mut loops = SmallVec::new();
+    let mut offset_stride = 1;
+    for (axis, &length) in axes.iter().zip(shape).rev() {
+        match axis.picks {
+            Picks::Slice { start, step, count, place, reversed } => {
+                rows.offset += start as usize * offset_stride;
+                rows.place += place as usize * axis.stride;
+                if count > 1 {
+                    let (count, offset_step) = (count as usize, step as usize * offset_stride);
+                    let place_step = axis.stride as isize * if reversed { -1 } else { 1 };
+                    if rows.count > 1 || !loops.is_empty() {
+                        loops.push(Loop::Even { count, offset_step, place_step });
+                    } else if offset_step == rows.width && place_step == rows.width as isize {
+                        rows.width *= count;
+                    } else {
+                        rows = Rows { count, offset_step, place_step, ..rows };
+                    }
+                }
+            }
+            Picks::List { ref items, ref range, origin } => {
+                let items = &items[range.clone()];
+                loops.push(Loop::Listed {
+                    items,
+                    origin,
+                    offset_stride,
+                    place_stride: axis.stride,
+                });
+            }
+        }
+        offset_stride *= length as usize;
+    }
+    (rows, loops)
+}
+
+fn walk(loops: &[Loop], rows: Rows, visit: &mut impl FnMut(Rows)) {
+    let Some((outermost, inner)) = loops.split_last() else { return visit(rows) };
+    let mut descend = |rows| if inner.is_empty() { visit(rows) } else { walk(inner, rows, visit) };
+    match *outermost {
+        Loop::Even { count, offset_step, place_step } => {
+            (0..count).for_each(|times| descend(rows.moved(times, offset_step, place_step)));
+        }
+        Loop::Listed { items, origin, offset_stride, place_stride } => {
+            for &(index, place) in items {
+                let offset = rows.offset + (index - origin) as usize * offset_stride;
+                descend(Rows { offset, place: rows.place + place as usize * place_stride, ..rows });
+            }
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Projects a part onto the chunks of a grid.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use zarr_grid::{Coordinates, DimensionGrid};
+
+use crate::part::{Axis, Form, Picks, PointTable};
+use crate::{Error, Part, Result};
+
+/// The chunks that a part touches, each once and in C order, with the elements that each holds.
+#[derive(Debug)]
+pub struct Split {
+    pieces: Pieces,
+    buffer: usize,
+    len: usize,
+}
+
+#[derive(Debug)]
+enum Pieces {
+    /// Each axis is split alone, and the combinations are made on demand. `axes` has each axis's
+    /// range in `pieces`.
+    Product {
+        pieces: Vec<(u64, Axis)>,
+        axes: SmallVec<[Range<usize>; 4]>,
+    },
+    /// The table is sorted by chunk. `bounds` has where each chunk's points begin, and the end.
+    Points {
+        table: Arc<PointTable>,
+        chunks: Vec<u64>,
+        bounds: Vec<usize>,
+        stride: usize,
+    },
+    Listed(Vec<(Coordinates, Part)>),
+}
+
+impl Part {
+    /// Splits the part along `dimensions`, one for each axis. Time and memory follow the chunks
+    /// touched, not the size of the grid.
+    pub fn split(&self, dimensions: &[Arc<dyn DimensionGrid>]) -> Result<Split> {
+        let (pieces, len) = match &self.form {
+            _ if self.count() == 0 => (Pieces::Listed(Vec::new()), 0),
+            Form::Product(axes) => split_product(axes, dimensions)?,
+            Form::Points { table, range, stride } => {
+                split_points(table, range.clone(), *stride, dimensions)
+            }
+            Form::Union(parts) => split_union(parts, dimensions)?,
+        };
+        Ok(Split { pieces, buffer: self.buffer, len })
+    }
+}
+
+impl Split {
+    /// How many chunks are touched.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether nothing is selected.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The grid coordinates of the nth chunk touched.
+    pub fn chunk(&self, nth: usize) -> Coordinates {
+        match &self.pieces {
+            Pieces::Product { pieces, axes } => combination(axes, nth, |at| pieces[at].0),
+            Pieces::Points { table, chunks, .. } => chunks[nth * table.rank..][..table.rank].into(),
+            Pieces::Listed(pieces) => pieces[nth].0.clone(),
+        }
+    }
+
+    /// The elements in the nth chunk touched, counted from that chunk's origin.
+    pub fn part(&self, nth: usize) -> Part {
+        let form = match &self.pieces {
+            Pieces::Product { pieces, axes } => {
+                Form::Product(combination(axes, nth, |at| pieces[at].1.clone()))
+            }
+            Pieces::Points { table, bounds, stride, .. } => Form::Points {
+                table: table.clone(),
+                range: bounds[nth]..bounds[nth + 1],
+                stride: *stride,
+            },
+            Pieces::Listed(pieces) => return pieces[nth].1.clone(),
+        };
+        Part { form, buffer: self.buffer }
+    }
+}
+
+fn combination<A: smallvec::Array>(
+    axes: &[Range<usize>],
+    mut nth: usize,
+    item: impl Fn(usize) -> A::Item,
+) -> SmallVec<A> {
+    let mut items = SmallVec::new();
+    for axis in axes.iter().rev() {
+        items.push(item(axis.start + nth % axis.len()));
+        nth /= axis.len();
+    }
+    items.reverse();
+    items
+}
+
+fn split_product(
+    selected: &[Axis],
+    dimensions: &[Arc<dyn DimensionGrid>],
+) -> Result<(Pieces, usize)> {
+    let (mut pieces, mut axes, mut len) =
+        (Vec::with_capacity(selected.len()), SmallVec::new(), 1usize);
+    for (axis, dimension) in selected.iter().zip(dimensions) {
+        let first = pieces.len();
+        split_axis(axis, &**dimension, &mut pieces)?;
+        axes.push(first..pieces.len());
+        len = len.checked_mul(pieces.len() - first).ok_or(Error::TooManyChunks)?;
+    }
+    Ok((Pieces::Product { pieces, axes }, len))
+}
+
+fn split_axis(
+    axis: &Axis,
+    dimension: &dyn DimensionGrid,
+    pieces: &mut Vec<(u64, Axis)>,
+) -> Result<()> {
+    let locate = |index| {
+        let chunk = dimension.chunk_at(index);
+        (chunk, dimension.chunk_start(chunk), dimension.chunk_start(chunk + 1))
+    };
+    match axis.picks {
+        Picks::Slice { start, step, count, place, reversed } => {
+            let spanned =
+                dimension.chunk_at(start + (count - 1) * step) - dimension.chunk_at(start) + 1;
+            pieces.try_reserve(spanned.min(count) as usize).map_err(|_| Error::TooManyChunks)?;
+            let mut done = 0;
+            while done < count {
+                let index = start + done * step;
+                let (chunk, origin, end) = locate(index);
+                let taken = end.saturating_sub(index).div_ceil(step).clamp(1, count - done);
+                let place = if reversed { place - done } else { place + done };
+                let picks =
+                    Picks::Slice { start: index - origin, step, count: taken, place, reversed };
+                pieces.push((chunk, Axis { picks, stride: axis.stride }));
+                done += taken;
+            }
+        }
+        Picks::List { ref items, ref range, origin: outer } => {
+            let mut next = range.start;
+            while next < range.end {
+                let (chunk, origin, end) = locate(items[next].0 - outer);
+                let taken =
+                    items[next..range.end].partition_point(|item| item.0 - outer < end).max(1);
+                let picks = Picks::List {
+                    items: items.clone(),
+                    range: next..next + taken,
+                    origin: outer + origin,
+                };
+                pieces.push((chunk, Axis { picks, stride: axis.stride }));
+                next += taken;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn split_points(
+    table: &PointTable,
+    range: Range<usize>,
+    stride: usize,
+    dimensions: &[Arc<dyn DimensionGrid>],
+) -> (Pieces, usize) {
+    let rank = table.rank;
+    let columns = dimensions.iter().enumerate().map(|(axis, dimension)| {
+        let mut column: Vec<u64> = range.clone().map(|at| table.point(at)[axis]).collect();
+        dimension.chunks_at(&mut column);
+        column
+    });
+    let columns: Vec<Vec<u64>> = columns.collect();
+    let chunk_of = |point: usize| columns.iter().map(move |column| column[point]);
+    // Stable, so that of repeated points the last one is still written last.
+    let mut order: Vec<usize> = (0..range.len()).collect();
+    order.sort_by(|&a, &b| chunk_of(a).cmp(chunk_of(b)));
+
+    let (coordinates, places) =
+        (Vec::with_capacity(order.len() * rank), Vec::with_capacity(order.len()));
+    let (mut sorted, mut chunks, mut bounds) =
+        (PointTable { rank, coordinates, places }, Vec::new(), vec![0]);
+    for group in order.chunk_by(|&a, &b| chunk_of(a).eq(chunk_of(b))) {
+        chunks.extend(chunk_of(group[0]));
+        let origin: Coordinates =
+            chunk_of(group[0]).zip(dimensions).map(|(c, axis)| axis.chunk_start(c)).collect();
+        for at in group.iter().map(|point| range.start + point) {
+            sorted
+                .coordinates
+                .extend(table.point(at).iter().zip(&origin).map(|(index, start)| index - start));
+            sorted.places.push(table.places[at]);
+        }
+        bounds.push(sorted.places.len());
+    }
+    let len = bounds.len() - 1;
+    (Pieces::Points { table: Arc::new(sorted), chunks, bounds, stride }, len)
+}
+
+fn split_union(parts: &[Part], dimensions: &[Arc<dyn DimensionGrid>]) -> Result<(Pieces, usize)> {
+    let mut by_chunk = std::collections::BTreeMap::<Coordinates, Vec<Part>>::new();
+    for part in parts {
+        let split = part.split(dimensions)?;
+        for nth in 0..split.len() {
+            by_chunk
+                .entry(split.chunk(nth))
+                .or_insert_with(|| Vec::with_capacity(1))
+                .push(split.part(nth));
+        }
+    }
+    let united =
+        by_chunk.into_iter().map(|(chunk, parts)| (chunk, Part::new(Form::Union(parts.into()))));
+    let pieces: Vec<_> = united.collect();
+    let len = pieces.len();
+    Ok((Pieces::Listed(pieces), len))
+}
