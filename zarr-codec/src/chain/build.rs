@@ -1,0 +1,116 @@
+//! Makes a chain from the codec lists of either format.
+
+use std::sync::Arc;
+
+use zarr_meta::{ByteOrder, CodecSpec, DataType, Json, ZarrFormat};
+
+use super::{Chain, Stage};
+use crate::codecs::{Endian, Transpose};
+use crate::{ChunkType, Codec, Error, Registry, Result, Role};
+
+impl Chain {
+    /// The chain for a v3 codec list. The specs are rewritten to their stored form.
+    pub fn from_v3(specs: &mut [CodecSpec], chunk: ChunkType, registry: &Registry) -> Result<Self> {
+        Self::from_v3_with(specs, chunk, |spec, chunk| registry.build(spec, chunk))
+    }
+
+    /// The same with a function in place of [`Registry::build`].
+    pub fn from_v3_with(
+        specs: &mut [CodecSpec],
+        mut chunk: ChunkType,
+        mut build: impl FnMut(&mut CodecSpec, &ChunkType) -> Result<Option<Arc<dyn Codec>>>,
+    ) -> Result<Self> {
+        let mut chain = Self::empty(&chunk);
+        let mut makes_bytes = false;
+        for spec in specs {
+            let Some(codec) = build(spec, &chunk)? else { continue };
+            let role = codec.role();
+            if makes_bytes != (role == Role::BytesToBytes) {
+                let (needs, place) =
+                    if makes_bytes { ("an array", "after") } else { ("bytes", "before") };
+                return Err(Error::Order(format!(
+                    "{:?} takes {needs}, so it cannot come {place} the array-to-bytes codec (such as \"bytes\")",
+                    spec.name
+                )));
+            }
+            makes_bytes |= role == Role::ArrayToBytes;
+            chain.push(&spec.name, role, codec, &mut chunk)?;
+        }
+        if !makes_bytes {
+            return Err(Error::Order(r#"it has no array-to-bytes codec (such as "bytes")"#.into()));
+        }
+        Ok(chain)
+    }
+
+    /// The chain for a v2 array, where `chunk` has the stored byte order. The specs are rewritten
+    /// to their stored form.
+    pub fn from_v2(
+        fortran_order: bool,
+        filters: &mut [CodecSpec],
+        mut compressor: Option<&mut CodecSpec>,
+        mut chunk: ChunkType,
+        registry: &Registry,
+    ) -> Result<Self> {
+        chunk.format = ZarrFormat::V2;
+        let mut chain = Self::empty(&chunk);
+        if fortran_order {
+            let reversed = Transpose::new((0..chunk.rank).rev().collect(), &chunk);
+            chain.push("order", Role::ArrayToArray, Arc::new(reversed), &mut chunk)?;
+        }
+        if chunk.data_type.size().is_some() {
+            let endian =
+                Endian { data_type: chunk.data_type.clone(), order: chunk.byte_order.clone() };
+            chain.push("dtype", Role::ArrayToBytes, Arc::new(endian), &mut chunk)?;
+        }
+        // v2 codecs all work on plain memory, whatever role they have in v3.
+        for spec in filters.iter_mut().chain(compressor.as_deref_mut()) {
+            let Some(codec) = registry.build(spec, &chunk)? else { continue };
+            let keeps_elements = codec.role() == Role::ArrayToArray;
+            let role =
+                if chunk.data_type.size().is_some() { Role::BytesToBytes } else { codec.role() };
+            if chunk.data_type.size().is_none() && role != Role::ArrayToBytes {
+                return Err(Error::Order(format!("{} needs a vlen filter first", chunk.data_type)));
+            }
+            chain.push(&spec.name, role, codec, &mut chunk)?;
+            if !keeps_elements {
+                (chunk.data_type, chunk.byte_order, chunk.fill) =
+                    (DataType::UInt8, ByteOrder::Little, vec![0]);
+            }
+        }
+        if chunk.data_type.size().is_none() {
+            return Err(Error::Order(format!("{} needs a vlen filter", chunk.data_type)));
+        }
+        // Older readers do not know this key, so zarr-python leaves it out where it can.
+        if let Some(CodecSpec { name, configuration: Some(settings), .. }) = compressor
+            && name == "zstd"
+            && settings.get("checksum") == Some(&Json::Bool(false))
+        {
+            settings.shift_remove("checksum");
+        }
+        Ok(chain)
+    }
+
+    fn empty(chunk: &ChunkType) -> Self {
+        Self {
+            stages: Vec::new(),
+            element_size: chunk.data_type.size(),
+            size_limit: chunk.size_limit,
+        }
+    }
+
+    fn push(
+        &mut self,
+        name: &str,
+        role: Role,
+        codec: Arc<dyn Codec>,
+        chunk: &mut ChunkType,
+    ) -> Result<()> {
+        codec
+            .encoded_type(chunk)
+            .map_err(|cause| Error::Settings { codec: name.to_owned(), cause })?;
+        if !codec.is_identity() {
+            self.stages.push(Stage { name: name.to_owned(), role, codec });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! The trait that a codec implements.
+
+use std::fmt::Debug;
+
+use zarr_meta::{ByteOrder, DataType, ZarrFormat};
+
+use crate::Sink;
+
+/// Any error of a codec's own. The chain adds the codec's name to it.
+pub type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// The shape of a chunk.
+pub type Shape = smallvec::SmallVec<[u64; 6]>;
+
+/// Where a codec may stand in a v3 list: first the array codecs, then one that makes bytes, then
+/// the byte codecs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Role {
+    ArrayToArray,
+    ArrayToBytes,
+    BytesToBytes,
+}
+
+/// What reaches a codec from the ones before it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ChunkType {
+    /// The type of the elements. Byte codecs see the type that the bytes were made from.
+    pub data_type: DataType,
+    /// The fill value, as one element.
+    pub fill: Vec<u8>,
+    /// The number of axes.
+    pub rank: usize,
+    /// The format of the array.
+    pub format: ZarrFormat,
+    /// The byte order of the elements. Only v2 filters see any but little-endian.
+    pub byte_order: ByteOrder,
+    /// The most bytes that a decoded chunk may have.
+    pub size_limit: usize,
+}
+
+impl ChunkType {
+    /// The default limit on a decoded chunk: 4 GiB.
+    pub const DEFAULT_SIZE_LIMIT: usize =
+        if usize::BITS > 32 { (4u64 << 30) as usize } else { usize::MAX };
+
+    /// A v3 chunk with the default fill value.
+    pub fn new(data_type: DataType, rank: usize) -> Self {
+        Self {
+            fill: data_type.default_element(),
+            format: ZarrFormat::V3,
+            byte_order: ByteOrder::Little,
+            size_limit: Self::DEFAULT_SIZE_LIMIT,
+            data_type,
+            rank,
+        }
+    }
+}
+
+/// One step between a chunk's elements and its stored bytes. See [`Registry`](crate::Registry)
+/// for an example.
+///
+/// In every method `shape` is the chunk's shape on the decoded side of this codec.
+pub trait Codec: Debug + Send + Sync {
+    /// What the codec takes and gives.
+    fn role(&self) -> Role {
+        Role::BytesToBytes
+    }
+
+    /// Appends the encoded form of `input` to `output`.
+    fn encode(&self, input: &[u8], shape: &[u64], output: &mut Sink) -> Result<(), Fault>;
+
+    /// Appends the decoded form of `input` to `output`. `input` may be damaged in any way, though
+    /// it has the length that [`encoded_len`](Self::encoded_len) promised.
+    fn decode(&self, input: &[u8], shape: &[u64], output: &mut Sink) -> Result<(), Fault>;
+
+    /// The encoded length of `len` bytes, if it does not depend on their values.
+    fn encoded_len(&self, _len: usize) -> Option<usize> {
+        None
+    }
+
+    /// Changes `chunk` to what the next codec sees.
+    fn encoded_type(&self, _chunk: &mut ChunkType) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Changes `shape` to what the next codec sees, or refuses a shape that the codec cannot take.
+    fn encoded_shape(&self, _shape: &mut Shape) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Whether both directions merely copy their input, so that the codec can be skipped.
+    fn is_identity(&self) -> bool {
+        false
+    }
+
+    /// The order of the axes, if all that the codec does is to transpose them.
+    fn permutation(&self) -> Option<&[usize]> {
+        None
+    }
+}

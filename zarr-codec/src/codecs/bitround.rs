@@ -1,0 +1,75 @@
+//! `bitround`: rounds away low bits, ties to even, so that the rest compresses better.
+
+use std::sync::Arc;
+
+use zarr_meta::{DataType, Number};
+
+use super::numeric::Numeric;
+use super::{Built, Outcome};
+use crate::{ChunkType, Codec, Role, Settings, Sink};
+
+#[derive(Debug)]
+struct BitRound {
+    /// The type itself for integers. For floats, the unsigned integer of the same width.
+    word: Numeric,
+    mantissa_bits: Option<u32>,
+    keep: u32,
+}
+
+pub(super) fn bitround(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let keep = settings.required("keepbits")?;
+    let part = chunk.data_type.complex_part().unwrap_or(chunk.data_type.clone());
+    let mantissa_bits = part.mantissa_bits();
+    let word = match (mantissa_bits, part.size()) {
+        (Some(_), Some(2)) => DataType::UInt16,
+        (Some(_), Some(4)) => DataType::UInt32,
+        (Some(_), _) => DataType::UInt64,
+        (None, _) if part.int_range().is_some() && keep > 0 => part,
+        (None, _) => return Err(format!("it cannot keep {keep} bits of {part}").into()),
+    };
+    Ok(Arc::new(BitRound { word: Numeric::new(&word, &chunk.byte_order)?, mantissa_bits, keep }))
+}
+
+fn round_off(bits: u128, dropped: u32) -> u128 {
+    if dropped == 0 {
+        return bits;
+    }
+    let below_half = (1 << (dropped - 1)) - 1;
+    (bits + below_half + (bits >> dropped & 1)) >> dropped << dropped
+}
+
+impl BitRound {
+    fn round(&self, value: i128) -> i128 {
+        let magnitude = value.unsigned_abs();
+        if let Some(mantissa_bits) = self.mantissa_bits {
+            return round_off(magnitude, mantissa_bits.saturating_sub(self.keep)) as i128;
+        }
+        let dropped = (u128::BITS - magnitude.leading_zeros()).saturating_sub(self.keep);
+        let [rounded, truncated] = [round_off(magnitude, dropped), magnitude >> dropped << dropped]
+            .map(|magnitude| magnitude as i128 * value.signum());
+        if self.word.narrow(Number::Int(rounded)) == Number::Int(rounded) {
+            rounded
+        } else {
+            truncated
+        }
+    }
+}
+
+impl Codec for BitRound {
+    fn role(&self) -> Role {
+        Role::ArrayToArray
+    }
+
+    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        self.word
+            .map(input, &self.word, output, |value| Ok(Number::Int(self.round(value.to_int()))))
+    }
+
+    fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        output.extend(input)
+    }
+
+    fn encoded_len(&self, len: usize) -> Option<usize> {
+        Some(len)
+    }
+}

@@ -1,0 +1,121 @@
+//! Blosc 1, through c-blosc's context calls, which share no state between threads.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int};
+use std::sync::Arc;
+
+use blosc_src::{blosc_cbuffer_validate, blosc_compress_ctx, blosc_decompress_ctx};
+use zarr_meta::{Json, ZarrFormat};
+
+use super::{Built, Outcome};
+use crate::{ChunkType, Codec, Fault, Settings, Sink};
+
+const HEADER: usize = 16;
+const COMPRESSORS: [&CStr; 5] = [c"blosclz", c"lz4", c"lz4hc", c"zlib", c"zstd"];
+const SHUFFLES: [&str; 3] = ["noshuffle", "shuffle", "bitshuffle"];
+
+#[derive(Debug)]
+struct Blosc {
+    compressor: &'static CStr,
+    level: c_int,
+    shuffle: c_int,
+    type_size: usize,
+    block_size: usize,
+}
+
+pub(super) fn blosc_v3(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let element_size = chunk.data_type.size().unwrap_or(1);
+    let type_size = settings.within("typesize", element_size as i32, 1..=i32::MAX)? as usize;
+    let compressor = compressor(settings, "zstd")?;
+    let level = settings.within("clevel", 5, 0..=9)?;
+    let shuffle = shuffle(settings, -1, element_size)?;
+    settings.store("shuffle", Some(SHUFFLES[shuffle as usize].into()));
+    let block_size = settings.within("blocksize", 0, 0..=i32::MAX)? as usize;
+    Ok(Arc::new(Blosc { compressor, level, shuffle, type_size, block_size }))
+}
+
+pub(super) fn blosc(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    // In v3, numcodecs is handed plain bytes.
+    let seen_size = chunk.data_type.size().filter(|_| chunk.format == ZarrFormat::V2).unwrap_or(1);
+    let compressor = compressor(settings, "lz4")?;
+    let level = settings.within("clevel", 5, 0..=9)?;
+    let type_size = settings.within("typesize", seen_size as i32, 1..=i32::MAX)? as usize;
+    settings.store("typesize", None);
+    let shuffle = shuffle(settings, 1, type_size)?;
+    let block_size = settings.within("blocksize", 0, 0..=i32::MAX)? as usize;
+    Ok(Arc::new(Blosc { compressor, level, shuffle, type_size, block_size }))
+}
+
+fn compressor(settings: &mut Settings, default: &str) -> Result<&'static CStr, Fault> {
+    let name: String = settings.or("cname", default)?;
+    let known = COMPRESSORS.into_iter().find(|known| known.to_bytes() == name.as_bytes());
+    known.ok_or_else(|| format!("cname {name:?} is not one of {COMPRESSORS:?}").into())
+}
+
+/// Takes v3's names and numcodecs's numbers alike. -1 chooses by the element size.
+fn shuffle(settings: &mut Settings, default: c_int, element_size: usize) -> Result<c_int, Fault> {
+    let given = settings.json("shuffle");
+    let named =
+        SHUFFLES.iter().position(|name| given.as_ref().and_then(Json::as_str) == Some(name));
+    let number =
+        named.map_or_else(|| settings.within("shuffle", default, -1..=2), |at| Ok(at as c_int));
+    let number =
+        number.map_err(|_| format!("shuffle is not one of {SHUFFLES:?}, or from -1 to 2"))?;
+    settings.store("shuffle", Some(number.into()));
+    Ok(if number >= 0 { number } else { 1 + c_int::from(element_size == 1) })
+}
+
+impl Codec for Blosc {
+    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        if input.len() > i32::MAX as usize - HEADER {
+            return Err("Blosc takes at most 2 GiB".into());
+        }
+        // More room than this changes when Blosc gives up on compressing, and so the bytes.
+        let compress = |space: &mut [u8]| {
+            // SAFETY: both pointers come with the lengths of their slices, and the name ends in NUL.
+            let written = unsafe {
+                blosc_compress_ctx(
+                    self.level,
+                    self.shuffle,
+                    self.type_size,
+                    input.len(),
+                    input.as_ptr().cast(),
+                    space.as_mut_ptr().cast(),
+                    space.len(),
+                    self.compressor.as_ptr(),
+                    self.block_size,
+                    1,
+                )
+            };
+            if written > 0 {
+                Ok(written as usize)
+            } else {
+                Err(format!("Blosc error {written}").into())
+            }
+        };
+        output.fill_up_to(input.len() + HEADER, compress).map(drop)
+    }
+
+    fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        // Some writers pad their chunks, and the check below wants the exact length.
+        let stated =
+            input.get(12..HEADER).and_then(|field| field.try_into().ok()).map(u32::from_le_bytes);
+        let input = stated.and_then(|len| input.get(..len as usize)).ok_or("it is cut short")?;
+        let mut size = 0;
+        // SAFETY: the pointer comes with its slice's length.
+        if unsafe { blosc_cbuffer_validate(input.as_ptr().cast(), input.len(), &mut size) } != 0 {
+            return Err("the Blosc header is invalid".into());
+        }
+        let space = output.grow(size)?;
+        // SAFETY: c-blosc documents that it stays within a buffer that passed the check above,
+        // and the output pointer comes with its slice's length.
+        let written = unsafe {
+            blosc_decompress_ctx(input.as_ptr().cast(), space.as_mut_ptr().cast(), size, 1)
+        };
+        if usize::try_from(written) == Ok(size) {
+            Ok(())
+        } else {
+            Err(format!("Blosc error {written}").into())
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The `bytes` codec, and the byte order of a v2 data type.
+
+use std::sync::Arc;
+
+use zarr_meta::{ByteOrder, DataType};
+
+use super::{Built, Outcome};
+use crate::{ChunkType, Codec, Role, Settings, Sink};
+
+#[derive(Debug)]
+pub(crate) struct Endian {
+    pub data_type: DataType,
+    pub order: ByteOrder,
+}
+
+pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let data_type = chunk.data_type.clone();
+    if data_type.size().is_none() {
+        return Err(
+            format!("{data_type} has no fixed size and needs vlen-utf8 or vlen-bytes").into()
+        );
+    }
+    let has_order = data_type.word_size() > 1;
+    let endian: String = match data_type {
+        // Structs were first written with no order.
+        DataType::Struct(_) => settings.or("endian", "little")?,
+        _ if has_order => settings.required("endian")?,
+        _ => settings.or("endian", "little")?,
+    };
+    if !has_order {
+        settings.store("endian", None);
+    }
+    let order = match endian.as_str() {
+        "big" if has_order => ByteOrder::Big,
+        "big" | "little" => ByteOrder::Little,
+        other => return Err(format!(r#"endian {other:?} is not "little" or "big""#).into()),
+    };
+    Ok(Arc::new(Endian { data_type, order }))
+}
+
+impl Codec for Endian {
+    fn role(&self) -> Role {
+        Role::ArrayToBytes
+    }
+
+    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        // In slabs, so that the swap finds the copy still in the cache.
+        let slab = (16usize << 10).next_multiple_of(self.data_type.size().unwrap_or(1));
+        for (to, from) in output.grow(input.len())?.chunks_mut(slab).zip(input.chunks(slab)) {
+            to.copy_from_slice(from);
+            self.data_type.swap_bytes(&self.order, to);
+        }
+        Ok(())
+    }
+
+    fn decode(&self, input: &[u8], shape: &[u64], output: &mut Sink) -> Outcome {
+        self.encode(input, shape, output)
+    }
+
+    fn encoded_len(&self, len: usize) -> Option<usize> {
+        Some(len)
+    }
+
+    fn is_identity(&self) -> bool {
+        self.order == ByteOrder::Little
+    }
+}

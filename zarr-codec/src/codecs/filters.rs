@@ -1,0 +1,203 @@
+//! numcodecs's arithmetic filters. They follow NumPy's casts, so values that do not fit wrap.
+
+use std::sync::Arc;
+
+use zarr_meta::{ByteOrder, DataType, Json, Number, ZarrFormat};
+
+use super::numeric::Numeric;
+use super::{Built, Outcome};
+use crate::{ChunkType, Codec, Fault, Role, Settings, Sink};
+
+#[derive(Debug)]
+struct Filter {
+    decoded: Numeric,
+    encoded: Numeric,
+    operation: Operation,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Operation {
+    AsType,
+    Delta,
+    Quantize { scale: f64 },
+    ScaleOffset { scale: Number, offset: Number },
+}
+
+pub(super) fn astype(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let encoded = stored_type(settings, "encode_dtype", None, chunk)?;
+    let decoded = input_type(settings, "decode_dtype", chunk)?;
+    Ok(Arc::new(Filter { decoded, encoded, operation: Operation::AsType }))
+}
+
+pub(super) fn delta(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    with_types(settings, chunk, Operation::Delta)
+}
+
+pub(super) fn quantize(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let digits: i32 = settings.required("digits")?;
+    if !chunk.data_type.is_float() || !(-300..=300).contains(&digits) {
+        return Err("it takes floats, and digits from -300 to 300".into());
+    }
+    let scale = (f64::from(digits) * std::f64::consts::LOG2_10).ceil().exp2();
+    with_types(settings, chunk, Operation::Quantize { scale })
+}
+
+pub(super) fn fixed_scale_offset(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let mut number = |key| match settings.json(key) {
+        Some(Json::Int(value)) if i64::try_from(value).is_ok() => Ok(Number::Int(value)),
+        other => other
+            .and_then(|json| json.as_f64())
+            .map(Number::Float)
+            .ok_or(format!("{key} must be a number")),
+    };
+    let operation = Operation::ScaleOffset { scale: number("scale")?, offset: number("offset")? };
+    with_types(settings, chunk, operation)
+}
+
+fn with_types(settings: &mut Settings, chunk: &ChunkType, operation: Operation) -> Built {
+    let decoded = input_type(settings, "dtype", chunk)?;
+    let encoded = stored_type(settings, "astype", Some(&decoded), chunk)?;
+    Ok(Arc::new(Filter { decoded, encoded, operation }))
+}
+
+fn input_type(settings: &mut Settings, key: &str, chunk: &ChunkType) -> Result<Numeric, Fault> {
+    let actual = Numeric::new(&chunk.data_type, &chunk.byte_order);
+    match chunk.format {
+        ZarrFormat::V2 => settings.infer(key, chunk.data_type.to_numpy(&chunk.byte_order)),
+        ZarrFormat::V3 => settings.infer(key, chunk.data_type.to_string()),
+    }
+    let declared = named_type(settings, key, None)?;
+    // v2 filters may view memory as any type. In v3 the chunk must keep its shape.
+    if chunk.format == ZarrFormat::V3 && actual?.size != declared.size {
+        return Err(format!(
+            "{key} is {} and the chunk holds {}",
+            declared.data_type, chunk.data_type
+        )
+        .into());
+    }
+    Ok(declared)
+}
+
+fn stored_type(
+    settings: &mut Settings,
+    key: &str,
+    default: Option<&Numeric>,
+    chunk: &ChunkType,
+) -> Result<Numeric, Fault> {
+    let mut numeric = named_type(settings, key, default)?;
+    if chunk.format == ZarrFormat::V3 {
+        // There the `bytes` codec decides.
+        numeric.order = ByteOrder::Little;
+    }
+    Ok(numeric)
+}
+
+fn named_type(
+    settings: &mut Settings,
+    key: &str,
+    default: Option<&Numeric>,
+) -> Result<Numeric, Fault> {
+    let numeric = match settings.json(key) {
+        Some(name) => DataType::from_numpy(&name)
+            .map(|(data_type, order)| Numeric::new(&data_type, &order))??,
+        None => default.cloned().ok_or_else(|| format!("the setting {key:?} is missing"))?,
+    };
+    settings.store(key, Some(numeric.data_type.to_numpy(&numeric.order)));
+    Ok(numeric)
+}
+
+/// One step of NumPy arithmetic between an array of type `of` and a Python scalar or a like value.
+#[inline]
+fn step(
+    of: &Numeric,
+    a: Number,
+    b: Number,
+    int: fn(i128, i128) -> i128,
+    float: fn(f64, f64) -> f64,
+) -> Number {
+    match (a, b) {
+        (Number::Int(a), Number::Int(b)) => of.narrow(Number::Int(int(a, b))),
+        _ if of.data_type.is_float() => {
+            Number::Float(of.round(float(a.to_f64(), of.round(b.to_f64()))))
+        }
+        _ => Number::Float(float(a.to_f64(), b.to_f64())),
+    }
+}
+
+/// x86 gives the lowest 32- or 64-bit integer for a float that has no integer value.
+#[inline]
+fn like_x86(value: Number, target: &Numeric) -> Number {
+    match (value, &target.data_type) {
+        (Number::Float(float), _) if float.is_finite() || target.data_type.is_float() => value,
+        (Number::Int(_), _) | (_, DataType::Bool) => value,
+        (_, DataType::Int32) => Number::Int(i32::MIN.into()),
+        _ => Number::Int(i64::MIN.into()),
+    }
+}
+
+impl Codec for Filter {
+    fn role(&self) -> Role {
+        Role::ArrayToArray
+    }
+
+    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        let of = &self.decoded;
+        let subtract = |a, b| step(of, a, b, i128::wrapping_sub, |a, b| a - b);
+        let multiply = |a, b| step(of, a, b, i128::wrapping_mul, |a, b| a * b);
+        let mut previous = None;
+        of.map(input, &self.encoded, output, |value| {
+            let encoded = match self.operation {
+                Operation::AsType => value,
+                Operation::Delta => {
+                    previous.replace(value).map_or(value, |previous| subtract(value, previous))
+                }
+                Operation::Quantize { scale } => {
+                    let scaled = multiply(value, Number::Float(scale)).to_f64().round_ties_even();
+                    Number::Float(of.round(scaled / of.round(scale)))
+                }
+                Operation::ScaleOffset { scale, offset } => {
+                    match multiply(subtract(value, offset), scale) {
+                        Number::Float(scaled) => Number::Float(scaled.round_ties_even()),
+                        whole => whole,
+                    }
+                }
+            };
+            Ok(like_x86(encoded, &self.encoded))
+        })
+    }
+
+    fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        let add = |of, a, b| step(of, a, b, i128::wrapping_add, |a, b| a + b);
+        let mut sum = None;
+        self.encoded.map(input, &self.decoded, output, |value| {
+            Ok(match self.operation {
+                Operation::AsType | Operation::Quantize { .. } => value,
+                Operation::Delta => {
+                    let value = self.decoded.narrow(value);
+                    *sum.insert(sum.map_or(value, |sum| add(&self.decoded, sum, value)))
+                }
+                Operation::ScaleOffset { scale, offset } => {
+                    let quotient = step(
+                        &self.encoded,
+                        Number::Float(value.to_f64()),
+                        scale,
+                        |a, _| a,
+                        |a, b| a / b,
+                    );
+                    add(&self.encoded, quotient, offset)
+                }
+            })
+        })
+    }
+
+    fn encoded_len(&self, len: usize) -> Option<usize> {
+        self.decoded.converted_len(len, &self.encoded)
+    }
+
+    fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
+        chunk.fill = self.encoded.element(self.decoded.load(&chunk.fill));
+        (chunk.data_type, chunk.byte_order) =
+            (self.encoded.data_type.clone(), self.encoded.order.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! What the codecs that compute on numbers share.
+
+use zarr_meta::{ByteOrder, DataType, Json, Number};
+
+use super::Outcome;
+use crate::{Buffer, Fault, Sink};
+
+/// An integer or real floating-point type, as it lies in a codec's input or output.
+#[derive(Debug, Clone)]
+pub(super) struct Numeric {
+    pub data_type: DataType,
+    pub order: ByteOrder,
+    pub size: usize,
+}
+
+impl Numeric {
+    pub fn new(data_type: &DataType, order: &ByteOrder) -> Result<Self, Fault> {
+        match data_type.size() {
+            Some(size) if data_type.load(&data_type.default_element()).is_some() => {
+                Ok(Self { data_type: data_type.clone(), order: order.clone(), size })
+            }
+            _ => Err(format!("it works on integers and real floats, not {data_type}").into()),
+        }
+    }
+
+    pub fn little(data_type: &DataType) -> Result<Self, Fault> {
+        Self::new(data_type, &ByteOrder::Little)
+    }
+
+    /// Reads a value in the spelling of fill values.
+    pub fn parse(&self, json: &Json) -> Result<Number, Fault> {
+        Ok(self.load(&self.data_type.element_from_json(json)?))
+    }
+
+    #[inline]
+    pub fn load(&self, element: &[u8]) -> Number {
+        self.data_type.load(element).unwrap_or(Number::Int(0))
+    }
+
+    pub fn element(&self, value: Number) -> Vec<u8> {
+        let mut element = vec![0; self.size];
+        self.data_type.store(value, &mut element);
+        element
+    }
+
+    /// What `value` becomes in this type. Float arithmetic in a narrow type is done in `f64` and
+    /// narrowed after each step, which gives the same bits.
+    #[inline]
+    pub fn narrow(&self, value: Number) -> Number {
+        match (&self.data_type, value) {
+            (DataType::Float64, _) => Number::Float(value.to_f64()),
+            (DataType::Float32, Number::Float(value)) => Number::Float((value as f32).into()),
+            _ => {
+                let element = &mut [0; 8][..self.size];
+                self.data_type.store(value, element);
+                self.load(element)
+            }
+        }
+    }
+
+    #[inline]
+    pub fn round(&self, value: f64) -> f64 {
+        self.narrow(Number::Float(value)).to_f64()
+    }
+
+    /// The length of `len` bytes of this type after conversion to `target`.
+    pub fn converted_len(&self, len: usize, target: &Self) -> Option<usize> {
+        (len / self.size).checked_mul(target.size)
+    }
+
+    /// Appends `convert` of each element of `input`, cast to `target`.
+    pub fn map(
+        &self,
+        input: &[u8],
+        target: &Self,
+        output: &mut Sink,
+        mut convert: impl FnMut(Number) -> Result<Number, Fault>,
+    ) -> Outcome {
+        if !input.len().is_multiple_of(self.size) {
+            return Err(format!(
+                "{} bytes are not whole elements of {}",
+                input.len(),
+                self.data_type
+            )
+            .into());
+        }
+        let mut swapped = Buffer::default();
+        if self.order != ByteOrder::Little {
+            swapped.extend(input)?;
+            self.data_type.swap_bytes(&self.order, &mut swapped);
+        }
+        let input = if swapped.is_empty() { input } else { &swapped };
+        let space = output.grow(input.len() / self.size * target.size)?;
+        for (from, to) in input.chunks_exact(self.size).zip(space.chunks_exact_mut(target.size)) {
+            target.data_type.store(convert(self.load(from))?, to);
+        }
+        target.data_type.swap_bytes(&target.order, space);
+        Ok(())
+    }
+}
+
+/// A number as messages show it.
+pub(super) fn show(value: Number) -> Json {
+    match value {
+        Number::Int(value) => Json::Int(value),
+        Number::Float(value) => Json::Float(value),
+    }
+}

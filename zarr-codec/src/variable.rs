@@ -1,0 +1,41 @@
+//! Decoded chunks of variable-length elements: each is a little-endian `u32` length and its bytes.
+
+use crate::Fault;
+
+pub(crate) const PREFIX: usize = 4;
+
+/// The `count` elements in `packed`. Fails if they are not exactly all of it.
+pub fn unpack(mut packed: &[u8], count: usize) -> Result<Vec<&[u8]>, Fault> {
+    let mut elements = Vec::new();
+    elements.try_reserve_exact(count.min(packed.len() / PREFIX))?;
+    for at in 0..count {
+        let element = packed
+            .split_first_chunk()
+            .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize));
+        let (element, rest) =
+            element.ok_or_else(|| format!("element {at} of {count} is cut short"))?;
+        elements.push(element);
+        packed = rest;
+    }
+    if packed.is_empty() {
+        Ok(elements)
+    } else {
+        Err(format!("{} bytes follow the last element", packed.len()).into())
+    }
+}
+
+/// The length of the packed form of `elements`.
+pub fn packed_len(elements: &[&[u8]]) -> usize {
+    elements.iter().fold(0, |sum, element| sum.saturating_add(PREFIX + element.len()))
+}
+
+/// Packs `elements` into `output`, which is [`packed_len`] bytes long.
+pub fn pack(elements: &[&[u8]], mut output: &mut [u8]) -> Result<(), Fault> {
+    use std::io::Write;
+    for element in elements {
+        let length = u32::try_from(element.len()).map_err(|_| "an element is 4 GiB or longer")?;
+        output.write_all(&length.to_le_bytes())?;
+        output.write_all(element)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,229 @@
+//! Moves elements between chunks and the caller's buffers.
+//!
+//! Workers write different places of one buffer at the same time, which references cannot
+//! express, so [`Output`] keeps raw pointers. Every access is checked against the buffer's length
+//! here. That no two workers write the same place is the promise of [`Output::new`].
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ptr::copy_nonoverlapping;
+
+use smallvec::SmallVec;
+use zarr_index::{Part, Rows};
+
+/// The caller's elements.
+#[derive(Debug, Clone, Copy)]
+pub enum Cells<'a> {
+    /// Packed little-endian elements of one size.
+    Fixed(&'a [u8]),
+    /// The bytes of each variable-length element.
+    Variable(&'a [&'a [u8]]),
+}
+
+/// Room for the caller's elements.
+#[derive(Debug)]
+pub enum CellsMut<'a> {
+    /// Packed little-endian elements of one size.
+    Fixed(&'a mut [u8]),
+    /// The bytes of each variable-length element.
+    Variable(&'a mut [Vec<u8>]),
+}
+
+/// The buffers of one read, shared between its workers.
+#[derive(Debug)]
+pub struct Output<'a> {
+    buffers: SmallVec<[RawCells; 1]>,
+    borrow: PhantomData<CellsMut<'a>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum RawCells {
+    Fixed(*mut [u8]),
+    Variable(*mut [Vec<u8>]),
+}
+
+// SAFETY: the pointers stand for `&mut` borrows of types that are `Send`.
+unsafe impl Send for Output<'_> {}
+// SAFETY: by the promise of `new`, threads that share an output write different places.
+unsafe impl Sync for Output<'_> {}
+
+const WRONG_KIND: &str = "the buffer holds the wrong kind of element";
+
+impl<'a> Output<'a> {
+    /// Shares `buffers`. The nth goes with the nth part of a [`Part::batch`].
+    ///
+    /// # Safety
+    ///
+    /// Reads into this output that run at the same time must not write the same place. That holds
+    /// for the pieces of one part whose strides give each result element a place of its own, as
+    /// long as each piece is read by one reader at a time.
+    pub unsafe fn new(buffers: impl IntoIterator<Item = CellsMut<'a>>) -> Self {
+        let raw = |cells| match cells {
+            CellsMut::Fixed(bytes) => RawCells::Fixed(bytes),
+            CellsMut::Variable(elements) => RawCells::Variable(elements),
+        };
+        Self { buffers: buffers.into_iter().map(raw).collect(), borrow: PhantomData }
+    }
+
+    /// Lends an output over one buffer to a read that runs on the calling thread alone.
+    pub(crate) fn on_this_thread<T>(cells: CellsMut<'a>, read: impl FnOnce(&Self) -> T) -> T {
+        // SAFETY: the one caller reads with `Serial` workers.
+        read(&unsafe { Self::new([cells]) })
+    }
+
+    fn fixed(&self, buffer: usize) -> *mut [u8] {
+        let RawCells::Fixed(bytes) = self.buffers[buffer] else { panic!("{WRONG_KIND}") };
+        bytes
+    }
+
+    /// Copies the selected elements of `chunk`, each of `size` bytes, to their places.
+    pub(crate) fn scatter(&self, chunk: &[u8], size: usize, shape: &[u64], part: &Part) {
+        part.for_each_rows(shape, &mut |rows| {
+            let buffer = self.fixed(rows.buffer);
+            let from =
+                Lane::checked(chunk.len(), rows.offset, rows.offset_step as isize, rows, size);
+            let to = Lane::checked(buffer.len(), rows.place, rows.place_step, rows, size);
+            // SAFETY: both lanes lie within their slices, and the places are ours alone.
+            unsafe {
+                copy_rows(chunk.as_ptr(), from, buffer.cast(), to, rows.count, rows.width * size)
+            }
+        });
+    }
+
+    /// Writes `element` to all places of the part.
+    pub(crate) fn fill(&self, element: &[u8], shape: &[u64], part: &Part) {
+        part.for_each_rows(shape, &mut |rows| {
+            for row in 0..rows.count as isize {
+                let place = rows.place.wrapping_add_signed(row * rows.place_step);
+                self.with_row(Rows { place, ..rows }, element.len(), |row| repeat(element, row));
+            }
+        });
+    }
+
+    /// Lends the bytes of the first of `rows`.
+    pub(crate) fn with_row<T>(
+        &self,
+        rows: Rows,
+        size: usize,
+        write: impl FnOnce(&mut [u8]) -> T,
+    ) -> T {
+        let buffer = self.fixed(rows.buffer);
+        let lane = Lane::checked(buffer.len(), rows.place, 0, rows, size);
+        // SAFETY: the row lies within the buffer, and its places are ours alone.
+        write(unsafe {
+            std::slice::from_raw_parts_mut(buffer.cast::<u8>().add(lane.start), rows.width * size)
+        })
+    }
+
+    /// Gives each place of the part the element that `at_offset` finds for it.
+    pub(crate) fn scatter_variable<'e>(
+        &self,
+        shape: &[u64],
+        part: &Part,
+        at_offset: impl Fn(usize) -> &'e [u8],
+    ) {
+        part.for_each_rows(shape, &mut |rows| {
+            let RawCells::Variable(buffer) = self.buffers[rows.buffer] else {
+                panic!("{WRONG_KIND}")
+            };
+            for (offset, place) in rows.elements() {
+                assert!(place < buffer.len(), "the part reaches outside its buffer");
+                // SAFETY: the place lies within the buffer, and is ours alone.
+                unsafe { *buffer.cast::<Vec<u8>>().add(place) = at_offset(offset).to_vec() };
+            }
+        });
+    }
+}
+
+/// Copies the part's elements, each of `size` bytes, from their places in `values` into `chunk`.
+///
+/// # Panics
+///
+/// If either slice is too short for the part.
+pub fn gather(values: &[u8], size: usize, shape: &[u64], part: &Part, chunk: &mut [u8]) {
+    part.for_each_rows(shape, &mut |rows| {
+        let from = Lane::checked(values.len(), rows.place, rows.place_step, rows, size);
+        let to = Lane::checked(chunk.len(), rows.offset, rows.offset_step as isize, rows, size);
+        // SAFETY: both lanes lie within their slices, and `chunk` is borrowed exclusively.
+        unsafe {
+            copy_rows(values.as_ptr(), from, chunk.as_mut_ptr(), to, rows.count, rows.width * size)
+        }
+    });
+}
+
+/// Fills `bytes` with copies of `element`.
+pub(crate) fn repeat(element: &[u8], bytes: &mut [u8]) {
+    if element.iter().all(|&byte| byte == 0) {
+        return bytes.fill(0);
+    }
+    let mut done = element.len().min(bytes.len());
+    bytes[..done].copy_from_slice(&element[..done]);
+    // Doubling stops at a size that stays in the cache.
+    let most = (8usize << 10).next_multiple_of(element.len());
+    while done < bytes.len() {
+        let step = done.min(most).min(bytes.len() - done);
+        bytes.copy_within(..step, done);
+        done += step;
+    }
+}
+
+/// Evenly spaced rows within a slice, in bytes.
+#[derive(Clone, Copy)]
+struct Lane {
+    start: usize,
+    step: isize,
+}
+
+impl Lane {
+    /// Panics unless the first and the last row, and so all rows, lie within `len` bytes.
+    #[inline(always)]
+    fn checked(len: usize, first: usize, step: isize, rows: Rows, size: usize) -> Self {
+        let fits = || {
+            let last = first
+                .checked_add_signed(step.checked_mul(isize::try_from(rows.count - 1).ok()?)?)?;
+            Some(first.max(last).checked_add(rows.width)?.checked_mul(size)? <= len)
+        };
+        assert!(fits() == Some(true), "the part reaches outside its buffer");
+        Self { start: first * size, step: step.wrapping_mul(size as isize) }
+    }
+}
+
+/// Narrow rows get a loop with a constant width, which needs no call to `memcpy`.
+///
+/// # Safety
+///
+/// `count` rows of `width` bytes must be readable along `from` and writable along `to`.
+#[inline(always)]
+unsafe fn copy_rows(
+    source: *const u8,
+    from: Lane,
+    target: *mut u8,
+    to: Lane,
+    count: usize,
+    width: usize,
+) {
+    let (mut source, mut target) = (source.wrapping_add(from.start), target.wrapping_add(to.start));
+    macro_rules! rows {
+        ($($offset:expr => $bytes:expr),+) => {
+            for _ in 0..count {
+                // SAFETY: each copy lies within one row, which the caller vouches for.
+                unsafe { $(copy_nonoverlapping(source.add($offset), target.add($offset), $bytes);)+ }
+                (source, target) = (source.wrapping_offset(from.step), target.wrapping_offset(to.step));
+            }
+        };
+    }
+    // Widths between two powers of two are two copies that overlap.
+    match width {
+        1 => rows!(0 => 1),
+        2 => rows!(0 => 2),
+        4 => rows!(0 => 4),
+        5..8 => rows!(0 => 4, width - 4 => 4),
+        8 => rows!(0 => 8),
+        9..16 => rows!(0 => 8, width - 8 => 8),
+        16 => rows!(0 => 16),
+        17..=32 => rows!(0 => 16, width - 16 => 16),
+        33..=64 => rows!(0 => 32, width - 32 => 32),
+        65..=128 => rows!(0 => 64, width - 64 => 64),
+        _ => rows!(0 => width),
+    }
+}

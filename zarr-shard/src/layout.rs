@@ -1,0 +1,228 @@
+//! Compiles an array's codecs into a tree.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use zarr_codec::{Chain, ChunkType, Codec, Registry};
+use zarr_grid::Coordinates;
+use zarr_index::Part;
+use zarr_meta::{ArrayMetadata, CodecSpec, Encoding, GridMetadata};
+
+use crate::fill::Fill;
+use crate::sharding::Sharding;
+use crate::{InnerOrder, Result};
+
+/// How many levels of shards there can be.
+pub const MAX_NESTING: usize = 8;
+
+/// What a [`Layout`] needs to know beyond the metadata.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LayoutOptions {
+    /// The codecs that can be used.
+    pub registry: Registry,
+    /// Stores chunks that hold only the fill value.
+    pub write_empty_chunks: bool,
+    /// The order of inner chunks in shards that are written.
+    pub inner_order: InnerOrder,
+    /// The most bytes in a decoded chunk or shard index.
+    pub max_chunk_size: usize,
+}
+
+impl Default for LayoutOptions {
+    fn default() -> Self {
+        Self {
+            registry: Registry::default(),
+            write_empty_chunks: false,
+            inner_order: InnerOrder::default(),
+            max_chunk_size: ChunkType::DEFAULT_SIZE_LIMIT,
+        }
+    }
+}
+
+/// How the elements of one stored object, or of one inner chunk, become bytes.
+#[derive(Debug)]
+pub struct Layout {
+    /// Codes the object as a whole. A shard is one of its codecs.
+    pub(crate) chain: Chain,
+    /// Present if the inner chunks of a shard can be reached one by one.
+    pub(crate) shard: Option<ShardView>,
+    pub(crate) element_size: Option<usize>,
+    pub(crate) fill: Fill,
+    pub(crate) write_empty_chunks: bool,
+    pub(crate) size_limit: usize,
+    /// Decoding and encoding again gives the same bytes.
+    lossless: bool,
+}
+
+/// A shard with nothing but transposes before it.
+#[derive(Debug)]
+pub(crate) struct ShardView {
+    pub sharding: Arc<Sharding>,
+    /// The order of the axes in the shard, if it is not ours.
+    order: Option<Vec<usize>>,
+    /// The codecs after the shard. With any, it must be fetched whole.
+    pub wrapper: Option<Chain>,
+}
+
+impl ShardView {
+    /// The number of inner chunks along each of the shard's own axes.
+    pub fn counts(&self, shape: &[u64]) -> Result<Coordinates> {
+        match &self.order {
+            Some(order) => self
+                .sharding
+                .counts(&order.iter().map(|&axis| shape[axis]).collect::<Coordinates>()),
+            None => self.sharding.counts(shape),
+        }
+    }
+
+    pub fn part<'a>(&self, part: &'a Part) -> Cow<'a, Part> {
+        self.order.as_ref().map_or(Cow::Borrowed(part), |order| Cow::Owned(part.permuted(order)))
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.order.is_none() && self.wrapper.is_none()
+    }
+}
+
+impl Layout {
+    /// Compiles the codecs, checks them against every chunk shape of the grid, and rewrites
+    /// them in `metadata` to the form in which zarr-python stores them.
+    pub fn new(metadata: &mut ArrayMetadata, options: &LayoutOptions) -> Result<Arc<Self>> {
+        metadata.validate().map_err(|error| crate::Error::Invalid(error.to_string()))?;
+        let mut chunk = ChunkType::new(metadata.data_type.clone(), metadata.shape.len());
+        (chunk.fill, chunk.size_limit) = (metadata.fill_element(), options.max_chunk_size);
+        let layout = match &mut metadata.encoding {
+            Encoding::V3 { codecs } => Self::from_v3(codecs, &chunk, options, 0)?,
+            Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
+                chunk.byte_order = byte_order.clone();
+                let chain = Chain::from_v2(
+                    *fortran_order,
+                    filters,
+                    compressor.as_mut(),
+                    chunk.clone(),
+                    &options.registry,
+                )?;
+                Self::over(chain, &chunk, options)
+            }
+        };
+        layout.check_grid(&metadata.grid)?;
+        Ok(Arc::new(layout))
+    }
+
+    pub(crate) fn from_v3(
+        specs: &mut [CodecSpec],
+        chunk: &ChunkType,
+        options: &LayoutOptions,
+        depth: usize,
+    ) -> Result<Self, zarr_codec::Error> {
+        let mut sharding = None;
+        let chain = Chain::from_v3_with(specs, chunk.clone(), |spec, chunk| {
+            if spec.name != "sharding_indexed" {
+                return options.registry.build(spec, chunk);
+            }
+            let built = sharding.insert(Arc::new(Sharding::new(spec, chunk, options, depth + 1)?));
+            Ok(Some(
+                Arc::new(crate::sharding::WholeShard::new(built, chunk, options)) as Arc<dyn Codec>
+            ))
+        })?;
+        let order = chain.permutation(chunk.rank);
+        let lossless =
+            order.is_some() && sharding.as_ref().is_none_or(|sharding| sharding.inner.lossless);
+        let shard = sharding.zip(order).map(|(sharding, order)| ShardView {
+            sharding,
+            order: Some(order).filter(|order| !order.is_sorted()),
+            wrapper: Some(chain.byte_codecs()).filter(|wrapper| !wrapper.is_identity()),
+        });
+        Ok(Self { shard, lossless, ..Self::over(chain, chunk, options) })
+    }
+
+    /// The layout of `sharding` with no other codec around it.
+    pub(crate) fn bare_shard(
+        sharding: &Arc<Sharding>,
+        chunk: &ChunkType,
+        options: &LayoutOptions,
+    ) -> Self {
+        let shard = Some(ShardView { sharding: sharding.clone(), order: None, wrapper: None });
+        // The chain is never run, because the view serves every read and write.
+        Self { shard, ..Self::over(sharding.inner.chain.clone(), chunk, options) }
+    }
+
+    fn over(chain: Chain, chunk: &ChunkType, options: &LayoutOptions) -> Self {
+        Self {
+            chain,
+            shard: None,
+            element_size: chunk.data_type.size(),
+            fill: Fill::new(&chunk.data_type, chunk.fill.clone()),
+            write_empty_chunks: options.write_empty_chunks,
+            size_limit: options.max_chunk_size,
+            lossless: false,
+        }
+    }
+
+    /// Axes are independent, so it is enough to vary one at a time from the largest chunk.
+    fn check_grid(&self, grid: &GridMetadata) -> Result<()> {
+        let largest: Option<Coordinates> =
+            grid.axes.iter().map(|edges| edges.sizes().max()).collect();
+        let Some(largest) = largest else { return Ok(()) };
+        self.check_shape(&largest)?;
+        for (axis, edges) in grid.axes.iter().enumerate() {
+            let mut shape = largest.clone();
+            for size in edges.sizes().filter(|&size| size != largest[axis]) {
+                shape[axis] = size;
+                self.check_shape(&shape)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_shape(&self, shape: &[u64]) -> Result<()> {
+        match self.addressable() {
+            Some(view) => view.counts(shape).map(drop),
+            None => Ok(self.chain.encoded_len(shape).map(drop)?),
+        }
+    }
+
+    /// The shard, if its inner chunks can be fetched by byte range.
+    pub(crate) fn addressable(&self) -> Option<&ShardView> {
+        self.shard.as_ref().filter(|view| view.wrapper.is_none())
+    }
+
+    /// The shard, if a write can leave the inner chunks that it does not touch as they are.
+    /// zarr-python encodes a shard whole once any codec is around it, so there we may do this
+    /// only where it gives the same bytes.
+    pub(crate) fn patchable(&self) -> Option<&ShardView> {
+        self.shard
+            .as_ref()
+            .filter(|view| view.is_bare() || (self.lossless && !self.write_empty_chunks))
+    }
+
+    /// Whether this is a shard with no other codec around it.
+    pub fn is_bare_shard(&self) -> bool {
+        self.shard.as_ref().is_some_and(ShardView::is_bare)
+    }
+
+    /// The shape of the inner chunks that a [`Draft`](crate::Draft) encodes one by one, on the
+    /// array's axes. `None` if it encodes the object whole.
+    pub fn inner_shape(&self) -> Option<Coordinates> {
+        let view = self.patchable()?;
+        let mut shape = view.sharding.chunk_shape.clone();
+        for (&axis, &length) in view.order.iter().flatten().zip(&view.sharding.chunk_shape) {
+            shape[axis] = length;
+        }
+        Some(shape)
+    }
+
+    /// Roughly the bytes that are decoded to get one element of an object of `shape`.
+    pub fn decode_unit(&self, shape: &[u64]) -> u64 {
+        match self.addressable() {
+            Some(view) => view.sharding.inner.decode_unit(&view.sharding.chunk_shape),
+            None => self.decoded_size(shape),
+        }
+    }
+
+    /// Roughly the bytes in the elements of `shape`.
+    pub fn decoded_size(&self, shape: &[u64]) -> u64 {
+        shape.iter().copied().fold(self.element_size.unwrap_or(32) as u64, u64::saturating_mul)
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads and rewrites one stored object of an array, be it a plain chunk, a shard or a shard of
+//! shards. This crate does no I/O and starts no threads.
+//!
+//! An array's codecs compile to a [`Layout`]. A [`Draft`] turns old bytes and new values into new
+//! bytes. Reading is a series of [`Step`]s that each ask for one byte range.
+//!
+//! ```
+//! use zarr_index::Part;
+//! use zarr_meta::{ArrayMetadata, CodecSpec, DataType, Edges, Encoding, GridMetadata};
+//! use zarr_shard::{Cells, CellsMut, Draft, Layout, LayoutOptions, Outcome, Serial};
+//!
+//! let codecs = vec![CodecSpec::sharding(&[2], [CodecSpec::new("bytes")])];
+//! let grid = GridMetadata::new(vec![Edges::Fixed(4)]);
+//! let mut metadata = ArrayMetadata::new(vec![4], DataType::UInt8, grid, Encoding::V3 { codecs })?;
+//! let layout = Layout::new(&mut metadata, &LayoutOptions::default())?;
+//!
+//! let mut draft = Draft::new(&layout, &[4], None)?;
+//! draft.write(&Part::whole(&[4]), Cells::Fixed(&[0, 0, 7, 8]), &Serial)?;
+//! let Outcome::Stored(pieces) = draft.finish()? else { unreachable!() };
+//! let shard = pieces.concat();
+//! assert_eq!(shard.len(), 2 + 2 * 16 + 4); // One inner chunk, the index and its checksum.
+//!
+//! let mut values = [9; 4];
+//! layout.read(Some(&shard), &[4], &Part::whole(&[4]), CellsMut::Fixed(&mut values))?;
+//! assert_eq!(values, [0, 0, 7, 8]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod cells;
+mod draft;
+mod fill;
+mod index;
+mod layout;
+mod leaf;
+mod order;
+mod read;
+mod sharding;
+mod step;
+mod workers;
+
+pub use cells::{Cells, CellsMut, Output, gather};
+pub use draft::{Draft, Outcome};
+pub use index::ShardIndex;
+pub use layout::{Layout, LayoutOptions, MAX_NESTING};
+pub use order::InnerOrder;
+pub use read::{Merge, Reader, Source};
+pub use step::{DataStep, IndexRange, IndexStep, Start, Step};
+pub use workers::{Serial, Workers, try_map};
+
+/// Why a stored object cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A codec failed.
+    #[error(transparent)]
+    Codec(#[from] zarr_codec::Error),
+    /// The selection cannot be split.
+    #[error(transparent)]
+    Selection(#[from] zarr_index::Error),
+    /// The shard's index, or one entry in it, is damaged.
+    #[error("damaged shard index: {0}")]
+    Index(String),
+    /// A chunk is not stored, and the reader was told to require it.
+    #[error("it is missing")]
+    Missing,
+    /// The caller's shape, buffer or order of calls is wrong.
+    #[error("{0}")]
+    Invalid(String),
+    /// One of the above, within an inner chunk.
+    #[error("inner chunk {chunk:?}: {cause}")]
+    Inner {
+        /// The inner chunk's coordinates in its shard.
+        chunk: Vec<u64>,
+        /// What went wrong in it.
+        cause: Box<Error>,
+    },
+}
+
+impl Error {
+    /// Whether the stored bytes are at fault.
+    pub fn is_damage(&self) -> bool {
+        use zarr_codec::Error::{Decode, Length};
+        match self {
+            Self::Index(_) | Self::Codec(Decode { .. } | Length { .. }) => true,
+            Self::Inner { cause, .. } => cause.is_damage(),
+            _ => false,
+        }
+    }
+
+    fn within(self, chunk: &[u64]) -> Self {
+        Self::Inner { chunk: chunk.to_vec(), cause: Box::new(self) }
+    }
+
+    fn from_fault(fault: zarr_codec::Fault) -> Self {
+        Self::Invalid(fault.to_string())
+    }
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
