@@ -1,0 +1,143 @@
+//! A store that counts what passes through it.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::{
+    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, PendingGet, Result, Store, Version,
+};
+
+/// The calls that a [`CountingStore`] has passed on, and their bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Requests for bytes.
+    pub reads: u64,
+    /// Requests for only a size or a version.
+    pub checks: u64,
+    /// Attempts to store an object.
+    pub writes: u64,
+    /// Attempts to delete one.
+    pub deletes: u64,
+    /// Listings.
+    pub lists: u64,
+    /// The bytes that reads gave.
+    pub bytes_read: u64,
+    /// The bytes that writes offered.
+    pub bytes_written: u64,
+}
+
+/// Wraps a store and counts its requests and bytes. Clones share the counts.
+#[derive(Debug, Clone)]
+pub struct CountingStore {
+    inner: Arc<dyn Store>,
+    counts: Arc<Mutex<Counts>>,
+}
+
+impl CountingStore {
+    /// Starts at zero.
+    pub fn new(inner: Arc<dyn Store>) -> Self {
+        Self { inner, counts: Arc::default() }
+    }
+
+    /// The counts so far, which start again at zero.
+    pub fn take_counts(&self) -> Counts {
+        self.count(std::mem::take)
+    }
+
+    fn count<T>(&self, change: impl FnOnce(&mut Counts) -> T) -> T {
+        change(&mut self.counts.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn count_get(&self, range: &ByteRange, result: &Result<Option<Fetched>>) {
+        self.count(|counts| {
+            *if *range == ByteRange::NONE { &mut counts.checks } else { &mut counts.reads } += 1;
+            if let Ok(Some(fetched)) = result {
+                counts.bytes_read += fetched.bytes.len() as u64;
+            }
+        });
+    }
+}
+
+impl Store for CountingStore {
+    fn capabilities(&self) -> Capabilities {
+        self.inner.capabilities()
+    }
+
+    fn get(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        let result = self.inner.get(key, range.clone(), version);
+        self.count_get(&range, &result);
+        result
+    }
+
+    fn get_async(
+        self: Arc<Self>,
+        key: String,
+        range: ByteRange,
+        version: Option<Version>,
+    ) -> PendingGet {
+        Box::pin(async move {
+            let result = self.inner.clone().get_async(key, range.clone(), version).await;
+            self.count_get(&range, &result);
+            result
+        })
+    }
+
+    fn read_at(
+        &self,
+        key: &str,
+        version: Option<&Version>,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        self.count(|counts| {
+            counts.reads += 1;
+            counts.bytes_read += buffer.len() as u64;
+        });
+        self.inner.read_at(key, version, offset, buffer)
+    }
+
+    fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
+        self.count(|counts| counts.checks += 1);
+        self.inner.is_current(key, version)
+    }
+
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        self.count(|counts| {
+            counts.writes += 1;
+            counts.bytes_written += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
+        });
+        self.inner.put(key, pieces, condition)
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        self.count(|counts| counts.deletes += 1);
+        self.inner.delete(key, condition)
+    }
+
+    fn list(&self, folder: &str) -> Result<Listing> {
+        self.count(|counts| counts.lists += 1);
+        self.inner.list(folder)
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        self.count(|counts| counts.lists += 1);
+        self.inner.walk(folder)
+    }
+
+    fn tidy(&self, folder: &str) -> Result<()> {
+        self.inner.tidy(folder)
+    }
+
+    fn lock(&self, name: &str) -> Result<Option<Lock>> {
+        self.inner.lock(name)
+    }
+
+    fn is_locked(&self, name: &str) -> Result<bool> {
+        self.inner.is_locked(name)
+    }
+}

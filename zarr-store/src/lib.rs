@@ -1,0 +1,101 @@
+//! Keys to bytes. Every read gives the object's [`Version`], and reads and writes can depend on
+//! one, which is how concurrent writers avoid losing each other's changes.
+//!
+//! ```
+//! use zarr_store::{ByteRange, Condition, Error, MemoryStore, Store};
+//!
+//! let store = MemoryStore::default();
+//! store.put("a/b", &[b"hello"], Condition::Absent)?;
+//!
+//! let tail = store.get("a/b", ByteRange::Suffix(3), None)?.expect("it was just stored");
+//! assert_eq!(tail.bytes, "llo");
+//!
+//! let version = tail.version.expect("this store has versions");
+//! store.put("a/b", &[b"first"], Condition::Unchanged(&version))?;
+//! let late = store.put("a/b", &[b"second"], Condition::Unchanged(&version));
+//! assert!(matches!(late, Err(Error::Conflict { .. })));
+//! # Ok::<(), Error>(())
+//! ```
+
+#[cfg(feature = "object-store")]
+mod bucket;
+mod counting;
+#[cfg(feature = "http")]
+mod http;
+mod key;
+mod local;
+mod memory;
+mod open;
+mod per_process;
+#[cfg(any(feature = "http", feature = "object-store"))]
+mod runtime;
+mod store;
+pub mod suite;
+#[cfg(feature = "zip")]
+mod zip;
+
+#[cfg(feature = "zip")]
+pub use self::zip::{ZipStore, ZipWriter};
+pub use bytes::Bytes;
+pub use counting::{CountingStore, Counts};
+#[cfg(feature = "http")]
+pub use http::HttpStore;
+pub use key::{check_key, join};
+pub use local::LocalStore;
+pub use memory::MemoryStore;
+pub use open::{StoreOptions, open, redact};
+#[doc(hidden)]
+pub use per_process::PerProcess;
+pub use store::{
+    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, PendingGet, Store, Version,
+};
+#[cfg(feature = "object-store")]
+pub use {bucket::BucketStore, object_store};
+
+/// Why a store could not do what it was asked. A missing key is not an error.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    /// The object is not at the version that the call depends on.
+    #[error("{key:?} was changed by another writer")]
+    Conflict { key: String },
+    /// The key is malformed, or would reach outside the store.
+    #[error("invalid key {key:?}: {problem}")]
+    InvalidKey { key: String, problem: &'static str },
+    /// The object is longer than the caller allowed.
+    #[error("{key:?} has {size} bytes, more than the limit of {limit}")]
+    TooLarge { key: String, size: u64, limit: u64 },
+    /// This store cannot do that at all.
+    #[error("this store cannot {0}")]
+    Unsupported(&'static str),
+    /// The path or URL names no store that can be opened.
+    #[error("cannot open {location:?}: {problem}")]
+    Open { location: String, problem: String },
+    /// The server answered 403.
+    #[error(
+        "access to {key:?} is forbidden (403). Check the credentials. A bucket that may not be listed also answers \
+         403 for a key that does not exist; if that is so here, set the option `forbidden_is_missing`"
+    )]
+    Forbidden { key: String },
+    /// The disk, the network or the server failed.
+    #[error("cannot {action} {key:?}: {cause}")]
+    Io { action: &'static str, key: String, cause: std::io::Error },
+}
+
+impl Error {
+    /// What a store that is [`read_only`](Capabilities::read_only) answers to a write.
+    pub const READ_ONLY: Self = Self::Unsupported("be written to");
+
+    /// A [`Conflict`](Self::Conflict) on `key`.
+    pub fn conflict(key: &str) -> Self {
+        Self::Conflict { key: key.to_owned() }
+    }
+
+    /// An [`Io`](Self::Io) error. `action` is a verb, such as "read".
+    pub fn io(action: &'static str, key: &str, cause: std::io::Error) -> Self {
+        Self::Io { action, key: key.to_owned(), cause }
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;

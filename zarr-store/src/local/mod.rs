@@ -1,0 +1,258 @@
+//! A store in a folder.
+
+mod lock_file;
+mod sys;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use lock_file::LockFile;
+use sys::Stamp;
+
+use crate::key::{LOCK_SUFFIX, check_folder};
+use crate::{
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Result, Store, Version,
+    check_key, join,
+};
+
+/// One file for each key, under a root folder that is made by the first write.
+///
+/// A write locks `<key>.__lock`, checks its condition, fills that file and renames it over the
+/// key. So readers need no lock, and a crash leaves the old object whole.
+#[derive(Debug, Clone)]
+pub struct LocalStore {
+    root: PathBuf,
+    durable: bool,
+}
+
+/// The version of a file is the open file itself, which a rename over its key does not change.
+struct OpenFile {
+    file: File,
+    stamp: Stamp,
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl LocalStore {
+    /// The store at `root`. A relative path is fixed now, against the current directory.
+    pub fn new(root: impl AsRef<Path>) -> Self {
+        let root = root.as_ref();
+        Self { root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()), durable: false }
+    }
+
+    /// Makes each write and deletion reach the disk, file and folders, before it returns.
+    pub fn durable(self, durable: bool) -> Self {
+        Self { durable, ..self }
+    }
+
+    fn path(&self, key: &str) -> Result<PathBuf> {
+        check_key(key).map(|()| self.root.join(key))
+    }
+
+    fn open(path: &Path) -> io::Result<Option<OpenFile>> {
+        let Some(file) = unless_missing(sys::open_options(false).read(true).open(path))? else {
+            // Data that is only linked to, as in git-annex, must not read as absent.
+            return if path.is_symlink() {
+                Err(io::Error::other("it is a link to a missing file"))
+            } else {
+                Ok(None)
+            };
+        };
+        match file.metadata()? {
+            metadata if metadata.is_file() => {
+                Ok(Some(OpenFile { file, stamp: Stamp::of(&metadata) }))
+            }
+            _ => Err(io::Error::other("it is not a regular file")),
+        }
+    }
+
+    fn holds(path: &Path, condition: Condition) -> io::Result<bool> {
+        let current = || {
+            Ok::<_, io::Error>(
+                unless_missing(fs::metadata(path))?.map(|metadata| Stamp::of(&metadata)),
+            )
+        };
+        Ok(match condition {
+            Condition::Always => true,
+            Condition::Absent => current()?.is_none(),
+            Condition::Unchanged(version) => current()?.is_some_and(|stamp| {
+                version.token::<OpenFile>().is_some_and(|open| open.stamp == stamp)
+            }),
+        })
+    }
+
+    /// Runs `change` under the key's lock if the condition holds.
+    fn change(
+        &self,
+        action: &'static str,
+        key: &str,
+        condition: Condition,
+        change: impl FnOnce(LockFile, &Path) -> io::Result<()>,
+    ) -> Result<()> {
+        let path = self.path(key)?;
+        let changed = || {
+            // Any folder below the root may be new, perhaps made by a writer that does not sync.
+            let synced =
+                self.durable.then(|| self.root.ancestors().skip(1).find(|folder| folder.exists()));
+            let lock = LockFile::acquire(&path)?;
+            if !Self::holds(&path, condition)? {
+                return Ok(false);
+            }
+            change(lock, &path)?;
+            if let Some(top) = synced {
+                let mut folders = path
+                    .ancestors()
+                    .skip(1)
+                    .take_while(|folder| folder.starts_with(top.unwrap_or(&self.root)));
+                folders.try_for_each(sys::sync_folder)?;
+            }
+            Ok(true)
+        };
+        changed()
+            .map_err(|cause| Error::io(action, key, cause))?
+            .then_some(())
+            .ok_or_else(|| Error::conflict(key))
+    }
+
+    /// With `follow_links` off, a link is listed as an object whatever it points to.
+    fn read_folder(&self, folder: &str, follow_links: bool) -> Result<Listing> {
+        check_folder(folder)?;
+        let read = || {
+            let mut listing = Listing::default();
+            for entry in unless_missing(fs::read_dir(self.root.join(folder)))?.into_iter().flatten()
+            {
+                let entry = entry?;
+                // A name that is not UTF-8 cannot be a key.
+                let Ok(name) = entry.file_name().into_string() else { continue };
+                let Some(own) = unless_missing(entry.metadata())? else { continue };
+                let target = own.is_symlink().then(|| fs::metadata(entry.path()).ok()).flatten();
+                let metadata =
+                    target.filter(|target| follow_links || target.is_file()).unwrap_or(own);
+                match name.strip_suffix(LOCK_SUFFIX) {
+                    Some(_) if metadata.is_dir() => {}
+                    Some(locked) => listing.locked.push(locked.to_owned()),
+                    None if metadata.is_dir() => listing.folders.push(name),
+                    None => listing.objects.push((name, metadata.len())),
+                }
+            }
+            Ok(listing.sorted())
+        };
+        read().map_err(|cause| Error::io("list", folder, cause))
+    }
+}
+
+impl Store for LocalStore {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { conditional_put: true, conditional_delete: true, ..Capabilities::default() }
+    }
+
+    fn get(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        let version = match version {
+            Some(version) => version.clone(),
+            None => {
+                match Self::open(&self.path(key)?).map_err(|cause| Error::io("read", key, cause))? {
+                    Some(open) => Version::new(open),
+                    None => return Ok(None),
+                }
+            }
+        };
+        let size = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?.stamp.len;
+        let range = range.resolve(key, size)?;
+        let bytes = usize::try_from(range.end - range.start)
+            .map_err(drop)
+            .and_then(bytemuck::allocation::try_zeroed_vec);
+        let mut bytes =
+            bytes.map_err(|()| Error::io("read", key, ErrorKind::OutOfMemory.into()))?;
+        self.read_at(key, Some(&version), range.start, &mut bytes)?;
+        Ok(Some(Fetched { bytes: bytes.into(), size, version: Some(version) }))
+    }
+
+    fn read_at(
+        &self,
+        key: &str,
+        version: Option<&Version>,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        let Some(version) = version else {
+            let current = self.get(key, ByteRange::NONE, None)?.and_then(|fetched| fetched.version);
+            return self.read_at(
+                key,
+                Some(&current.ok_or_else(|| Error::conflict(key))?),
+                offset,
+                buffer,
+            );
+        };
+        let open = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?;
+        sys::read_exact_at(&open.file, buffer, offset).map_err(|cause| match cause.kind() {
+            // Something has shortened the file in place.
+            ErrorKind::UnexpectedEof => Error::conflict(key),
+            _ => Error::io("read", key, cause),
+        })
+    }
+
+    fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
+        Self::holds(&self.path(key)?, Condition::Unchanged(version))
+            .map_err(|cause| Error::io("read", key, cause))
+    }
+
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        self.change("write", key, condition, |lock, path| lock.commit(pieces, path, self.durable))
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        // Taking the lock would make folders for a key that is not there.
+        let found = unless_missing(fs::symlink_metadata(self.path(key)?))
+            .map_err(|cause| Error::io("delete", key, cause))?;
+        match (found, condition) {
+            (None, Condition::Unchanged(_)) => Err(Error::conflict(key)),
+            (None, _) => Ok(()),
+            _ => self.change("delete", key, condition, |_lock, path| {
+                unless_missing(fs::remove_file(path)).map(drop)
+            }),
+        }
+    }
+
+    fn list(&self, folder: &str) -> Result<Listing> {
+        self.read_folder(folder, true)
+    }
+
+    /// Does not go into linked folders, so it ends, and stays within the root.
+    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        crate::store::walk_with(folder, |folder| self.read_folder(folder, false))
+    }
+
+    fn tidy(&self, folder: &str) -> Result<()> {
+        let listing = self.read_folder(folder, false)?;
+        listing.folders.iter().try_for_each(|name| self.tidy(&join(folder, name)))?;
+        for key in listing.locked.iter().map(|name| join(folder, name)) {
+            if check_key(&key).is_ok() && !self.is_locked(&key)? {
+                self.lock(&key)?;
+            }
+        }
+        // This fails, as it should, on a folder with anything left in it.
+        let _ = (!folder.is_empty()).then(|| fs::remove_dir(self.root.join(folder)));
+        Ok(())
+    }
+
+    fn lock(&self, name: &str) -> Result<Option<Lock>> {
+        let lock =
+            LockFile::acquire(&self.path(name)?).map_err(|cause| Error::io("lock", name, cause))?;
+        Ok(Some(Box::new(lock)))
+    }
+
+    fn is_locked(&self, name: &str) -> Result<bool> {
+        LockFile::is_held(&self.path(name)?).map_err(|cause| Error::io("lock", name, cause))
+    }
+}

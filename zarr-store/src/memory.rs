@@ -1,0 +1,140 @@
+//! A store in memory.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+
+use crate::key::check_folder;
+use crate::{
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Result, Store, Version,
+    check_key,
+};
+
+/// Objects in memory. Clones share them.
+#[derive(Clone, Default)]
+pub struct MemoryStore {
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    unlocked: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    objects: BTreeMap<String, (Bytes, Generation)>,
+    writes: u64,
+    locks: HashSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Generation(u64);
+
+impl State {
+    fn holds(&self, key: &str, condition: Condition) -> bool {
+        let current = self.objects.get(key).map(|(_, generation)| generation);
+        match condition {
+            Condition::Always => true,
+            Condition::Absent => current.is_none(),
+            Condition::Unchanged(version) => current.is_some() && current == version.token(),
+        }
+    }
+}
+
+impl MemoryStore {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn state_if(&self, key: &str, condition: Condition) -> Result<MutexGuard<'_, State>> {
+        check_key(key)?;
+        Some(self.state())
+            .filter(|state| state.holds(key, condition))
+            .ok_or_else(|| Error::conflict(key))
+    }
+}
+
+impl std::fmt::Debug for MemoryStore {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("MemoryStore").field("objects", &self.state().objects.len()).finish()
+    }
+}
+
+impl Store for MemoryStore {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { conditional_put: true, conditional_delete: true, ..Capabilities::default() }
+    }
+
+    fn get(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        let object = self
+            .state_if(key, version.map_or(Condition::Always, Condition::Unchanged))?
+            .objects
+            .get(key)
+            .cloned();
+        let Some((bytes, generation)) = object else { return Ok(None) };
+        let size = bytes.len() as u64;
+        let range = range.resolve(key, size)?;
+        let bytes = bytes.slice(range.start as usize..range.end as usize);
+        Ok(Some(Fetched { bytes, size, version: Some(Version::new(generation)) }))
+    }
+
+    fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
+        Ok(self.state().holds(key, Condition::Unchanged(version)))
+    }
+
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        let bytes = pieces.concat().into();
+        let mut state = self.state_if(key, condition)?;
+        state.writes += 1;
+        let generation = Generation(state.writes);
+        state.objects.insert(key.to_owned(), (bytes, generation));
+        Ok(())
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        self.state_if(key, condition)?.objects.remove(key);
+        Ok(())
+    }
+
+    fn list(&self, folder: &str) -> Result<Listing> {
+        check_folder(folder)?;
+        let state = self.state();
+        let within =
+            state.objects.range(folder.to_owned()..).take_while(|(key, _)| key.starts_with(folder));
+        Ok(Listing::from_keys(
+            folder,
+            within.map(|(key, (bytes, _))| (key.as_str(), bytes.len() as u64)),
+        ))
+    }
+
+    fn lock(&self, name: &str) -> Result<Option<Lock>> {
+        let free =
+            self.shared.unlocked.wait_while(self.state(), |state| state.locks.contains(name));
+        free.unwrap_or_else(PoisonError::into_inner).locks.insert(name.to_owned());
+        Ok(Some(Box::new(Held { store: self.clone(), name: name.to_owned() })))
+    }
+
+    fn is_locked(&self, name: &str) -> Result<bool> {
+        Ok(self.state().locks.contains(name))
+    }
+}
+
+struct Held {
+    store: MemoryStore,
+    name: String,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.store.state().locks.remove(&self.name);
+        self.store.shared.unlocked.notify_all();
+    }
+}

@@ -1,0 +1,167 @@
+//! Opens the store that a path or URL names.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Error, LocalStore, Result, Store};
+
+/// How [`open`] sets a store up. Each option applies to the stores that have the notion.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct StoreOptions {
+    /// Local writes reach the disk before they return. See [`LocalStore::durable`].
+    pub durable: bool,
+    /// Requests to a bucket are not signed, and no credentials are looked for.
+    pub anonymous: bool,
+    /// A 403 for a read counts as a missing key. A chunk that is really forbidden then reads as
+    /// the fill value.
+    pub forbidden_is_missing: bool,
+    /// How often a request is repeated after a 5xx, a timeout or a broken connection. Default 5.
+    pub retries: u32,
+    /// How long a request may go without progress. Default 30 seconds.
+    pub timeout: Duration,
+    /// Settings for `object_store`, such as `("aws_endpoint", ...)`. They take precedence over
+    /// its environment variables.
+    pub settings: Vec<(String, String)>,
+}
+
+impl Default for StoreOptions {
+    fn default() -> Self {
+        Self {
+            durable: false,
+            anonymous: false,
+            forbidden_is_missing: false,
+            retries: 5,
+            timeout: Duration::from_secs(30),
+            settings: Vec::new(),
+        }
+    }
+}
+
+/// Leaves the settings out, since they may hold secrets.
+impl std::fmt::Debug for StoreOptions {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("StoreOptions").finish_non_exhaustive()
+    }
+}
+
+/// The store at a path or URL, and the folder within it that the rest of the location names.
+///
+/// URLs may be `s3://`, `gs://`, `az://`, `http://`, `https://` or `file://`. A name that ends in
+/// `.zip` is opened as an archive for reading, and what follows it is a folder in the archive.
+/// Anything else is a local path.
+pub fn open(
+    location: impl AsRef<Path>,
+    options: &StoreOptions,
+) -> Result<(Arc<dyn Store>, String)> {
+    let path = location.as_ref();
+    let failed =
+        |problem: String| Error::Open { location: redact(&path.to_string_lossy()), problem };
+    let Some((scheme, rest)) = path.to_str().and_then(split_scheme) else {
+        return open_path(path, options).map_err(failed)?;
+    };
+    let scheme = scheme.to_ascii_lowercase();
+    if scheme == "file" {
+        return open_path(Path::new(rest), options).map_err(failed)?;
+    }
+    // Only HTTP has query strings. In a bucket's URL, `?` and `#` are part of the key.
+    let query_at = if scheme.starts_with("http") { rest.find(['?', '#']) } else { None };
+    let (rest, query) = rest.split_at(query_at.unwrap_or(rest.len()));
+    let names: Vec<&str> = rest.trim_end_matches('/').split('/').collect();
+    let archive =
+        names.iter().skip(1).position(|name| is_zip_name(Path::new(name))).map(|at| at + 1);
+    let root = names[..archive.unwrap_or(names.len())].join("/");
+    let store = open_remote(&scheme, &root, query, options).map_err(failed)?;
+    match archive {
+        Some(at) => Ok((open_zip(store, names[at]).map_err(failed)??, names[at + 1..].join("/"))),
+        None => Ok((store, String::new())),
+    }
+}
+
+/// The outer error is a problem with the location, which the caller adds to it.
+type Opened<T> = std::result::Result<T, String>;
+
+fn split_scheme(text: &str) -> Option<(&str, &str)> {
+    text.split_once("://").filter(|(scheme, _)| {
+        scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    })
+}
+
+fn is_zip_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+}
+
+fn open_path(path: &Path, options: &StoreOptions) -> Opened<Result<(Arc<dyn Store>, String)>> {
+    if path.as_os_str().is_empty() {
+        return Err("the path is empty".into());
+    }
+    let Some(archive) = path.ancestors().find(|file| is_zip_name(file) && !file.is_dir()) else {
+        return Ok(Ok((Arc::new(LocalStore::new(path).durable(options.durable)), String::new())));
+    };
+    let names: Option<Vec<&str>> =
+        path.iter().skip(archive.iter().count() - 1).map(|name| name.to_str()).collect();
+    let names = names.ok_or("the name of the archive, or of a folder in it, is not UTF-8")?;
+    let folder =
+        archive.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    Ok(open_zip(Arc::new(LocalStore::new(folder)), names[0])?
+        .map(|store| (store, names[1..].join("/"))))
+}
+
+#[allow(unused_variables, reason = "with the features off")]
+fn open_zip(store: Arc<dyn Store>, key: &str) -> Opened<Result<Arc<dyn Store>>> {
+    #[cfg(feature = "zip")]
+    return Ok(crate::ZipStore::open(store, key).map(|zip| Arc::new(zip) as _));
+    #[cfg(not(feature = "zip"))]
+    Err(needs_feature("zip"))
+}
+
+#[allow(unused_variables, reason = "with the features off")]
+fn open_remote(
+    scheme: &str,
+    rest: &str,
+    query: &str,
+    options: &StoreOptions,
+) -> Opened<Arc<dyn Store>> {
+    let feature = match scheme {
+        "http" | "https" => "http",
+        "s3" | "s3a" => "s3",
+        "gs" | "gcs" => "gcs",
+        "az" | "azure" | "abfs" | "abfss" | "adl" => "azure",
+        _ => {
+            return Err(format!(
+                "the scheme {scheme:?} is not one of s3, gs, az, http, https and file"
+            ));
+        }
+    };
+    #[cfg(feature = "http")]
+    if feature == "http" {
+        return Ok(Arc::new(crate::HttpStore::parse(
+            &format!("{scheme}://{rest}{query}"),
+            options,
+        )?));
+    }
+    #[cfg(feature = "object-store")]
+    if let Some(store) = crate::BucketStore::from_url(feature, scheme, rest, options)? {
+        return Ok(Arc::new(store));
+    }
+    Err(needs_feature(feature))
+}
+
+fn needs_feature(feature: &str) -> String {
+    format!("that needs the Cargo feature `{feature}`")
+}
+
+/// `text` without the user names, passwords and query strings of any URLs in it.
+pub fn redact(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut safe = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (url, after) = piece.split_at(piece.find([' ', '"', '\n', '<']).unwrap_or(piece.len()));
+        let url = url.split_once('?').map_or(url, |(before, _)| before);
+        let host_at =
+            url.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+        safe.extend(["://", &url[host_at..], after]);
+    }
+    safe
+}

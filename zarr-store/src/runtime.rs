@@ -1,0 +1,62 @@
+//! Runs network requests on a runtime of our own, so that callers need none.
+
+use std::io;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+
+use crate::{Error, PerProcess, Result};
+
+static RUNTIME: PerProcess<Runtime> = PerProcess::new();
+
+struct AbortOnDrop<T>(JoinHandle<T>);
+
+impl<T> Drop for AbortOnDrop<T> {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// A future for any executor. Dropping it cancels `request`.
+pub(crate) async fn run<T: Send + 'static>(
+    request: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let failed = |cause| Error::io("run a request for", "the store", cause);
+    let runtime = RUNTIME.get_or_try_init(|| {
+        Builder::new_multi_thread().thread_name("zarr-io").enable_all().build()
+    });
+    let mut task = AbortOnDrop(runtime.map_err(failed)?.spawn(request));
+    // Tokio makes a task yield once its budget is spent, which a caller that blocks cannot do.
+    tokio::task::coop::unconstrained(&mut task.0)
+        .await
+        .map_err(|error| failed(io::Error::other(error)))?
+}
+
+/// Waits for `request`. Unlike tokio's own `block_on`, this works inside another runtime.
+pub(crate) fn wait<T: Send + 'static>(
+    request: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    pollster::block_on(run(request))
+}
+
+/// An error with all its causes, and with no secrets from URLs.
+pub(crate) fn describe(error: &dyn std::error::Error) -> io::Error {
+    let mut text = error.to_string();
+    for cause in
+        std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
+    {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    // A server's error page can repeat the request's signature and token.
+    let text = text.split('<').next().unwrap_or_default().to_owned() + &error_code(&text);
+    io::Error::other(
+        crate::redact(&text).replace(char::is_control, " ").chars().take(500).collect::<String>(),
+    )
+}
+
+fn error_code(page: &str) -> String {
+    let code = page.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
+    code.map(|(code, _)| code.to_owned()).unwrap_or_default()
+}

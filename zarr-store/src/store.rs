@@ -1,0 +1,245 @@
+//! The trait that a store implements.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::{Error, Result, join};
+
+/// Which bytes of an object to get. What lies beyond its end is left out, without an error.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ByteRange {
+    /// All of them. An object longer than `limit` is refused before it is read.
+    #[allow(missing_docs)]
+    Whole { limit: u64 },
+    /// These bytes. An empty range asks only for the size and the version.
+    Span(Range<u64>),
+    /// The last so many.
+    Suffix(u64),
+}
+
+impl ByteRange {
+    /// The whole object, whatever its size.
+    pub const ALL: Self = Self::Whole { limit: u64::MAX };
+    /// No bytes: only the size and the version.
+    pub const NONE: Self = Self::Span(0..0);
+
+    /// The bytes that this selects from the object at `key`, which has `size` bytes.
+    pub fn resolve(&self, key: &str, size: u64) -> Result<Range<u64>> {
+        match *self {
+            Self::Whole { limit } if size > limit => {
+                Err(Error::TooLarge { key: key.to_owned(), size, limit })
+            }
+            Self::Whole { .. } => Ok(0..size),
+            Self::Span(Range { start, end }) => Ok(start.min(end).min(size)..end.min(size)),
+            Self::Suffix(len) => Ok(size.saturating_sub(len)..size),
+        }
+    }
+}
+
+/// One state of one object. Only the store that made it can look inside.
+///
+/// It may hold a resource, such as the open file, so do not keep very many.
+#[derive(Debug, Clone)]
+pub struct Version {
+    token: Arc<dyn Any + Send + Sync>,
+    strong: bool,
+}
+
+impl Version {
+    /// A version that changes whenever the object does.
+    pub fn new(token: impl Any + Send + Sync) -> Self {
+        Self { token: Arc::new(token), strong: true }
+    }
+
+    /// A version that might miss a change, such as a time in whole seconds. It is checked within
+    /// one read, but nothing is cached under it.
+    pub fn weak(token: impl Any + Send + Sync) -> Self {
+        Self { strong: false, ..Self::new(token) }
+    }
+
+    /// Whether it was made by [`new`](Self::new).
+    pub fn is_strong(&self) -> bool {
+        self.strong
+    }
+
+    /// The store's own token.
+    pub fn token<T: Any>(&self) -> Option<&T> {
+        self.token.downcast_ref()
+    }
+}
+
+/// The answer to [`Store::get`].
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    /// The bytes that were asked for.
+    pub bytes: Bytes,
+    /// The length of the whole object.
+    pub size: u64,
+    /// The version that the bytes belong to, if the store has versions.
+    pub version: Option<Version>,
+}
+
+/// What must hold for a write or a deletion to happen. Otherwise it is an [`Error::Conflict`].
+#[derive(Debug, Clone, Copy)]
+pub enum Condition<'a> {
+    /// Nothing.
+    Always,
+    /// There is no object under the key.
+    Absent,
+    /// The object is still at this version.
+    Unchanged(&'a Version),
+}
+
+/// What a store can do. The default is a local store with no conditions.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Requests take long, so many should be under way at once, through [`Store::get_async`].
+    pub remote: bool,
+    /// Nothing can be written or deleted.
+    pub read_only: bool,
+    /// [`Store::put`] honours every [`Condition`].
+    pub conditional_put: bool,
+    /// [`Store::delete`] honours every [`Condition`].
+    pub conditional_delete: bool,
+}
+
+/// What is directly in one folder. Names are sorted.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listing {
+    /// The name and size of each object.
+    pub objects: Vec<(String, u64)>,
+    /// The names of the folders.
+    pub folders: Vec<String>,
+    /// Names that a writer has locked now, or had when it crashed.
+    pub locked: Vec<String>,
+}
+
+impl Listing {
+    /// The listing of `folder` in a flat store, from the keys and sizes of its objects.
+    pub fn from_keys<'a>(folder: &str, keys: impl IntoIterator<Item = (&'a str, u64)>) -> Self {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let mut listing = Self::default();
+        for (rest, size) in
+            keys.into_iter().filter_map(|(key, size)| Some((key.strip_prefix(&prefix)?, size)))
+        {
+            match rest.split_once('/') {
+                Some((name, _)) if listing.folders.last().is_some_and(|last| last == name) => {}
+                Some((name, _)) => listing.folders.push(name.to_owned()),
+                None => listing.objects.push((rest.to_owned(), size)),
+            }
+        }
+        listing.sorted()
+    }
+
+    pub(crate) fn sorted(mut self) -> Self {
+        self.objects.sort();
+        self.locked.sort();
+        self.folders.sort();
+        self.folders.dedup();
+        self
+    }
+}
+
+/// Holds a [`Store::lock`] until it is dropped.
+pub type Lock = Box<dyn Any + Send>;
+
+/// A [`Store::get_async`] that is under way. It runs on any executor.
+pub type PendingGet = Pin<Box<dyn Future<Output = Result<Option<Fetched>>> + Send>>;
+
+/// Keys to bytes. [`suite`](crate::suite) tests an implementation.
+pub trait Store: Debug + Send + Sync + 'static {
+    /// What the store can do.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Reads part of an object. `None` means that it does not exist, and never that a read failed.
+    ///
+    /// With a `version`, the bytes are from that version or the result is [`Error::Conflict`].
+    /// A store may go on serving a version that has been replaced.
+    fn get(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>>;
+
+    /// Whether `version` is the object's present one.
+    fn is_current(&self, key: &str, version: &Version) -> Result<bool>;
+
+    /// Replaces an object, atomically, with `pieces` joined together.
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()>;
+
+    /// Removes an object. It is no error if there is none and the condition holds.
+    fn delete(&self, key: &str, condition: Condition) -> Result<()>;
+
+    /// What is directly in `folder`, which is empty for the root. A missing folder is empty.
+    fn list(&self, folder: &str) -> Result<Listing>;
+
+    /// Fills `buffer` from `offset` on, in an object that is known to be long enough.
+    fn read_at(
+        &self,
+        key: &str,
+        version: Option<&Version>,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<()> {
+        let fetched =
+            self.get(key, ByteRange::Span(offset..offset + buffer.len() as u64), version)?;
+        let fetched = fetched.filter(|fetched| fetched.bytes.len() == buffer.len());
+        fetched
+            .map(|fetched| buffer.copy_from_slice(&fetched.bytes))
+            .ok_or_else(|| Error::conflict(key))
+    }
+
+    /// [`get`](Self::get) without blocking. A remote store must override this, and must answer
+    /// [`Error::Conflict`] for any strong version that is not current. Dropping it cancels the request.
+    fn get_async(
+        self: Arc<Self>,
+        key: String,
+        range: ByteRange,
+        version: Option<Version>,
+    ) -> PendingGet {
+        Box::pin(async move { self.get(&key, range, version.as_ref()) })
+    }
+
+    /// The key and size of every object under `folder`, sorted.
+    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        walk_with(folder, |folder| self.list(folder))
+    }
+
+    /// Removes what deleted objects leave under `folder`: empty folders and stale lock files.
+    fn tidy(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Waits until no other thread or process holds `name`, and holds it. The name is a key that
+    /// is never stored. `None` means that the store has no locks.
+    fn lock(&self, _name: &str) -> Result<Option<Lock>> {
+        Ok(None)
+    }
+
+    /// Whether someone holds the [`lock`](Self::lock) on `name`.
+    fn is_locked(&self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+pub(crate) fn walk_with(
+    folder: &str,
+    list: impl Fn(&str) -> Result<Listing>,
+) -> Result<Vec<(String, u64)>> {
+    let (mut found, mut folders) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let listing = list(&folder)?;
+        found.extend(listing.objects.into_iter().map(|(name, size)| (join(&folder, &name), size)));
+        folders.extend(listing.folders.iter().map(|name| join(&folder, name)));
+    }
+    found.sort();
+    Ok(found)
+}

@@ -1,0 +1,202 @@
+//! Tests that any [`Store`] must pass. They panic with a message, as tests do.
+//!
+//! ```
+//! zarr_store::suite::check_store(&zarr_store::MemoryStore::default());
+//! ```
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use crate::{ByteRange, Condition, Error, Fetched, Store, Version};
+
+/// What [`check_reads`] expects a store to hold.
+pub const CONTENTS: [(&str, &[u8]); 6] = [
+    ("digits", b"0123456789"),
+    ("empty", b""),
+    ("folder/deep/er", b"deeper"),
+    ("folder/leaf", b"leaf"),
+    ("folder2/leaf", b"other"),
+    ("odd/a b%2F#?&+é*", b"odd"),
+];
+
+/// Runs all tests on an empty store that can be written, as far as its capabilities go.
+pub fn check_store(store: &dyn Store) {
+    fill(store);
+    check_reads(store);
+    check_listing(store);
+    check_replacement(store);
+    if store.capabilities().conditional_put {
+        check_conditions(store);
+        check_concurrent_updates(store);
+    }
+    check_locks(store);
+}
+
+/// Stores [`CONTENTS`].
+pub fn fill(store: &dyn Store) {
+    for (key, bytes) in CONTENTS {
+        let (head, tail) = bytes.split_at(bytes.len() / 2);
+        store.put(key, &[head, &[], tail], Condition::Always).expect(key);
+    }
+}
+
+fn get(store: &dyn Store, key: &str, range: ByteRange) -> Fetched {
+    store.get(key, range, None).expect(key).unwrap_or_else(|| panic!("{key:?} is missing"))
+}
+
+fn version(store: &dyn Store, key: &str) -> Version {
+    get(store, key, ByteRange::NONE).version.expect("a store with conditions has versions")
+}
+
+fn assert_conflict<T: std::fmt::Debug>(result: Result<T, Error>, what: &str) {
+    assert!(
+        matches!(result, Err(Error::Conflict { .. })),
+        "{what} gave {result:?}, not a conflict"
+    );
+}
+
+/// Tests reading from a store that holds [`CONTENTS`].
+pub fn check_reads(store: &dyn Store) {
+    for (key, bytes) in CONTENTS {
+        assert_eq!(get(store, key, ByteRange::ALL).bytes, bytes, "all of {key:?}");
+    }
+    let ranges = [
+        ("digits", ByteRange::Span(2..5), "234"),
+        ("digits", ByteRange::Span(8..99), "89"),
+        ("digits", ByteRange::Span(10..12), ""),
+        ("digits", ByteRange::NONE, ""),
+        ("digits", ByteRange::Suffix(3), "789"),
+        ("digits", ByteRange::Suffix(0), ""),
+        ("digits", ByteRange::Suffix(99), "0123456789"),
+        ("digits", ByteRange::Whole { limit: 10 }, "0123456789"),
+        ("empty", ByteRange::Span(0..4), ""),
+        ("empty", ByteRange::Suffix(4), ""),
+    ];
+    for (key, range, expected) in ranges {
+        let fetched = get(store, key, range.clone());
+        assert_eq!(fetched.bytes, expected, "{range:?} of {key:?}");
+        assert_eq!(
+            fetched.size,
+            if key == "empty" { 0 } else { 10 },
+            "the size with {range:?} of {key:?}"
+        );
+        assert!(
+            store.get("folder/absent", range, None).expect("a missing key is no error").is_none()
+        );
+    }
+    let refused = store.get("digits", ByteRange::Whole { limit: 9 }, None);
+    assert!(matches!(refused, Err(Error::TooLarge { size: 10, .. })), "a limit gave {refused:?}");
+
+    let (mut buffer, seen) = ([0; 3], get(store, "digits", ByteRange::NONE).version);
+    store.read_at("digits", seen.as_ref(), 4, &mut buffer).expect("read_at");
+    assert_eq!(&buffer, b"456");
+    assert!(seen.is_none_or(|seen| store.is_current("digits", &seen).expect("is_current")));
+
+    for key in ["", "/digits", "../digits", "folder/../digits", "./digits", "folder//leaf", "a\0"] {
+        let result = store.get(key, ByteRange::ALL, None);
+        assert!(matches!(result, Err(Error::InvalidKey { .. })), "the key {key:?} gave {result:?}");
+    }
+}
+
+/// Tests listing a store that holds [`CONTENTS`].
+pub fn check_listing(store: &dyn Store) {
+    let root = store.list("").expect("list");
+    assert_eq!(root.objects, [("digits".to_owned(), 10), ("empty".to_owned(), 0)]);
+    assert_eq!(root.folders, ["folder", "folder2", "odd"]);
+    let folder = store.list("folder").expect("list");
+    assert_eq!(
+        (folder.objects, folder.folders),
+        (vec![("leaf".to_owned(), 4)], vec!["deep".to_owned()])
+    );
+    assert_eq!(store.list("absent").expect("a missing folder is empty"), crate::Listing::default());
+    assert!(matches!(store.list(".."), Err(Error::InvalidKey { .. })));
+
+    let all = CONTENTS.map(|(key, bytes)| (key.to_owned(), bytes.len() as u64));
+    assert_eq!(store.walk("").expect("walk"), all);
+    assert_eq!(store.walk("folder").expect("walk"), all[2..4]);
+}
+
+fn check_replacement(store: &dyn Store) {
+    store.put("changing", &[b"first"], Condition::Always).expect("put");
+    let first = get(store, "changing", ByteRange::NONE).version;
+    store.put("changing", &[b"later"], Condition::Always).expect("put");
+    assert_eq!(get(store, "changing", ByteRange::ALL).bytes, "later");
+    if let Some(first) = first.filter(Version::is_strong) {
+        assert!(!store.is_current("changing", &first).expect("is_current"));
+        match store.get("changing", ByteRange::ALL, Some(&first)) {
+            Ok(Some(fetched)) if !store.capabilities().remote => assert_eq!(fetched.bytes, "first"),
+            other => assert_conflict(other, "reading a replaced version"),
+        }
+    }
+    for _ in 0..2 {
+        store.delete("changing", Condition::Always).expect("deleting is no error, even twice");
+        assert!(store.get("changing", ByteRange::ALL, None).expect("get").is_none());
+    }
+    assert!(matches!(
+        store.put("../outside", &[b""], Condition::Always),
+        Err(Error::InvalidKey { .. })
+    ));
+    assert!(matches!(store.delete("../outside", Condition::Always), Err(Error::InvalidKey { .. })));
+}
+
+fn check_conditions(store: &dyn Store) {
+    store.put("guarded", &[b"one"], Condition::Absent).expect("creating");
+    assert_conflict(store.put("guarded", &[b"bad"], Condition::Absent), "creating twice");
+    let one = version(store, "guarded");
+    store.put("guarded", &[b"two"], Condition::Unchanged(&one)).expect("updating");
+    assert_conflict(store.put("guarded", &[b"bad"], Condition::Unchanged(&one)), "a stale update");
+    assert_eq!(get(store, "guarded", ByteRange::ALL).bytes, "two");
+
+    let two = version(store, "guarded");
+    if store.capabilities().conditional_delete {
+        assert_conflict(store.delete("guarded", Condition::Unchanged(&one)), "a stale deletion");
+        store.delete("guarded", Condition::Unchanged(&two)).expect("deleting");
+        assert_conflict(
+            store.put("guarded", &[b"bad"], Condition::Unchanged(&two)),
+            "updating what is gone",
+        );
+    } else {
+        assert!(matches!(
+            store.delete("guarded", Condition::Unchanged(&two)),
+            Err(Error::Unsupported(_))
+        ));
+    }
+}
+
+fn check_concurrent_updates(store: &dyn Store) {
+    store.put("tally", &[], Condition::Absent).expect("put");
+    let add_one = || loop {
+        let seen = get(store, "tally", ByteRange::ALL);
+        match store.put(
+            "tally",
+            &[&seen.bytes, b"|"],
+            Condition::Unchanged(&seen.version.expect("a version")),
+        ) {
+            Err(Error::Conflict { .. }) => {}
+            result => break result.expect("put"),
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..10).for_each(|_| add_one()));
+        }
+    });
+    assert_eq!(get(store, "tally", ByteRange::NONE).size, 40, "updates were lost");
+}
+
+fn check_locks(store: &dyn Store) {
+    assert!(!store.is_locked("turn").expect("is_locked"));
+    let Some(lock) = store.lock("turn").expect("lock") else { return };
+    assert!(store.is_locked("turn").expect("is_locked"));
+    let released = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let _second = store.lock("turn").expect("lock");
+            assert!(released.load(Ordering::SeqCst), "two held one lock");
+        });
+        thread::sleep(std::time::Duration::from_millis(20));
+        released.store(true, Ordering::SeqCst);
+        drop(lock);
+    });
+    assert!(!store.is_locked("turn").expect("is_locked"));
+}

@@ -1,0 +1,202 @@
+//! Zip archives, read in place by range.
+
+mod directory;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+pub use writer::ZipWriter;
+
+use crate::key::check_folder;
+use crate::{
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, PendingGet, Result, Store,
+    Version, check_key,
+};
+
+const LOCAL_HEADER: u64 = 30;
+
+/// The entries of a zip archive that is an object in another store, for reading only.
+/// Of several entries with one name the last counts.
+#[derive(Debug)]
+pub struct ZipStore {
+    archive: Archive,
+    entries: BTreeMap<String, Entry>,
+}
+
+/// One version of the archive's bytes.
+#[derive(Debug)]
+struct Archive {
+    store: Arc<dyn Store>,
+    key: String,
+    version: Option<Version>,
+    size: u64,
+}
+
+#[derive(Debug)]
+struct Entry {
+    header_start: u64,
+    /// Known once the entry's own header has been read.
+    data_start: OnceLock<u64>,
+    stored_size: u64,
+    size: u64,
+    crc32: u32,
+    method: Method,
+}
+
+#[derive(Debug, PartialEq)]
+enum Method {
+    Stored,
+    Deflated,
+    Unsupported,
+}
+
+/// The version of a compressed entry is its contents, so that one read inflates it once.
+struct Inflated(Bytes);
+
+impl Archive {
+    async fn bytes(&self, range: Range<u64>) -> Result<Bytes> {
+        let fetched = self
+            .store
+            .clone()
+            .get_async(self.key.clone(), ByteRange::Span(range.clone()), self.version.clone())
+            .await?;
+        let bytes = fetched
+            .filter(|fetched| fetched.size == self.size)
+            .ok_or_else(|| Error::conflict(&self.key))?
+            .bytes;
+        if bytes.len() as u64 == range.end - range.start {
+            Ok(bytes)
+        } else {
+            Err(damaged(&self.key, "an entry lies past its end"))
+        }
+    }
+}
+
+fn damaged(key: &str, problem: &str) -> Error {
+    Error::io("unzip", key, io::Error::new(io::ErrorKind::InvalidData, problem))
+}
+
+impl ZipStore {
+    /// Reads the directory of the archive at `key` in `store`.
+    pub fn open(store: Arc<dyn Store>, key: &str) -> Result<Self> {
+        let (archive, entries) = directory::read(store, key)?;
+        Ok(Self { archive, entries })
+    }
+
+    async fn data(&self, key: &str, entry: &Entry, range: Range<u64>) -> Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        if entry.data_start.get().is_none() {
+            let header =
+                self.archive.bytes(entry.header_start..entry.header_start + LOCAL_HEADER).await?;
+            if !header.starts_with(b"PK\x03\x04") {
+                return Err(damaged(key, "its header is invalid"));
+            }
+            let [name, extra] =
+                [26, 28].map(|at| u64::from(u16::from_le_bytes([header[at], header[at + 1]])));
+            entry.data_start.get_or_init(|| entry.header_start + LOCAL_HEADER + name + extra);
+        }
+        let start = entry.data_start.wait();
+        self.archive.bytes(start + range.start..start + range.end).await
+    }
+
+    async fn fetch(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        check_key(key)?;
+        let Some(entry) = self.entries.get(key) else { return Ok(None) };
+        let (wanted, size) = (range.resolve(key, entry.size)?, entry.size);
+        let check = |whole: Bytes| {
+            let mut crc = flate2::Crc::new();
+            crc.update(&whole);
+            let is_intact = whole.len() as u64 == size && crc.sum() == entry.crc32;
+            is_intact.then_some(whole).ok_or_else(|| damaged(key, "its checksum does not match"))
+        };
+        let (bytes, version) = match (&entry.method, version.and_then(Version::token)) {
+            (Method::Stored, _) if wanted == (0..size) => {
+                (check(self.data(key, entry, wanted).await?)?, Version::new(()))
+            }
+            (Method::Stored, _) => (self.data(key, entry, wanted).await?, Version::new(())),
+            (Method::Deflated, known) => {
+                let whole = match known {
+                    Some(Inflated(whole)) => whole.clone(),
+                    None => {
+                        let (stored, mut whole) =
+                            (self.data(key, entry, 0..entry.stored_size).await?, Vec::new());
+                        let inflated = flate2::bufread::DeflateDecoder::new(&stored[..])
+                            .take(size)
+                            .read_to_end(&mut whole);
+                        inflated.map_err(|cause| Error::io("unzip", key, cause))?;
+                        check(whole.into())?
+                    }
+                };
+                (
+                    whole.slice(wanted.start as usize..wanted.end as usize),
+                    Version::weak(Inflated(whole)),
+                )
+            }
+            (Method::Unsupported, _) => {
+                return Err(damaged(
+                    key,
+                    "it is encrypted, or compressed with a method other than deflate",
+                ));
+            }
+        };
+        Ok(Some(Fetched { bytes, size, version: Some(version) }))
+    }
+}
+
+impl Store for ZipStore {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            remote: self.archive.store.capabilities().remote,
+            read_only: true,
+            ..Capabilities::default()
+        }
+    }
+
+    fn get(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        pollster::block_on(self.fetch(key, range, version))
+    }
+
+    fn get_async(
+        self: Arc<Self>,
+        key: String,
+        range: ByteRange,
+        version: Option<Version>,
+    ) -> PendingGet {
+        Box::pin(async move { self.fetch(&key, range, version.as_ref()).await })
+    }
+
+    fn is_current(&self, key: &str, _: &Version) -> Result<bool> {
+        Ok(self.entries.contains_key(key))
+    }
+
+    fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
+        Err(Error::READ_ONLY)
+    }
+
+    fn delete(&self, _: &str, _: Condition) -> Result<()> {
+        Err(Error::READ_ONLY)
+    }
+
+    fn list(&self, folder: &str) -> Result<Listing> {
+        check_folder(folder)?;
+        let within =
+            self.entries.range(folder.to_owned()..).take_while(|(key, _)| key.starts_with(folder));
+        Ok(Listing::from_keys(folder, within.map(|(key, entry)| (key.as_str(), entry.size))))
+    }
+}

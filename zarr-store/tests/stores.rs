@@ -1,0 +1,91 @@
+//! The suite on the stores that need no feature, and what is particular to files.
+
+use std::fs;
+use std::sync::Arc;
+
+use rstest::rstest;
+use zarr_store::{
+    ByteRange, Condition, CountingStore, LocalStore, MemoryStore, Store, redact, suite,
+};
+
+#[test]
+fn memory_passes_the_suite() {
+    suite::check_store(&MemoryStore::default());
+}
+
+#[rstest]
+fn local_passes_the_suite(#[values(false, true)] durable: bool) {
+    let folder = tempfile::tempdir().unwrap();
+    suite::check_store(&LocalStore::new(folder.path().join("not/made/yet")).durable(durable));
+}
+
+#[test]
+fn counting_passes_the_suite_and_counts() {
+    let store = CountingStore::new(Arc::new(MemoryStore::default()));
+    suite::check_store(&store);
+    store.take_counts();
+    store.put("a", &[b"12", b"345"], Condition::Always).unwrap();
+    store.get("a", ByteRange::Suffix(2), None).unwrap();
+    store.get("a", ByteRange::NONE, None).unwrap();
+    let counts = store.take_counts();
+    assert_eq!(
+        (counts.writes, counts.bytes_written, counts.reads, counts.bytes_read, counts.checks),
+        (1, 5, 1, 2, 1)
+    );
+}
+
+#[test]
+fn a_crashed_writers_file_is_listed_apart_and_taken_over() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("key.__lock"), "half of a long object").unwrap();
+    let store = LocalStore::new(&folder);
+    let listing = store.list("").unwrap();
+    assert_eq!((listing.objects, listing.locked), (vec![], vec!["key".to_owned()]));
+    store.put("key", &[b"new"], Condition::Absent).unwrap();
+    assert_eq!(fs::read(folder.path().join("key")).unwrap(), b"new");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn deleting_what_is_absent_makes_no_folders() {
+    let folder = tempfile::tempdir().unwrap();
+    LocalStore::new(&folder).delete("a/b/c", Condition::Always).unwrap();
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn links_lead_no_write_outside_and_hide_no_missing_data() {
+    let (folder, outside) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let store = LocalStore::new(&folder);
+    std::os::unix::fs::symlink(outside.path(), folder.path().join("key.__lock")).unwrap();
+    assert!(store.put("key", &[b"new"], Condition::Always).is_err());
+    assert_eq!(fs::read(outside.path()).unwrap(), b"");
+
+    std::os::unix::fs::symlink("not-fetched", folder.path().join("annexed")).unwrap();
+    assert!(
+        store
+            .get("annexed", ByteRange::ALL, None)
+            .unwrap_err()
+            .to_string()
+            .contains("link to a missing file")
+    );
+}
+
+#[rstest]
+#[case("https://user:p@ss@host/a?sig=1 failed", "https://host/a failed")]
+#[case("GET http://a/x?t=1 and \"s3://b/k@2\"", "GET http://a/x and \"s3://b/k@2\"")]
+#[case("what? nothing", "what? nothing")]
+fn secrets_are_cut_from_urls(#[case] text: &str, #[case] safe: &str) {
+    assert_eq!(redact(text), safe);
+}
+
+#[cfg(not(any(feature = "s3", feature = "http", feature = "zip")))]
+#[rstest]
+#[case("s3://bucket/a", "s3")]
+#[case("https://127.0.0.1/a", "http")]
+#[case("a.zip/b", "zip")]
+fn a_store_that_is_left_out_names_its_feature(#[case] location: &str, #[case] feature: &str) {
+    let error = zarr_store::open(location, &Default::default()).unwrap_err().to_string();
+    assert!(error.contains(&format!("feature `{feature}`")), "{error}");
+}
