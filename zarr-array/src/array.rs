@@ -1,0 +1,126 @@
+//! The handle to an array. Reading is in `read`, and writing and resizing are in `write`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use zarr_grid::{ChunkGrid, DimensionGrid};
+use zarr_meta::{ArrayMetadata, DataType, Object, ZarrFormat};
+
+use crate::create::Documents;
+use crate::state::State;
+use crate::{ArrayBuilder, Error, IntoLocation, Location, Node, Result, Selection, document};
+
+/// An open array. Clones are cheap, and a handle can be shared between threads.
+///
+/// A handle keeps the shape and attributes that it last saw. [`refresh`](Self::refresh) shows it
+/// what others have changed.
+#[derive(Debug, Clone)]
+pub struct Array {
+    pub(crate) state: Arc<State>,
+    /// The patterns by which axes grow.
+    pub(crate) attached: BTreeMap<usize, Arc<dyn DimensionGrid>>,
+}
+
+impl Array {
+    /// Starts to describe a new array.
+    pub fn builder(shape: impl AsRef<[u64]>, data_type: DataType) -> ArrayBuilder {
+        ArrayBuilder::new(shape.as_ref(), data_type)
+    }
+
+    /// Opens the v3 or v2 array at a path, a URL or a store. Nothing is written.
+    pub fn open(location: impl IntoLocation) -> Result<Self> {
+        let location = location.into_location()?;
+        Node::find(&location)?
+            .ok_or_else(|| Error::NotFound { wanted: "array", location: location.to_string() })?
+            .into_array()
+    }
+
+    /// Creates an empty array from finished metadata, such as another array's.
+    pub fn create(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
+        Self::store_new(&location.into_location()?, metadata, false)
+    }
+
+    /// As [`create`](Self::create), but first removes a Zarr node that is there.
+    pub fn overwrite(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
+        Self::store_new(&location.into_location()?, metadata, true)
+    }
+
+    pub(crate) fn store_new(
+        location: &Location,
+        metadata: ArrayMetadata,
+        overwrite: bool,
+    ) -> Result<Self> {
+        let mut state = State::new(location, metadata, None)?;
+        let documents = Documents::new(
+            location,
+            state.document_name(),
+            &state.metadata.to_json(),
+            &state.metadata.attributes,
+        )?;
+        documents.create(location, overwrite)?;
+        state.document = Some(documents.main.into());
+        Ok(Self::from_state(state))
+    }
+
+    pub(crate) fn from_state(state: State) -> Self {
+        Self { state: Arc::new(state), attached: BTreeMap::new() }
+    }
+
+    /// Reads the metadata again.
+    pub fn refresh(&mut self) -> Result<()> {
+        self.state = Self::open(self.location())?.state;
+        Ok(())
+    }
+
+    /// Where the array is.
+    pub fn location(&self) -> &Location {
+        &self.state.location
+    }
+
+    /// All that is stored about the array.
+    pub fn metadata(&self) -> &ArrayMetadata {
+        &self.state.metadata
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[u64] {
+        &self.metadata().shape
+    }
+
+    /// The type of the elements.
+    pub fn data_type(&self) -> &DataType {
+        &self.metadata().data_type
+    }
+
+    /// The grid of stored objects: shards if the array is sharded, otherwise chunks.
+    pub fn grid(&self) -> &ChunkGrid {
+        &self.state.grid
+    }
+
+    /// The user's attributes.
+    pub fn attributes(&self) -> &Object {
+        &self.metadata().attributes
+    }
+
+    /// The shape of what `selection` gives.
+    pub fn shape_of(&self, selection: &Selection) -> Result<Vec<u64>> {
+        Ok(selection.resolve(self.grid())?.shape().to_vec())
+    }
+
+    /// Changes the attributes that are stored now, so that other handles' changes stand.
+    /// `change` runs again if another writer comes in between.
+    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut Object)) -> Result<()> {
+        self.state = if self.metadata().format() == ZarrFormat::V2 {
+            let current = self.state.current()?;
+            let mut metadata = current.metadata.clone();
+            metadata.attributes = document::update_v2_attributes(self.location(), change)?;
+            Arc::new(current.successor(metadata, current.document.clone())?)
+        } else {
+            self.state.modify(|metadata| {
+                change(&mut metadata.attributes);
+                Ok(())
+            })?
+        };
+        Ok(())
+    }
+}

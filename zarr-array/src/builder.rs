@@ -1,0 +1,334 @@
+//! Describes a new array, with zarr-python's defaults.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use zarr_grid::{DimensionGrid, stored_edges};
+use zarr_meta::{
+    ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, GridMetadata, Json,
+    KeyEncoding, Object, ZarrFormat,
+};
+
+use crate::create::Parents;
+use crate::{Array, Error, IntoLocation, Location, Result, document};
+
+/// The description of a new array. Mistakes in it are reported by [`create`](Self::create),
+/// before anything is written.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ArrayBuilder {
+    shape: Vec<u64>,
+    data_type: DataType,
+    chunks: Option<Vec<u64>>,
+    chunks_along: BTreeMap<usize, Arc<dyn DimensionGrid>>,
+    shards: Option<Vec<u64>>,
+    shards_along: BTreeMap<usize, Arc<dyn DimensionGrid>>,
+    inner_shards: Vec<Vec<u64>>,
+    index_codecs: Option<Vec<CodecSpec>>,
+    index_at_start: bool,
+    filters: Vec<CodecSpec>,
+    serializer: Option<CodecSpec>,
+    compressors: Option<Vec<CodecSpec>>,
+    byte_order: ByteOrder,
+    fortran_order: bool,
+    fill_value: Option<Json>,
+    key_encoding: Option<KeyEncoding>,
+    attributes: Object,
+    dimension_names: Option<Vec<Option<String>>>,
+    format: Option<ZarrFormat>,
+    overwrite: bool,
+}
+
+impl ArrayBuilder {
+    pub(crate) fn new(shape: &[u64], data_type: DataType) -> Self {
+        Self {
+            shape: shape.to_vec(),
+            data_type,
+            chunks: None,
+            chunks_along: BTreeMap::new(),
+            shards: None,
+            shards_along: BTreeMap::new(),
+            inner_shards: Vec::new(),
+            index_codecs: None,
+            index_at_start: false,
+            filters: Vec::new(),
+            serializer: None,
+            compressors: None,
+            byte_order: ByteOrder::Little,
+            fortran_order: false,
+            fill_value: None,
+            key_encoding: None,
+            attributes: Object::new(),
+            dimension_names: None,
+            format: None,
+            overwrite: false,
+        }
+    }
+
+    /// The shape of the pieces that are compressed. By default it is chosen from the array's size.
+    pub fn chunks(self, shape: impl AsRef<[u64]>) -> Self {
+        Self { chunks: Some(shape.as_ref().to_vec()), ..self }
+    }
+
+    /// Gives the chunks of an unsharded array varying edges along one axis, which makes the grid
+    /// rectilinear. A dimension without end stays [attached](Array::attach). Other axes that are
+    /// given no length are not cut.
+    pub fn chunks_along(mut self, axis: usize, dimension: impl DimensionGrid + 'static) -> Self {
+        self.chunks_along.insert(axis, Arc::new(dimension));
+        self
+    }
+
+    /// The shape of the stored objects, each of which then holds many chunks.
+    pub fn shards(self, shape: impl AsRef<[u64]>) -> Self {
+        Self { shards: Some(shape.as_ref().to_vec()), ..self }
+    }
+
+    /// As [`chunks_along`](Self::chunks_along), for the shards. The chunk length must divide every
+    /// edge.
+    pub fn shards_along(mut self, axis: usize, dimension: impl DimensionGrid + 'static) -> Self {
+        self.shards_along.insert(axis, Arc::new(dimension));
+        self
+    }
+
+    /// Adds a level of shards within the shards. Each call nests one level deeper.
+    pub fn inner_shards(mut self, shape: impl AsRef<[u64]>) -> Self {
+        self.inner_shards.push(shape.as_ref().to_vec());
+        self
+    }
+
+    /// The codecs of the shard indexes. By default little-endian `bytes`, then `crc32c`.
+    pub fn index_codecs(self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
+        Self { index_codecs: Some(Vec::from_iter(codecs)), ..self }
+    }
+
+    /// Puts each shard's index before its chunks, not after them.
+    pub fn index_at_start(self, index_at_start: bool) -> Self {
+        Self { index_at_start, ..self }
+    }
+
+    /// The codecs that work on a chunk's elements, such as `transpose`. None by default.
+    pub fn filters(self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
+        Self { filters: Vec::from_iter(codecs), ..self }
+    }
+
+    /// The v3 codec that turns elements into bytes. By default `bytes`, `vlen-utf8` or `vlen-bytes`.
+    pub fn serializer(self, codec: CodecSpec) -> Self {
+        Self { serializer: Some(codec), ..self }
+    }
+
+    /// The codecs that work on a chunk's bytes. By default `zstd`. v2 takes at most one.
+    pub fn compressors(self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
+        Self { compressors: Some(Vec::from_iter(codecs)), ..self }
+    }
+
+    /// The order of the bytes in stored numbers. Little-endian by default.
+    pub fn byte_order(self, byte_order: ByteOrder) -> Self {
+        Self { byte_order, ..self }
+    }
+
+    /// Stores v2 chunks with the first axis varying fastest. In v3, use a `transpose` filter.
+    pub fn fortran_order(self, fortran_order: bool) -> Self {
+        Self { fortran_order, ..self }
+    }
+
+    /// What unwritten cells read as, spelled as in metadata: `-1`, `f32::NAN`, `"text"`, or
+    /// `vec![1.0, 2.0]` for a complex number. By default zero, empty or "not a time".
+    pub fn fill_value(self, value: impl Into<Json>) -> Self {
+        Self { fill_value: Some(value.into()), ..self }
+    }
+
+    /// How chunk coordinates become keys. By default `c/0/0` in v3 and `0.0` in v2.
+    pub fn key_encoding(self, encoding: KeyEncoding) -> Self {
+        Self { key_encoding: Some(encoding), ..self }
+    }
+
+    /// Adds an attribute.
+    pub fn attribute(mut self, name: &str, value: impl Into<Json>) -> Self {
+        self.attributes.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Names the axes. Each item is a `&str` or an `Option<&str>`. Only v3 stores these.
+    pub fn dimension_names<'a>(
+        self,
+        names: impl IntoIterator<Item = impl Into<Option<&'a str>>>,
+    ) -> Self {
+        Self {
+            dimension_names: Some(
+                names.into_iter().map(|name| name.into().map(str::to_owned)).collect(),
+            ),
+            ..self
+        }
+    }
+
+    /// The Zarr format. By default that of the group above, or else v3.
+    pub fn format(self, format: ZarrFormat) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Removes a Zarr node that is in the way. A folder that holds something else is still refused.
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    /// Checks the description and stores the array's metadata, with groups for missing parents.
+    pub fn create(self, location: impl IntoLocation) -> Result<Array> {
+        let location = location.into_location()?;
+        let format = self.format.map_or_else(
+            || Parents::of(&location).map(|parents| parents.format.unwrap_or_default()),
+            Ok,
+        )?;
+        let mut array =
+            Array::store_new(&location, self.metadata(&location, format)?, self.overwrite)?;
+        let dimensions = self.chunks_along.into_iter().chain(self.shards_along);
+        array.attached.extend(dimensions.filter(|(_, dimension)| dimension.end().is_none()));
+        Ok(array)
+    }
+
+    fn is_sharded(&self) -> bool {
+        self.shards.is_some() || !self.shards_along.is_empty()
+    }
+
+    fn metadata(&self, location: &Location, format: ZarrFormat) -> Result<ArrayMetadata> {
+        let invalid = document::invalid(location, document::array_document(format));
+        let is_v2 = format == ZarrFormat::V2;
+        let shard_settings =
+            !self.inner_shards.is_empty() || self.index_codecs.is_some() || self.index_at_start;
+        let mistakes = [
+            (
+                self.is_sharded() && !self.chunks_along.is_empty(),
+                "the chunks within shards must be regular; let the shards vary",
+            ),
+            (self.is_sharded() && self.chunks.is_none(), "shards need the shape of their chunks"),
+            (shard_settings && !self.is_sharded(), "inner shards and index settings need shards"),
+            (is_v2 && self.is_sharded(), "Zarr v2 has no shards"),
+            (is_v2 && self.serializer.is_some(), "Zarr v2 has no serializer; use filters"),
+            (
+                is_v2 && self.compressors.as_ref().is_some_and(|all| all.len() > 1),
+                "Zarr v2 has one compressor; make the others filters",
+            ),
+            (!is_v2 && self.fortran_order, "Zarr v3 has no Fortran order; use a transpose filter"),
+            (
+                !is_v2 && matches!(self.byte_order, ByteOrder::PerField(_)),
+                "Zarr v3 has one byte order for all fields",
+            ),
+        ];
+        if let Some((_, mistake)) = mistakes.iter().find(|(made, _)| *made) {
+            return Err(Error::Invalid((*mistake).to_owned()));
+        }
+        let encoding = if is_v2 { self.v2_encoding() } else { self.v3_encoding() };
+        let mut metadata =
+            ArrayMetadata::new(self.shape.clone(), self.data_type.clone(), self.grid()?, encoding)
+                .map_err(&invalid)?;
+        match &self.fill_value {
+            Some(Json::Null) => metadata.fill_value = None,
+            Some(value) => {
+                let element = self.data_type.element_from_json(value);
+                metadata.fill_value =
+                    Some(element.map_err(|error| Error::Invalid(format!("fill value: {error}")))?);
+            }
+            None => {}
+        }
+        metadata.key_encoding = self.key_encoding.unwrap_or(metadata.key_encoding);
+        metadata.attributes = self.attributes.clone();
+        metadata.dimension_names = self.dimension_names.clone();
+        Ok(metadata)
+    }
+
+    fn grid(&self) -> Result<GridMetadata> {
+        let (sizes, along) = if self.is_sharded() {
+            (&self.shards, &self.shards_along)
+        } else {
+            (&self.chunks, &self.chunks_along)
+        };
+        let uncut = |(axis, &length): (usize, &u64)| {
+            let unit =
+                self.inner_shards.first().or(self.chunks.as_ref()).and_then(|unit| unit.get(axis));
+            length.max(1).checked_next_multiple_of(unit.copied().unwrap_or(1)).unwrap_or(1)
+        };
+        let sizes = match sizes {
+            Some(sizes) => sizes.clone(),
+            None if along.is_empty() => {
+                automatic_chunks(&self.shape, self.data_type.size().unwrap_or(1))
+            }
+            None => self.shape.iter().enumerate().map(uncut).collect(),
+        };
+        let mut axes: Vec<Edges> = sizes.into_iter().map(Edges::Fixed).collect();
+        for (&axis, dimension) in along {
+            let (Some(edges), Some(&length)) = (axes.get_mut(axis), self.shape.get(axis)) else {
+                return Err(Error::Invalid(format!("there is no axis {axis} to give edges")));
+            };
+            *edges = stored_edges(&**dimension, length)
+                .map_err(|error| Error::Invalid(format!("axis {axis}: {error}")))?;
+        }
+        Ok(GridMetadata::new(axes))
+    }
+
+    fn variable_length_codec(&self) -> Option<CodecSpec> {
+        match self.data_type {
+            DataType::String => Some(CodecSpec::new("vlen-utf8")),
+            DataType::Bytes => Some(CodecSpec::new("vlen-bytes")),
+            _ => None,
+        }
+    }
+
+    fn compressor_list(&self) -> Vec<CodecSpec> {
+        self.compressors.clone().unwrap_or_else(|| vec![CodecSpec::new("zstd")])
+    }
+
+    fn v3_encoding(&self) -> Encoding {
+        let endian = if self.byte_order == ByteOrder::Big { "big" } else { "little" };
+        let serializer = self.serializer.clone().or(self.variable_length_codec());
+        let serializer = serializer.unwrap_or(CodecSpec::new("bytes").with("endian", endian));
+        let mut codecs = [self.filters.clone(), vec![serializer], self.compressor_list()].concat();
+        let levels =
+            self.inner_shards.iter().chain(self.chunks.iter().filter(|_| self.is_sharded()));
+        for shape in levels.rev() {
+            let shard = CodecSpec::sharding(shape, codecs)
+                .with("index_codecs", self.index_codecs.clone())
+                .with("index_location", if self.index_at_start { "start" } else { "end" });
+            codecs = vec![shard];
+        }
+        Encoding::V3 { codecs }
+    }
+
+    fn v2_encoding(&self) -> Encoding {
+        let by_id = |mut spec: CodecSpec| {
+            spec.name = spec.name.trim_start_matches("numcodecs.").to_owned();
+            spec
+        };
+        let first = self
+            .variable_length_codec()
+            .filter(|vlen| self.filters.first().is_none_or(|given| given.name != vlen.name));
+        Encoding::V2 {
+            byte_order: if self.data_type.word_size() > 1 {
+                self.byte_order.clone()
+            } else {
+                ByteOrder::Little
+            },
+            fortran_order: self.fortran_order,
+            filters: first.into_iter().chain(self.filters.iter().cloned().map(by_id)).collect(),
+            compressor: self.compressor_list().pop().map(by_id),
+        }
+    }
+}
+
+/// zarr-python's choice: the target grows slowly with the array, and the axes are halved in turn
+/// until a chunk is within half of it.
+fn automatic_chunks(shape: &[u64], element_size: usize) -> Vec<u64> {
+    const KIB: f64 = 1024.0;
+    const LARGEST: f64 = 64.0 * KIB * KIB;
+    let bytes = |chunk: &[u64]| {
+        chunk.iter().map(|&length| length as f64).product::<f64>() * element_size as f64
+    };
+    let mut chunk: Vec<u64> = shape.iter().map(|&length| length.max(1)).collect();
+    let target =
+        (256.0 * KIB * (bytes(&chunk) / (KIB * KIB)).log10().exp2()).clamp(128.0 * KIB, LARGEST);
+    for axis in (0..shape.len()).cycle() {
+        if bytes(&chunk) < LARGEST.min(1.5 * target) || chunk.iter().all(|&length| length == 1) {
+            break;
+        }
+        chunk[axis] = chunk[axis].div_ceil(2);
+    }
+    chunk
+}

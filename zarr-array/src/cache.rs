@@ -1,0 +1,206 @@
+//! Keeps shard indexes between reads.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use lru::LruCache;
+use zarr_grid::Coordinates;
+use zarr_shard::{IndexStep, ShardIndex};
+use zarr_store::{PerProcess, Version};
+
+/// The memory that an entry takes beside its index.
+const ENTRY_OVERHEAD: usize = 256;
+
+/// Shard indexes, each tied to the version of the shard that it came from. A read checks that
+/// version, so the cache never makes a result stale.
+///
+/// The default is one cache for the whole process, of 64 MiB and 128 open files.
+#[derive(Debug, Clone)]
+pub struct IndexCache(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    max_bytes: usize,
+    max_files: usize,
+    entries: PerProcess<Mutex<Entries>>,
+}
+
+#[derive(Debug)]
+struct Entries {
+    by_use: LruCache<(u64, Coordinates), Entry>,
+    bytes: usize,
+    files: usize,
+}
+
+#[derive(Debug)]
+struct Entry {
+    shard: Arc<OpenShard>,
+    nested: HashMap<(usize, Range<u64>), Arc<ShardIndex>>,
+    bytes: usize,
+    files: usize,
+}
+
+/// One version of a stored shard, with its outermost index.
+#[derive(Debug)]
+pub(crate) struct OpenShard {
+    pub version: Option<Version>,
+    pub size: u64,
+    pub index: ShardIndex,
+}
+
+impl Default for IndexCache {
+    fn default() -> Self {
+        static SHARED: LazyLock<IndexCache> = LazyLock::new(|| IndexCache::new(64 << 20, 128));
+        SHARED.clone()
+    }
+}
+
+impl IndexCache {
+    /// A cache of at most `max_bytes`. An entry for a local shard keeps its file open, and
+    /// `max_files` bounds those. With 0 bytes nothing is kept.
+    pub fn new(max_bytes: usize, max_files: usize) -> Self {
+        Self(Arc::new(Shared { max_bytes, max_files, entries: PerProcess::new() }))
+    }
+
+    fn with<T>(&self, change: impl FnOnce(&mut Entries) -> T) -> T {
+        let empty = || {
+            Ok::<_, Infallible>(Mutex::new(Entries {
+                by_use: LruCache::unbounded(),
+                bytes: 0,
+                files: 0,
+            }))
+        };
+        let Ok(entries) = self.0.entries.get_or_try_init(empty);
+        let mut entries = entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = change(&mut entries);
+        while (entries.bytes > self.0.max_bytes || entries.files > self.0.max_files)
+            && let Some(oldest) = entries.by_use.peek_lru().map(|(key, _)| key.clone())
+        {
+            entries.remove(&oldest);
+        }
+        result
+    }
+}
+
+impl Entries {
+    fn remove(&mut self, key: &(u64, Coordinates)) {
+        if let Some(entry) = self.by_use.pop(key) {
+            self.bytes -= entry.bytes;
+            self.files -= entry.files;
+        }
+    }
+}
+
+/// One array's share of a cache. Dropping it closes that array's files.
+#[derive(Debug)]
+pub(crate) struct CacheScope {
+    cache: IndexCache,
+    id: u64,
+    is_local: bool,
+    used: AtomicBool,
+}
+
+impl CacheScope {
+    pub fn new(cache: &IndexCache, is_local: bool) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            cache: cache.clone(),
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            is_local,
+            used: false.into(),
+        }
+    }
+
+    pub fn get(&self, chunk: &Coordinates) -> Option<Arc<OpenShard>> {
+        self.cache.with(|entries| {
+            entries.by_use.get(&(self.id, chunk.clone())).map(|entry| entry.shard.clone())
+        })
+    }
+
+    pub fn insert(&self, chunk: &Coordinates, shard: &Arc<OpenShard>) {
+        let (bytes, files) =
+            (ENTRY_OVERHEAD + shard.index.size_in_memory(), usize::from(self.is_local));
+        if bytes > self.cache.0.max_bytes || !shard.version.as_ref().is_some_and(Version::is_strong)
+        {
+            return self.forget(chunk);
+        }
+        self.used.store(true, Ordering::Relaxed);
+        self.cache.with(|entries| {
+            let key = (self.id, chunk.clone());
+            entries.remove(&key);
+            entries
+                .by_use
+                .put(key, Entry { shard: shard.clone(), nested: HashMap::new(), bytes, files });
+            entries.bytes += bytes;
+            entries.files += files;
+        });
+    }
+
+    pub fn forget(&self, chunk: &Coordinates) {
+        if self.used.load(Ordering::Relaxed) {
+            self.cache.with(|entries| entries.remove(&(self.id, chunk.clone())));
+        }
+    }
+
+    pub fn get_nested(
+        &self,
+        chunk: &Coordinates,
+        shard: &Arc<OpenShard>,
+        step: &IndexStep,
+    ) -> Option<Arc<ShardIndex>> {
+        self.cache.with(|entries| {
+            self.entry_of(entries, chunk, shard)?.nested.get(&step.cache_key()).cloned()
+        })
+    }
+
+    pub fn insert_nested(
+        &self,
+        chunk: &Coordinates,
+        shard: &Arc<OpenShard>,
+        step: &IndexStep,
+        index: &Arc<ShardIndex>,
+    ) {
+        self.cache.with(|entries| {
+            if let Some(entry) = self.entry_of(entries, chunk, shard)
+                && entry.nested.insert(step.cache_key(), index.clone()).is_none()
+            {
+                let bytes = ENTRY_OVERHEAD + index.size_in_memory();
+                entry.bytes += bytes;
+                entries.bytes += bytes;
+            }
+        });
+    }
+
+    /// The entry, unless it is for another version by now.
+    fn entry_of<'a>(
+        &self,
+        entries: &'a mut Entries,
+        chunk: &Coordinates,
+        shard: &Arc<OpenShard>,
+    ) -> Option<&'a mut Entry> {
+        entries
+            .by_use
+            .peek_mut(&(self.id, chunk.clone()))
+            .filter(|entry| Arc::ptr_eq(&entry.shard, shard))
+    }
+}
+
+impl Drop for CacheScope {
+    fn drop(&mut self) {
+        if *self.used.get_mut() {
+            self.cache.with(|entries| {
+                let ours: Vec<_> = entries
+                    .by_use
+                    .iter()
+                    .map(|(key, _)| key)
+                    .filter(|key| key.0 == self.id)
+                    .cloned()
+                    .collect();
+                ours.iter().for_each(|key| entries.remove(key));
+            });
+        }
+    }
+}

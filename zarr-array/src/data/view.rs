@@ -1,0 +1,205 @@
+//! The values of a write, borrowed.
+
+use std::borrow::Cow;
+
+use zarr_index::{Part, Resolved, Selection};
+use zarr_meta::{DataType, Edges};
+use zarr_shard::{Cells, CellsMut};
+
+use super::{Values, c_strides, check_count, element_count, wrong_shape};
+use crate::{Error, Result};
+
+#[derive(Debug, Clone)]
+pub enum Packed<'a> {
+    Fixed(Cow<'a, [u8]>),
+    Variable(Vec<&'a [u8]>),
+}
+
+/// Borrowed elements with a shape and strides. See [`Values::view`].
+#[derive(Debug, Clone)]
+pub struct View<'a> {
+    pub(super) data_type: DataType,
+    packed: Packed<'a>,
+    /// `None` for a flat list, which takes any shape of its size.
+    layout: Option<(Vec<u64>, Vec<usize>)>,
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn new(data_type: DataType, packed: Packed<'a>) -> Self {
+        Self { data_type, packed, layout: None }
+    }
+
+    pub(crate) fn shaped(self, shape: Vec<u64>, strides: Vec<usize>) -> Self {
+        Self { layout: Some((shape, strides)), ..self }
+    }
+
+    /// Reverses the axes, which is how values in Fortran order are written without a copy.
+    pub fn transposed(mut self) -> Self {
+        if let Some((shape, strides)) = &mut self.layout {
+            shape.reverse();
+            strides.reverse();
+        }
+        self
+    }
+
+    pub(super) fn reborrow(&self) -> View<'_> {
+        let packed = match &self.packed {
+            Packed::Fixed(bytes) => Packed::Fixed(Cow::Borrowed(bytes)),
+            variable => variable.clone(),
+        };
+        View { packed, data_type: self.data_type.clone(), layout: self.layout.clone() }
+    }
+
+    #[cfg(feature = "async")]
+    pub(crate) fn to_owned(&self) -> Result<OwnedView> {
+        let mut values = Values::zeros(self.data_type.clone(), &[self.len() as u64])?;
+        self.copy_part(&Part::whole(&[self.len() as u64]), &[self.len() as u64], &mut values, 0);
+        Ok(OwnedView { values, layout: self.layout.clone() })
+    }
+
+    pub(crate) fn cells(&self) -> Cells<'_> {
+        match &self.packed {
+            Packed::Fixed(bytes) => Cells::Fixed(bytes),
+            Packed::Variable(elements) => Cells::Variable(elements),
+        }
+    }
+
+    fn len(&self) -> usize {
+        match &self.packed {
+            Packed::Fixed(bytes) => bytes.len() / self.data_type.size().unwrap_or(1),
+            Packed::Variable(elements) => elements.len(),
+        }
+    }
+
+    /// Pairs a selection with these values, broadcasting them as NumPy does.
+    pub(crate) fn pair(&self, selection: Resolved) -> Result<Part> {
+        let wanted = selection.shape();
+        let Some((shape, strides)) = &self.layout else {
+            check_count(wanted, self.len())?;
+            return Ok(selection.into_part());
+        };
+        let mut broadcast = vec![0; wanted.len()];
+        for (from_end, (&length, &stride)) in shape.iter().zip(strides).rev().enumerate() {
+            match wanted.len().checked_sub(from_end + 1) {
+                _ if length == 1 => {}
+                Some(axis) if wanted[axis] == length => broadcast[axis] = stride,
+                _ => return Err(wrong_shape(wanted, format!("values of shape {shape:?}"))),
+            }
+        }
+        Ok(selection.into_strided_part(&broadcast))
+    }
+
+    /// These values as something to append along `axis` of an array of `shape`, and their length
+    /// along it. Values that lack the axis are one frame.
+    pub(crate) fn for_append(mut self, shape: &[u64], axis: usize) -> Result<(Self, u64)> {
+        let mut frame = shape.to_vec();
+        frame.remove(axis);
+        let (count, frame_len) = (self.len() as u64, element_count(&frame));
+        let (mut given, mut strides) = self.layout.take().unwrap_or_else(|| {
+            let mut whole = frame.clone();
+            whole.insert(axis, count.checked_div(frame_len).unwrap_or(0));
+            let strides = c_strides(&whole);
+            if element_count(&whole) == count {
+                (whole, strides)
+            } else {
+                (vec![count; 1], Vec::new())
+            }
+        });
+        if given == frame {
+            given.insert(axis, 1);
+            strides.insert(axis, 0);
+        }
+        let fits = strides.len() == shape.len()
+            && (0..shape.len()).all(|at| at == axis || given[at] == shape[at]);
+        if !fits {
+            return Err(Error::Invalid(format!(
+                "values of shape {given:?} cannot be appended along axis {axis} of an array of shape {shape:?}"
+            )));
+        }
+        let length = given[axis];
+        Ok((self.shaped(given, strides), length))
+    }
+
+    /// Copies frame `nth` of values from [`for_append`](Self::for_append) into `frames`, which
+    /// has one frame after another, at `slot`.
+    pub(crate) fn copy_frame(
+        &self,
+        axis: usize,
+        nth: u64,
+        frames: &mut Values,
+        slot: usize,
+    ) -> Result<()> {
+        let Some((shape, strides)) = &self.layout else { return Ok(()) };
+        let (mut frame, mut strides) = (shape.clone(), strides.clone());
+        frame.remove(axis);
+        let start = strides.remove(axis) * nth as usize;
+        let part = everything(&frame)?.into_strided_part(&strides);
+        let packed = match &self.packed {
+            Packed::Fixed(bytes) => Packed::Fixed(
+                bytes.get(start * self.data_type.size().unwrap_or(0)..).unwrap_or_default().into(),
+            ),
+            Packed::Variable(elements) => {
+                Packed::Variable(elements.get(start..).unwrap_or_default().to_vec())
+            }
+        };
+        View::new(self.data_type.clone(), packed).copy_part(
+            &part,
+            &frame,
+            frames,
+            slot * element_count(&frame) as usize,
+        );
+        Ok(())
+    }
+
+    pub(super) fn copy_part(&self, part: &Part, shape: &[u64], target: &mut Values, start: usize) {
+        match (self.cells(), target.cells_mut()) {
+            (Cells::Fixed(from), CellsMut::Fixed(to)) => {
+                let size = self.data_type.size().unwrap_or(0);
+                zarr_shard::gather(from, size, shape, part, &mut to[start * size..]);
+            }
+            (Cells::Variable(from), CellsMut::Variable(to)) => {
+                part.for_each_rows(shape, &mut |rows| {
+                    rows.elements()
+                        .for_each(|(offset, place)| to[start + offset] = from[place].to_vec());
+                })
+            }
+            _ => unreachable!("both sides have one data type"),
+        }
+    }
+}
+
+pub(super) fn everything(shape: &[u64]) -> Result<Resolved> {
+    let grid = zarr_grid::ChunkGrid::from_edges(shape, &vec![Edges::Fixed(1); shape.len()])?;
+    Ok(Selection::from(..).resolve(&grid)?)
+}
+
+/// A view that has been copied, for work that outlives the caller's borrow.
+#[cfg(feature = "async")]
+pub(crate) struct OwnedView {
+    values: Values,
+    layout: Option<(Vec<u64>, Vec<usize>)>,
+}
+
+#[cfg(feature = "async")]
+impl OwnedView {
+    pub fn view(&self) -> View<'_> {
+        View { layout: self.layout.clone(), ..self.values.view() }
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl Packed<'_> {
+    pub(super) fn concat(
+        pieces: impl Iterator<Item = Result<Self>>,
+        is_fixed: bool,
+    ) -> Result<Self> {
+        let (mut bytes, mut elements) = (Vec::new(), Vec::new());
+        for piece in pieces {
+            match piece? {
+                Self::Fixed(more) => bytes.extend_from_slice(&more),
+                Self::Variable(more) => elements.extend(more),
+            }
+        }
+        Ok(if is_fixed { Self::Fixed(bytes.into()) } else { Self::Variable(elements) })
+    }
+}

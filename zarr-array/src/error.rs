@@ -1,0 +1,67 @@
+/// Why an operation on an array or a group failed. The message includes all causes.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    /// There is no node of the wanted kind.
+    #[error("no Zarr {wanted} at {location:?}")]
+    NotFound { wanted: &'static str, location: String },
+    /// The node is an array where a group is wanted, or the reverse.
+    #[error("{location:?} is {found}, not {wanted}")]
+    WrongKind { location: String, found: &'static str, wanted: &'static str },
+    /// Something is in the way of a new node.
+    #[error("cannot create a node at {location:?}: {problem}")]
+    Occupied { location: String, problem: String },
+    /// A document is invalid, or needs something that is not supported.
+    #[error("{key:?}: {cause}")]
+    Metadata { key: String, cause: zarr_meta::Error },
+    /// The codecs cannot be used, or not with these chunks.
+    #[error("{key:?}: {cause}")]
+    Codecs { key: String, cause: zarr_shard::Error },
+    /// One stored chunk or shard is damaged or missing, or its values cannot be encoded.
+    #[error("chunk {key:?}: {cause}")]
+    Chunk { key: String, cause: zarr_shard::Error },
+    /// The selection does not fit the array.
+    #[error(transparent)]
+    Selection(#[from] zarr_index::Error),
+    /// The caller's elements are not of the array's type.
+    #[error("the array holds {data_type}, which does not go with {given}")]
+    ElementType { data_type: Box<zarr_meta::DataType>, given: String },
+    /// The caller's values or buffer do not have the selection's size or shape.
+    #[error("{given} cannot stand for a selection of shape {selection:?}")]
+    Shape { selection: Vec<u64>, given: String },
+    /// Another argument is not allowed.
+    #[error("{0}")]
+    Invalid(String),
+    /// Someone else has changed the array in a way that this handle cannot follow.
+    #[error("the array at {location:?} {change}; open it again")]
+    Stale { location: String, change: &'static str },
+    /// Part of an object would be rewritten in a store that cannot do that safely.
+    #[error(
+        "changing part of {key:?} could lose another writer's changes, because the store has no \
+         conditional writes; if there is only one writer, set the option `single_writer`"
+    )]
+    UnsafeUpdate { key: String },
+    /// The allocator refused.
+    #[error("cannot allocate memory for values of shape {shape:?}")]
+    OutOfMemory { shape: Vec<u64> },
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] zarr_store::Error),
+}
+
+impl Error {
+    pub(crate) fn is_conflict(&self) -> bool {
+        matches!(self, Self::Store(zarr_store::Error::Conflict { .. }))
+    }
+
+    pub(crate) fn chunk(key: &str, cause: zarr_shard::Error) -> Self {
+        Self::Chunk { key: key.to_owned(), cause }
+    }
+}
+
+impl From<zarr_grid::Error> for Error {
+    fn from(error: zarr_grid::Error) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

@@ -1,0 +1,65 @@
+//! Zarr v2 and v3 arrays and groups.
+//!
+//! An [`Array`] has three verbs, [`read`](Array::read), [`read_into`](Array::read_into) and
+//! [`write`](Array::write), and each takes one [`Selection`].
+//!
+//! ```
+//! use zarr_array::store::MemoryStore;
+//! use zarr_array::{Array, DataType, s};
+//!
+//! let store = MemoryStore::default();
+//! let array = Array::builder([100, 100], DataType::Float32)
+//!     .chunks([10, 10])
+//!     .shards([50, 100])
+//!     .compressors([])
+//!     .fill_value(-1)
+//!     .create(&store)?;
+//! array.write(s![0, ..3], [1.0_f32, 2.0, 3.0])?;
+//!
+//! let row: Vec<f32> = Array::open(&store)?.read(s![0, ..4])?;
+//! assert_eq!(row, [1.0, 2.0, 3.0, -1.0]);
+//! # Ok::<(), zarr_array::Error>(())
+//! ```
+
+mod array;
+#[cfg(feature = "async")]
+mod asynchronous;
+mod builder;
+mod cache;
+mod create;
+mod data;
+mod document;
+mod error;
+mod group;
+mod location;
+mod options;
+mod read;
+mod remove;
+mod retry;
+mod state;
+mod threads;
+mod write;
+
+pub use array::Array;
+#[cfg(feature = "async")]
+pub use asynchronous::{AsyncArray, AsyncGroup, AsyncStreamWriter};
+pub use builder::ArrayBuilder;
+pub use bytes::Bytes;
+pub use cache::IndexCache;
+pub use data::{DateTime64, Element, Input, Readable, Target, TimeDelta64, Values, View};
+pub use error::Error;
+pub use group::{Group, Node};
+pub use half::{bf16, f16};
+pub use location::{IntoLocation, Location};
+pub use num_complex::{Complex32, Complex64};
+pub use options::{Network, Options};
+pub use threads::Threads;
+pub use write::StreamWriter;
+pub use zarr_grid::{DimensionGrid, FixedDimension, VaryingDimension};
+pub use zarr_index::{Index, Selection, s};
+pub use zarr_meta::{ArrayMetadata, CodecSpec, DataType, GroupMetadata, Json, ZarrFormat};
+pub use zarr_shard::InnerOrder;
+pub use {zarr_codec as codec, zarr_grid as grid, zarr_meta as meta, zarr_store as store};
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,143 @@
+//! Where a node is.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use zarr_store::{CountingStore, LocalStore, MemoryStore, Store, StoreOptions, check_key, join};
+
+use crate::{Options, Result};
+
+/// A folder in a store, and the [`Options`] for whatever is opened or created there.
+///
+/// ```
+/// use zarr_array::store::MemoryStore;
+/// use zarr_array::{Array, DataType, Location};
+///
+/// let root = Location::new(MemoryStore::default()).with(|options| options.require_chunks = true);
+/// let array = Array::builder([4], DataType::Int8).compressors([]).create(root.join("a/b")?)?;
+/// assert!(array.read::<Vec<i8>>(..).is_err());
+/// # Ok::<(), zarr_array::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Location {
+    store: Arc<dyn Store>,
+    path: String,
+    options: Arc<Options>,
+    /// What messages call this location. It holds no secrets.
+    name: String,
+}
+
+impl Location {
+    /// The root of `store`.
+    pub fn new(store: impl Store) -> Self {
+        Self::in_store(Arc::new(store))
+    }
+
+    fn in_store(store: Arc<dyn Store>) -> Self {
+        Self { store, path: String::new(), options: Arc::default(), name: String::new() }
+    }
+
+    /// The folder at a path or URL, as [`zarr_store::open`] reads it.
+    pub fn open(path_or_url: impl AsRef<Path>, options: &StoreOptions) -> Result<Self> {
+        let (store, path) = zarr_store::open(&path_or_url, options)?;
+        let name = zarr_store::redact(&path_or_url.as_ref().to_string_lossy());
+        Ok(Self { name, ..Self::in_store(store).join(&path)? })
+    }
+
+    /// The folder `path` below this one. Slashes at either end are ignored, and `..` is refused.
+    pub fn join(&self, path: &str) -> Result<Self> {
+        let path = path.trim_matches('/');
+        if !path.is_empty() {
+            check_key(path)?;
+        }
+        Ok(Self {
+            path: join(&self.path, path),
+            name: join(self.name.trim_end_matches('/'), path),
+            ..self.clone()
+        })
+    }
+
+    /// Changes the options.
+    pub fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(Arc::make_mut(&mut self.options));
+        self
+    }
+
+    /// The store.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    /// The folder in the store. It is empty for the root.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The options.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub(crate) fn key(&self, name: &str) -> String {
+        join(&self.path, name)
+    }
+
+    /// The folder above, within the store.
+    pub(crate) fn parent(&self) -> Option<Self> {
+        let above = |path: &str| {
+            path.trim_end_matches('/').rsplit_once('/').map_or("", |(parent, _)| parent).to_owned()
+        };
+        (!self.path.is_empty()).then(|| Self {
+            path: above(&self.path),
+            name: above(&self.name),
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.store.capabilities().read_only {
+            Err(zarr_store::Error::READ_ONLY.into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The path or URL, without credentials.
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(if self.name.is_empty() { "/" } else { &self.name })
+    }
+}
+
+/// A path, a URL, a store or a [`Location`].
+pub trait IntoLocation {
+    /// The location that this names.
+    fn into_location(self) -> Result<Location>;
+}
+
+macro_rules! into_location {
+    ($($($source:ty),+ => |$value:ident| $location:expr;)*) => {$($(
+        impl IntoLocation for $source {
+            fn into_location(self) -> Result<Location> {
+                let $value = self;
+                $location
+            }
+        }
+    )+)*};
+}
+
+into_location! {
+    Location => |location| Ok(location);
+    &Location => |location| Ok(location.clone());
+    &str, String, &String, &Path, PathBuf, &PathBuf => |path| Location::open(path, &StoreOptions::default());
+    &MemoryStore, &LocalStore, &CountingStore => |store| Ok(Location::new(store.clone()));
+    Arc<dyn Store> => |store| Ok(Location::in_store(store));
+}
+
+impl<S: Store> IntoLocation for Arc<S> {
+    fn into_location(self) -> Result<Location> {
+        Ok(Location::in_store(self))
+    }
+}

@@ -1,0 +1,96 @@
+//! Settings that are not stored with an array.
+
+use std::time::Duration;
+
+use zarr_codec::{ChunkType, Registry};
+use zarr_shard::{InnerOrder, LayoutOptions};
+
+use crate::{IndexCache, Threads};
+
+/// How nodes are read and written. Set them with [`Location::with`](crate::Location::with).
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// Stores chunks that hold only the fill value. Off by default.
+    pub write_empty_chunks: bool,
+    /// The order of the inner chunks in shards that are written.
+    pub inner_order: InnerOrder,
+    /// Makes reading an absent chunk or inner chunk an error, in place of the fill value.
+    pub require_chunks: bool,
+    /// Declares that nobody else writes. That allows partial updates in a store with no
+    /// conditional writes, and saves each write a look at the current metadata.
+    pub single_writer: bool,
+    /// How long to go on when other writers keep changing an object. Default 5 minutes.
+    pub conflict_timeout: Duration,
+    /// Whether groups list and open their members from consolidated metadata, which may be out of
+    /// date. By default they do so in remote stores only.
+    pub use_consolidated: Option<bool>,
+    /// The most bytes in a decoded chunk or shard index. Default 4 GiB.
+    pub max_chunk_size: usize,
+    /// The most bytes in a metadata document. Default 256 MiB.
+    pub max_metadata_size: u64,
+    /// The codecs that can be used.
+    pub registry: Registry,
+    /// The threads that encode and decode.
+    pub threads: Threads,
+    /// Where shard indexes are kept between reads.
+    pub cache: IndexCache,
+    /// How requests to a remote store are shaped.
+    pub network: Network,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            write_empty_chunks: false,
+            inner_order: InnerOrder::default(),
+            require_chunks: false,
+            single_writer: false,
+            conflict_timeout: Duration::from_secs(300),
+            use_consolidated: None,
+            max_chunk_size: ChunkType::DEFAULT_SIZE_LIMIT,
+            max_metadata_size: 256 << 20,
+            registry: Registry::default(),
+            threads: Threads::default(),
+            cache: IndexCache::default(),
+            network: Network::default(),
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn layout(&self) -> LayoutOptions {
+        let mut layout = LayoutOptions::default();
+        layout.registry = self.registry.clone();
+        layout.write_empty_chunks = self.write_empty_chunks;
+        layout.inner_order = self.inner_order;
+        layout.max_chunk_size = self.max_chunk_size;
+        layout
+    }
+}
+
+/// The shape of the requests that one call makes to a remote store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Network {
+    /// Ranges with at most this many bytes between them are fetched as one. Default 64 KiB.
+    pub max_gap: u64,
+    /// Ranges are joined up to this length, and split above it. Default 8 MiB.
+    pub max_request_size: u64,
+    /// The most requests under way. Default 64.
+    pub max_requests: usize,
+    /// The most bytes that are requested and not yet decoded. Default 256 MiB. One chunk that is
+    /// larger than this is fetched alone.
+    pub max_bytes: u64,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            max_gap: 64 << 10,
+            max_request_size: 8 << 20,
+            max_requests: 64,
+            max_bytes: 256 << 20,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! An array's metadata, compiled for use.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use zarr_grid::ChunkGrid;
+use zarr_meta::ArrayMetadata;
+use zarr_shard::Layout;
+
+use crate::cache::CacheScope;
+use crate::document::{self, Metadata};
+use crate::{Error, Location, Result};
+
+/// What a handle knows of its array. It never changes: a change makes a new one.
+#[derive(Debug)]
+pub(crate) struct State {
+    pub location: Location,
+    pub metadata: ArrayMetadata,
+    pub grid: ChunkGrid,
+    pub layout: Arc<Layout>,
+    pub cache: CacheScope,
+    /// The bytes of the array's own document. `None` if this came from a consolidated copy.
+    pub document: Option<Bytes>,
+}
+
+impl State {
+    /// Checks the metadata, and brings its codecs into their stored form.
+    pub fn new(
+        location: &Location,
+        mut metadata: ArrayMetadata,
+        document: Option<Bytes>,
+    ) -> Result<Self> {
+        let (name, options) = (document::array_document(metadata.format()), location.options());
+        metadata.validate().map_err(document::invalid(location, name))?;
+        let layout = Layout::new(&mut metadata, &options.layout());
+        Ok(Self {
+            layout: layout.map_err(|cause| Error::Codecs { key: location.key(name), cause })?,
+            grid: ChunkGrid::from_edges(&metadata.shape, &metadata.grid.axes)?,
+            cache: CacheScope::new(&options.cache, !location.store().capabilities().remote),
+            location: location.clone(),
+            metadata,
+            document,
+        })
+    }
+
+    /// The state for changed metadata. It shares the layout, and with it the inner chunk orders,
+    /// if the codecs are the same.
+    pub fn successor(&self, metadata: ArrayMetadata, document: Option<Bytes>) -> Result<Self> {
+        let mut next = Self::new(&self.location, metadata, document)?;
+        if next.encodes_like(self) {
+            next.layout = self.layout.clone();
+        }
+        Ok(next)
+    }
+
+    pub fn encodes_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.metadata, &other.metadata);
+        let fill =
+            |metadata: &ArrayMetadata| metadata.data_type.element_to_json(&metadata.fill_element());
+        ours.data_type == theirs.data_type
+            && ours.encoding == theirs.encoding
+            && ours.key_encoding == theirs.key_encoding
+            && ours.shape.len() == theirs.shape.len()
+            && fill(ours) == fill(theirs)
+    }
+
+    pub fn document_name(&self) -> &'static str {
+        document::array_document(self.metadata.format())
+    }
+
+    pub fn key(&self, chunk: &[u64]) -> String {
+        let name = self.metadata.key_encoding.key(chunk);
+        if self.location.path().is_empty() { name } else { self.location.key(&name) }
+    }
+
+    /// The name under which resizes and appends take turns.
+    pub fn resize_lock(&self) -> String {
+        self.location.key(".resize")
+    }
+
+    pub fn stale(&self, change: &'static str) -> Error {
+        Error::Stale { location: self.location.to_string(), change }
+    }
+
+    /// The state that is stored now. v2's attributes are not read again.
+    pub fn current(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let name = self.document_name();
+        let stored =
+            document::fetch(&self.location, name)?.ok_or_else(|| self.stale("has been deleted"))?;
+        if self.document.as_ref() == Some(&stored.bytes) {
+            return Ok(self.clone());
+        }
+        let metadata = self.interpret(Some(document::parse(&self.location, name, &stored)?))?;
+        self.successor(metadata, Some(stored.bytes)).map(Arc::new)
+    }
+
+    fn interpret(&self, stored: Option<zarr_meta::Json>) -> Result<ArrayMetadata> {
+        let stored = stored.ok_or_else(|| self.stale("has been deleted"))?;
+        let attributes = || Ok(Some(self.metadata.attributes.clone().into()));
+        match document::interpret(&self.location, self.document_name(), stored, attributes)? {
+            Metadata::Array(metadata) => Ok(metadata),
+            Metadata::Group(_) => Err(self.stale("has been deleted")),
+        }
+    }
+
+    /// Applies `change` to the metadata that is stored now, and returns the new state.
+    pub fn modify(
+        &self,
+        mut change: impl FnMut(&mut ArrayMetadata) -> Result<()>,
+    ) -> Result<Arc<Self>> {
+        let mut modified = None;
+        document::update(&self.location, self.document_name(), |stored| {
+            let mut metadata = self.interpret(stored)?;
+            change(&mut metadata)?;
+            let next = modified.insert(self.successor(metadata, None)?);
+            let document = next.metadata.to_json();
+            next.document = Some(format!("{document:#}").into());
+            Ok(Some(document))
+        })?;
+        modified.map(Arc::new).ok_or_else(|| self.stale("has been deleted"))
+    }
+}

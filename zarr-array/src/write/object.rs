@@ -1,0 +1,164 @@
+//! Changes one stored object without losing anyone else's changes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use zarr_grid::{ChunkSpec, Coordinates};
+use zarr_index::Part;
+use zarr_shard::{Cells, Draft, Outcome, Workers};
+use zarr_store::{ByteRange, Condition, Fetched};
+
+use crate::state::State;
+use crate::{Error, Result, retry};
+
+pub(super) struct Writer<'a> {
+    pub state: &'a Arc<State>,
+    pub workers: &'a dyn Workers,
+    /// In an append: the axis, and its length before.
+    pub appended: Option<(usize, u64)>,
+}
+
+/// What a new object takes the place of.
+#[derive(Clone, Copy)]
+pub(super) enum Replaces<'a> {
+    /// Whatever is there, since none of it matters.
+    Anything,
+    /// This object or this absence, and nothing that another writer has made of it since.
+    Seen(Option<&'a Fetched>),
+}
+
+impl Writer<'_> {
+    pub fn write_object(&self, chunk: &Coordinates, part: &Part, values: Cells) -> Result<()> {
+        let (location, key, spec) =
+            (&self.state.location, self.state.key(chunk), self.state.grid.chunk(chunk));
+        let (store, can_compare) =
+            (location.store(), location.store().capabilities().conditional_put);
+        let encode = |old: Option<Bytes>| {
+            self.draft(&key, &spec, old, |draft| draft.write(part, values, self.workers))
+        };
+
+        let covers_visible = part.covers(&spec.visible);
+        let is_new = self.appended.is_some_and(|(axis, before)| spec.origin[axis] >= before);
+        if is_new || (covers_visible && (spec.visible == spec.shape || !can_compare)) {
+            return self.commit(chunk, &key, encode(None)?, Replaces::Anything);
+        }
+        // What lies past the array's end in this object is its tail. zarr-python drops the tail
+        // of a chunk that slices cover, and keeps all others.
+        let drops_tail = covers_visible && part.is_box() && !self.state.layout.is_bare_shard();
+        retry::on_conflict(location, || {
+            if drops_tail {
+                let head = store.get(&key, ByteRange::NONE, None)?;
+                if head.is_none() || self.tail_is_unused()? {
+                    return self.commit_covering(chunk, &key, encode(None)?, head.as_ref());
+                }
+            }
+            let seen = store.get(&key, ByteRange::ALL, None)?;
+            let outcome = match encode(seen.as_ref().map(|seen| seen.bytes.clone())) {
+                Err(Error::Chunk { cause, .. })
+                    if covers_visible && cause.is_damage() && self.tail_is_unused()? =>
+                {
+                    encode(None)?
+                }
+                outcome => outcome?,
+            };
+            if covers_visible {
+                return self.commit_covering(chunk, &key, outcome, seen.as_ref());
+            }
+            self.commit(chunk, &key, outcome, Replaces::Seen(seen.as_ref()))
+        })
+    }
+
+    /// Makes the part's elements the fill value, if they are not already.
+    pub fn clear_object(&self, chunk: &Coordinates, part: &Part) -> Result<()> {
+        let (location, key, spec) =
+            (&self.state.location, self.state.key(chunk), self.state.grid.chunk(chunk));
+        retry::on_conflict(location, || {
+            let Some(seen) = location.store().get(&key, ByteRange::ALL, None)? else {
+                return Ok(());
+            };
+            let outcome = self.draft(&key, &spec, Some(seen.bytes.clone()), |draft| {
+                draft.clear(part, self.workers)
+            })?;
+            self.commit(chunk, &key, outcome, Replaces::Seen(Some(&seen)))
+        })
+    }
+
+    fn draft(
+        &self,
+        key: &str,
+        spec: &ChunkSpec,
+        old: Option<Bytes>,
+        change: impl FnOnce(&mut Draft) -> Result<(), zarr_shard::Error>,
+    ) -> Result<Outcome> {
+        let outcome = Draft::new(&self.state.layout, &spec.shape, old).and_then(|mut draft| {
+            change(&mut draft)?;
+            draft.finish()
+        });
+        outcome.map_err(|cause| Error::chunk(key, cause))
+    }
+
+    /// Whether no append has put data in the tail of an object that was looked at just before.
+    /// One that had would still hold the lock, or would have changed the shape.
+    fn tail_is_unused(&self) -> Result<bool> {
+        let location = &self.state.location;
+        if location.options().single_writer {
+            return Ok(true);
+        }
+        Ok(!location.store().is_locked(&self.state.resize_lock())?
+            && self.state.current()?.metadata.shape == self.state.metadata.shape)
+    }
+
+    /// As `commit`, for a write that covers all that is visible. It deletes an empty object even
+    /// where that cannot be conditional, since no other write to it could have survived.
+    fn commit_covering(
+        &self,
+        chunk: &Coordinates,
+        key: &str,
+        outcome: Outcome,
+        seen: Option<&Fetched>,
+    ) -> Result<()> {
+        let cannot_compare = !self.state.location.store().capabilities().conditional_delete;
+        if matches!(outcome, Outcome::Empty)
+            && seen.is_some()
+            && cannot_compare
+            && self.tail_is_unused()?
+        {
+            return self.commit(chunk, key, outcome, Replaces::Anything);
+        }
+        self.commit(chunk, key, outcome, Replaces::Seen(seen))
+    }
+
+    pub fn commit(
+        &self,
+        chunk: &Coordinates,
+        key: &str,
+        outcome: Outcome,
+        replaces: Replaces,
+    ) -> Result<()> {
+        let (location, store) = (&self.state.location, self.state.location.store());
+        let condition = match (replaces, &outcome) {
+            (_, Outcome::Unchanged) | (Replaces::Seen(None), Outcome::Empty) => return Ok(()),
+            (Replaces::Anything, _) => Condition::Always,
+            (Replaces::Seen(seen), _) => retry::unchanged(location, key, seen)?,
+        };
+        self.state.cache.forget(chunk);
+        let pieces = match outcome {
+            Outcome::Stored(pieces) => pieces,
+            _ if matches!(condition, Condition::Always)
+                || store.capabilities().conditional_delete =>
+            {
+                return Ok(store.delete(key, condition)?);
+            }
+            _ if location.options().single_writer => {
+                return Ok(store.delete(key, Condition::Always)?);
+            }
+            // A plain deletion could remove what another writer has just stored.
+            _ => {
+                let empty = self.state.layout.encode_empty(&self.state.grid.chunk(chunk).shape);
+                vec![empty.map_err(|cause| Error::chunk(key, cause))?]
+            }
+        };
+        let pieces: Vec<&[u8]> = pieces.iter().map(|piece| &piece[..]).collect();
+        Ok(store.put(key, &pieces, condition)?)
+    }
+}

@@ -1,0 +1,89 @@
+//! The options that every command has: how to reach a store, and how to treat it.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use zarr_array::store::StoreOptions;
+use zarr_array::{Array, InnerOrder, Location, Options, Threads};
+
+use crate::syntax;
+
+#[derive(Args)]
+#[command(next_help_heading = "Access")]
+pub struct Access {
+    /// The number of threads that encode and decode [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Sync each write to the disk
+    #[arg(long, global = true)]
+    durable: bool,
+    /// Fail on a missing chunk, in place of reading the fill value
+    #[arg(long, global = true)]
+    require_chunks: bool,
+    /// Store chunks that hold only the fill value
+    #[arg(long, global = true)]
+    write_empty_chunks: bool,
+    /// The order of the chunks within the shards that are written
+    #[arg(long, global = true, value_name = "ORDER", default_value = "morton")]
+    inner_order: Order,
+    /// Declare that nobody else writes, for stores with no conditional writes
+    #[arg(long, global = true)]
+    single_writer: bool,
+    /// Raise the limit on a decoded chunk [default: 4GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = syntax::size)]
+    max_chunk_size: Option<u64>,
+    /// Raise the limit on a metadata document [default: 256MiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = syntax::size)]
+    max_metadata_size: Option<u64>,
+    /// Reach a public bucket without credentials
+    #[arg(long, global = true)]
+    anonymous: bool,
+    /// Take a 403 for a missing key, as buckets that may not be listed answer
+    #[arg(long, global = true)]
+    forbidden_is_missing: bool,
+    /// A setting for the bucket's client, such as endpoint=http://localhost:9000
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = syntax::assignment)]
+    store_option: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Order {
+    Morton,
+    Lexicographic,
+    Colexicographic,
+    Unordered,
+}
+
+impl Access {
+    pub fn locate(&self, path: &Path) -> Result<Location> {
+        let mut store = StoreOptions::default();
+        store.durable = self.durable;
+        store.anonymous = self.anonymous;
+        store.forbidden_is_missing = self.forbidden_is_missing;
+        store.settings = self.store_option.clone();
+        Ok(Location::open(path, &store)?.with(|options| self.configure(options)))
+    }
+
+    pub fn configure(&self, options: &mut Options) {
+        options.require_chunks = self.require_chunks;
+        options.write_empty_chunks = self.write_empty_chunks;
+        options.single_writer = self.single_writer;
+        options.inner_order = match self.inner_order {
+            Order::Morton => InnerOrder::Morton,
+            Order::Lexicographic => InnerOrder::Lexicographic,
+            Order::Colexicographic => InnerOrder::Colexicographic,
+            Order::Unordered => InnerOrder::Unordered,
+        };
+        if let Some(threads) = self.threads {
+            options.threads = Threads::new(threads.into());
+        }
+        options.max_chunk_size =
+            self.max_chunk_size.map_or(options.max_chunk_size, |size| size as usize);
+        options.max_metadata_size = self.max_metadata_size.unwrap_or(options.max_metadata_size);
+    }
+
+    pub fn array(&self, path: &Path) -> Result<Array> {
+        Ok(Array::open(self.locate(path)?)?)
+    }
+}

@@ -1,0 +1,129 @@
+//! The options that say how a new array is stored.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use zarr_array::meta::{ByteOrder, KeyEncoding};
+use zarr_array::{ArrayBuilder, CodecSpec, ZarrFormat};
+
+use crate::syntax::{self, Axis, List};
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Layout")]
+pub struct Layout {
+    /// The chunk shape, such as 1,90,90. An axis can be a list of edges ([31,28,31] or [10x3,4]), or a
+    /// calendar (months:2020-01-01 or years:2020-01-01, with x24 after it for hourly data)
+    #[arg(long, value_name = "SHAPE", value_parser = syntax::grid)]
+    chunks: Option<List<Axis>>,
+    /// The shard shape, written like --chunks
+    #[arg(long, value_name = "SHAPE", value_parser = syntax::grid)]
+    shards: Option<List<Axis>>,
+    /// Shards within the shards. Repeat it to nest deeper
+    #[arg(long, value_name = "SHAPE", value_parser = syntax::shape)]
+    inner_shards: Vec<List<u64>>,
+    /// Where a shard's index goes [default: end]
+    #[arg(long, value_name = "PLACE")]
+    index_location: Option<Place>,
+    /// A codec for the bytes, such as zstd:3, gzip, blosc:cname=lz4, crc32c or none. Can be repeated [default: zstd]
+    #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
+    compressor: Vec<CodecSpec>,
+    /// A codec for the elements, such as transpose:order=[1,0] or bitround:keepbits=7. Can be repeated
+    #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
+    filter: Vec<CodecSpec>,
+    /// The codec that turns elements into bytes, such as numcodecs.pcodec [default: bytes]
+    #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
+    serializer: Option<CodecSpec>,
+    /// The byte order of stored numbers [default: little]
+    #[arg(long)]
+    endian: Option<Endian>,
+    /// The character between the coordinates in a chunk's key [default: / in v3, . in v2]
+    #[arg(long, value_parser = ["/", "."])]
+    separator: Option<String>,
+    /// The Zarr format [default: 3]
+    #[arg(long, value_name = "2|3", value_parser = clap::value_parser!(u8).range(2..=3))]
+    zarr_format: Option<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Place {
+    Start,
+    End,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Endian {
+    Little,
+    Big,
+}
+
+impl Layout {
+    pub fn format(&self) -> Option<ZarrFormat> {
+        self.zarr_format.map(|number| if number == 2 { ZarrFormat::V2 } else { ZarrFormat::V3 })
+    }
+
+    /// Applies the options that were given.
+    pub fn apply(&self, mut builder: ArrayBuilder) -> Result<ArrayBuilder> {
+        if let Some(format) = self.format() {
+            builder = builder.format(format);
+        }
+        if let Some(List(axes)) = &self.chunks {
+            builder = builder.chunks(fixed_sizes(axes));
+            for (at, axis) in axes.iter().enumerate() {
+                builder = match axis.clone() {
+                    Axis::Fixed(_) => builder,
+                    Axis::Listed(edges) => builder.chunks_along(at, edges),
+                    Axis::Calendar(edges) => builder.chunks_along(at, edges),
+                };
+            }
+        }
+        if let Some(List(axes)) = &self.shards {
+            builder = builder.shards(fixed_sizes(axes));
+            for (at, axis) in axes.iter().enumerate() {
+                builder = match axis.clone() {
+                    Axis::Fixed(_) => builder,
+                    Axis::Listed(edges) => builder.shards_along(at, edges),
+                    Axis::Calendar(edges) => builder.shards_along(at, edges),
+                };
+            }
+        }
+        builder = self
+            .inner_shards
+            .iter()
+            .fold(builder, |builder, List(shape)| builder.inner_shards(shape));
+        if let Some(place) = self.index_location {
+            builder = builder.index_at_start(place == Place::Start);
+        }
+        let chosen = |codecs: &[CodecSpec]| {
+            Vec::from_iter(codecs.iter().filter(|codec| codec.name != "none").cloned())
+        };
+        if !self.compressor.is_empty() {
+            builder = builder.compressors(chosen(&self.compressor));
+        }
+        if !self.filter.is_empty() {
+            builder = builder.filters(chosen(&self.filter));
+        }
+        if let Some(serializer) = &self.serializer {
+            builder = builder.serializer(serializer.clone());
+        }
+        if let Some(endian) = self.endian {
+            builder = builder.byte_order(if endian == Endian::Big {
+                ByteOrder::Big
+            } else {
+                ByteOrder::Little
+            });
+        }
+        if let Some(separator) = self.separator.as_ref().and_then(|text| text.chars().next()) {
+            let encoding = if self.format() == Some(ZarrFormat::V2) {
+                KeyEncoding::V2
+            } else {
+                KeyEncoding::Default
+            };
+            builder = builder.key_encoding(encoding(separator));
+        }
+        Ok(builder)
+    }
+}
+
+/// The axes that vary get a stand-in, which their dimension then replaces.
+fn fixed_sizes(axes: &[Axis]) -> Vec<u64> {
+    axes.iter().map(|axis| if let Axis::Fixed(size) = axis { *size } else { 1 }).collect()
+}

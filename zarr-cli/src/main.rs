@@ -1,0 +1,45 @@
+//! The `zarrkit` command.
+
+mod access;
+mod commands;
+mod layout;
+mod npy;
+mod print;
+mod syntax;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Look at, create, read and write Zarr arrays.
+///
+/// PATH is a folder, a zip archive (data.zip/inner/array) or a URL (s3://, gs://, az://, https://).
+/// The exit status is 0 on success, 1 on a failure and 2 on bad usage.
+#[derive(Parser)]
+#[command(name = "zarrkit", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    access: access::Access,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, access } = Cli::parse();
+    match command.run(&access) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has what it wanted, as with `| head`.
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "zarrkit: {}", print::escaped(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
