@@ -27,7 +27,9 @@ pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
         _ if has_order => settings.required("endian")?,
         _ => settings.or("endian", "little")?,
     };
-    if !has_order {
+    // zarr-python goes by the size of a struct's fields, even where they are byte strings.
+    let has_wide_field = matches!(&data_type, DataType::Struct(fields) if fields.iter().any(|field| field.data_type.size() > Some(1)));
+    if !has_order && !has_wide_field {
         settings.store("endian", None);
     }
     let order = match endian.as_str() {

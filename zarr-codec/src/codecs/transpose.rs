@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use zarr_meta::Json;
 
 use super::{Built, Outcome, element_count};
 use crate::{ChunkType, Codec, Role, Settings, Shape, Sink, variable};
@@ -18,7 +19,13 @@ pub(crate) struct Transpose {
 }
 
 pub(super) fn transpose(settings: &mut Settings, chunk: &ChunkType) -> Built {
-    let order: Vec<usize> = settings.required("order")?;
+    // The two letters are from drafts of v3.
+    let order: Vec<usize> = match settings.json("order").as_ref().and_then(Json::as_str) {
+        Some("C") => (0..chunk.rank).collect(),
+        Some("F") => (0..chunk.rank).rev().collect(),
+        _ => settings.required("order")?,
+    };
+    settings.store("order", Some(order.clone().into()));
     if order.len() != chunk.rank || !(0..chunk.rank).all(|axis| order.contains(&axis)) {
         return Err(format!("the order must name each of the {} axes once", chunk.rank).into());
     }

@@ -1,0 +1,85 @@
+"""Runs every engine on every workload, each in a process of its own, and checks that they agree."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from .report import Measurement, Row, publish, table
+
+BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target")) / "release"
+PYTHON = [sys.executable, "-m", "compare.peers"]
+
+
+def engines(workload: dict[str, Any]) -> dict[str, list[list[str]]]:
+    """The commands for each column. The best of a peer's variants counts."""
+    ours, zarrs, kind = str(BINARIES / "ours"), str(BINARIES / "zarrs"), workload["kind"]
+    commands = {"zarrkit": [[ours, "default"]]}
+    if workload["target"] is None:
+        return commands
+    if kind not in ("read_points", "read_strided"):
+        commands["zarrs"] = [[zarrs, "plain"], *([[zarrs, "tuned"]] if kind.startswith("read") else [])]
+    if workload["array"] != "monthly":
+        commands["TensorStore"] = [[*PYTHON, "tensorstore"], [*PYTHON, "tensorstore-cached"]]
+    commands["zarr-python"] = [[*PYTHON, "zarr-fused"], *([[*PYTHON, "zarr"]] if workload["remote"] else [])]
+    if kind == "read_all" and not workload["remote"]:
+        commands["floor"] = [[ours, "floor"]]
+    return commands
+
+
+def measure(command: list[str], nth: int, workload: dict[str, Any], folder: Path, url: str) -> Measurement:
+    location = f"{url if workload['remote'] else folder}/{workload['array']}"
+    if workload["kind"] == "overwrite":
+        shutil.rmtree(folder / "scratch", ignore_errors=True)
+        (folder / "scratch").mkdir()
+        shutil.copy(Path(location) / "zarr.json", folder / "scratch")
+        location = str(folder / "scratch")
+        # The engine before this one must not leave the disk busy.
+        os.sync()
+    described = json.dumps(workload | {"source": str(folder / workload["array"])})
+    done = subprocess.run(
+        [*command, str(nth), location], input=described, stdout=subprocess.PIPE, text=True, check=True
+    )
+    return Measurement(**json.loads(done.stdout))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", default="", help="run only the workloads with this in their name")
+    parser.add_argument("--skip", action="append", default=[], help="leave out this column")
+    arguments = parser.parse_args()
+    described = json.loads(subprocess.run([BINARIES / "ours"], stdout=subprocess.PIPE, check=True).stdout)
+    rows = []
+    with subprocess.Popen(
+        [BINARIES / "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+        assert server.stdout
+        url, folder = server.stdout.readline().strip(), Path(described["folder"])
+        for nth, workload in enumerate(described["workloads"]):
+            if arguments.only not in workload["name"]:
+                continue
+            chosen = {
+                name: commands for name, commands in engines(workload).items() if name not in arguments.skip
+            }
+            runs = {
+                name: [measure(command, nth, workload, folder, url) for command in commands]
+                for name, commands in chosen.items()
+            }
+            digests = {
+                (name, run.crc32) for name, variants in runs.items() for run in variants if name != "floor"
+            }
+            if len({digest for _, digest in digests}) != 1:
+                sys.exit(f"the engines disagree on {workload['name']}: {digests}")
+            best = {name: min(variants, key=lambda run: run.seconds) for name, variants in runs.items()}
+            rows.append(Row(workload["name"], workload["target"], best))
+            print(table(rows).splitlines()[-1], file=sys.stderr)
+    print(table(rows))
+    if not arguments.only and not arguments.skip:
+        publish(rows)
+
+
+main()

@@ -1,0 +1,1 @@
+"""Runs cases through zarr-python and records what it stores."""

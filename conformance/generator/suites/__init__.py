@@ -1,0 +1,21 @@
+"""The named cases, one fixture file for each suite."""
+
+from collections.abc import Callable, Iterable
+
+from ..case import Case
+from . import codecs, data_types, grids, hierarchies, histories, selections
+
+SUITES: dict[str, Callable[[], Iterable[Case]]] = {
+    "data_types": data_types.data_types,
+    "fill_values": data_types.fill_values,
+    "compressors": codecs.compressors,
+    "filters": codecs.filters,
+    "large_chunks": codecs.large_chunks,
+    "grids": grids.grids,
+    "shards": grids.shards,
+    "selections": selections.selections,
+    "resizing": selections.resizing,
+    "metadata": hierarchies.metadata,
+    "hierarchies": hierarchies.hierarchies,
+    "histories": lambda: histories.histories(60, seed=0),
+}

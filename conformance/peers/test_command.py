@@ -1,0 +1,79 @@
+"""The built command beside zarr-python and NumPy. ZARRKIT is the path of the binary."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+import zarr
+
+zarr.config.set({"array.rectilinear_chunks": True})
+
+
+@pytest.fixture
+def zarrkit(tmp_path, monkeypatch):
+    binary = os.path.abspath(os.environ["ZARRKIT"])
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: subprocess.run([binary, *arguments], check=True, stdout=subprocess.PIPE).stdout
+
+
+@pytest.mark.parametrize(
+    ("calendar", "edges"), [("months:2020-01-15", (17, 29, 24)), ("years:2019-12-01", (31, 39))]
+)
+def test_calendar_shards_open_in_zarr_python(zarrkit, calendar, edges):
+    values = np.arange(140, dtype="f4").reshape(70, 2)
+    np.save("first.npy", values[:40])
+    np.save("rest.npy", values[40:])
+    zarrkit("create", "a", "--from", "first.npy", "--chunks", "1,2", "--shards", f"{calendar},2")
+    zarrkit("append", "a", "-i", "rest.npy", "--edges", calendar)
+    array = zarr.open_array("a")
+    assert array.write_chunk_sizes[0] == edges
+    np.testing.assert_array_equal(array[...], values)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    "dtype", ["?", ">i2", "<f2", ">f8", ">c8", ">U3", "S2", "<M8[s]", ">m8[ms]", "<i2,>f4"]
+)
+def test_npy_files_go_in_and_come_out(zarrkit, dtype, order):
+    values = np.asarray(np.arange(24).reshape(2, 3, 4).astype(dtype), order=order)
+    np.save("in.npy", values)
+    zarrkit("create", "a", "--from", "in.npy", "--chunks", "2,2,3")
+    np.testing.assert_array_equal(zarr.open_array("a")[...], values)
+    zarrkit("get", "a", "[1,0], ::-2, [0,2]", "-o", "out.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), values[np.ix_([1, 0], [2, 0], [0, 2])])
+
+
+def test_like_and_put_give_zarr_pythons_bytes(zarrkit, tmp_path):
+    values = np.random.default_rng(0).normal(size=(60, 8)).astype("f4")
+    theirs = zarr.create_array(
+        "theirs", shape=(60, 8), dtype="f4", chunks=(1, 4), shards=[[31, 29], 8], attributes={"é": np.nan}
+    )
+    theirs[...] = values
+    np.save("in.npy", values)
+    zarrkit("create", "ours", "--like", "theirs")
+    zarrkit("put", "ours", "-i", "in.npy")
+
+    def files(name):
+        return {
+            path.relative_to(tmp_path / name): path.read_bytes()
+            for path in (tmp_path / name).rglob("*")
+            if path.is_file()
+        }
+
+    assert files("ours") == files("theirs")
+    assert zarrkit("get", "ours", "--format", "raw") == values.tobytes()
+    np.testing.assert_array_equal(
+        np.array(json.loads(zarrkit("get", "ours", "--format", "json")), "f4"), values
+    )
+
+
+def test_strings_pass_through_npy_and_zip(zarrkit):
+    with zarr.storage.ZipStore("a.zip", mode="w") as store:
+        zarr.create_array(store, name="words", shape=(2,), dtype=str)[:] = ["é", "abc"]
+    zarrkit("get", "a.zip/words", "-o", "words.npy")
+    assert np.load("words.npy").tolist() == ["é", "abc"]
+    zarrkit("create", "b", "--like", "a.zip/words")
+    zarrkit("put", "b", "::-1", "-i", "words.npy")
+    assert zarrkit("get", "b", "--format", "raw") == b"\3\0\0\0abc\2\0\0\0\xc3\xa9"

@@ -1,0 +1,227 @@
+//! A web server that can be slow, old-fashioned or broken. It speaks HTTP by hand, because a
+//! library would not let it send a body that is cut short.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use zarr_array::store::{ByteRange, Store};
+
+/// How the server answers.
+#[derive(Default)]
+pub struct Behaviour {
+    /// The wait before each answer.
+    pub delay: Duration,
+    /// Sends whole objects whatever is asked.
+    pub ignores_range: bool,
+    /// Sends no `ETag`.
+    pub hides_etag: bool,
+    /// Sends weak `ETag`s.
+    pub weak_etag: bool,
+    /// Answers as if there were no `If-Match`.
+    pub ignores_if_match: bool,
+    /// Answers 403 in place of 404.
+    pub forbids_missing: bool,
+    /// What goes wrong with the next requests, one each.
+    pub faults: VecDeque<Fault>,
+    /// Runs once, after the next answer is made and before it is sent.
+    pub after_next: Option<Box<dyn FnOnce() + Send>>,
+}
+
+/// One request that goes wrong.
+#[derive(Debug, Clone, Copy)]
+pub enum Fault {
+    /// It gets this status, and a page that repeats the request.
+    Status(u16),
+    /// The connection closes halfway through the body.
+    ShortBody,
+    /// It gets no answer for a second.
+    Stall,
+}
+
+/// A request that the server has answered.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// The path and query as they were sent.
+    pub target: String,
+    /// The length of the answer's body.
+    pub bytes: u64,
+    /// One more than the deepest request that had been answered when this one came.
+    pub depth: u32,
+    /// How many requests were under way when it came, itself included.
+    pub concurrent: u32,
+}
+
+#[derive(Default)]
+struct State {
+    behaviour: Behaviour,
+    log: Vec<Request>,
+    under_way: u32,
+}
+
+/// Serves a store on loopback until it is dropped.
+pub struct HttpServer {
+    address: std::net::SocketAddr,
+    state: Arc<Mutex<State>>,
+    stopped: Arc<AtomicBool>,
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().expect("no server thread has panicked")
+}
+
+impl HttpServer {
+    /// Starts on a free port.
+    pub fn serve(store: Arc<dyn Store>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        let server = Self {
+            address: listener.local_addr().expect("an address"),
+            state: Arc::default(),
+            stopped: Arc::default(),
+        };
+        let (state, stopped) = (server.state.clone(), server.stopped.clone());
+        std::thread::spawn(move || {
+            for stream in
+                listener.incoming().flatten().take_while(|_| !stopped.load(Ordering::SeqCst))
+            {
+                let (store, state) = (store.clone(), state.clone());
+                std::thread::spawn(move || converse(&stream, &*store, &state));
+            }
+        });
+        server
+    }
+
+    /// The URL of the store's root.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Changes how the server answers from now on.
+    pub fn behave(&self, change: impl FnOnce(&mut Behaviour)) {
+        change(&mut lock(&self.state).behaviour);
+    }
+
+    /// The requests since the last call.
+    pub fn take_log(&self) -> Vec<Request> {
+        std::mem::take(&mut lock(&self.state).log)
+    }
+}
+
+impl Drop for HttpServer {
+    fn drop(&mut self) {
+        self.stopped.store(true, Ordering::SeqCst);
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut lines = BufReader::new(stream).lines();
+    loop {
+        let head: Vec<String> =
+            lines.by_ref().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let Some([method, target, _]) = head
+            .first()
+            .and_then(|line| <[&str; 3]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
+        else {
+            return Ok(());
+        };
+        let (delay, fault, depth, concurrent) = {
+            let mut state = lock(state);
+            state.under_way += 1;
+            let depth = state.log.iter().map(|request| request.depth).max().unwrap_or(0) + 1;
+            (state.behaviour.delay, state.behaviour.faults.pop_front(), depth, state.under_way)
+        };
+        std::thread::sleep(if matches!(fault, Some(Fault::Stall)) {
+            Duration::from_secs(1)
+        } else {
+            delay
+        });
+        let (status, headers, body) = match fault {
+            Some(Fault::Status(status)) => (
+                status,
+                String::new(),
+                format!("<Error><Code>Injected</Code>{head:?}</Error>").into(),
+            ),
+            _ => answer(store, target, &head, state),
+        };
+        let after = {
+            let mut state = lock(state);
+            state.under_way -= 1;
+            state.log.push(Request {
+                target: target.to_owned(),
+                bytes: body.len() as u64,
+                depth,
+                concurrent,
+            });
+            state.behaviour.after_next.take()
+        };
+        after.into_iter().for_each(|after| after());
+        stream.write_all(
+            format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n{headers}\r\n", body.len())
+                .as_bytes(),
+        )?;
+        match fault {
+            Some(Fault::ShortBody) => return stream.write_all(&body[..body.len() / 2]),
+            _ if method == "HEAD" => {}
+            _ => stream.write_all(&body)?,
+        }
+    }
+}
+
+fn answer(
+    store: &dyn Store,
+    target: &str,
+    head: &[String],
+    state: &Mutex<State>,
+) -> (u16, String, zarr_array::Bytes) {
+    let header = |name: &str| {
+        head.iter()
+            .filter_map(|line| line.split_once(": "))
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
+    };
+    let key =
+        percent_encoding::percent_decode_str(target[1..].split('?').next().unwrap_or_default())
+            .decode_utf8_lossy();
+    let Behaviour {
+        ignores_range, hides_etag, weak_etag, ignores_if_match, forbids_missing, ..
+    } = lock(state).behaviour;
+    let Ok(Some(whole)) = store.get(&key, ByteRange::ALL, None) else {
+        return (if forbids_missing { 403 } else { 404 }, String::new(), Default::default());
+    };
+    // Hashing a large object for each request would swamp a benchmark, so those go by their ends.
+    let (bytes, size) = (whole.bytes, whole.size);
+    let ends = [&bytes[..bytes.len().min(1 << 10)], &bytes[bytes.len().saturating_sub(1 << 10)..]]
+        .concat();
+    let etag =
+        format!("{}\"{size}-{}\"", if weak_etag { "W/" } else { "" }, &crate::sha256(&ends)[..16]);
+    let mut headers = "Last-Modified: Thu, 01 Jan 2026 00:00:00 GMT\r\n".to_owned();
+    if !hides_etag {
+        headers += &format!("ETag: {etag}\r\n");
+    }
+    if header("if-match").is_some_and(|wanted| wanted != etag || weak_etag) && !ignores_if_match {
+        return (412, String::new(), Default::default());
+    }
+    let Some((first, last)) = header("range")
+        .filter(|_| !ignores_range)
+        .and_then(|range| range.strip_prefix("bytes=")?.split_once('-'))
+    else {
+        return (200, headers, bytes);
+    };
+    let (start, end) = match (first.parse::<u64>(), last.parse::<u64>()) {
+        (Ok(first), last) => (first, last.map_or(size, |last| size.min(last + 1))),
+        (_, last) => (size.saturating_sub(last.unwrap_or(0)), size),
+    };
+    if start >= end {
+        return (416, format!("{headers}Content-Range: bytes */{size}\r\n"), Default::default());
+    }
+    (
+        206,
+        format!("{headers}Content-Range: bytes {start}-{}/{size}\r\n", end - 1),
+        bytes.slice(start as usize..end as usize),
+    )
+}

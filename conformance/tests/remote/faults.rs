@@ -1,0 +1,82 @@
+//! Failures are errors, never fill values, and they give no secrets away.
+
+use std::time::Duration;
+
+use conformance::servers::Fault;
+use rstest::rstest;
+use zarr_array::{Array, Location, s};
+
+use crate::{Client, Served, numbers};
+
+#[rstest]
+fn a_fault_is_retried_and_then_an_error(
+    #[values(Client::Http, Client::S3)] client: Client,
+    #[values(
+        Fault::Status(500),
+        Fault::Status(503),
+        Fault::Status(429),
+        Fault::ShortBody,
+        Fault::Stall
+    )]
+    fault: Fault,
+) {
+    let served = Served::new(numbers(&[400]));
+    let array = served
+        .open_at(served.locate(client, |options| options.timeout = Duration::from_millis(500)));
+    served.server.behave(|server| server.faults = [fault; 2].into());
+    assert_eq!(array.read::<u32>(s![-1]).unwrap(), 400);
+
+    served.server.behave(|server| server.faults = [fault; 10].into());
+    assert!(array.read::<u32>(s![-1]).unwrap_err().to_string().contains(r#"cannot read "c/0""#));
+    served.server.behave(|server| assert_eq!(server.faults.len(), 7));
+}
+
+#[rstest]
+fn a_403_for_a_missing_key_has_a_message_and_an_option(
+    #[values(Client::Http, Client::S3)] client: Client,
+) {
+    let served = Served::new(numbers(&[4]).chunks([2]));
+    served.writer.write(s![2..], 0_u32).unwrap();
+    served.server.behave(|server| server.forbids_missing = true);
+    let error = served.open(client).read::<Vec<u32>>(..).unwrap_err().to_string();
+    assert!(error.contains("403") && error.contains("forbidden_is_missing"), "{error}");
+    let lenient =
+        served.open_at(served.locate(client, |options| options.forbidden_is_missing = true));
+    assert_eq!(lenient.read::<Vec<u32>>(..).unwrap(), [1, 2, 0, 0]);
+}
+
+#[rstest]
+fn secrets_stay_out_of_messages(#[values(400, 401, 403, 404, 500)] status: u16) {
+    let served = Served::new(numbers(&[4]));
+    let signed =
+        served.server.url().replace("://", "://user:hunter2@") + "/bucket/a?signature=hunter2";
+    let with_token = served.locate(Client::S3, |options| {
+        options.settings.push(("session_token".into(), "hunter2".into()))
+    });
+    let mut options = zarr_array::store::StoreOptions::default();
+    options.retries = 0;
+    for location in [Location::open(&signed, &options).unwrap(), with_token] {
+        let array = served.open_at(location.clone());
+        served.server.behave(|server| server.faults = [Fault::Status(status); 3].into());
+        let error = Array::open(&location).unwrap_err();
+        let shown = format!("{error} {error:?} {location} {array:?}");
+        assert!(!shown.contains("hunter2") && !shown.contains("zarrkit-test-secret"), "{shown}");
+        served.server.behave(|server| server.faults.clear());
+    }
+    served.server.take_log();
+    Array::open(&signed).unwrap();
+    assert_eq!(served.server.take_log()[0].target, "/bucket/a/zarr.json?signature=hunter2");
+}
+
+#[test]
+fn a_web_server_cannot_be_written_to() {
+    let served = Served::new(numbers(&[4]));
+    assert!(
+        served
+            .open(Client::Http)
+            .write(.., 1_u32)
+            .unwrap_err()
+            .to_string()
+            .contains("cannot be written")
+    );
+}
