@@ -82,17 +82,30 @@ impl Documents {
     }
 
     fn make_room(&self, location: &Location, overwrite: bool) -> Result<()> {
-        if document::fetch_main(location)?.is_some() {
-            if !overwrite {
-                return Err(occupied(location, EXISTS));
-            }
-            return remove::remove_node(location);
+        let is_node = document::fetch_main(location)?.is_some();
+        if is_node && !overwrite {
+            return Err(occupied(location, EXISTS));
         }
         let (store, folder) = (location.store(), location.path());
         let listing = store.list(folder)?;
         // Old chunks or attributes would become part of the new node.
         let is_array =
             !document::is_group(self.name, &Json::parse(self.main.as_bytes()).unwrap_or_default());
+        if is_node {
+            // A group's own files stay, so a new array must not find a chunk among them.
+            let mut kept =
+                listing.objects.iter().filter(|(name, _)| is_array && remove::is_chunk_key(name));
+            if let Some((name, _)) = kept.next()
+                && !remove::holds_chunks(location, folder)?
+            {
+                return Err(occupied(
+                    location,
+                    &format!("the group there holds the file {name:?}"),
+                ));
+            }
+            remove::remove_node(location)?;
+            return self.make_room(location, false);
+        }
         let is_in_the_way = |name: &str| {
             overwrite || name == V2_ATTRIBUTES || (is_array && remove::is_chunk_key(name))
         };

@@ -88,7 +88,7 @@ pub(crate) fn remove_node(location: &Location) -> Result<()> {
 const BEING_DELETED: &str = "being_deleted";
 
 /// False for an ordinary group, in which a file named `1` is the user's own.
-fn holds_chunks(root: &Location, node: &str) -> Result<bool> {
+pub(crate) fn holds_chunks(root: &Location, node: &str) -> Result<bool> {
     let location = root.join(&node[root.path().len()..])?;
     let Some((name, stored)) = document::fetch_main(&location)? else { return Ok(false) };
     let document = document::parse(&location, name, &stored).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use zarr_array::store::StoreOptions;
-use zarr_array::{Array, InnerOrder, Location, Options, Threads};
+use zarr_array::{Array, InnerOrder, Location, Node, Options, Threads};
 
 use crate::syntax;
 
@@ -65,6 +65,25 @@ impl Access {
         Ok(Location::open(path, &store)?.with(|options| self.configure(options)))
     }
 
+    /// As `locate`, but within a local group the new node gets that group's format, and parents.
+    pub fn locate_new(&self, path: &Path) -> Result<Location> {
+        let above = path
+            .ancestors()
+            .skip(1)
+            .find(|folder| folder.is_dir() || folder.as_os_str().is_empty());
+        let member = above.and_then(|above| {
+            Some((Path::new(".").join(above), path.strip_prefix(above).ok()?.to_str()?))
+        });
+        match member.filter(|(_, rest)| {
+            !rest.contains("://") && !rest.contains("..") && !rest.contains(".zip")
+        }) {
+            Some((above, rest)) if self.node(&above).is_ok() => {
+                Ok(self.locate(&above)?.join(rest)?)
+            }
+            _ => self.locate(path),
+        }
+    }
+
     pub fn configure(&self, options: &mut Options) {
         options.require_chunks = self.require_chunks;
         options.write_empty_chunks = self.write_empty_chunks;
@@ -81,6 +100,10 @@ impl Access {
         options.max_chunk_size =
             self.max_chunk_size.map_or(options.max_chunk_size, |size| size as usize);
         options.max_metadata_size = self.max_metadata_size.unwrap_or(options.max_metadata_size);
+    }
+
+    pub fn node(&self, path: &Path) -> Result<Node> {
+        Ok(Node::open(self.locate(path)?)?)
     }
 
     pub fn array(&self, path: &Path) -> Result<Array> {

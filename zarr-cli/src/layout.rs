@@ -26,7 +26,7 @@ pub struct Layout {
     /// A codec for the bytes, such as zstd:3, gzip, blosc:cname=lz4, crc32c or none. Can be repeated [default: zstd]
     #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
     compressor: Vec<CodecSpec>,
-    /// A codec for the elements, such as transpose:order=[1,0] or bitround:keepbits=7. Can be repeated
+    /// A codec for the elements, such as transpose:order=[1,0] or numcodecs.bitround:keepbits=7. Can be repeated
     #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
     filter: Vec<CodecSpec>,
     /// The codec that turns elements into bytes, such as numcodecs.pcodec [default: bytes]

@@ -40,7 +40,7 @@ pub use settings::Settings;
 #[allow(missing_docs)]
 pub enum Error {
     /// No codec is registered under the name.
-    #[error("unsupported codec {name:?}")]
+    #[error("unsupported codec {name:?}{}", codecs::numcodec(name).map_or(String::new(), |_| format!("; in Zarr v3 it is called \"numcodecs.{name}\"")))]
     Unknown { name: String },
     /// The codec is left out of this build.
     #[error("codec {name:?} needs the Cargo feature `{feature}`")]

@@ -43,7 +43,7 @@ impl DataType {
             (Self::Utf32(_), _) => {
                 Some(json.as_str()?.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect())
             }
-            (Self::Bytes | Self::Raw(_), Json::Array(bytes)) => {
+            (Self::Bytes | Self::NullTerminated(_) | Self::Raw(_), Json::Array(bytes)) => {
                 bytes.iter().map(Json::as_int).collect()
             }
             (Self::Bytes | Self::NullTerminated(_) | Self::Raw(_), _) => base64(),

@@ -132,7 +132,7 @@ impl Draft {
 
     fn assemble(mut self, view: &ShardView) -> Result<Vec<Bytes>> {
         let (counts, sharding) = (view.counts(&self.shape)?, &view.sharding);
-        let sequence = sharding.sequence(&counts);
+        let sequence = sharding.sequence(&counts)?;
         self.changed.sort_unstable_by_key(|(position, _)| sequence.ranks[*position]);
 
         let mut entries = Buffer::with_len(sequence.positions.len() * 16)?;

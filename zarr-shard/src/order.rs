@@ -1,5 +1,9 @@
 //! The order in which inner chunks are stored.
 
+use zarr_codec::zeroed;
+
+use crate::Result;
+
 /// The order of the inner chunks within a shard that is written. Any order can be read, and the
 /// choice is not stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -26,18 +30,24 @@ pub(crate) struct Sequence {
 
 impl Sequence {
     /// `counts` has the inner chunks along each axis. Their product fits `u32`.
-    pub fn new(order: InnerOrder, counts: &[u64]) -> Self {
+    pub fn new(order: InnerOrder, counts: &[u64]) -> Result<Self> {
+        let len = counts.iter().product::<u64>() as usize;
+        let (mut keys, mut positions, mut ranks) =
+            (zeroed::<u64>(len)?, zeroed::<u32>(len)?, zeroed::<u32>(len)?);
         // A chunk's sort key is the sum of one term for each axis.
-        let mut keys = vec![0u64];
+        let mut stride = len;
         for (axis, &count) in counts.iter().enumerate() {
-            let terms: Vec<u64> = (0..count).map(|at| term(order, counts, axis, at)).collect();
-            keys = keys.iter().flat_map(|key| terms.iter().map(move |term| key + term)).collect();
+            stride /= count as usize;
+            for at in 0..count {
+                let term = term(order, counts, axis, at);
+                let rows = keys.chunks_mut(stride).skip(at as usize).step_by(count as usize);
+                rows.flatten().for_each(|key| *key += term);
+            }
         }
-        let mut positions: Vec<u32> = (0..keys.len() as u32).collect();
+        (0..).zip(&mut positions).for_each(|(nth, position)| *position = nth);
         positions.sort_unstable_by_key(|&position| keys[position as usize]);
-        let mut ranks = vec![0; positions.len()];
         (0..).zip(&positions).for_each(|(rank, &position)| ranks[position as usize] = rank);
-        Self { positions, ranks }
+        Ok(Self { positions, ranks })
     }
 }
 

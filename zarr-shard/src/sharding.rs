@@ -161,18 +161,18 @@ impl Sharding {
         Ok(Bytes::from_owner(stored))
     }
 
-    pub fn sequence(&self, counts: &Coordinates) -> Arc<Sequence> {
+    pub fn sequence(&self, counts: &Coordinates) -> Result<Arc<Sequence>> {
         if let Some(known) = self.sequences.load().get(counts) {
-            return known.clone();
+            return Ok(known.clone());
         }
-        let sequence = Arc::new(Sequence::new(self.order, counts));
+        let sequence = Arc::new(Sequence::new(self.order, counts)?);
         self.sequences.rcu(|known| {
             let mut known =
                 if known.len() < KEPT_SEQUENCES { HashMap::clone(known) } else { HashMap::new() };
             known.insert(counts.clone(), sequence.clone());
             known
         });
-        sequence
+        Ok(sequence)
     }
 }
 

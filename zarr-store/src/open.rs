@@ -97,6 +97,9 @@ fn open_path(path: &Path, options: &StoreOptions) -> Opened<Result<(Arc<dyn Stor
         return Err("the path is empty".into());
     }
     let Some(archive) = path.ancestors().find(|file| is_zip_name(file) && !file.is_dir()) else {
+        if path.is_file() {
+            return Err("it is a file, and a Zarr node is a folder".into());
+        }
         return Ok(Ok((Arc::new(LocalStore::new(path).durable(options.durable)), String::new())));
     };
     let names: Option<Vec<&str>> =
@@ -154,6 +157,10 @@ fn needs_feature(feature: &str) -> String {
 
 /// `text` without the user names, passwords and query strings of any URLs in it.
 pub fn redact(text: &str) -> String {
+    // A location that stands alone may have anything in its query, spaces and URLs included.
+    let is_location = split_scheme(text)
+        .is_some_and(|(scheme, _)| scheme.to_ascii_lowercase().starts_with("http"));
+    let text = text.split_once('?').filter(|_| is_location).map_or(text, |(before, _)| before);
     let mut pieces = text.split("://");
     let mut safe = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -63,17 +63,20 @@ fn links_lead_no_write_outside_and_hide_no_missing_data() {
     assert_eq!(fs::read(outside.path()).unwrap(), b"");
 
     std::os::unix::fs::symlink("not-fetched", folder.path().join("annexed")).unwrap();
-    assert!(
-        store
-            .get("annexed", ByteRange::ALL, None)
-            .unwrap_err()
-            .to_string()
-            .contains("link to a missing file")
-    );
+    for key in ["annexed", "annexed/0/0"] {
+        assert!(
+            store
+                .get(key, ByteRange::ALL, None)
+                .unwrap_err()
+                .to_string()
+                .contains("link to a missing")
+        );
+    }
 }
 
 #[rstest]
-#[case("https://user:p@ss@host/a?sig=1 failed", "https://host/a failed")]
+#[case("GET https://user:p@ss@host/a?sig=1 failed", "GET https://host/a failed")]
+#[case("https://host/a?back=app://x y&sig=1", "https://host/a")]
 #[case("GET http://a/x?t=1 and \"s3://b/k@2\"", "GET http://a/x and \"s3://b/k@2\"")]
 #[case("what? nothing", "what? nothing")]
 fn secrets_are_cut_from_urls(#[case] text: &str, #[case] safe: &str) {

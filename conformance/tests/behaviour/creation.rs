@@ -129,3 +129,15 @@ fn a_node_needs_groups_of_its_own_format_above_it() {
         ZarrFormat::V2
     );
 }
+
+#[test]
+fn a_groups_own_file_does_not_become_a_chunk() {
+    let store = MemoryStore::default();
+    Group::create(&store).unwrap();
+    put(&store, "0", "mine");
+    assert_fails(
+        bytes_array(&[4]).format(ZarrFormat::V2).overwrite(true).create(&store),
+        &["holds the file \"0\""],
+    );
+    assert_eq!(keys(&store), ["0", "zarr.json"]);
+}

@@ -94,3 +94,16 @@ fn a_bytes_fill_value_keeps_its_last_nul() {
     array.write(s![0], zarr_array::Bytes::from("a")).unwrap();
     assert_eq!(array.read::<zarr_array::Bytes>(s![1]).unwrap()[..], [255, 0]);
 }
+
+#[test]
+fn delta_refuses_a_nan_that_would_wipe_later_values() {
+    let builder = Array::builder([2, 2], DataType::Float64)
+        .fill_value(f64::NAN)
+        .filters([CodecSpec::new("numcodecs.delta")]);
+    let mut array = builder.create(&MemoryStore::default()).unwrap();
+    array.write(.., [1.0, 2.0, 3.0, 4.0]).unwrap();
+    assert_fails(array.write(s![0, 1], f64::NAN), &["would be lost"]);
+    array.resize([2, 1]).unwrap();
+    assert_fails(array.resize([2, 2]), &["would be lost"]);
+    assert_eq!(array.read::<Vec<f64>>(..).unwrap(), [1.0, 3.0]);
+}

@@ -51,6 +51,16 @@ fn an_old_handle_undoes_nothing(#[values(ZarrFormat::V2, ZarrFormat::V3)] format
 }
 
 #[test]
+fn a_single_writers_old_handle_keeps_its_own_append() {
+    let location =
+        Location::new(MemoryStore::default()).with(|options| options.single_writer = true);
+    let old = bytes_array(&[2]).chunks([4]).create(&location).unwrap();
+    old.clone().append(0, [3_u8]).unwrap();
+    old.write(.., [1_u8, 2]).unwrap();
+    assert_eq!(all(&Array::open(location).unwrap()), [1, 2, 3]);
+}
+
+#[test]
 fn a_covering_write_keeps_an_append_that_overtakes_it() {
     let store = MemoryStore::default();
     let mut appender = bytes_array(&[2]).chunks([4]).create(&store).unwrap();

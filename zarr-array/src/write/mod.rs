@@ -25,8 +25,7 @@ impl Array {
         let location = self.location();
         location.check_writable()?;
 
-        let is_trusted = location.options().single_writer && self.state.document.is_some();
-        let state = if is_trusted { self.state.clone() } else { self.state.current()? };
+        let state = self.state.current()?;
         let (ours, stored) = (self.metadata(), &state.metadata);
         if ours.data_type != stored.data_type || ours.shape.len() != stored.shape.len() {
             return Err(state.stale("has been replaced"));

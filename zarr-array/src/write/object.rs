@@ -101,9 +101,6 @@ impl Writer<'_> {
     /// One that had would still hold the lock, or would have changed the shape.
     fn tail_is_unused(&self) -> Result<bool> {
         let location = &self.state.location;
-        if location.options().single_writer {
-            return Ok(true);
-        }
         Ok(!location.store().is_locked(&self.state.resize_lock())?
             && self.state.current()?.metadata.shape == self.state.metadata.shape)
     }

@@ -41,7 +41,7 @@ impl Turn {
         let before = &self.before.metadata;
         after.modify(|stored| {
             if (&stored.shape, &stored.grid) != (&before.shape, &before.grid) {
-                return Err(after.stale("was resized by another writer at the same time, so the cells that both added may be mixed"));
+                return Err(after.stale("was resized at the same time, by another writer or by a request of ours whose answer was lost, so check its shape and its last cells"));
             }
             (stored.shape, stored.grid) = (after.metadata.shape.clone(), after.metadata.grid.clone());
             Ok(())

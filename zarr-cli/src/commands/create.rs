@@ -45,7 +45,7 @@ pub struct Create {
 
 impl Create {
     pub fn run(self, access: &Access) -> Result<()> {
-        let location = access.locate(&self.path)?;
+        let location = access.locate_new(&self.path)?;
         if let Some(other) = &self.like {
             let create = if self.overwrite { Array::overwrite } else { Array::create };
             create(location, access.array(other)?.metadata().clone())?;
@@ -64,6 +64,13 @@ impl Create {
             let is_text = matches!(data_type, DataType::String | DataType::Utf32(_));
             builder = builder.fill_value(match text.as_str() {
                 _ if is_text => Json::String(text),
+                _ if matches!(
+                    data_type,
+                    DataType::Bytes | DataType::NullTerminated(_) | DataType::Raw(_)
+                ) =>
+                {
+                    text.into_bytes().into()
+                }
                 "True" | "False" => (text == "True").into(),
                 _ => syntax::value(&text)?,
             });

@@ -147,6 +147,13 @@ impl Codec for Filter {
         let mut previous = None;
         of.map(input, &self.encoded, output, |value| {
             let encoded = match self.operation {
+                // The running sum would never recover, and every later value would read as NaN.
+                Operation::Delta
+                    if previous.is_some_and(|previous: Number| !previous.to_f64().is_finite())
+                        && value.to_f64().is_finite() =>
+                {
+                    return Err("a number after a NaN or an infinity would be lost".into());
+                }
                 Operation::AsType => value,
                 Operation::Delta => {
                     previous.replace(value).map_or(value, |previous| subtract(value, previous))

@@ -58,8 +58,9 @@ impl LocalStore {
     fn open(path: &Path) -> io::Result<Option<OpenFile>> {
         let Some(file) = unless_missing(sys::open_options(false).read(true).open(path))? else {
             // Data that is only linked to, as in git-annex, must not read as absent.
-            return if path.is_symlink() {
-                Err(io::Error::other("it is a link to a missing file"))
+            let nearest = path.ancestors().find(|name| name.symlink_metadata().is_ok());
+            return if nearest.is_some_and(|name| !name.exists() && name.is_symlink()) {
+                Err(io::Error::other("it is behind a link to a missing file or folder"))
             } else {
                 Ok(None)
             };
