@@ -66,3 +66,20 @@ fn a_loop_of_links_ends_the_walk() {
     }
     assert_fails(root.walk(), &["limit of 32"]);
 }
+
+#[test]
+fn a_consolidated_path_with_an_empty_name_is_no_member() {
+    let (store, group) = (MemoryStore::default(), r#"{"zarr_format": 3, "node_type": "group""#);
+    let copies = format!(r#"{{"a": {group}}}, "a/": {group}}}, "": {group}}}}}"#);
+    put(
+        &store,
+        "zarr.json",
+        format!(
+            r#"{group}, "consolidated_metadata": {{"kind": "inline", "metadata": {copies}}}}}"#
+        ),
+    );
+    let root =
+        Group::open(Location::new(store).with(|options| options.use_consolidated = Some(true)))
+            .unwrap();
+    assert_eq!(paths(&root), ["a"]);
+}

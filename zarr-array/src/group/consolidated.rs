@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 use zarr_meta::{GroupMetadata, Json, Object, ZarrFormat};
-use zarr_store::join;
+use zarr_store::{check_key, join};
 
 use super::{Group, Node};
 use crate::document::{self, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3};
@@ -27,10 +27,9 @@ impl Snapshot {
             }
         };
         let by_key = |documents: Object| {
-            documents
-                .into_iter()
-                .map(|(path, json)| (join(&location.key(&path), name), json))
-                .collect()
+            // A path with an empty name in it would make a group its own member.
+            let valid = documents.into_iter().filter(|(path, _)| check_key(path).is_ok());
+            valid.map(|(path, json)| (join(&location.key(&path), name), json)).collect()
         };
         Ok(documents.map(|documents| Arc::new(Self(by_key(documents)))))
     }
