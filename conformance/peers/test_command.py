@@ -77,3 +77,33 @@ def test_strings_pass_through_npy_and_zip(zarrkit):
     zarrkit("create", "b", "--like", "a.zip/words")
     zarrkit("put", "b", "::-1", "-i", "words.npy")
     assert zarrkit("get", "b", "--format", "raw") == b"\3\0\0\0abc\2\0\0\0\xc3\xa9"
+
+
+@pytest.mark.parametrize("source_format", [2, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["--zarr-format", "2", "--chunks", "60,1"],
+        ["--zarr-format", "3", "--chunks", "1,4", "--shards", "months:2020-01-01,8", "--compressor", "blosc"],
+    ],
+)
+def test_zarr_python_opens_copies(zarrkit, source_format, options):
+    values = np.arange(480, dtype=">i4").reshape(60, 8)
+    root = zarr.create_group("source", zarr_format=source_format, attributes={"title": "é"})
+    root.create_array("deep/numbers", data=values, chunks=(7, 8))
+    root.create_array("words", shape=(2,), dtype=str)[:] = ["a", "bc"]
+    zarr.consolidate_metadata("source")
+    zarrkit("copy", "source", "copy", *options)
+    copy = zarr.open_consolidated("copy")
+    np.testing.assert_array_equal(copy["deep/numbers"][...], values)
+    assert (copy.attrs["title"], list(copy["words"][:])) == ("é", ["a", "bc"])
+
+
+def test_zarr_python_refuses_an_unfinished_copy(zarrkit, tmp_path):
+    zarr.create_array("source", data=np.arange(8), chunks=(2,))
+    (tmp_path / "source/c/3").write_bytes(b"damaged")
+    with pytest.raises(subprocess.CalledProcessError):
+        zarrkit("copy", "source", "copy", "--chunks", "1")
+    with pytest.raises(Exception, match="unfinished_copy"):
+        zarr.open("copy", mode="r")

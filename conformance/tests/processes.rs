@@ -190,7 +190,7 @@ fn a_hundred_kills_tear_nothing() {
         let child = Running::again("a_hundred_kills_tear_nothing", 0, text(&folder)).go();
         std::thread::sleep(Duration::from_micros(rng.u64(..30_000)));
         drop(child);
-        interrupted += LocalStore::new(&folder).list("").unwrap().locked.len();
+        interrupted += LocalStore::new(&folder).leftover_locks("").unwrap().len();
 
         array.refresh().unwrap();
         let values: Vec<u32> = array.read(..).unwrap();
@@ -238,7 +238,7 @@ fn a_write_that_runs_out_of_space_leaves_the_old_object() {
         text(&folder),
     )]);
     assert_eq!(array.read::<Vec<u32>>(..).unwrap(), [1; 1000]);
-    assert_eq!(LocalStore::new(&folder).list("c").unwrap().locked, [""; 0]);
+    assert_eq!(LocalStore::new(&folder).leftover_locks("").unwrap(), [""; 0]);
     array.write(s![1..], 2_u32).unwrap();
 }
 

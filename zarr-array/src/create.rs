@@ -60,8 +60,27 @@ impl Documents {
         }
     }
 
-    /// Stores the node. Everything that can refuse it is checked before anything is changed.
+    /// Stores the node in place of the marker of an unfinished copy. The marker goes last.
+    pub fn replace_marker(&self, location: &Location) -> Result<()> {
+        self.v2_attributes
+            .iter()
+            .try_for_each(|text| document::put(location, V2_ATTRIBUTES, text, Condition::Always))?;
+        document::put(location, self.name, &self.main, Condition::Always)?;
+        Ok(if self.name == V3 {
+            Ok(())
+        } else {
+            location.store().delete(&location.key(V3), Condition::Always)
+        }?)
+    }
+
     pub fn create(&self, location: &Location, overwrite: bool) -> Result<()> {
+        self.prepare(location, overwrite)?;
+        self.store(location)
+            .map_err(|error| if error.is_conflict() { occupied(location, EXISTS) } else { error })
+    }
+
+    /// Makes room and parents for the node. Everything that can refuse it is checked first.
+    pub fn prepare(&self, location: &Location, overwrite: bool) -> Result<()> {
         location.check_writable()?;
         let parents = Parents::of(location)?;
         if parents.format.is_some_and(|format| format != self.format()) {
@@ -77,8 +96,7 @@ impl Documents {
                 _ => {}
             }
         }
-        self.store(location)
-            .map_err(|error| if error.is_conflict() { occupied(location, EXISTS) } else { error })
+        Ok(())
     }
 
     fn make_room(&self, location: &Location, overwrite: bool) -> Result<()> {

@@ -10,6 +10,8 @@ pub(crate) const V2_ARRAY: &str = ".zarray";
 pub(crate) const V2_GROUP: &str = ".zgroup";
 pub(crate) const V2_ATTRIBUTES: &str = ".zattrs";
 pub(crate) const V2_CONSOLIDATED: &str = ".zmetadata";
+/// The field of the marker that stands in for a node until its copy is whole.
+pub(crate) const UNFINISHED_COPY: &str = "unfinished_copy";
 /// The documents that make a folder a node, in their order of precedence.
 pub(crate) const MAIN: [&str; 3] = [V3, V2_ARRAY, V2_GROUP];
 pub(crate) const ALL: [&str; 5] = [V3, V2_ARRAY, V2_GROUP, V2_ATTRIBUTES, V2_CONSOLIDATED];
@@ -59,6 +61,9 @@ pub(crate) fn interpret(
     document: Json,
     attributes: impl FnOnce() -> Result<Option<Json>>,
 ) -> Result<Metadata> {
+    if document.get(UNFINISHED_COPY).is_some() {
+        return Err(Error::UnfinishedCopy { location: location.to_string() });
+    }
     let metadata = match name {
         V2_ARRAY => ArrayMetadata::from_v2(document, v2_attributes(location, attributes()?)?)
             .map(Metadata::Array),

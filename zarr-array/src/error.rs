@@ -9,6 +9,9 @@ pub enum Error {
     /// The node is an array where a group is wanted, or the reverse.
     #[error("{location:?} is {found}, not {wanted}")]
     WrongKind { location: String, found: &'static str, wanted: &'static str },
+    /// A copy to here is under way or was interrupted.
+    #[error("{location:?} is an unfinished copy; resume it or overwrite it")]
+    UnfinishedCopy { location: String },
     /// Something is in the way of a new node.
     #[error("cannot create a node at {location:?}: {problem}")]
     Occupied { location: String, problem: String },

@@ -38,6 +38,7 @@ mod remove;
 mod retry;
 mod state;
 mod threads;
+pub mod tools;
 mod write;
 
 pub use array::Array;

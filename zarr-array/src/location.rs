@@ -95,6 +95,20 @@ impl Location {
         })
     }
 
+    /// The same for all ways to reach one folder, as far as its store can tell.
+    pub(crate) fn identity(&self) -> String {
+        let root = self
+            .store
+            .address()
+            .unwrap_or_else(|| format!("{:p}", Arc::as_ptr(&self.store).cast::<()>()));
+        join(root.trim_end_matches('/'), &self.path) + "/"
+    }
+
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.identity(), other.identity());
+        ours.starts_with(&theirs) || theirs.starts_with(&ours)
+    }
+
     pub(crate) fn check_writable(&self) -> Result<()> {
         if self.store.capabilities().read_only {
             Err(zarr_store::Error::READ_ONLY.into())

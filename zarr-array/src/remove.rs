@@ -93,5 +93,6 @@ pub(crate) fn holds_chunks(root: &Location, node: &str) -> Result<bool> {
     let Some((name, stored)) = document::fetch_main(&location)? else { return Ok(false) };
     let document = document::parse(&location, name, &stored).unwrap_or_default();
     Ok(!document::is_group(name, &document)
+        || document.get(document::UNFINISHED_COPY).is_some()
         || document.get("attributes").is_some_and(|all| all.get(BEING_DELETED).is_some()))
 }

@@ -21,6 +21,8 @@ pub(crate) struct State {
     pub cache: CacheScope,
     /// The bytes of the array's own document. `None` if this came from a consolidated copy.
     pub document: Option<Bytes>,
+    /// The target of a copy, whose document is stored only at the end.
+    pub is_unannounced: bool,
 }
 
 impl State {
@@ -38,6 +40,7 @@ impl State {
             grid: ChunkGrid::from_edges(&metadata.shape, &metadata.grid.axes)?,
             cache: CacheScope::new(&options.cache, !location.store().capabilities().remote),
             location: location.clone(),
+            is_unannounced: false,
             metadata,
             document,
         })
@@ -84,6 +87,9 @@ impl State {
 
     /// The state that is stored now. v2's attributes are not read again.
     pub fn current(self: &Arc<Self>) -> Result<Arc<Self>> {
+        if self.is_unannounced {
+            return Ok(self.clone());
+        }
         let name = self.document_name();
         let stored =
             document::fetch(&self.location, name)?.ok_or_else(|| self.stale("has been deleted"))?;

@@ -88,6 +88,30 @@ impl Workers for Pooled<'_> {
     }
 }
 
+/// The calling thread works beside the pool. That saves a short job the time for which it would
+/// sleep and be woken, but idle threads cannot help with what the tasks nest.
+pub(crate) struct Assisted<'a>(pub &'a Threads);
+
+impl Workers for Assisted<'_> {
+    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        let next = AtomicUsize::new(0);
+        match (self.0.count() > 1).then(|| self.0.pool()).flatten() {
+            Some(pool) => pool.in_place_scope(|scope| {
+                (1..count.min(self.0.count()))
+                    .for_each(|_| scope.spawn(|_| take_turns(&next, count, task)));
+                take_turns(&next, count, task);
+            }),
+            None => Serial.run(count, task),
+        }
+    }
+}
+
+fn take_turns(next: &AtomicUsize, count: usize, task: &(dyn Fn(usize) + Sync)) {
+    std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+        .take_while(|&nth| nth < count)
+        .for_each(task);
+}
+
 /// Plain threads that last for one job. They serve where a pool will not: for waiting on many
 /// requests at once, and under a lock, where a pool's thread could steal a task that needs it.
 pub(crate) struct Scoped {
@@ -104,11 +128,7 @@ impl Scoped {
 impl Workers for Scoped {
     fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
         let next = AtomicUsize::new(0);
-        let work = || {
-            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                .take_while(|&nth| nth < count)
-                .for_each(task)
-        };
+        let work = || take_turns(&next, count, task);
         let take_spare = || {
             self.spare
                 .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |spare| spare.checked_sub(1))

@@ -1,6 +1,5 @@
 //! The options that say how a new array is stored.
 
-use anyhow::Result;
 use clap::{Args, ValueEnum};
 use zarr_array::meta::{ByteOrder, KeyEncoding};
 use zarr_array::{ArrayBuilder, CodecSpec, ZarrFormat};
@@ -14,7 +13,7 @@ pub struct Layout {
     /// calendar (months:2020-01-01 or years:2020-01-01, with x24 after it for hourly data)
     #[arg(long, value_name = "SHAPE", value_parser = syntax::grid)]
     chunks: Option<List<Axis>>,
-    /// The shard shape, written like --chunks
+    /// The shard shape, written like --chunks, or `none`
     #[arg(long, value_name = "SHAPE", value_parser = syntax::grid)]
     shards: Option<List<Axis>>,
     /// Shards within the shards. Repeat it to nest deeper
@@ -60,13 +59,33 @@ impl Layout {
         self.zarr_format.map(|number| if number == 2 { ZarrFormat::V2 } else { ZarrFormat::V3 })
     }
 
-    /// Applies the options that were given.
-    pub fn apply(&self, mut builder: ArrayBuilder) -> Result<ArrayBuilder> {
-        if let Some(format) = self.format() {
-            builder = builder.format(format);
-        }
+    /// The number of axes that the chunks or shards are given for.
+    pub fn rank(&self) -> Option<usize> {
+        self.chunks
+            .as_ref()
+            .or(self.shards.as_ref())
+            .map(|List(axes)| axes.len())
+            .filter(|&rank| rank > 0)
+    }
+
+    /// Whether anything but the format is given.
+    pub fn changes_arrays(&self) -> bool {
+        let lists = self.inner_shards.len() + self.compressor.len() + self.filter.len();
+        let given = [
+            self.chunks.is_some(),
+            self.shards.is_some(),
+            self.index_location.is_some(),
+            self.serializer.is_some(),
+            self.endian.is_some(),
+            self.separator.is_some(),
+        ];
+        lists > 0 || given.contains(&true)
+    }
+
+    /// Replaces the chunks and shards, where they are given.
+    pub fn apply_grid(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
         if let Some(List(axes)) = &self.chunks {
-            builder = builder.chunks(fixed_sizes(axes));
+            builder = builder.without_grid().chunks(fixed_sizes(axes));
             for (at, axis) in axes.iter().enumerate() {
                 builder = match axis.clone() {
                     Axis::Fixed(_) => builder,
@@ -76,7 +95,10 @@ impl Layout {
             }
         }
         if let Some(List(axes)) = &self.shards {
-            builder = builder.shards(fixed_sizes(axes));
+            builder = builder.without_shards();
+            if !axes.is_empty() {
+                builder = builder.shards(fixed_sizes(axes));
+            }
             for (at, axis) in axes.iter().enumerate() {
                 builder = match axis.clone() {
                     Axis::Fixed(_) => builder,
@@ -91,6 +113,14 @@ impl Layout {
             .fold(builder, |builder, List(shape)| builder.inner_shards(shape));
         if let Some(place) = self.index_location {
             builder = builder.index_at_start(place == Place::Start);
+        }
+        builder
+    }
+
+    /// Replaces the codecs and keys, where they are given.
+    pub fn apply_codecs(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
+        if let Some(format) = self.format() {
+            builder = builder.format(format);
         }
         let chosen = |codecs: &[CodecSpec]| {
             Vec::from_iter(codecs.iter().filter(|codec| codec.name != "none").cloned())
@@ -119,7 +149,7 @@ impl Layout {
             };
             builder = builder.key_encoding(encoding(separator));
         }
-        Ok(builder)
+        builder
     }
 }
 

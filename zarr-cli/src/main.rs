@@ -2,17 +2,21 @@
 
 mod access;
 mod commands;
+mod describe;
 mod layout;
 mod npy;
+mod picture;
 mod print;
+mod progress;
 mod syntax;
+mod table;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Look at, create, read and write Zarr arrays.
+/// Look at, check, convert, read and write Zarr data.
 ///
 /// PATH is a folder, a zip archive (data.zip/inner/array) or a URL (s3://, gs://, az://, https://).
 /// The exit status is 0 on success, 1 on a failure and 2 on bad usage.

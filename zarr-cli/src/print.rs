@@ -14,6 +14,15 @@ pub fn escaped(text: &str) -> String {
         .collect()
 }
 
+/// Cuts long text short for a table or a list.
+pub fn shortened(text: String) -> String {
+    if text.chars().count() > 60 {
+        text.chars().take(57).chain("...".chars()).collect()
+    } else {
+        text
+    }
+}
+
 /// An element as JSON. A float has the fewest digits that read back as the same value of its type.
 pub fn json(data_type: &DataType, element: &[u8]) -> Json {
     if let Some(part) = data_type.complex_part() {

@@ -50,6 +50,7 @@ pub fn shape(text: &str) -> Result<List<u64>> {
 
 /// As [`shape`], with any [`axis`] in place of a number.
 pub fn grid(text: &str) -> Result<List<Axis>> {
+    let text = if text == "none" { "" } else { text };
     items(without_parentheses(text)).into_iter().map(axis).collect::<Result<_>>().map(List)
 }
 

@@ -14,7 +14,7 @@ use crate::{Error, Index, Part, Result, Selection};
 pub struct Resolved {
     shape: Coordinates,
     /// Axes that are in the result have a stride of 1 for now, and the others 0.
-    part: Part,
+    pub(crate) part: Part,
 }
 
 impl Resolved {

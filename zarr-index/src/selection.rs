@@ -88,7 +88,7 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
+integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, usize);
 
 macro_rules! index_from {
     ($([$($generics:tt)*] $source:ty => |$value:pat_param| $index:expr;)*) => {$(

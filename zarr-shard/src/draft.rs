@@ -88,6 +88,19 @@ impl Draft {
         self.apply(part, Change::Clear, workers)
     }
 
+    /// Makes `bytes`, which are encoded already, the inner chunk that holds the element at
+    /// `origin`. The layout must be a [bare shard](Layout::is_bare_shard).
+    pub fn insert_encoded(&mut self, origin: &[u64], bytes: Bytes) -> Result<()> {
+        let view = self.layout.shard.as_ref().filter(|view| view.is_bare());
+        let view =
+            view.ok_or_else(|| Error::Invalid("only a bare shard takes encoded chunks".into()))?;
+        let chunk: Coordinates =
+            origin.iter().zip(&view.sharding.chunk_shape).map(|(at, size)| at / size).collect();
+        self.changed
+            .push((index::checked_position(&chunk, &view.counts(&self.shape)?)?, smallvec![bytes]));
+        Ok(())
+    }
+
     fn apply(&mut self, part: &Part, change: Change, workers: &dyn Workers) -> Result<()> {
         let Some(view) = self.layout.patchable() else {
             let outcome = self.layout.rewrite(self.old.as_deref(), &self.shape, part, change)?;

@@ -36,6 +36,11 @@ impl ShardIndex {
             .map(|position| (coordinates(position, &self.counts), self.range(position)))
     }
 
+    /// The bytes of one inner chunk in the shard, if it is stored.
+    pub fn get(&self, chunk: &[u64]) -> Result<Option<Range<u64>>> {
+        self.range(checked_position(chunk, &self.counts)?)
+    }
+
     #[inline]
     pub(crate) fn range(&self, position: usize) -> Result<Option<Range<u64>>> {
         let [offset, length] = self.entries[position];
@@ -69,4 +74,12 @@ pub(crate) fn coordinates(position: usize, counts: &[u64]) -> Coordinates {
         (*at, rest) = (rest % *at, rest / *at);
     }
     chunk
+}
+
+pub(crate) fn checked_position(chunk: &[u64], counts: &[u64]) -> Result<usize> {
+    let is_inside =
+        chunk.len() == counts.len() && chunk.iter().zip(counts).all(|(at, count)| at < count);
+    is_inside
+        .then(|| position(chunk, counts))
+        .ok_or_else(|| Error::Invalid(format!("the shard has no inner chunk {chunk:?}")))
 }

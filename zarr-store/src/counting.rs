@@ -129,6 +129,14 @@ impl Store for CountingStore {
         self.inner.walk(folder)
     }
 
+    fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
+        self.inner.leftover_locks(folder)
+    }
+
+    fn address(&self) -> Option<String> {
+        self.inner.address()
+    }
+
     fn tidy(&self, folder: &str) -> Result<()> {
         self.inner.tidy(folder)
     }

@@ -304,6 +304,10 @@ impl Store for HttpStore {
         Err(Error::READ_ONLY)
     }
 
+    fn address(&self) -> Option<String> {
+        Some(redact(self.base.as_str()))
+    }
+
     fn list(&self, _: &str) -> Result<Listing> {
         Err(Error::Unsupported("list its keys, so a group needs consolidated metadata"))
     }

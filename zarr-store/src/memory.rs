@@ -115,6 +115,10 @@ impl Store for MemoryStore {
         ))
     }
 
+    fn address(&self) -> Option<String> {
+        Some(format!("memory://{:p}", self.shared))
+    }
+
     fn lock(&self, name: &str) -> Result<Option<Lock>> {
         let free =
             self.shared.unlocked.wait_while(self.state(), |state| state.locks.contains(name));

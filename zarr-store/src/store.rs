@@ -117,8 +117,8 @@ pub struct Listing {
     pub objects: Vec<(String, u64)>,
     /// The names of the folders.
     pub folders: Vec<String>,
-    /// Names that a writer has locked now, or had when it crashed.
-    pub locked: Vec<String>,
+    /// Names that have a lock file.
+    pub(crate) locked: Vec<String>,
 }
 
 impl Listing {
@@ -211,6 +211,17 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// The key and size of every object under `folder`, sorted.
     fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
         walk_with(folder, |folder| self.list(folder))
+    }
+
+    /// The keys under `folder` whose lock files a crashed writer has left.
+    fn leftover_locks(&self, _folder: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Names the store's root, so that two stores can be seen to overlap: a path or a URL with no
+    /// secrets. `None` if it has no such name.
+    fn address(&self) -> Option<String> {
+        None
     }
 
     /// Removes what deleted objects leave under `folder`: empty folders and stale lock files.

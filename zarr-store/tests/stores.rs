@@ -39,8 +39,8 @@ fn a_crashed_writers_file_is_listed_apart_and_taken_over() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("key.__lock"), "half of a long object").unwrap();
     let store = LocalStore::new(&folder);
-    let listing = store.list("").unwrap();
-    assert_eq!((listing.objects, listing.locked), (vec![], vec!["key".to_owned()]));
+    assert_eq!(store.list("").unwrap().objects, []);
+    assert_eq!(store.leftover_locks("").unwrap(), ["key"]);
     store.put("key", &[b"new"], Condition::Absent).unwrap();
     assert_eq!(fs::read(folder.path().join("key")).unwrap(), b"new");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);

@@ -17,4 +17,5 @@ mod real_files;
 mod requests;
 mod selections;
 mod support;
+mod tools;
 mod zips;

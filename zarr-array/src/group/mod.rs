@@ -91,6 +91,10 @@ impl Group {
         &self.metadata.attributes
     }
 
+    pub(crate) fn uses_consolidated(&self) -> bool {
+        self.snapshot.is_some()
+    }
+
     /// The location `path` below this group, at which to create something.
     pub fn join(&self, path: &str) -> Result<Location> {
         self.location.join(path)

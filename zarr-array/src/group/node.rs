@@ -62,6 +62,14 @@ impl Node {
         })
     }
 
+    /// Where the node is.
+    pub fn location(&self) -> &Location {
+        match self {
+            Self::Array(array) => array.location(),
+            Self::Group(group) => group.location(),
+        }
+    }
+
     /// The user's attributes.
     pub fn attributes(&self) -> &Object {
         match self {

@@ -4,15 +4,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use zarr_codec::Buffer;
-use zarr_shard::{IndexStep, Reader, ShardIndex, Source, Start, try_map};
+use zarr_grid::Coordinates;
+use zarr_shard::{IndexStep, Reader, Serial, ShardIndex, Source, Start, Workers, try_map};
 use zarr_store::{ByteRange, Version};
 
-use super::{Job, Object, RANGED_ATTEMPTS, index_range, same_object};
+use super::{Job, Object, RANGED_ATTEMPTS, index_range, index_shard, same_object};
 use crate::cache::OpenShard;
+use crate::state::State;
+use crate::threads::Assisted;
 use crate::{Error, Result};
 
 pub(super) fn run(job: &Job, elements: u64) -> Result<()> {
-    let workers = job.state.location.options().threads.workers();
+    let threads = &job.state.location.options().threads;
     let (count, layout) = (job.split.len(), &job.state.layout);
     let bytes_each = match count {
         0 | 1 => 0,
@@ -21,18 +24,26 @@ pub(super) fn run(job: &Job, elements: u64) -> Result<()> {
             .max(layout.decoded_size(&[elements / count as u64]))
             .max(OBJECT_COST),
     };
+    let is_short =
+        count >= 2 * threads.count() && bytes_each.saturating_mul(count as u64) <= SHORT_READ;
+    let (pooled, assisted) = (threads.workers(), Assisted(threads));
+    let (outer, workers): (&dyn Workers, &dyn Workers) =
+        if is_short { (&assisted, &Serial) } else { (&pooled, &pooled) };
     let read = |nth| {
         let object = job.object(nth);
         for attempt in 0..RANGED_ATTEMPTS {
-            match read_object(job, &object, &job.reader(&workers, attempt)) {
+            match read_object(job, &object, &job.reader(workers, attempt)) {
                 Err(error) if error.is_conflict() => job.state.cache.forget(&object.chunk),
                 result => return result,
             }
         }
-        read_whole(job, &object, &job.reader(&workers, RANGED_ATTEMPTS), ByteRange::ALL)
+        read_whole(job, &object, &job.reader(workers, RANGED_ATTEMPTS), ByteRange::ALL)
     };
-    try_map(&workers, count, bytes_each, read).map(drop)
+    try_map(outer, count, bytes_each, read).map(drop)
 }
+
+/// A read that is reckoned to decode no more than this is over in about a millisecond.
+const SHORT_READ: u64 = 512 << 10;
 
 /// Opening a file takes about as long as decoding this many bytes.
 const OBJECT_COST: u64 = 4 << 10;
@@ -64,7 +75,7 @@ fn read_object(job: &Job, object: &Object, reader: &Reader) -> Result<()> {
             reader.run(&steps, &Pinned { job, object, version: head.version.as_ref(), shard: None })
         }
         Start::Index(step) => {
-            let Some(shard) = open_shard(job, object, &step)? else {
+            let Some(shard) = open_shard(&job.state, &object.chunk, &object.key, &step)? else {
                 return job.decode_whole(object, reader, None);
             };
             let steps = step.plan(&shard.index, reader).map_err(|cause| object.error(cause))?;
@@ -80,21 +91,23 @@ fn read_object(job: &Job, object: &Object, reader: &Reader) -> Result<()> {
     })
 }
 
-fn open_shard(job: &Job, object: &Object, step: &IndexStep) -> Result<Option<Arc<OpenShard>>> {
-    let (store, cache) = (job.state.location.store(), &job.state.cache);
-    if let Some(shard) = cache.get(&object.chunk) {
-        if shard
-            .version
-            .as_ref()
-            .map_or(Ok(false), |version| store.is_current(&object.key, version))?
-        {
+/// The current version of a shard with its index, from the cache if it is there.
+pub(crate) fn open_shard(
+    state: &State,
+    chunk: &Coordinates,
+    key: &str,
+    step: &IndexStep,
+) -> Result<Option<Arc<OpenShard>>> {
+    let store = state.location.store();
+    if let Some(shard) = state.cache.get(chunk) {
+        if shard.version.as_ref().map_or(Ok(false), |version| store.is_current(key, version))? {
             return Ok(Some(shard));
         }
-        cache.forget(&object.chunk);
+        state.cache.forget(chunk);
     }
     store
-        .get(&object.key, index_range(step), None)?
-        .map(|fetched| job.open_shard(object, step, fetched))
+        .get(key, index_range(step), None)?
+        .map(|fetched| index_shard(state, chunk, key, step, fetched))
         .transpose()
 }
 

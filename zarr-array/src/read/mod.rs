@@ -4,6 +4,7 @@
 mod blocking;
 #[cfg(feature = "async")]
 mod remote;
+mod slabs;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use zarr_index::{Part, Selection, Split};
 use zarr_shard::{CellsMut, IndexRange, IndexStep, Output, Reader, Workers};
 use zarr_store::{ByteRange, Fetched};
 
+pub(crate) use self::blocking::open_shard;
 use crate::cache::OpenShard;
 use crate::state::State;
 use crate::{Array, Error, Readable, Result, Target, Values};
@@ -163,20 +165,21 @@ impl<'a> Job<'a> {
             .decode(&self.state.layout, stored, &object.shape, &object.part)
             .map_err(|cause| object.error(cause))
     }
+}
 
-    /// Decodes and caches the outermost index of a shard.
-    fn open_shard(
-        &self,
-        object: &Object,
-        step: &IndexStep,
-        fetched: Fetched,
-    ) -> Result<Arc<OpenShard>> {
-        let index =
-            step.decode(&fetched.bytes, fetched.size).map_err(|cause| object.error(cause))?;
-        let shard = Arc::new(OpenShard { version: fetched.version, size: fetched.size, index });
-        self.state.cache.insert(&object.chunk, &shard);
-        Ok(shard)
-    }
+/// Decodes and caches the outermost index of a shard.
+fn index_shard(
+    state: &State,
+    chunk: &Coordinates,
+    key: &str,
+    step: &IndexStep,
+    fetched: Fetched,
+) -> Result<Arc<OpenShard>> {
+    let index =
+        step.decode(&fetched.bytes, fetched.size).map_err(|cause| Error::chunk(key, cause))?;
+    let shard = Arc::new(OpenShard { version: fetched.version, size: fetched.size, index });
+    state.cache.insert(chunk, &shard);
+    Ok(shard)
 }
 
 impl Object {
@@ -185,7 +188,7 @@ impl Object {
     }
 }
 
-fn index_range(step: &IndexStep) -> ByteRange {
+pub(crate) fn index_range(step: &IndexStep) -> ByteRange {
     match step.range() {
         IndexRange::Span(range) => ByteRange::Span(range),
         IndexRange::Suffix(len) => ByteRange::Suffix(len),

@@ -243,8 +243,11 @@ impl<'d, 'a> Driver<'d, 'a> {
         };
         let ours = object.clone();
         let plan = move |job: &Job, reader: &Reader| {
-            let opened =
-                fetched.map(|fetched| job.open_shard(&ours, &step, fetched)).transpose()?;
+            let opened = fetched
+                .map(|fetched| {
+                    super::index_shard(&job.state, &ours.chunk, &ours.key, &step, fetched)
+                })
+                .transpose()?;
             let Some(shard) = cached.or(opened) else {
                 return job.decode_whole(&ours, reader, None).map(|()| None);
             };

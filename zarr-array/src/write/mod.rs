@@ -64,7 +64,7 @@ const OBJECT_COST: u64 = 32 << 10;
 
 /// Runs a task for each of `count` objects of about `size` bytes. In a remote store they run on
 /// threads of their own, as many as the network options allow.
-fn for_each_object(
+pub(crate) fn for_each_object(
     location: &Location,
     workers: &dyn Workers,
     count: usize,
@@ -86,4 +86,8 @@ pub(crate) fn for_each_key(
     task: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<()> {
     for_each_object(location, &Scoped::new(location.options().threads.count()), count, 0, task)
+}
+
+pub(crate) fn slices(pieces: &[bytes::Bytes]) -> Vec<&[u8]> {
+    pieces.iter().map(|piece| &piece[..]).collect()
 }

@@ -155,7 +155,6 @@ impl Writer<'_> {
                 vec![empty.map_err(|cause| Error::chunk(key, cause))?]
             }
         };
-        let pieces: Vec<&[u8]> = pieces.iter().map(|piece| &piece[..]).collect();
-        Ok(store.put(key, &pieces, condition)?)
+        Ok(store.put(key, &super::slices(&pieces), condition)?)
     }
 }

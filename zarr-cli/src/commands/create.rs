@@ -57,9 +57,11 @@ impl Create {
             .or(self.shape.map(|List(shape)| shape).zip(self.dtype))
             .context("no shape is given")?;
 
-        let mut builder = self
-            .layout
-            .apply(Array::builder(shape, data_type.clone()).overwrite(self.overwrite))?;
+        let mut builder =
+            self.layout
+                .apply_codecs(self.layout.apply_grid(
+                    Array::builder(shape, data_type.clone()).overwrite(self.overwrite),
+                ));
         if let Some(text) = self.fill_value {
             let is_text = matches!(data_type, DataType::String | DataType::Utf32(_));
             builder = builder.fill_value(match text.as_str() {

@@ -1,20 +1,23 @@
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
-use zarr_array::{Selection, Values};
+use zarr_array::tools::Progress;
+use zarr_array::{Array, Selection, Values};
 
 use crate::access::Access;
-use crate::npy;
 use crate::print::Printer;
+use crate::progress::with_progress;
+use crate::{npy, picture, syntax, table};
 
 /// Read a selection
 #[derive(Args)]
 #[command(after_help = "Examples:
   zarrkit get t.zarr ':, 90, 180'
-  zarrkit get t.zarr '[3,1,2], ::2, [0,2]' -o corner.npy")]
+  zarrkit get t.zarr '[3,1,2], ::2, [0,2]' -o corner.npy
+  zarrkit get t.zarr 0 -o first_day.png")]
 pub struct Get {
     path: PathBuf,
     /// In NumPy's syntax. Each list applies to its own axis [default: everything]
@@ -23,13 +26,18 @@ pub struct Get {
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// [default: by the file's extension, or else text]
+    /// [default: by the file's extension; otherwise table on a terminal, or else text]
     #[arg(long)]
     format: Option<Format>,
+    /// How much of the result is held at once
+    #[arg(long, value_name = "SIZE", value_parser = syntax::size, default_value = "256MiB")]
+    memory: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
+    /// The first and last cells of each axis, with their places
+    Table,
     /// A line for each row
     Text,
     /// NumPy's file format
@@ -38,6 +46,8 @@ enum Format {
     Raw,
     /// Nested lists
     Json,
+    /// A picture of two axes
+    Png,
 }
 
 impl Format {
@@ -49,29 +59,83 @@ impl Format {
 
 impl Get {
     pub fn run(self, access: &Access) -> Result<()> {
-        let values: Values =
-            access.array(&self.path)?.read(self.selection.unwrap_or((..).into()))?;
-        let format =
-            self.format.or(self.output.as_deref().and_then(Format::of)).unwrap_or(Format::Text);
-        let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &self.output {
-            Some(path) => {
-                Box::new(File::create(path).with_context(|| format!("cannot create {path:?}"))?)
+        let (array, selection) =
+            (access.array(&self.path)?, self.selection.clone().unwrap_or((..).into()));
+        let on_screen = self.output.is_none() && io::stdout().is_terminal();
+        let format = self
+            .format
+            .or(self.output.as_deref().and_then(Format::of))
+            .unwrap_or(if on_screen { Format::Table } else { Format::Text });
+        ensure!(
+            !on_screen || matches!(format, Format::Table | Format::Text | Format::Json),
+            "that format is binary; use -o FILE or a pipe"
+        );
+
+        let write = |out: &mut dyn Write| {
+            let mut out = BufWriter::new(out);
+            match format {
+                Format::Table => table::print(&mut out, &array, &selection)?,
+                Format::Png => picture::write_png(&mut out, &array, &selection)?,
+                _ if on_screen => self.stream(&mut out, &array, &selection, format, &|_, _| ())?,
+                _ => with_progress(|progress| {
+                    self.stream(&mut out, &array, &selection, format, progress)
+                })?,
             }
-            None => Box::new(io::stdout().lock()),
-        });
-        match format {
-            Format::Raw => out.write_all(&values.to_bytes())?,
-            Format::Npy => {
-                let values = npy::with_fixed_width(values)?;
-                npy::write_header(&mut out, values.data_type(), values.shape())?;
-                out.write_all(&values.to_bytes())?;
-            }
-            Format::Text | Format::Json => {
-                let mut printer = Printer::new(values.shape(), format == Format::Json);
-                printer.print(&mut out, &values)?;
-                printer.finish(&mut out)?;
-            }
+            anyhow::Ok(out.flush()?)
+        };
+        match &self.output {
+            Some(path) => write_file(path, write).with_context(|| format!("cannot write {path:?}")),
+            None => write(&mut io::stdout().lock()),
         }
-        Ok(out.flush()?)
     }
+
+    fn stream(
+        &self,
+        out: &mut dyn Write,
+        array: &Array,
+        selection: &Selection,
+        format: Format,
+        progress: Progress,
+    ) -> Result<()> {
+        let (shape, data_type) = (array.shape_of(selection)?, array.data_type());
+        if format == Format::Npy && data_type.size().is_none() {
+            // The header needs the longest value, so these are read at once.
+            let values = npy::with_fixed_width(array.read(selection)?)?;
+            npy::write_header(out, values.data_type(), &shape)?;
+            return Ok(out.write_all(&values.to_bytes())?);
+        }
+        if format == Format::Npy {
+            npy::write_header(out, data_type, &shape)?;
+        }
+        let mut printer = matches!(format, Format::Text | Format::Json)
+            .then(|| Printer::new(&shape, format == Format::Json));
+        let bytes = |shape: &[u64]| {
+            shape.iter().copied().fold(data_type.size().unwrap_or(1) as u64, u64::saturating_mul)
+        };
+        let mut done = 0;
+        for slab in array.read_slabs(selection, self.memory)? {
+            let slab: Values = slab?;
+            match &mut printer {
+                Some(printer) => printer.print(out, &slab)?,
+                None => out.write_all(&slab.to_bytes())?,
+            }
+            done += bytes(slab.shape());
+            progress(done, bytes(&shape));
+        }
+        Ok(printer.map_or(Ok(()), |printer| printer.finish(out))?)
+    }
+}
+
+/// A file appears only once it is whole. Anything else, such as a pipe or a link, is written in place.
+fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return write(&mut File::create(path)?);
+    }
+    let path = std::path::absolute(path)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".zarrkit-")
+        .make_in(path.parent().unwrap_or(&path), |path| File::create_new(path))?;
+    write(&mut file)?;
+    file.persist(path)?;
+    Ok(())
 }

@@ -3,141 +3,142 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use zarr_array::grid::{Edges, Run};
-use zarr_array::meta::{Encoding, Object};
-use zarr_array::{Array, CodecSpec, Group, Json, Node, ZarrFormat};
+use zarr_array::tools::{self, ShardEntry};
+use zarr_array::{Json, Node};
 
 use crate::access::Access;
-use crate::print::{self, escaped};
+use crate::describe;
+use crate::print::escaped;
+
+#[derive(Args)]
+struct Detail {
+    /// Print JSON, for scripts
+    #[arg(long)]
+    json: bool,
+    /// Also list the store, for the stored size, the ratio and the chunks present
+    #[arg(long)]
+    stats: bool,
+}
 
 /// Describe an array or a group
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  zarrkit info t.zarr --stats\n  zarrkit info t.zarr --shard c/0/0/0"
+)]
 pub struct Info {
     path: PathBuf,
-    /// Print the metadata as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    detail: Detail,
+    /// Show the index of the shard with this key
+    #[arg(long, value_name = "KEY", conflicts_with = "stats")]
+    shard: Option<String>,
 }
 
-type Rows = Vec<(&'static str, String)>;
+fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    lines.into_iter().try_for_each(|line| writeln!(out, "{}", escaped(&line)))?;
+    Ok(out.flush()?)
+}
+
+fn print_json(json: Json) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{json:#}")?)
+}
 
 impl Info {
     pub fn run(self, access: &Access) -> Result<()> {
-        let (node, mut out) = (Node::open(access.locate(&self.path)?)?, io::stdout().lock());
-        if self.json {
-            return Ok(writeln!(out, "{:#}", Json::from(document(&node)))?);
+        if let Some(key) = &self.shard {
+            return print_index(
+                tools::shard_entries(&access.array(&self.path)?, key)?,
+                self.detail.json,
+            );
         }
-        let mut rows = match &node {
-            Node::Array(array) => array_rows(array),
-            Node::Group(group) => group_rows(group),
+        let node = access.node(&self.path)?;
+        if self.detail.json {
+            return print_json(describe::json(&node, self.detail.stats)?);
+        }
+        print_lines(
+            describe::rows(&node, self.detail.stats)?
+                .into_iter()
+                .map(|(label, value)| format!("{label:<12}{value}")),
+        )
+    }
+}
+
+fn print_index(entries: Vec<ShardEntry>, as_json: bool) -> Result<()> {
+    if as_json {
+        let entry = |ShardEntry { chunk, bytes, .. }| {
+            let range = bytes.as_ref().ok().cloned().flatten();
+            let (offset, length) = (
+                range.as_ref().map(|range| range.start),
+                range.map(|range| range.end - range.start),
+            );
+            let damage = bytes.err().map(|error| ("damage", error.to_string().into()));
+            Json::object(
+                [("chunk", chunk.into()), ("offset", offset.into()), ("length", length.into())]
+                    .into_iter()
+                    .chain(damage),
+            )
         };
-        for (at, (name, value)) in node.attributes().iter().enumerate() {
-            let value = value.as_str().map_or_else(|| value.excerpt(), |text| format!("{text:?}"));
-            rows.push((if at == 0 { "attributes" } else { "" }, format!("{name} = {value}")));
-        }
-        Ok(rows
-            .iter()
-            .try_for_each(|(label, value)| writeln!(out, "{label:<12}{}", escaped(value)))?)
+        return print_json(entries.into_iter().map(entry).collect());
     }
-}
-
-/// The stored document, with the fields that v2 keeps elsewhere or leaves implied.
-fn document(node: &Node) -> Object {
-    let (document, kind) = match node {
-        Node::Array(array) => (array.metadata().to_json(), "array"),
-        Node::Group(group) => (group.metadata().to_json(), "group"),
-    };
-    let mut fields = document.as_object().cloned().unwrap_or_default();
-    fields.insert("attributes".into(), node.attributes().clone().into());
-    fields.insert("node_type".into(), kind.into());
-    fields
-}
-
-fn format_name(format: ZarrFormat) -> &'static str {
-    if format == ZarrFormat::V2 { "Zarr v2" } else { "Zarr v3" }
-}
-
-fn group_rows(group: &Group) -> Rows {
-    vec![("group", format_name(group.metadata().format).into())]
-}
-
-fn array_rows(array: &Array) -> Rows {
-    let metadata = array.metadata();
-    let mut rows =
-        vec![("array", format_name(metadata.format()).to_owned()), ("shape", axes(array.shape()))];
-    rows.extend(metadata.dimension_names.as_ref().map(|names| {
-        ("dimensions", axes(names.iter().map(|name| name.as_deref().unwrap_or("_"))))
-    }));
-    rows.push(("data type", array.data_type().to_string()));
-    rows.push((
-        "fill value",
-        metadata
-            .fill_value
-            .as_ref()
-            .map_or("none".into(), |fill| print::text(array.data_type(), fill)),
-    ));
-
-    let mut grid = axes(metadata.grid.axes.iter().map(edges));
-    let mut codecs = match &metadata.encoding {
-        Encoding::V3 { codecs } => codecs.clone(),
-        Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
-            let layout =
-                CodecSpec::new("bytes").with("dtype", array.data_type().to_numpy(byte_order));
-            let layout = layout.with("order", if *fortran_order { "F" } else { "C" });
-            [layout].into_iter().chain(filters.iter().chain(compressor).cloned()).collect()
+    let width = entries.last().map_or(0, |last| format!("{:?}", last.chunk).len()).max(5);
+    let line = |ShardEntry { chunk, bytes, .. }| match (format!("{chunk:?}"), bytes) {
+        (chunk, Ok(Some(range))) => {
+            format!("{chunk:width$} {:>12} {:>10}", range.start, range.end - range.start)
         }
+        (chunk, Ok(None)) => format!("{chunk:width$} {:>12}", "absent"),
+        (_, Err(error)) => error.to_string(),
     };
-    while let Some(shard) = codecs.iter().find(|codec| codec.name == "sharding_indexed").cloned() {
-        rows.push(("shards", grid));
-        rows.extend((codecs.len() > 1).then(|| ("codecs", codec_list(&codecs))));
-        let list = |key| shard.get(key).and_then(Json::as_array).unwrap_or_default();
-        grid = axes(list("chunk_shape"));
-        codecs = list("codecs")
-            .iter()
-            .filter_map(|codec| CodecSpec::from_v3(codec.clone()).ok())
-            .collect();
-    }
-    rows.extend([("chunks", grid), ("codecs", codec_list(&codecs))]);
-    rows
+    print_lines(
+        [format!("{:width$} {:>12} {:>10}", "chunk", "offset", "length")]
+            .into_iter()
+            .chain(entries.into_iter().map(line)),
+    )
 }
 
-fn axes(axes: impl IntoIterator<Item = impl ToString>) -> String {
-    let axes: Vec<String> = axes.into_iter().map(|axis| axis.to_string()).collect();
-    if axes.is_empty() { "()".into() } else { axes.join(", ") }
+/// List the arrays and groups under a node
+#[derive(Args)]
+#[command(after_help = "Example:\n  zarrkit tree data.zarr --stats")]
+pub struct Tree {
+    path: PathBuf,
+    #[command(flatten)]
+    detail: Detail,
 }
 
-fn edges(edges: &Edges) -> String {
-    let list =
-        |runs: &[Run]| {
-            let each = runs.iter().map(|Run { size, count }| {
-                if *count == 1 { size.to_string() } else { format!("{size}x{count}") }
+impl Tree {
+    pub fn run(self, access: &Access) -> Result<()> {
+        let (root, stats) = (access.node(&self.path)?, self.detail.stats);
+        let below = if let Node::Group(group) = &root { group.walk()? } else { Vec::new() };
+        if self.detail.json {
+            let nodes = [(String::new(), Ok(root))].into_iter().chain(below).map(|(path, node)| {
+                let described = node.map_or_else(
+                    |error| Ok(Json::object([("error", error.to_string().into())])),
+                    |node| describe::json(&node, stats),
+                );
+                Ok((format!("/{path}"), described?))
             });
-            each.collect::<Vec<_>>().join(",")
-        };
-    match edges {
-        Edges::Fixed(size) => size.to_string(),
-        Edges::Runs(runs) if runs.len() <= 8 => format!("[{}]", list(runs)),
-        Edges::Runs(runs) => {
-            let count: u64 = runs.iter().map(|run| run.count).sum();
-            format!("[{},...,{}] ({count} edges)", list(&runs[..4]), list(&runs[runs.len() - 2..]))
+            return print_json(Json::object(nodes.collect::<Result<Vec<_>>>()?));
         }
+        let parent = |path: &str| path.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned();
+        let last_child: std::collections::HashMap<String, &str> =
+            below.iter().map(|(path, _)| (parent(path), path.as_str())).collect();
+        let is_last = |path: &str| last_child.get(&parent(path)) == Some(&path);
+        let mut lines = vec![format!("{}{}", root.location(), describe::summary(&root, stats)?)];
+        for (path, node) in &below {
+            let indent: String = path
+                .match_indices('/')
+                .map(|(at, _)| if is_last(&path[..at]) { "    " } else { "│   " })
+                .collect();
+            let summary = node.as_ref().map_or_else(
+                |error| Ok(format!("  cannot be opened: {error}")),
+                |node| describe::summary(node, stats),
+            )?;
+            let name = path.rsplit('/').next().unwrap_or(path);
+            lines.push(format!(
+                "{indent}{} {name}{summary}",
+                if is_last(path) { "└──" } else { "├──" }
+            ));
+        }
+        print_lines(lines)
     }
-}
-
-fn codec_list(codecs: &[CodecSpec]) -> String {
-    let describe = |codec: &CodecSpec| {
-        let settings =
-            codec.configuration.iter().flatten().filter(|_| codec.name != "sharding_indexed");
-        let settings: Vec<String> = settings
-            .map(|(key, value)| {
-                format!("{key}={}", value.as_str().map_or_else(|| value.excerpt(), str::to_owned))
-            })
-            .collect();
-        if settings.is_empty() {
-            codec.name.clone()
-        } else {
-            format!("{}({})", codec.name, settings.join(", "))
-        }
-    };
-    codecs.iter().map(describe).collect::<Vec<_>>().join(" > ")
 }

@@ -285,6 +285,12 @@ impl Store for BucketStore {
         })
     }
 
+    fn address(&self) -> Option<String> {
+        self.client(false)
+            .ok()
+            .map(|client| crate::redact(&join(&client.to_string(), &self.prefix)))
+    }
+
     fn list(&self, folder: &str) -> Result<Listing> {
         check_folder(folder)?;
         let ((client, path), key) = (self.locate(folder, 0)?, folder.to_owned());

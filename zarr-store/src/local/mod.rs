@@ -234,6 +234,38 @@ impl Store for LocalStore {
         crate::store::walk_with(folder, |folder| self.read_folder(folder, false))
     }
 
+    fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
+        let (listing, mut found) = (self.read_folder(folder, false)?, Vec::new());
+        for key in listing
+            .locked
+            .iter()
+            .map(|name| join(folder, name))
+            .filter(|key| check_key(key).is_ok())
+        {
+            found.extend((!self.is_locked(&key)?).then_some(key));
+        }
+        for name in &listing.folders {
+            found.extend(self.leftover_locks(&join(folder, name))?);
+        }
+        Ok(found)
+    }
+
+    /// Links are resolved as far as the path exists.
+    fn address(&self) -> Option<String> {
+        let resolve = |existing: &Path| {
+            Some(existing.canonicalize().ok()?.join(self.root.strip_prefix(existing).ok()?))
+        };
+        let mut root = PathBuf::new();
+        for name in self.root.ancestors().find_map(resolve)?.iter() {
+            if name == ".." {
+                root.pop();
+            } else {
+                root.push(name);
+            }
+        }
+        Some(root.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
     fn tidy(&self, folder: &str) -> Result<()> {
         let listing = self.read_folder(folder, false)?;
         listing.folders.iter().try_for_each(|name| self.tidy(&join(folder, name)))?;

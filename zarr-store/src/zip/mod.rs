@@ -193,6 +193,13 @@ impl Store for ZipStore {
         Err(Error::READ_ONLY)
     }
 
+    fn address(&self) -> Option<String> {
+        self.archive
+            .store
+            .address()
+            .map(|folder| format!("{}/{}", folder.trim_end_matches('/'), self.archive.key))
+    }
+
     fn list(&self, folder: &str) -> Result<Listing> {
         check_folder(folder)?;
         let within =

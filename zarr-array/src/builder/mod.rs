@@ -1,5 +1,7 @@
 //! Describes a new array, with zarr-python's defaults.
 
+mod like;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use zarr_meta::{
     KeyEncoding, Object, ZarrFormat,
 };
 
+pub(crate) use self::like::{V2_DIMENSIONS, peel};
 use crate::create::Parents;
 use crate::{Array, Error, IntoLocation, Location, Result, document};
 
@@ -189,7 +192,11 @@ impl ArrayBuilder {
         self.shards.is_some() || !self.shards_along.is_empty()
     }
 
-    fn metadata(&self, location: &Location, format: ZarrFormat) -> Result<ArrayMetadata> {
+    pub(crate) fn metadata(
+        &self,
+        location: &Location,
+        format: ZarrFormat,
+    ) -> Result<ArrayMetadata> {
         let invalid = document::invalid(location, document::array_document(format));
         let is_v2 = format == ZarrFormat::V2;
         let shard_settings =
@@ -264,21 +271,13 @@ impl ArrayBuilder {
         Ok(GridMetadata::new(axes))
     }
 
-    fn variable_length_codec(&self) -> Option<CodecSpec> {
-        match self.data_type {
-            DataType::String => Some(CodecSpec::new("vlen-utf8")),
-            DataType::Bytes => Some(CodecSpec::new("vlen-bytes")),
-            _ => None,
-        }
-    }
-
     fn compressor_list(&self) -> Vec<CodecSpec> {
         self.compressors.clone().unwrap_or_else(|| vec![CodecSpec::new("zstd")])
     }
 
     fn v3_encoding(&self) -> Encoding {
         let endian = if self.byte_order == ByteOrder::Big { "big" } else { "little" };
-        let serializer = self.serializer.clone().or(self.variable_length_codec());
+        let serializer = self.serializer.clone().or(variable_length_codec(&self.data_type));
         let serializer = serializer.unwrap_or(CodecSpec::new("bytes").with("endian", endian));
         let mut codecs = [self.filters.clone(), vec![serializer], self.compressor_list()].concat();
         let levels =
@@ -297,8 +296,7 @@ impl ArrayBuilder {
             spec.name = spec.name.trim_start_matches("numcodecs.").to_owned();
             spec
         };
-        let first = self
-            .variable_length_codec()
+        let first = variable_length_codec(&self.data_type)
             .filter(|vlen| self.filters.first().is_none_or(|given| given.name != vlen.name));
         Encoding::V2 {
             byte_order: if self.data_type.word_size() > 1 {
@@ -331,4 +329,12 @@ fn automatic_chunks(shape: &[u64], element_size: usize) -> Vec<u64> {
         chunk[axis] = chunk[axis].div_ceil(2);
     }
     chunk
+}
+
+pub(crate) fn variable_length_codec(data_type: &DataType) -> Option<CodecSpec> {
+    match data_type {
+        DataType::String => Some(CodecSpec::new("vlen-utf8")),
+        DataType::Bytes => Some(CodecSpec::new("vlen-bytes")),
+        _ => None,
+    }
 }

@@ -1,64 +1,10 @@
-//! The built command, end to end.
+//! Creating, reading and writing.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use insta::assert_snapshot;
-use tempfile::TempDir;
 
-struct Shell(TempDir);
-
-impl Shell {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    /// Saves `int16` values in version 1.0 of NumPy's format.
-    fn save(&self, name: &str, shape: &str, values: impl IntoIterator<Item = i16>) {
-        let header = format!(
-            "{:<117}\n",
-            format!("{{'descr': '<i2', 'fortran_order': False, 'shape': ({shape}), }}")
-        );
-        let body = Vec::from_iter(values.into_iter().flat_map(i16::to_le_bytes));
-        std::fs::write(
-            self.0.path().join(name),
-            [b"\x93NUMPY\x01\0\x76\0", header.as_bytes(), &body].concat(),
-        )
-        .unwrap();
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_zarrkit"));
-        command.args(line.split(' ')).current_dir(&self.0);
-        command
-    }
-
-    /// The output, or the exit status and the message.
-    fn run(&self, line: &str) -> String {
-        let output = self.command(line).output().unwrap();
-        let [out, message] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(
-            (output.status.success(), output.status.success() || out.is_empty()),
-            (message.is_empty(), true),
-            "{message}"
-        );
-        if output.status.success() {
-            out
-        } else {
-            format!("{}: {}", output.status.code().unwrap(), message.lines().next().unwrap())
-        }
-    }
-
-    fn with_a_table() -> Self {
-        let shell = Self::new();
-        shell.save("in.npy", "3, 4", 0..12);
-        assert_eq!(
-            shell.run("create a --from in.npy --chunks 1,2 --shards [2,1],4 --fill-value -1"),
-            ""
-        );
-        shell
-    }
-}
+use crate::Shell;
 
 #[test]
 fn get_prints_each_format() {

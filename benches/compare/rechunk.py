@@ -1,0 +1,54 @@
+"""Turns 2 GiB of daily maps into time series, with `zarrkit copy` and with Dask."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import zarr
+
+SHAPE, SERIES = (2048, 512, 512), (2048, 16, 16)
+WITH_DASK = f"""
+import sys, dask.array, zarr
+maps = dask.array.from_zarr(sys.argv[1])
+series = zarr.create_array(sys.argv[2], shape=maps.shape, dtype=maps.dtype, chunks={SERIES})
+dask.array.store(maps.rechunk({SERIES}), series, lock=False)
+"""
+
+
+def timed(*command: str | Path) -> tuple[float, int]:
+    """Seconds, and the peak memory in MiB."""
+    os.sync()
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    if status:
+        sys.exit(f"{command[0]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss >> 10
+
+
+def main() -> None:
+    zarrkit, folder = Path(sys.argv[1]), Path(sys.argv[2])
+    maps, ours, theirs = folder / "maps", folder / "series_zarrkit", folder / "series_dask"
+    if not maps.exists():
+        rng = np.random.default_rng(1)
+        array = zarr.create_array(
+            folder / "unfinished", shape=SHAPE, dtype="f4", chunks=(1, *SHAPE[1:]), overwrite=True
+        )
+        for day in range(0, SHAPE[0], 16):
+            array[day : day + 16] = (280 + 10 * rng.standard_normal((16, *SHAPE[1:]), dtype="f4")).round(1)
+        (folder / "unfinished").rename(maps)
+    for result in (ours, theirs):
+        shutil.rmtree(result, ignore_errors=True)
+    chunks = ",".join(map(str, SERIES))
+    our_time, our_peak = timed(zarrkit, "copy", maps, ours, "--chunks", chunks, "--memory", "256MiB")
+    their_time, their_peak = timed(sys.executable, "-c", WITH_DASK, maps, theirs)
+    subprocess.run([zarrkit, "diff", "--bytes", ours, theirs], check=True)
+    print(
+        f"zarrkit {our_time:.1f} s, {our_peak} MiB; Dask {their_time:.1f} s, {their_peak} MiB; {their_time / our_time:.2f}x"
+    )
+
+
+main()

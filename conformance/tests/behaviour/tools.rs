@@ -1,0 +1,212 @@
+//! Copying, comparing and verifying.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use conformance::Case;
+use rstest::rstest;
+use zarr_array::store::{Error, MemoryStore};
+use zarr_array::tools::{self, CopyOptions};
+use zarr_array::{
+    Array, ArrayBuilder, CodecSpec, Group, Location, Node, Threads, Values, ZarrFormat, s,
+};
+use zarr_tiled::TiledDimension;
+
+use crate::support::*;
+
+type Change = fn(ArrayBuilder) -> ArrayBuilder;
+
+fn copy(
+    from: &MemoryStore,
+    to: &Location,
+    change: Change,
+    set: impl FnOnce(&mut CopyOptions),
+) -> zarr_array::Result<()> {
+    let (layout, mut options) = (|_: &Array, builder| change(builder), CopyOptions::default());
+    options.layout = Some(&layout);
+    set(&mut options);
+    tools::copy(
+        &Node::open(from)?,
+        &to.clone().with(|options| options.threads = Threads::new(1)),
+        &options,
+        &|_, _| (),
+    )
+}
+
+const LAYOUTS: [Change; 7] = [
+    |builder| builder.without_grid().chunks([1, 12, 10]),
+    |builder| builder.without_grid().chunks([70, 2, 1]),
+    |builder| builder.without_grid().chunks([7, 5, 3]),
+    |builder| builder.without_grid().chunks([7, 5, 3]).shards([21, 10, 12]),
+    |builder| builder.without_grid().chunks([7, 5, 3]).shards([70, 5, 6]),
+    |builder| {
+        builder
+            .without_grid()
+            .chunks([1, 6, 5])
+            .shards_along(0, TiledDimension::months(2020, 1, 20).unwrap())
+    },
+    |builder| builder.without_grid().chunks([2, 3, 5]).inner_shards([4, 6, 5]).shards([40, 12, 10]),
+];
+
+fn filled(change: Change) -> MemoryStore {
+    let store = MemoryStore::default();
+    let array = change(bytes_array(&[70, 12, 10]).fill_value(9)).create(&store).unwrap();
+    array.write(s![..30], Vec::from_iter((0..30 * 120).map(|at| (at % 251) as u8))).unwrap();
+    array.write(s![-1, -1], 1_u8).unwrap();
+    store
+}
+
+#[rstest]
+fn any_layout_copies_to_the_bytes_of_a_direct_write(#[values(1400, 1 << 20)] memory: u64) {
+    let stores = LAYOUTS.map(filled);
+    for (from, source) in stores.iter().enumerate() {
+        for (to, expected) in stores.iter().enumerate() {
+            let copied = MemoryStore::default();
+            copy(source, &Location::new(copied.clone()), LAYOUTS[to], |options| {
+                options.memory = memory
+            })
+            .unwrap();
+            assert!(contents(&copied) == contents(expected), "from layout {from} to {to}");
+        }
+    }
+}
+
+#[test]
+fn every_golden_store_survives_a_change_of_format() {
+    let mut copied = 0;
+    let cases = Case::golden().unwrap().into_iter().filter(|case| {
+        ["data_types", "fill_values", "compressors", "hierarchies"]
+            .iter()
+            .any(|suite| case.name.starts_with(suite))
+    });
+    for case in cases {
+        let (source, target) = (MemoryStore::default(), MemoryStore::default());
+        case.objects().unwrap().iter().for_each(|(key, bytes)| put(&source, key, bytes));
+        let format = if case.name.contains("v2") { ZarrFormat::V3 } else { ZarrFormat::V2 };
+        let result = copy(
+            &source,
+            &Location::new(target.clone()),
+            |builder| builder,
+            |options| options.format = Some(format),
+        );
+        result.unwrap_or_else(|error| panic!("{}: {error}", case.name));
+        case.check_values(Arc::new(target.clone()))
+            .unwrap_or_else(|error| panic!("{}: {error}", case.name));
+        let [source, target] = [source, target].map(|store| Node::open(&store).unwrap());
+        assert_eq!(tools::diff(&source, &target, &|_, _| ()).unwrap(), [], "{}", case.name);
+        copied += 1;
+    }
+    assert!(copied > 300);
+}
+
+#[test]
+fn chunks_move_into_and_out_of_shards_without_being_decoded() {
+    let (plain, sharded, back) =
+        (MemoryStore::default(), MemoryStore::default(), MemoryStore::default());
+    bytes_array(&[8]).chunks([2]).compressors([CodecSpec::new("zstd")]).create(&plain).unwrap();
+    put(&plain, "c/1", "this is not zstd");
+    copy(&plain, &Location::new(sharded.clone()), |builder| builder.shards([4]), |_| ()).unwrap();
+    assert_eq!(keys(&sharded), ["c/0", "zarr.json"]);
+    copy(&sharded, &Location::new(back.clone()), ArrayBuilder::without_shards, |_| ()).unwrap();
+    assert_eq!(contents(&back), contents(&plain));
+}
+
+#[rstest]
+fn an_interrupted_copy_cannot_be_opened_and_resumes(
+    #[values(ZarrFormat::V2, ZarrFormat::V3)] format: ZarrFormat,
+) {
+    let source = MemoryStore::default();
+    for path in ["a", "g/b"] {
+        let array = bytes_array(&[12])
+            .chunks([2])
+            .create(Location::new(source.clone()).join(path).unwrap())
+            .unwrap();
+        array.write(.., Vec::from_iter(1..=12_u8)).unwrap();
+    }
+    let run = |to: Hooked, resume| {
+        copy(
+            &source,
+            &Location::new(to),
+            |builder| builder.chunks([3]),
+            |options| (options.format, options.resume, options.memory) = (Some(format), resume, 12),
+        )
+    };
+    let whole = MemoryStore::default();
+    run(Hooked::new(&whole, |_, _| Ok(())), false).unwrap();
+    for allowed in 1.. {
+        let (target, changes, chunks) =
+            (MemoryStore::default(), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+        let failing = Hooked::new(&target, move |action, key| match action {
+            "put" | "delete" if changes.fetch_add(1, Ordering::SeqCst) >= allowed => {
+                Err(Error::io("write", key, std::io::Error::other("injected")))
+            }
+            _ => Ok(()),
+        });
+        if run(failing, false).is_ok() {
+            return assert!(allowed > 12);
+        }
+        assert_fails(Group::open(&target), &["unfinished copy"]);
+        let is_chunk = |key: &str| key.ends_with(|c: char| c.is_ascii_digit());
+        let (before, written) =
+            (keys(&target).iter().filter(|key| is_chunk(key)).count(), chunks.clone());
+        let counting = Hooked::new(&target, move |action, key| {
+            written.fetch_add((action == "put" && is_chunk(key)).into(), Ordering::SeqCst);
+            Ok(())
+        });
+        run(counting, true).unwrap();
+        assert_eq!(
+            (contents(&target), before + chunks.load(Ordering::SeqCst)),
+            (contents(&whole), 8)
+        );
+    }
+}
+
+#[test]
+fn a_copy_refuses_what_would_lose_data() {
+    let (source, other) = (filled(LAYOUTS[0]), filled(LAYOUTS[1]));
+    let before = [contents(&source), contents(&other)];
+    assert_fails(
+        copy(&source, &Location::new(other.clone()), LAYOUTS[0], |_| ()),
+        &["there is one already"],
+    );
+    assert_fails(
+        copy(&source, &Location::new(other.clone()), LAYOUTS[0], |options| options.resume = true),
+        &["there is one already"],
+    );
+    let overwrite = |to: &Location, change, memory| {
+        copy(&source, to, change, |options| (options.overwrite, options.memory) = (true, memory))
+    };
+    assert_fails(
+        overwrite(&Location::new(source.clone()).join("inside").unwrap(), LAYOUTS[0], 1 << 20),
+        &["overlap"],
+    );
+    assert_fails(
+        overwrite(&Location::new(other.clone()), LAYOUTS[1], 100),
+        &["too large for the memory"],
+    );
+    assert_fails(
+        overwrite(&Location::new(other.clone()), |builder| builder.fill_value(0), 1 << 20),
+        &["fill value"],
+    );
+    assert!(before == [contents(&source), contents(&other)]);
+}
+
+#[rstest]
+fn slabs_add_up_to_the_whole_result(#[values(1, 7, 50, 9999)] max_bytes: u64) {
+    let array = Array::open(&filled(LAYOUTS[3])).unwrap();
+    for selection in [
+        s![..9;2, ..;-3],
+        s![[5, 1, 5], 2],
+        s![0, 0, 0],
+        s![..0],
+        zarr_array::Selection::points([[3, 2, 1], [0, 0, 0]]),
+    ] {
+        let slabs: Vec<Values> =
+            array.read_slabs(&selection, max_bytes).unwrap().map(Result::unwrap).collect();
+        assert!(slabs.iter().all(|slab| slab.to_bytes().len() as u64 <= max_bytes));
+        assert_eq!(
+            slabs.iter().map(Values::to_bytes).collect::<Vec<_>>().concat(),
+            array.read::<Vec<u8>>(selection).unwrap()
+        );
+    }
+}

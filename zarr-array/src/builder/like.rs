@@ -1,0 +1,159 @@
+//! Takes an array's metadata apart into a builder, translating its codecs between the formats.
+
+use zarr_grid::VaryingDimension;
+use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, Json, ZarrFormat};
+
+use super::ArrayBuilder;
+use crate::Result;
+
+/// Where xarray keeps the names of the axes in v2.
+pub(crate) const V2_DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
+const ARRAY_FILTERS: [&str; 6] =
+    ["astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"];
+
+fn is_serializer(codec: &CodecSpec) -> bool {
+    ["bytes", "vlen-utf8", "vlen-bytes", "sharding_indexed", "numcodecs.pcodec"]
+        .contains(&codec.name.as_str())
+}
+
+fn codec_list(shard: &CodecSpec, key: &str) -> Vec<CodecSpec> {
+    let items = shard.get(key).and_then(Json::as_array).unwrap_or_default();
+    items.iter().filter_map(|item| CodecSpec::from_v3(item.clone()).ok()).collect()
+}
+
+/// The chunk shape of each level of plain shards, outermost first, and the codecs within them.
+pub(crate) fn peel(codecs: &[CodecSpec]) -> (Vec<Vec<u64>>, Vec<CodecSpec>) {
+    let (mut levels, mut codecs) = (Vec::new(), codecs.to_vec());
+    while let [shard] = &codecs[..]
+        && let Some(shape) = shard.get("chunk_shape").filter(|_| shard.name == "sharding_indexed")
+    {
+        levels.push(shape.deserialize().unwrap_or_default());
+        codecs = codec_list(shard, "codecs");
+    }
+    (levels, codecs)
+}
+
+impl ArrayBuilder {
+    /// Describes an array like the one with `metadata`, as nearly as `format` allows. v2 has no
+    /// shards, so there the inner chunks become the chunks.
+    pub fn like(metadata: &ArrayMetadata, format: ZarrFormat) -> Result<Self> {
+        let mut builder = Self::new(&metadata.shape, metadata.data_type.clone()).format(format);
+        builder.chunks = Some(
+            metadata.grid.axes.iter().map(|edges| edges.sizes().next().unwrap_or(1)).collect(),
+        );
+        for (axis, edges) in metadata.grid.axes.iter().enumerate() {
+            if let Edges::Runs(runs) = edges {
+                builder = builder.chunks_along(axis, VaryingDimension::from_runs(runs)?);
+            }
+        }
+        match &metadata.encoding {
+            Encoding::V3 { codecs } => builder.take_v3_codecs(codecs),
+            Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
+                (builder.filters, builder.compressors) =
+                    (filters.clone(), Some(Vec::from_iter(compressor.clone())));
+                (builder.byte_order, builder.fortran_order) = (byte_order.clone(), *fortran_order);
+            }
+        }
+        let fill =
+            metadata.fill_value.as_ref().map(|fill| metadata.data_type.element_to_json(fill));
+        builder.fill_value = if format == ZarrFormat::V2 { Some(fill.into()) } else { fill };
+        (builder.attributes, builder.dimension_names) =
+            (metadata.attributes.clone(), metadata.dimension_names.clone());
+        Ok(match (metadata.format(), format) {
+            (ZarrFormat::V2, ZarrFormat::V3) => builder.into_v3(),
+            (ZarrFormat::V3, ZarrFormat::V2) => builder.into_v2(),
+            _ => builder.key_encoding(metadata.key_encoding),
+        })
+    }
+
+    /// Forgets all chunk and shard shapes, so that new ones can be given.
+    pub fn without_grid(mut self) -> Self {
+        self.serializer.take_if(|serializer| serializer.name == "sharding_indexed");
+        Self { chunks: None, chunks_along: Default::default(), ..self.without_shards() }
+    }
+
+    /// Forgets the shards, and keeps the chunks within them.
+    pub fn without_shards(self) -> Self {
+        let (shards_along, inner_shards) = Default::default();
+        Self {
+            shards: None,
+            shards_along,
+            inner_shards,
+            index_codecs: None,
+            index_at_start: false,
+            ..self
+        }
+    }
+
+    fn take_v3_codecs(&mut self, outer: &[CodecSpec]) {
+        let (mut levels, codecs) = peel(outer);
+        if let Some(chunks) = levels.pop() {
+            (self.shards, self.inner_shards) = (self.chunks.replace(chunks), levels);
+            self.shards_along = std::mem::take(&mut self.chunks_along);
+            self.index_codecs = Some(codec_list(&outer[0], "index_codecs"));
+            self.index_at_start = outer[0].get("index_location") == Some(&"start".into());
+        }
+        // With a serializer that we do not know by name, the list keeps its order all the same.
+        let at = codecs.iter().position(is_serializer).unwrap_or(0);
+        (self.filters, self.compressors) = (codecs[..at].to_vec(), Some(codecs[at + 1..].to_vec()));
+        match &codecs[at] {
+            bytes if bytes.name == "bytes" && bytes.get("endian") == Some(&"big".into()) => {
+                self.byte_order = zarr_meta::ByteOrder::Big
+            }
+            default if default.name == "bytes" || default.name.starts_with("vlen-") => {}
+            other => self.serializer = Some(other.clone()),
+        }
+    }
+
+    fn into_v2(self) -> Self {
+        let mut builder = self.without_shards();
+        builder.filters.retain(|filter| filter.name != "transpose");
+        let serializer =
+            builder.serializer.take().filter(|serializer| serializer.name != "sharding_indexed");
+        let mut byte_codecs =
+            Vec::from_iter(serializer.into_iter().chain(builder.compressor_list()));
+        builder.compressors = Some(Vec::from_iter(byte_codecs.pop()));
+        builder.filters.extend(byte_codecs);
+        if let Some(names) = builder.dimension_names.take() {
+            builder.attributes.insert(V2_DIMENSIONS.into(), names.into());
+        }
+        builder
+    }
+
+    fn into_v3(mut self) -> Self {
+        let (codecs, mut compressors) =
+            ([std::mem::take(&mut self.filters), self.compressor_list()].concat(), Vec::new());
+        for mut codec in codecs.into_iter().filter(|codec| !codec.name.starts_with("vlen-")) {
+            let is_filter = ARRAY_FILTERS.contains(&codec.name.as_str());
+            if !["zstd", "gzip", "blosc"].contains(&codec.name.as_str()) {
+                codec.name.insert_str(0, "numcodecs.");
+            }
+            if let Some(settings) = codec.configuration.as_mut().filter(|_| is_filter) {
+                // A v3 filter always sees little-endian elements.
+                let codes = settings.values_mut().filter_map(|value| {
+                    if let Json::String(code) = value { Some(code) } else { None }
+                });
+                codes.for_each(|code| *code = code.replace('>', "<"));
+            }
+            match codec {
+                codec if is_filter => self.filters.push(codec),
+                codec if is_serializer(&codec) => self.serializer = Some(codec),
+                codec => compressors.push(codec),
+            }
+        }
+        let names = self
+            .attributes
+            .get(V2_DIMENSIONS)
+            .and_then(|names| names.deserialize::<Vec<Option<String>>>().ok());
+        self.dimension_names = names.filter(|names| names.len() == self.shape.len());
+        if self.dimension_names.is_some() {
+            self.attributes.shift_remove(V2_DIMENSIONS);
+        }
+        Self {
+            compressors: Some(compressors),
+            byte_order: Default::default(),
+            fortran_order: false,
+            ..self
+        }
+    }
+}

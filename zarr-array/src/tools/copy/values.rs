@@ -1,0 +1,141 @@
+//! Copies decoded values, a block at a time.
+
+use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, GridMetadata};
+use zarr_store::LocalStore;
+
+use super::Job;
+use crate::data::element_count;
+use crate::tools::blocks::{self, block_shape, chunk_shape, object_shape};
+use crate::{Array, Error, Location, Result, Selection, Values};
+
+/// If going straight would decode the source more often than this, it goes through a scratch copy.
+const MOST_READS: f64 = 2.0;
+
+/// The bytes that are left for a block once each thread has room to decode and encode a chunk.
+fn block_budget(source: &Array, target: &Array, memory: u64) -> u64 {
+    let chunk = |array: &Array| array.state.layout.decoded_size(&chunk_shape(array));
+    let workers = chunk(source)
+        .max(chunk(target))
+        .saturating_mul(2 * target.location().options().threads.count() as u64);
+    // A block is there twice while its shards are put together.
+    let copies = if target.state.layout.inner_shape().is_some() { 2 } else { 1 };
+    (memory - memory / 8).saturating_sub(workers) / copies
+}
+
+pub(super) fn check_memory(source: &Array, target: &Array, memory: u64) -> Result<()> {
+    let chunk = target.state.layout.decoded_size(&chunk_shape(target));
+    if block_budget(source, target, memory) >= chunk {
+        return Ok(());
+    }
+    let enough = std::iter::successors(Some(1u64 << 20), |size| size.checked_mul(2))
+        .find(|&size| block_budget(source, target, size) >= chunk);
+    Err(Error::Invalid(format!(
+        "the chunks of {:?} are too large for the memory given; {} MiB would do",
+        source.location().to_string(),
+        enough.unwrap_or(u64::MAX) >> 20
+    )))
+}
+
+impl Job<'_> {
+    fn elements(&self) -> u64 {
+        block_budget(self.source, self.target, self.options.memory)
+            / self.source.state.layout.decoded_size(&[])
+    }
+
+    /// Whole objects of `array` if one fits, and otherwise whole inner chunks.
+    fn block_for(&self, array: &Array, other: &Array) -> Vec<u64> {
+        let unit =
+            Some(object_shape(array)).filter(|object| element_count(object) <= self.elements());
+        block_shape(
+            &unit.unwrap_or_else(|| chunk_shape(array)),
+            &chunk_shape(other),
+            array.shape(),
+            self.elements(),
+        )
+    }
+
+    pub(super) fn copy_values(&self) -> Result<()> {
+        let (source, target) = (self.source, self.target);
+        let written = self.block_for(target, source);
+        let reads: f64 = chunk_shape(source)
+            .iter()
+            .zip(&written)
+            .map(|(&chunk, &block)| (chunk as f64 / block as f64).max(1.0))
+            .product();
+        if reads <= MOST_READS {
+            return self.copy_blocks(&blocks::aligned(target, &written)?);
+        }
+        // Each scratch chunk lies within one block of either side, so it is written and read once.
+        let read = self.block_for(source, target);
+        let (folder, chunks) = (
+            self.scratch_folder()?,
+            read.iter().zip(&written).map(|(read, written)| Edges::Fixed(*read.min(written))),
+        );
+        let scratch = self.scratch_array(folder.path(), chunks.collect())?;
+        let weight = self.weight / 2;
+        Job { target: &scratch, is_resumed: false, weight, ..*self }
+            .copy_blocks(&blocks::aligned(source, &read)?)?;
+        Job { source: &scratch, weight: self.weight - weight, ..*self }
+            .copy_blocks(&blocks::aligned(target, &written)?)
+    }
+
+    fn scratch_folder(&self) -> Result<tempfile::TempDir> {
+        let folder =
+            tempfile::Builder::new().prefix("zarr-copy-").tempdir_in(&self.options.scratch);
+        Ok(folder.map_err(|cause| {
+            zarr_store::Error::io(
+                "make a folder in",
+                &self.options.scratch.to_string_lossy(),
+                cause,
+            )
+        })?)
+    }
+
+    fn scratch_array(&self, folder: &std::path::Path, chunks: Vec<Edges>) -> Result<Array> {
+        let (like, threads) =
+            (self.source.metadata(), self.target.location().options().threads.clone());
+        let location = Location::new(LocalStore::new(folder))
+            .with(|options| (options.single_writer, options.threads) = (true, threads));
+        let codec = crate::builder::variable_length_codec(&like.data_type)
+            .unwrap_or(CodecSpec::new("bytes").with("endian", "little"));
+        let metadata = ArrayMetadata::new(
+            like.shape.clone(),
+            like.data_type.clone(),
+            GridMetadata::new(chunks),
+            Encoding::V3 { codecs: vec![codec] },
+        );
+        let mut metadata = metadata.map_err(|error| Error::Invalid(error.to_string()))?;
+        metadata.fill_value = Some(like.fill_element());
+        Array::create(location, metadata)
+    }
+
+    fn copy_blocks(&self, grid: &zarr_grid::ChunkGrid) -> Result<()> {
+        let (wanted, done) = (blocks::occupied(grid, &[self.source])?, self.already_stored()?);
+        let (share, mut buffer) = (self.weight / wanted.len().max(1) as u64, None::<Values>);
+        for block in &wanted {
+            let (region, shape) = (blocks::ranges(grid, block), grid.chunk(block).visible);
+            // An object that reaches beyond this block may have been stored without this part.
+            let is_done = |object: zarr_grid::Coordinates| {
+                let is_within = blocks::ranges(self.target.grid(), &object)
+                    .iter()
+                    .zip(&region)
+                    .all(|(ours, block)| block.start <= ours.start && ours.end <= block.end);
+                is_within && done.contains(&object)
+            };
+            if done.is_empty() || !blocks::touched(self.target.grid(), region.clone())?.all(is_done)
+            {
+                buffer.take_if(|values| values.shape() != &shape[..]);
+                let mut values = buffer
+                    .take()
+                    .map_or_else(|| Values::zeros(self.source.data_type().clone(), &shape), Ok)?;
+                let selection = Selection::axes(region);
+                self.source.read_into(&selection, &mut values)?;
+                self.target.write(selection, &values)?;
+                buffer = Some(values);
+            }
+            self.tally.add(share);
+        }
+        self.tally.add(self.weight - share * wanted.len() as u64);
+        Ok(())
+    }
+}

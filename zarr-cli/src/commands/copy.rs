@@ -1,0 +1,89 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use zarr_array::store::ZipWriter;
+use zarr_array::tools::{self, CopyOptions};
+use zarr_array::{Array, ArrayBuilder, Location, Node};
+
+use crate::access::Access;
+use crate::layout::Layout;
+use crate::progress::with_progress;
+use crate::syntax;
+
+/// Copy an array or a hierarchy, with other chunks, shards, codecs or format
+#[derive(Args)]
+#[command(
+    after_help = "What is not given stays as it is, except that --chunks alone removes shards. In a hierarchy,
+--chunks and --shards apply to the arrays with that many axes.
+
+Examples:
+  zarrkit copy maps.zarr series.zarr --chunks 1460,10,10 --memory 256MiB
+  zarrkit copy old.zarr new.zarr --zarr-format 3 --shards months:2020-01-01,180,360
+  zarrkit copy data.zarr data.zip"
+)]
+pub struct Copy {
+    source: PathBuf,
+    destination: PathBuf,
+    /// The memory for values and chunks
+    #[arg(long, value_name = "SIZE", value_parser = syntax::size, default_value = "512MiB")]
+    memory: u64,
+    /// Where an uncompressed intermediate copy goes, if one is needed [default: the system's]
+    #[arg(long, value_name = "FOLDER")]
+    scratch: Option<PathBuf>,
+    /// Replace an array, a group or an archive that is there
+    #[arg(long)]
+    overwrite: bool,
+    /// Go on with an interrupted copy. Give the same options as before
+    #[arg(long, conflicts_with = "overwrite")]
+    resume: bool,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Copy {
+    pub fn run(self, access: &Access) -> Result<()> {
+        let source = access.node(&self.source)?;
+        let rank = self.layout.rank();
+        if let (Some(rank), Node::Group(group)) = (rank, &source) {
+            let fits = group.walk()?.iter().any(
+                |(_, node)| matches!(node, Ok(Node::Array(array)) if array.shape().len() == rank),
+            );
+            ensure!(fits, "no array in the group has {rank} axes");
+        }
+        let is_single = matches!(source, Node::Array(_));
+        let change = |array: &Array, builder: ArrayBuilder| {
+            let regrid = is_single || rank == Some(array.shape().len());
+            self.layout.apply_codecs(if regrid { self.layout.apply_grid(builder) } else { builder })
+        };
+        let mut options = CopyOptions::default();
+        (options.format, options.memory) = (self.layout.format(), self.memory);
+        (options.overwrite, options.resume) = (self.overwrite, self.resume);
+        options.layout = self.layout.changes_arrays().then_some(&change as _);
+        options.scratch = self.scratch.clone().unwrap_or(options.scratch);
+
+        let path = &self.destination;
+        let is_archive =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+                && !path.is_dir();
+        if !is_archive || path.to_string_lossy().contains("://") {
+            let destination = access.locate_new(path)?;
+            return Ok(with_progress(|progress| {
+                tools::copy(&source, &destination, &options, progress)
+            })?);
+        }
+        ensure!(!self.resume, "a copy into an archive cannot be resumed");
+        ensure!(self.overwrite || !path.exists(), "{path:?} exists already");
+        let same = |other: &std::path::Path| {
+            other
+                .canonicalize()
+                .is_ok_and(|other| path.canonicalize().is_ok_and(|path| path == other))
+        };
+        ensure!(!self.source.ancestors().any(same), "the source is in {path:?}");
+        let archive = ZipWriter::create(path)?;
+        let destination =
+            Location::new(archive.store().clone()).with(|options| access.configure(options));
+        with_progress(|progress| tools::copy(&source, &destination, &options, progress))?;
+        Ok(archive.finish()?)
+    }
+}

@@ -1,0 +1,184 @@
+//! Nodes in words and as JSON.
+
+use anyhow::Result;
+use indicatif::BinaryBytes;
+use zarr_array::grid::{Edges, Run};
+use zarr_array::meta::Encoding;
+use zarr_array::tools::{self, Usage};
+use zarr_array::{Array, CodecSpec, Json, Node, ZarrFormat};
+
+use crate::print;
+
+type Rows = Vec<(&'static str, String)>;
+
+fn usage(node: &Node, is_wanted: bool) -> Result<Option<Usage>> {
+    Ok(match node {
+        Node::Array(array) if is_wanted => Some(tools::usage(array)?),
+        _ => None,
+    })
+}
+
+fn ratio(usage: &Usage) -> Option<f64> {
+    usage
+        .decoded_bytes
+        .filter(|_| usage.stored_bytes > 0)
+        .map(|decoded| decoded as f64 / usage.stored_bytes as f64)
+}
+
+/// The stored document, with the fields that v2 keeps elsewhere or leaves implied.
+pub fn json(node: &Node, stats: bool) -> Result<Json> {
+    let (document, kind) = match node {
+        Node::Array(array) => (array.metadata().to_json(), "array"),
+        Node::Group(group) => (group.metadata().to_json(), "group"),
+    };
+    let mut fields = document.as_object().cloned().unwrap_or_default();
+    fields.insert("attributes".into(), node.attributes().clone().into());
+    fields.insert("node_type".into(), kind.into());
+    if let Some(usage) = usage(node, stats)? {
+        let counts = [
+            ("objects", usage.objects),
+            ("possible_objects", usage.possible_objects),
+            ("stored_bytes", usage.stored_bytes),
+        ];
+        let rest = [("decoded_bytes", usage.decoded_bytes.into()), ("ratio", ratio(&usage).into())];
+        fields.insert(
+            "stats".into(),
+            Json::object(counts.map(|(name, count)| (name, count.into())).into_iter().chain(rest)),
+        );
+    }
+    Ok(fields.into())
+}
+
+/// A label and a value for each fact.
+pub fn rows(node: &Node, stats: bool) -> Result<Rows> {
+    let mut rows = match node {
+        Node::Array(array) => array_rows(array),
+        Node::Group(group) => {
+            // A web server cannot list, and the rest is still worth showing.
+            let names = group
+                .members()
+                .map(|members| Vec::from_iter(members.into_iter().map(|(name, _)| name)));
+            let members = names.map_or_else(
+                |error| format!("unknown: {error}"),
+                |names| format!("{}: {}", names.len(), print::shortened(names.join(", "))),
+            );
+            vec![
+                ("group", format_name(group.metadata().format).into()),
+                ("members", members.trim_end_matches(": ").into()),
+            ]
+        }
+    };
+    rows.extend(usage(node, stats)?.map(|usage| ("stored", stored(&usage))));
+    for (at, (name, value)) in node.attributes().iter().enumerate() {
+        let value = value
+            .as_str()
+            .map_or_else(|| value.excerpt(), |text| print::shortened(format!("{text:?}")));
+        rows.push((if at == 0 { "attributes" } else { "" }, format!("{name} = {value}")));
+    }
+    Ok(rows)
+}
+
+/// What follows a node's name in a tree.
+pub fn summary(node: &Node, stats: bool) -> Result<String> {
+    let Node::Array(array) = node else { return Ok(String::new()) };
+    let grids =
+        array_rows(array).into_iter().filter(|(label, _)| ["shards", "chunks"].contains(label));
+    let grids: String = grids.map(|(label, shape)| format!("  {label} {shape}")).collect();
+    let stored = usage(node, stats)?.map_or(String::new(), |usage| format!("  {}", stored(&usage)));
+    Ok(format!("  {} {:?}{grids}{stored}", array.data_type(), array.shape()))
+}
+
+fn stored(usage: &Usage) -> String {
+    let ratio = ratio(usage).map_or(String::new(), |ratio| format!(", ratio {ratio:.2}"));
+    format!(
+        "{} in {} of {} objects{ratio}",
+        BinaryBytes(usage.stored_bytes),
+        usage.objects,
+        usage.possible_objects
+    )
+}
+
+fn format_name(format: ZarrFormat) -> &'static str {
+    if format == ZarrFormat::V2 { "Zarr v2" } else { "Zarr v3" }
+}
+
+fn array_rows(array: &Array) -> Rows {
+    let metadata = array.metadata();
+    let mut rows =
+        vec![("array", format_name(metadata.format()).to_owned()), ("shape", axes(array.shape()))];
+    rows.extend(metadata.dimension_names.as_ref().map(|names| {
+        ("dimensions", axes(names.iter().map(|name| name.as_deref().unwrap_or("_"))))
+    }));
+    rows.push(("data type", array.data_type().to_string()));
+    rows.push((
+        "fill value",
+        metadata
+            .fill_value
+            .as_ref()
+            .map_or("none".into(), |fill| print::text(array.data_type(), fill)),
+    ));
+
+    let mut grid = axes(metadata.grid.axes.iter().map(edges));
+    let mut codecs = match &metadata.encoding {
+        Encoding::V3 { codecs } => codecs.clone(),
+        Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
+            let layout =
+                CodecSpec::new("bytes").with("dtype", array.data_type().to_numpy(byte_order));
+            let layout = layout.with("order", if *fortran_order { "F" } else { "C" });
+            [layout].into_iter().chain(filters.iter().chain(compressor).cloned()).collect()
+        }
+    };
+    while let Some(shard) = codecs.iter().find(|codec| codec.name == "sharding_indexed").cloned() {
+        rows.push(("shards", grid));
+        rows.extend((codecs.len() > 1).then(|| ("codecs", codec_list(&codecs))));
+        let list = |key| shard.get(key).and_then(Json::as_array).unwrap_or_default();
+        grid = axes(list("chunk_shape"));
+        codecs = list("codecs")
+            .iter()
+            .filter_map(|codec| CodecSpec::from_v3(codec.clone()).ok())
+            .collect();
+    }
+    rows.extend([("chunks", grid), ("codecs", codec_list(&codecs))]);
+    rows
+}
+
+fn axes(axes: impl IntoIterator<Item = impl ToString>) -> String {
+    let axes: Vec<String> = axes.into_iter().map(|axis| axis.to_string()).collect();
+    if axes.is_empty() { "()".into() } else { axes.join(", ") }
+}
+
+fn edges(edges: &Edges) -> String {
+    let list =
+        |runs: &[Run]| {
+            let each = runs.iter().map(|Run { size, count }| {
+                if *count == 1 { size.to_string() } else { format!("{size}x{count}") }
+            });
+            each.collect::<Vec<_>>().join(",")
+        };
+    match edges {
+        Edges::Fixed(size) => size.to_string(),
+        Edges::Runs(runs) if runs.len() <= 8 => format!("[{}]", list(runs)),
+        Edges::Runs(runs) => {
+            let count: u64 = runs.iter().map(|run| run.count).sum();
+            format!("[{},...,{}] ({count} edges)", list(&runs[..4]), list(&runs[runs.len() - 2..]))
+        }
+    }
+}
+
+fn codec_list(codecs: &[CodecSpec]) -> String {
+    let describe = |codec: &CodecSpec| {
+        let settings =
+            codec.configuration.iter().flatten().filter(|_| codec.name != "sharding_indexed");
+        let settings: Vec<String> = settings
+            .map(|(key, value)| {
+                format!("{key}={}", value.as_str().map_or_else(|| value.excerpt(), str::to_owned))
+            })
+            .collect();
+        if settings.is_empty() {
+            codec.name.clone()
+        } else {
+            format!("{}({})", codec.name, settings.join(", "))
+        }
+    };
+    codecs.iter().map(describe).collect::<Vec<_>>().join(" > ")
+}
