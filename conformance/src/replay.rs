@@ -92,7 +92,7 @@ impl Replay {
                 compare("the selection", &found.to_bytes(), field(operation, "values"))?;
             }
             ("append", Some(Node::Array(array))) => {
-                drop(array.append(field(operation, "axis").deserialize()?, values(array)?)?)
+                _ = array.append(field(operation, "axis").deserialize()?, values(array)?)?
             }
             ("resize", Some(Node::Array(array))) => array.resize(shape())?,
             ("attributes", Some(Node::Array(array))) => {

@@ -129,7 +129,7 @@ fn four_writers_lose_none_of_200_updates_on_s3() {
 #[test]
 fn appends_follow_one_another() {
     as_child(|mut array, writer| {
-        (0..25).for_each(|turn| drop(array.append(0, [writer * 25 + turn + 1; 3]).unwrap()))
+        (0..25).for_each(|turn| _ = array.append(0, [writer * 25 + turn + 1; 3]).unwrap())
     });
     let folder = tempfile::tempdir().unwrap();
     Array::builder([0], DataType::UInt32).chunks([2]).shards([16]).create(folder.path()).unwrap();

@@ -34,6 +34,10 @@ impl Rows {
         })
     }
 
+    fn first_of(buffer: usize) -> Self {
+        Self { buffer, offset: 0, offset_step: 0, place: 0, place_step: 0, count: 1, width: 1 }
+    }
+
     fn moved(self, times: usize, offset_step: usize, place_step: isize) -> Self {
         let place = self.place.wrapping_add_signed(place_step * times as isize);
         Self { offset: self.offset + offset_step * times, place, ..self }
@@ -49,15 +53,7 @@ impl Part {
     /// Visits all selected elements of a chunk of `shape`. Where an element is selected twice,
     /// the later of its places is visited later.
     pub fn for_each_rows(&self, shape: &[u64], visit: &mut impl FnMut(Rows)) {
-        let single = Rows {
-            buffer: self.buffer,
-            offset: 0,
-            offset_step: 0,
-            place: 0,
-            place_step: 0,
-            count: 1,
-            width: 1,
-        };
+        let single = Rows::first_of(self.buffer);
         match &self.form {
             Form::Product(_) if self.count() == 0 => {}
             Form::Product(axes) => {
@@ -85,15 +81,7 @@ impl Part {
     /// The one row that the part is, if it is all of the chunk in the buffer's own order.
     pub fn as_whole_chunk(&self, shape: &[u64]) -> Option<Rows> {
         let mut stride = 1;
-        let mut rows = Rows {
-            buffer: self.buffer,
-            offset: 0,
-            offset_step: 0,
-            place: 0,
-            place_step: 0,
-            count: 1,
-            width: 1,
-        };
+        let mut rows = Rows::first_of(self.buffer);
         let Form::Product(axes) = &self.form else { return None };
         for (axis, &length) in axes.iter().zip(shape).rev() {
             let Picks::Slice { count, place, reversed: false, .. } = axis.picks else {

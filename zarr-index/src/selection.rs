@@ -124,6 +124,7 @@ index_from! {
 pub struct Selection(pub(crate) Kind);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost an allocation for each call")]
 pub(crate) enum Kind {
     Axes(SmallVec<[Index; 4]>),
     Blocks(Box<Selection>),

@@ -66,7 +66,7 @@ fn a_covering_write_keeps_an_append_that_overtakes_it() {
     let mut appender = bytes_array(&[2]).chunks([4]).create(&store).unwrap();
     appender.write(.., 9_u8).unwrap();
     let writer = Array::open(interrupted(&store, "put", "c/0", move || {
-        drop(appender.append(0, [3_u8]).unwrap())
+        _ = appender.append(0, [3_u8]).unwrap()
     }))
     .unwrap();
     writer.write(.., [1_u8, 2]).unwrap();
@@ -137,7 +137,7 @@ fn appends_from_the_callers_own_pool_do_not_deadlock() {
     pool.install(|| {
         (1..=40_u8)
             .into_par_iter()
-            .for_each(|row| drop(array.clone().append(0, vec![row; 1 << 16]).unwrap()))
+            .for_each(|row| _ = array.clone().append(0, vec![row; 1 << 16]).unwrap())
     });
     let mut firsts: Vec<u8> = Array::open(array.location()).unwrap().read(s![.., -1]).unwrap();
     firsts.sort_unstable();

@@ -34,7 +34,7 @@ pub(super) fn run(job: &Job, elements: u64) -> Result<()> {
         for attempt in 0..RANGED_ATTEMPTS {
             match read_object(job, &object, &job.reader(workers, attempt)) {
                 Err(error) if error.is_conflict() => job.state.cache.forget(&object.chunk),
-                result => return result,
+                result => return result.map_err(super::name_overlong),
             }
         }
         read_whole(job, &object, &job.reader(workers, RANGED_ATTEMPTS), ByteRange::ALL)

@@ -202,3 +202,12 @@ fn same_object(key: &str, size: u64, fetched: Option<Fetched>) -> Result<Fetched
         .filter(|fetched| fetched.size == size)
         .ok_or_else(|| zarr_store::Error::conflict(key))?)
 }
+
+/// A store's refusal of an overlong object is damage to the chunk, not a limit to be raised.
+fn name_overlong(error: Error) -> Error {
+    let Error::Store(zarr_store::Error::TooLarge { key, size, limit }) = error else {
+        return error;
+    };
+    let problem = format!("it has {size} bytes, and an intact one at most {limit}");
+    Error::Chunk { key, cause: zarr_shard::Error::Invalid(problem) }
+}

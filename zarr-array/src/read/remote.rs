@@ -199,7 +199,7 @@ impl<'d, 'a> Driver<'d, 'a> {
             };
             match result {
                 Err(error) if error.is_conflict() => self.job().state.cache.forget(&object.chunk),
-                result => return result,
+                result => return result.map_err(super::name_overlong),
             }
         }
         self.whole(&object, u64::MAX, RANGED_ATTEMPTS).await

@@ -14,8 +14,10 @@ use crate::{Array, Error, Group, Json, Location, Node, Result, Values, document,
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Problem {
-    /// The chunk cannot be decoded, or the node cannot be opened.
+    /// The chunk cannot be fetched or decoded.
     Damaged(Error),
+    /// The node's metadata is damaged or unsupported, so nothing in it was checked.
+    Unopened(Error),
     /// The key is no document, and no chunk within an array's shape.
     Stray,
     /// A lock file that no writer holds. The next write to its key removes it.
@@ -41,7 +43,7 @@ pub fn verify(root: &Node, progress: Progress) -> Result<Vec<Finding>> {
     for (path, node) in all_nodes(root)? {
         let key = root.location().key(&path);
         let node = node.map_err(|error| {
-            findings.push(Finding { key: key.clone(), problem: Problem::Damaged(error) })
+            findings.push(Finding { key: key.clone(), problem: Problem::Unopened(error) })
         });
         nodes.insert(key, node.ok());
     }

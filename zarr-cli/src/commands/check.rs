@@ -28,12 +28,13 @@ impl Verify {
             (with_progress(|progress| tools::verify(&node, progress))?, io::stdout().lock());
         let damaged = findings
             .iter()
-            .filter(|finding| matches!(finding.problem, Problem::Damaged(_)))
+            .filter(|finding| matches!(finding.problem, Problem::Damaged(_) | Problem::Unopened(_)))
             .count();
         let printed = findings.iter().try_for_each(|Finding { key, problem, .. }| {
             let line = match problem {
                 Problem::Damaged(Error::Chunk { cause, .. }) => format!("damaged  {key}: {cause}"),
                 Problem::Damaged(error) => format!("damaged  {key}: {error}"),
+                Problem::Unopened(error) => format!("unopened {key}: {error}"),
                 Problem::LeftoverLock => format!("lock     {key}"),
                 Problem::StaleConsolidated => {
                     format!("stale    {key}: the consolidated metadata differs")
@@ -43,7 +44,7 @@ impl Verify {
             writeln!(out, "{}", escaped(&line))
         });
         // A closed pipe must not hide the verdict.
-        ensure!(damaged == 0, "{damaged} damaged");
+        ensure!(damaged == 0, "{damaged} damaged or not opened");
         Ok(printed.and_then(|()| writeln!(out, "no damage"))?)
     }
 }

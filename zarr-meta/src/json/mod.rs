@@ -152,8 +152,10 @@ macro_rules! json_from {
 
 json_from!(bool => |value| Json::Bool(value));
 json_from!(i8, i16, i32, i64, u8, u16, u32, u64, usize => |value| Json::Int(value as i128));
-json_from!(f32, f64 => |value| Json::Float(value.into()));
-json_from!(&str, String => |value| Json::String(value.into()));
+json_from!(f32 => |value| Json::Float(value.into()));
+json_from!(f64 => |value| Json::Float(value));
+json_from!(&str => |value| Json::String(value.into()));
+json_from!(String => |value| Json::String(value));
 json_from!(Object => |value| Json::Object(Box::new(value)));
 
 impl<T: Into<Json>> From<Vec<T>> for Json {

@@ -26,30 +26,36 @@ fn chunk_format(array: &Array) -> Option<(Vec<u64>, Vec<zarr_meta::CodecSpec>)> 
     levels.is_empty().then_some((shape, codecs))
 }
 
+fn has_same_objects(source: &Array, target: &Array) -> bool {
+    let (from, to) = (source.metadata(), target.metadata());
+    from.encoding == to.encoding && from.grid.axes == to.grid.axes
+}
+
+/// The memory that moving one object takes, as read and as sent. `None` if it must be decoded.
+pub(super) fn object_cost(source: &Array, target: &Array) -> Result<Option<u64>> {
+    let decoded = target.state.layout.decoded_size(&blocks::object_shape(target));
+    let size = if has_same_objects(source, target) {
+        let stored = crate::tools::stored_chunks(source)?;
+        Some(
+            stored
+                .map_or(decoded, |stored| stored.iter().map(|(_, size)| *size).max().unwrap_or(0)),
+        )
+    } else {
+        chunk_format(source)
+            .is_some_and(|format| Some(format) == chunk_format(target))
+            .then_some(decoded)
+    };
+    Ok(size.map(|size| size.saturating_mul(2)))
+}
+
 impl Job<'_> {
-    fn has_same_objects(&self) -> bool {
-        let (from, to) = (self.source.metadata(), self.target.metadata());
-        from.encoding == to.encoding && from.grid.axes == to.grid.axes
-    }
-
-    /// An object is held up to three times: as read, as assembled and as sent.
-    fn object_cost(&self) -> u64 {
-        self.target.state.layout.decoded_size(&blocks::object_shape(self.target)).saturating_mul(3)
-    }
-
-    pub(super) fn can_move_encoded(&self) -> bool {
-        let same_chunks = chunk_format(self.source)
-            .is_some_and(|format| Some(format) == chunk_format(self.target));
-        (self.has_same_objects() || same_chunks) && self.object_cost() <= self.options.memory
-    }
-
-    pub(super) fn move_encoded(&self) -> Result<()> {
+    pub(super) fn move_encoded(&self, object_cost: u64) -> Result<()> {
         let (source, target, tally, done) =
             (self.source, self.target, self.tally, self.already_stored()?);
         let (chunks, location, is_same) = (
             blocks::occupied(target.grid(), &[source])?,
             target.location(),
-            self.has_same_objects(),
+            has_same_objects(source, target),
         );
         let is_remote =
             [source, target].iter().any(|array| array.location().store().capabilities().remote);
@@ -59,7 +65,7 @@ impl Job<'_> {
             location.options().threads.count()
         };
         let workers = crate::threads::Scoped::new(
-            (self.options.memory / self.object_cost().max(1)).min(wanted as u64) as usize,
+            (self.options.memory / object_cost.max(1)).min(wanted as u64) as usize,
         );
         let share = self.weight / chunks.len().max(1) as u64;
         zarr_shard::try_map(&workers, chunks.len(), u64::MAX, |nth| {

@@ -134,7 +134,9 @@ fn plan(source: Node, location: Location, options: &CopyOptions) -> Result<Plann
             )?;
             state.is_unannounced = true;
             let target = Array::from_state(state);
-            values::check_memory(&array, &target, options.memory)?;
+            if encoded::object_cost(&array, &target)?.is_none_or(|cost| cost > options.memory) {
+                values::check_memory(&array, &target, options.memory)?;
+            }
             (documents, Some((array, target)), document)
         }
     };
@@ -227,7 +229,10 @@ impl Planned {
     fn copy_chunks(&self, options: &CopyOptions, is_resumed: bool, tally: &Tally) -> Result<()> {
         let Some((source, target)) = &self.arrays else { return Ok(()) };
         let job = Job { source, target, options, is_resumed, tally, weight: size_of(source) };
-        if job.can_move_encoded() { job.move_encoded() } else { job.copy_values() }
+        match encoded::object_cost(source, target)?.filter(|&cost| cost <= options.memory) {
+            Some(cost) => job.move_encoded(cost),
+            None => job.copy_values(),
+        }
     }
 
     fn finish(&self) -> Result<()> {

@@ -23,14 +23,15 @@ fn block_budget(source: &Array, target: &Array, memory: u64) -> u64 {
 }
 
 pub(super) fn check_memory(source: &Array, target: &Array, memory: u64) -> Result<()> {
-    let chunk = target.state.layout.decoded_size(&chunk_shape(target));
+    // An object is put together in memory, and may not compress at all.
+    let chunk = target.state.layout.decoded_size(&object_shape(target));
     if block_budget(source, target, memory) >= chunk {
         return Ok(());
     }
     let enough = std::iter::successors(Some(1u64 << 20), |size| size.checked_mul(2))
         .find(|&size| block_budget(source, target, size) >= chunk);
     Err(Error::Invalid(format!(
-        "the chunks of {:?} are too large for the memory given; {} MiB would do",
+        "the chunks or shards for {:?} are too large for the memory given; {} MiB would do",
         source.location().to_string(),
         enough.unwrap_or(u64::MAX) >> 20
     )))
