@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 import zarr
 
-SHAPE, SERIES = (2048, 512, 512), (2048, 16, 16)
-WITH_DASK = f"""
+# The shape of the array, and the side of a time series' chunk.
+GRIDS = {"one_degree": ((8286, 180, 360), 10), "fine": ((2048, 512, 512), 16)}
+WITH_DASK = """
 import sys, dask.array, zarr
 maps = dask.array.from_zarr(sys.argv[1])
-series = zarr.create_array(sys.argv[2], shape=maps.shape, dtype=maps.dtype, chunks={SERIES})
-dask.array.store(maps.rechunk({SERIES}), series, lock=False)
+chunks = tuple(map(int, sys.argv[3].split(",")))
+series = zarr.create_array(sys.argv[2], shape=maps.shape, dtype=maps.dtype, chunks=chunks)
+dask.array.store(maps.rechunk(chunks), series, lock=False)
 """
 
 
@@ -29,26 +31,26 @@ def timed(*command: str | Path) -> tuple[float, int]:
     return time.perf_counter() - start, usage.ru_maxrss >> 10
 
 
-def main() -> None:
-    zarrkit, folder = Path(sys.argv[1]), Path(sys.argv[2])
+def compare(zarrkit: Path, folder: Path, shape: tuple[int, int, int], side: int) -> None:
     maps, ours, theirs = folder / "maps", folder / "series_zarrkit", folder / "series_dask"
     if not maps.exists():
         rng = np.random.default_rng(1)
         array = zarr.create_array(
-            folder / "unfinished", shape=SHAPE, dtype="f4", chunks=(1, *SHAPE[1:]), overwrite=True
+            folder / "unfinished", shape=shape, dtype="f4", chunks=(1, *shape[1:]), overwrite=True
         )
-        for day in range(0, SHAPE[0], 16):
-            array[day : day + 16] = (280 + 10 * rng.standard_normal((16, *SHAPE[1:]), dtype="f4")).round(1)
+        for day in range(0, shape[0], 2):
+            array[day : day + 2] = (280 + 10 * rng.standard_normal((2, *shape[1:]), dtype="f4")).round(1)
         (folder / "unfinished").rename(maps)
     for result in (ours, theirs):
         shutil.rmtree(result, ignore_errors=True)
-    chunks = ",".join(map(str, SERIES))
+    chunks = f"{shape[0]},{side},{side}"
     our_time, our_peak = timed(zarrkit, "copy", maps, ours, "--chunks", chunks, "--memory", "256MiB")
-    their_time, their_peak = timed(sys.executable, "-c", WITH_DASK, maps, theirs)
+    their_time, their_peak = timed(sys.executable, "-c", WITH_DASK, maps, theirs, chunks)
     subprocess.run([zarrkit, "diff", "--bytes", ours, theirs], check=True)
     print(
-        f"zarrkit {our_time:.1f} s, {our_peak} MiB; Dask {their_time:.1f} s, {their_peak} MiB; {their_time / our_time:.2f}x"
+        f"{shape}: zarrkit {our_time:.1f} s, {our_peak} MiB; Dask {their_time:.1f} s, {their_peak} MiB; {their_time / our_time:.2f}x"
     )
 
 
-main()
+for name, grid in GRIDS.items():
+    compare(Path(sys.argv[1]), Path(sys.argv[2]) / name, *grid)
