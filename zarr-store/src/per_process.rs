@@ -1,13 +1,20 @@
 //! State that must not cross a fork.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arc_swap::ArcSwapOption;
 
 /// A value that is made on first use, and made anew in the child of a fork, where its threads are
 /// gone and its locks may be held for ever.
 #[derive(Debug)]
-pub struct PerProcess<T>(ArcSwapOption<(u32, Arc<T>)>);
+pub struct PerProcess<T>(ArcSwapOption<Slot<T>>);
+
+#[derive(Debug)]
+struct Slot<T> {
+    process: u32,
+    value: OnceLock<Arc<T>>,
+    making: Mutex<()>,
+}
 
 impl<T> PerProcess<T> {
     /// Nothing is made yet.
@@ -16,32 +23,36 @@ impl<T> PerProcess<T> {
         Self(ArcSwapOption::const_empty())
     }
 
-    /// This process's value, if it has been made.
-    pub fn get(&self) -> Option<Arc<T>> {
-        self.0
-            .load()
-            .as_ref()
-            .filter(|made| made.0 == std::process::id())
-            .map(|made| made.1.clone())
-    }
-
-    /// This process's value. If threads race to make it, one result is kept.
-    pub fn get_or_try_init<E>(&self, make: impl Fn() -> Result<T, E>) -> Result<Arc<T>, E> {
+    /// This process's value. Only one is ever made, since a spare runtime could not be dropped
+    /// from async code.
+    pub fn get_or_try_init<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
         let process = std::process::id();
         loop {
             let seen = self.0.load();
-            if let Some(made) = seen.as_ref().filter(|made| made.0 == process) {
-                return Ok(made.1.clone());
+            if let Some(slot) = seen.as_ref().filter(|slot| slot.process == process) {
+                return slot.get_or_try_init(make);
             }
             // The parent's value is leaked, since dropping it could wait for its threads.
             std::mem::forget(seen.as_ref().cloned());
-            self.0.compare_and_swap(&*seen, Some(Arc::new((process, Arc::new(make()?)))));
+            let empty = Slot { process, value: OnceLock::new(), making: Mutex::new(()) };
+            self.0.compare_and_swap(&*seen, Some(Arc::new(empty)));
+        }
+    }
+}
+
+impl<T> Slot<T> {
+    fn get_or_try_init<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
+        let is_unmade = self.value.get().is_none();
+        let _turn = is_unmade.then(|| self.making.lock().unwrap_or_else(PoisonError::into_inner));
+        match self.value.get() {
+            Some(value) => Ok(value.clone()),
+            None => make().map(|value| self.value.get_or_init(|| Arc::new(value)).clone()),
         }
     }
 }
 
 impl<T> Drop for PerProcess<T> {
     fn drop(&mut self) {
-        std::mem::forget(self.0.swap(None).filter(|made| made.0 != std::process::id()));
+        std::mem::forget(self.0.swap(None).filter(|slot| slot.process != std::process::id()));
     }
 }

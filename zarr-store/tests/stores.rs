@@ -92,3 +92,18 @@ fn a_store_that_is_left_out_names_its_feature(#[case] location: &str, #[case] fe
     let error = zarr_store::open(location, &Default::default()).unwrap_err().to_string();
     assert!(error.contains(&format!("feature `{feature}`")), "{error}");
 }
+
+#[test]
+fn racing_threads_make_a_process_wide_value_once() {
+    let (value, made) = (zarr_store::PerProcess::new(), std::sync::atomic::AtomicU32::new(0));
+    let make = || {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        Ok::<_, ()>(made.fetch_add(1, std::sync::atomic::Ordering::SeqCst))
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| value.get_or_try_init(make));
+        }
+    });
+    assert_eq!(made.into_inner(), 1);
+}
