@@ -98,8 +98,24 @@ class Case:
             values = sample(self.rng, self.fetch(selection).shape, self.dtype)
         values = np.asarray(values, self.dtype)
         indexer, key = self.locate(selection)
-        indexer[key] = values[()] if values.ndim == 0 else values
+        indexer[key] = values[()] if values.ndim == 0 else self.last_wins(selection, values)
         return self.log("write", selection=selection, shape=values.shape, values=blob(to_bytes(values)))
+
+    def last_wins(self, selection: Any, values: NDArray) -> NDArray:
+        """Gives all repeats of a cell the last value, as NumPy would leave it.
+
+        zarr-python sorts indices with an unstable sort, so there any of the repeats can win.
+        """
+        shape = self.node.shape
+        if isinstance(selection, str) and "[" in selection:
+            cells = zarr.array(np.arange(self.node.size).reshape(shape)).oindex[parse_axes(selection)]
+        elif isinstance(selection, dict) and "points" in selection:
+            cells = np.arange(self.node.size).reshape(shape)[tuple(np.array(selection["points"]).T)]
+        else:
+            return values
+        order = np.ravel(cells).tolist()
+        last = {cell: place for place, cell in enumerate(order)}
+        return values.ravel()[[last[cell] for cell in order]].reshape(values.shape)
 
     def write_formula(self, kind: str) -> Self:
         values = np.frombuffer(formula(kind, self.node.nbytes), self.dtype).reshape(self.node.shape)
