@@ -35,7 +35,7 @@ fn every_array_matches_its_digest_or_names_what_is_unsupported() {
             panic!("a short row: {row}")
         };
         let is_clear = |error: &str| {
-            ["unsupported", "no array-to-bytes codec", "cannot come before", "limit of"]
+            ["unsupported", "no array-to-bytes codec", "cannot come before", "an intact one"]
                 .iter()
                 .any(|cause| error.contains(cause))
         };
