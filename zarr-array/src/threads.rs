@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -88,21 +89,32 @@ impl Workers for Pooled<'_> {
     }
 }
 
+const LAST_TASK: Duration = Duration::from_micros(200);
+
 /// The calling thread works beside the pool. That saves a short job the time for which it would
 /// sleep and be woken, but idle threads cannot help with what the tasks nest.
 pub(crate) struct Assisted<'a>(pub &'a Threads);
 
 impl Workers for Assisted<'_> {
     fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        let next = AtomicUsize::new(0);
-        match (self.0.count() > 1).then(|| self.0.pool()).flatten() {
-            Some(pool) => pool.in_place_scope(|scope| {
-                (1..count.min(self.0.count()))
-                    .for_each(|_| scope.spawn(|_| take_turns(&next, count, task)));
-                take_turns(&next, count, task);
-            }),
-            None => Serial.run(count, task),
-        }
+        let Some(pool) = (self.0.count() > 1).then(|| self.0.pool()).flatten() else {
+            return Serial.run(count, task);
+        };
+        let (next, helpers) = (AtomicUsize::new(0), count.min(self.0.count()).saturating_sub(1));
+        let busy = AtomicUsize::new(helpers);
+        let help = || {
+            take_turns(&next, count, task);
+            busy.fetch_sub(1, Ordering::Relaxed);
+        };
+        pool.in_place_scope(|scope| {
+            (0..helpers).for_each(|_| scope.spawn(|_| help()));
+            take_turns(&next, count, task);
+            // The helpers are about to end, and to be woken takes longer than that.
+            let start = Instant::now();
+            while busy.load(Ordering::Relaxed) > 0 && start.elapsed() < LAST_TASK {
+                std::thread::yield_now();
+            }
+        });
     }
 }
 

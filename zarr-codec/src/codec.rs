@@ -95,6 +95,11 @@ pub trait Codec: Debug + Send + Sync {
         false
     }
 
+    /// The checksum of `input`, if all that the codec does is to append it. That saves a copy.
+    fn trailer(&self, _input: &[u8]) -> Option<[u8; 4]> {
+        None
+    }
+
     /// The order of the axes, if all that the codec does is to transpose them.
     fn permutation(&self) -> Option<&[usize]> {
         None

@@ -75,7 +75,7 @@ impl DataType {
 
     /// The value of one element. `None` if the type is not bool, an integer, a real float or a
     /// time, or if `element` has another size.
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, element: &[u8]) -> Option<Number> {
         macro_rules! load {
             ($variant:ident, $type:ty) => {
@@ -102,7 +102,7 @@ impl DataType {
 
     /// Casts `value` into one element as C does: floats round to the nearest, and integers are
     /// truncated and wrap around. `None` where [`load`](Self::load) gives `None`.
-    #[inline]
+    #[inline(always)]
     pub fn store(&self, value: Number, element: &mut [u8]) -> Option<()> {
         fn put<const N: usize>(bytes: [u8; N], element: &mut [u8]) -> Option<()> {
             <&mut [u8; N]>::try_from(element).ok().map(|element| *element = bytes)

@@ -12,6 +12,7 @@ use zarr_index::Part;
 use crate::index::{self, ABSENT};
 use crate::layout::ShardView;
 use crate::leaf::Change;
+use crate::sharding::Sharding;
 use crate::{Cells, Error, Layout, Result, ShardIndex, Workers, try_map};
 
 /// What should become of a stored object.
@@ -67,7 +68,7 @@ impl Draft {
             let counts = view.counts(shape)?;
             let [index, data] =
                 view.sharding.regions(view.sharding.index_len(&counts)?, stored.len() as u64)?;
-            old_index = Some(view.sharding.decode_index(&slice(stored, index), &counts, data)?);
+            old_index = Some(view.sharding.decode_index(slice(stored, index), &counts, data)?);
         }
         Ok(Self {
             layout: layout.clone(),
@@ -146,30 +147,41 @@ impl Draft {
     fn assemble(mut self, view: &ShardView) -> Result<Vec<Bytes>> {
         let (counts, sharding) = (view.counts(&self.shape)?, &view.sharding);
         let sequence = sharding.sequence(&counts)?;
-        self.changed.sort_unstable_by_key(|(position, _)| sequence.ranks[*position]);
+        let rank = |position: usize| sequence.ranks[position];
+        self.changed.sort_unstable_by_key(|(position, _)| rank(*position));
+        if self.changed.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            return Err(changed_twice());
+        }
+        // Sorting a few stored chunks is quicker than to look at every entry in the shard's order.
+        let mut few = self
+            .old_index
+            .as_ref()
+            .map_or(Some(Vec::new()), |index| index.few_stored(sequence.ranks.len() / 32));
+        few.iter_mut()
+            .for_each(|few| few.sort_unstable_by_key(|&position| rank(position as usize)));
+        let mut kept = few.as_deref().unwrap_or(&sequence.positions);
 
-        let mut entries = Buffer::with_len(sequence.positions.len() * 16)?;
-        entries.fill(0xff);
+        let mut entries = Sharding::blank_entries(&counts)?;
         let mut shard = Assembly {
             old: self.old.as_ref().zip(self.old_index.as_ref()),
             entries: entries.as_chunks_mut().0,
             end: if sharding.index_at_start { sharding.index_len(&counts)? } else { 0 },
             pieces: Vec::with_capacity(self.changed.len() + 3),
         };
-        let mut next = 0;
         for (position, pieces) in self.changed {
-            let rank = sequence.ranks[position] as usize;
-            shard.carry_over(sequence.positions.get(next..rank).ok_or_else(changed_twice)?)?;
+            let (before, rest) =
+                kept.split_at(kept.partition_point(|&other| rank(other as usize) < rank(position)));
+            shard.carry_over(before)?;
             shard.push(position, pieces);
-            next = rank + 1;
+            kept = rest.strip_prefix(&[position as u32]).unwrap_or(rest);
         }
-        shard.carry_over(&sequence.positions[next..])?;
+        shard.carry_over(kept)?;
 
         let mut pieces = shard.pieces;
         if pieces.is_empty() {
             return Ok(pieces);
         }
-        let index = sharding.encode_index(&entries, &counts)?;
+        let index = sharding.encode_index(entries, &counts)?;
         pieces.insert(if sharding.index_at_start { 0 } else { pieces.len() }, index);
         let Some(wrapper) = &view.wrapper else { return Ok(pieces) };
         let mut wrapped = Buffer::default();

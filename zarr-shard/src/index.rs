@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use zarr_grid::Coordinates;
 
 use crate::{Error, Result};
@@ -12,27 +13,22 @@ pub(crate) const ABSENT: [u64; 2] = [u64::MAX; 2];
 /// not stop the other inner chunks from being read.
 #[derive(Debug)]
 pub struct ShardIndex {
-    /// Offset and length, in C order.
-    pub(crate) entries: Vec<[u64; 2]>,
+    /// An offset and a length for each inner chunk, in C order.
+    pub(crate) entries: Bytes,
     pub(crate) counts: Coordinates,
     /// The bytes of the shard that are not the index.
     pub(crate) data: Range<u64>,
 }
 
 impl ShardIndex {
-    /// The number of inner chunks along each axis.
-    pub fn counts(&self) -> &[u64] {
-        &self.counts
-    }
-
     /// The memory that the index takes.
     pub fn size_in_memory(&self) -> usize {
-        size_of::<Self>() + size_of_val(&self.entries[..])
+        size_of::<Self>() + self.entries.len()
     }
 
     /// The coordinates of each inner chunk in C order, with its bytes in the shard if it is stored.
     pub fn entries(&self) -> impl Iterator<Item = (Coordinates, Result<Option<Range<u64>>>)> {
-        (0..self.entries.len())
+        (0..self.table().len())
             .map(|position| (coordinates(position, &self.counts), self.range(position)))
     }
 
@@ -42,8 +38,35 @@ impl ShardIndex {
     }
 
     #[inline]
+    fn table(&self) -> &[[u8; 16]] {
+        self.entries.as_chunks().0
+    }
+
+    /// The positions of the entries that are not absent, unless there are more than `most`.
+    pub(crate) fn few_stored(&self, most: usize) -> Option<Vec<u32>> {
+        const BLOCK: usize = 64;
+        let mut stored = Vec::new();
+        for (first, block) in (0..).step_by(BLOCK).zip(self.table().chunks(BLOCK)) {
+            // With no early exit, this test is vectorised.
+            if block.as_flattened().iter().fold(0xff, |all, byte| all & byte) != 0xff {
+                stored.reserve_exact((most + BLOCK).saturating_sub(stored.len()));
+                stored.extend(
+                    (first..)
+                        .zip(block)
+                        .filter(|(_, entry)| **entry != [0xff; 16])
+                        .map(|(at, _)| at),
+                );
+            }
+            if stored.len() > most {
+                return None;
+            }
+        }
+        Some(stored)
+    }
+
+    #[inline]
     pub(crate) fn range(&self, position: usize) -> Result<Option<Range<u64>>> {
-        let [offset, length] = self.entries[position];
+        let [offset, length]: [u64; 2] = bytemuck::cast(self.table()[position]);
         let end = offset.wrapping_add(length);
         if [offset, length] == ABSENT {
             Ok(None)
@@ -56,7 +79,8 @@ impl ShardIndex {
 
     #[cold]
     fn bad_entry(&self, position: usize) -> Error {
-        let ([offset, length], Range { start, end }) = (self.entries[position], &self.data);
+        let [offset, length]: [u64; 2] = bytemuck::cast(self.table()[position]);
+        let Range { start, end } = &self.data;
         let problem = format!(
             "its entry has offset {offset} and length {length}, and the data is at {start}..{end}"
         );

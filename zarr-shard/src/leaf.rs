@@ -5,7 +5,7 @@ use zarr_codec::{Buffer, variable};
 use zarr_index::Part;
 
 use crate::cells::{gather, repeat};
-use crate::sharding::EmptyShard;
+use crate::sharding::{EmptyShard, Sharding};
 use crate::{Cells, Error, Layout, Outcome, Result};
 
 /// What happens to the selected elements.
@@ -53,8 +53,12 @@ impl Layout {
         if let (Change::Write(Cells::Fixed(values)), Some(rows)) =
             (change, part.as_whole_chunk(shape))
         {
-            return self
-                .encode_unless_fill(&values[rows.place * size..][..rows.width * size], shape);
+            let chunk = &values[rows.place * size..][..rows.width * size];
+            return if self.is_left_out(chunk) {
+                Ok(Outcome::Empty)
+            } else {
+                self.encode(chunk, shape)
+            };
         }
         let is_new = old.is_none();
         let mut chunk =
@@ -81,10 +85,10 @@ impl Layout {
                 }
             }
         }
-        if self.chain.is_identity() && !self.is_left_out(&chunk) {
-            return Ok(Outcome::Stored(chunk));
+        if self.is_left_out(&chunk) {
+            return Ok(Outcome::Empty);
         }
-        self.encode_unless_fill(&chunk, shape)
+        stored(self.chain.encode_in_place(&mut chunk, shape), chunk)
     }
 
     fn rewrite_variable(
@@ -118,7 +122,7 @@ impl Layout {
         if !self.write_empty_chunks && elements.iter().all(|element| *element == fill) {
             return Ok(Outcome::Empty);
         }
-        self.encode_stored(&self.pack(&elements, shape)?, shape)
+        self.encode(&self.pack(&elements, shape)?, shape)
     }
 
     fn variable_fill(&self, shape: &[u64]) -> Result<Vec<&[u8]>> {
@@ -149,25 +153,16 @@ impl Layout {
         !self.write_empty_chunks && self.fill.is_all_of(chunk)
     }
 
-    fn encode_unless_fill(&self, chunk: &[u8], shape: &[u64]) -> Result<Outcome<Buffer>> {
-        if self.is_left_out(chunk) { Ok(Outcome::Empty) } else { self.encode_stored(chunk, shape) }
-    }
-
-    fn encode_stored(&self, chunk: &[u8], shape: &[u64]) -> Result<Outcome<Buffer>> {
-        let mut stored = Buffer::default();
-        match self.chain.encode(chunk, shape, &mut stored) {
-            Err(error) if empty_shard(&error).is_some() => Ok(Outcome::Empty),
-            result => Ok(result.map(|()| Outcome::Stored(stored))?),
-        }
+    fn encode(&self, chunk: &[u8], shape: &[u64]) -> Result<Outcome<Buffer>> {
+        let mut bytes = Buffer::default();
+        stored(self.chain.encode(chunk, shape, &mut bytes), bytes)
     }
 
     /// The bytes of an object that reads as the fill value, for stores that cannot delete safely.
     pub fn encode_empty(&self, shape: &[u64]) -> Result<Bytes> {
         let shard = if let Some(view) = &self.shard {
             let counts = view.counts(shape)?;
-            let mut entries = Buffer::with_len(16 * counts.iter().product::<u64>() as usize)?;
-            entries.fill(0xff);
-            let index = view.sharding.encode_index(&entries, &counts)?;
+            let index = view.sharding.encode_index(Sharding::blank_entries(&counts)?, &counts)?;
             if view.wrapper.is_none() {
                 return Ok(index);
             }
@@ -190,6 +185,13 @@ impl Layout {
         let mut stored = Buffer::default();
         self.chain.byte_codecs().encode(&shard, &[], &mut stored)?;
         Ok(Bytes::from_owner(stored))
+    }
+}
+
+fn stored(encoded: Result<(), zarr_codec::Error>, bytes: Buffer) -> Result<Outcome<Buffer>> {
+    match encoded {
+        Err(error) if empty_shard(&error).is_some() => Ok(Outcome::Empty),
+        result => Ok(result.map(|()| Outcome::Stored(bytes))?),
     }
 }
 

@@ -127,8 +127,8 @@ impl<'a> Reader<'a> {
         if let Some(rows) = part.as_whole_chunk(shape) {
             self.output
                 .with_row(rows, size, |place| layout.chain.decode_into(stored, shape, place))?;
-        } else if layout.chain.is_identity() && stored.len() as u64 == layout.decoded_size(shape) {
-            self.output.scatter(stored, size, shape, part);
+        } else if let Some(elements) = layout.chain.decode_in_place(stored, shape) {
+            self.output.scatter(elements, size, shape, part);
         } else {
             layout.chain.decode(stored, shape, &mut decoded)?;
             self.output.scatter(&decoded, size, shape, part);

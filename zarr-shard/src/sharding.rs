@@ -141,24 +141,34 @@ impl Sharding {
 
     pub fn decode_index(
         &self,
-        stored: &[u8],
+        stored: Bytes,
         counts: &[u64],
         data: Range<u64>,
     ) -> Result<ShardIndex> {
-        let mut entries = zeroed::<[u64; 2]>(counts.iter().product::<u64>() as usize)?;
-        let decoded = self.index_chain.decode_into(
-            stored,
-            &index_shape(counts),
-            bytemuck::cast_slice_mut(&mut entries),
-        );
-        decoded.map_err(|error| Error::Index(error.to_string()))?;
+        let (chain, shape) = (&self.index_chain, index_shape(counts));
+        let entries = match chain.decode_in_place(&stored, &shape) {
+            Some(entries) => stored.slice_ref(entries),
+            None => {
+                let mut entries = zeroed(16 * counts.iter().product::<u64>() as usize)?;
+                chain
+                    .decode_into(&stored, &shape, &mut entries)
+                    .map_err(|error| Error::Index(error.to_string()))?;
+                entries.into()
+            }
+        };
         Ok(ShardIndex { entries, counts: counts.into(), data })
     }
 
-    pub fn encode_index(&self, entries: &[u8], counts: &[u64]) -> Result<Bytes> {
-        let mut stored = Buffer::default();
-        self.index_chain.encode(entries, &index_shape(counts), &mut stored)?;
-        Ok(Bytes::from_owner(stored))
+    pub fn encode_index(&self, mut entries: Buffer, counts: &[u64]) -> Result<Bytes> {
+        self.index_chain.encode_in_place(&mut entries, &index_shape(counts))?;
+        Ok(Bytes::from_owner(entries))
+    }
+
+    /// The entries of an index with no inner chunks.
+    pub fn blank_entries(counts: &[u64]) -> Result<Buffer> {
+        let mut entries = Buffer::with_len(16 * counts.iter().product::<u64>() as usize)?;
+        entries.fill(0xff);
+        Ok(entries)
     }
 
     pub fn sequence(&self, counts: &Coordinates) -> Result<Arc<Sequence>> {

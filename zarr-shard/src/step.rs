@@ -138,8 +138,10 @@ impl IndexStep {
     pub fn decode(&self, bytes: &[u8], object_len: u64) -> Result<ShardIndex> {
         let shard_len = self.extent.as_ref().map_or(object_len, |shard| shard.end - shard.start);
         let regions = self.sharding.regions(self.index_len, shard_len);
+        // Copied, since an index can outlive the much larger object that its bytes are part of.
+        let stored = bytes::Bytes::copy_from_slice(bytes);
         let index =
-            regions.and_then(|[_, data]| self.sharding.decode_index(bytes, &self.counts, data));
+            regions.and_then(|[_, data]| self.sharding.decode_index(stored, &self.counts, data));
         index.map_err(|error| located(error, &self.path))
     }
 

@@ -1,5 +1,6 @@
 //! State that must not cross a fork.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arc_swap::ArcSwapOption;
@@ -26,7 +27,7 @@ impl<T> PerProcess<T> {
     /// This process's value. Only one is ever made, since a spare runtime could not be dropped
     /// from async code.
     pub fn get_or_try_init<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
-        let process = std::process::id();
+        let process = this_process();
         loop {
             let seen = self.0.load();
             if let Some(slot) = seen.as_ref().filter(|slot| slot.process == process) {
@@ -53,6 +54,27 @@ impl<T> Slot<T> {
 
 impl<T> Drop for PerProcess<T> {
     fn drop(&mut self) {
-        std::mem::forget(self.0.swap(None).filter(|slot| slot.process != std::process::id()));
+        std::mem::forget(self.0.swap(None).filter(|slot| slot.process != this_process()));
     }
+}
+
+/// How many forks lead to this process. Asking for its id would cost a system call on each read.
+fn this_process() -> u32 {
+    static FORKS: AtomicU32 = AtomicU32::new(0);
+    #[cfg(unix)]
+    #[allow(unsafe_code)]
+    {
+        // Not a `Once`, which a fork could leave locked. To count each fork twice does no harm.
+        static IS_COUNTING: std::sync::atomic::AtomicBool =
+            std::sync::atomic::AtomicBool::new(false);
+        extern "C" fn count() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        if !IS_COUNTING.load(Ordering::Acquire) {
+            // SAFETY: the handler only changes an atomic, which is allowed just after a fork.
+            let status = unsafe { libc::pthread_atfork(None, None, Some(count)) };
+            IS_COUNTING.store(status == 0, Ordering::Release);
+        }
+    }
+    FORKS.load(Ordering::Relaxed)
 }

@@ -123,6 +123,10 @@ impl Chain {
         let mut previous = Buffer::default();
         for (at, (stage, extent)) in self.stages.iter().zip(&inputs).enumerate() {
             if at > 0 {
+                if let Some(trailer) = stage.codec.trailer(output) {
+                    output.extend(&trailer)?;
+                    continue;
+                }
                 std::mem::swap(&mut previous, output);
             }
             let input = if at > 0 { &previous } else { elements };
@@ -134,6 +138,42 @@ impl Chain {
             encoded.map_err(|cause| Error::Encode { codec: stage.name.clone(), cause })?;
         }
         Ok(())
+    }
+
+    /// As [`encode`](Self::encode), but with no copy if the codecs only append checksums.
+    pub fn encode_in_place(&self, chunk: &mut Buffer, shape: &[u64]) -> Result<()> {
+        if !self.only_appends() {
+            return self.encode(&std::mem::take(chunk), shape, chunk);
+        }
+        let (inputs, stored) = self.extents(shape)?;
+        inputs.first().unwrap_or(&stored).check(chunk.len())?;
+        self.stages
+            .iter()
+            .try_for_each(|stage| chunk.extend(&stage.codec.trailer(chunk).unwrap_or_default()))
+    }
+
+    /// The elements within `stored`, if the codecs only append checksums and the chunk is intact.
+    pub fn decode_in_place<'a>(&self, stored: &'a [u8], shape: &[u64]) -> Option<&'a [u8]> {
+        self.only_appends().then(|| self.extents(shape).ok()?.1.check(stored.len()).ok())??;
+        let (stages, elements) = self.without_trailers(stored);
+        (stages == 0).then_some(elements)
+    }
+
+    fn only_appends(&self) -> bool {
+        self.stages.iter().all(|stage| stage.codec.trailer(&[]).is_some())
+    }
+
+    /// How many stages are left once the last ones' checksums are checked, and their input.
+    /// One that does not match is left for its codec to report.
+    fn without_trailers<'a>(&self, mut stored: &'a [u8]) -> (usize, &'a [u8]) {
+        let mut stages = &self.stages[..];
+        while let (Some((last, others)), Some((body, trailer))) =
+            (stages.split_last(), stored.split_last_chunk())
+            && last.codec.trailer(body) == Some(*trailer)
+        {
+            (stages, stored) = (others, body);
+        }
+        (stages.len(), stored)
     }
 
     /// Replaces the contents of `output` with the elements of a stored chunk.
@@ -154,6 +194,7 @@ impl Chain {
     ) -> Result<()> {
         let (outputs, whole) = self.extents(shape)?;
         whole.check(stored.len())?;
+        let (stages, stored) = self.without_trailers(stored);
         let run = |at: usize, input: &[u8], mut sink: Sink| {
             let Stage { name, codec, .. } = &self.stages[at];
             let decoded = codec.decode(input, &outputs[at].shape, &mut sink);
@@ -161,7 +202,7 @@ impl Chain {
             outputs[at].check(sink.written())
         };
         let mut previous: Option<Buffer> = None;
-        for (at, extent) in outputs.iter().enumerate().skip(1).rev() {
+        for (at, extent) in outputs[..stages].iter().enumerate().skip(1).rev() {
             let mut next = Buffer::default();
             run(
                 at,
@@ -170,9 +211,9 @@ impl Chain {
             )?;
             previous = Some(next);
         }
-        match outputs.first() {
+        match outputs[..stages].first() {
             Some(extent) => run(0, previous.as_deref().unwrap_or(stored), sink(extent)),
-            None => sink(&whole)
+            None => sink(outputs.first().unwrap_or(&whole))
                 .extend(stored)
                 .map_err(|cause| Error::Decode { codec: "bytes".into(), cause }),
         }

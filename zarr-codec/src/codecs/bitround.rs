@@ -39,11 +39,8 @@ fn round_off(bits: u128, dropped: u32) -> u128 {
 }
 
 impl BitRound {
-    fn round(&self, value: i128) -> i128 {
+    fn round_integer(&self, value: i128) -> i128 {
         let magnitude = value.unsigned_abs();
-        if let Some(mantissa_bits) = self.mantissa_bits {
-            return round_off(magnitude, mantissa_bits.saturating_sub(self.keep)) as i128;
-        }
         let dropped = (u128::BITS - magnitude.leading_zeros()).saturating_sub(self.keep);
         let [rounded, truncated] = [round_off(magnitude, dropped), magnitude >> dropped << dropped]
             .map(|magnitude| magnitude as i128 * value.signum());
@@ -61,8 +58,27 @@ impl Codec for BitRound {
     }
 
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        self.word
-            .map(input, &self.word, output, |value| Ok(Number::Int(self.round(value.to_int()))))
+        let word = &self.word;
+        let Some(dropped) = self.mantissa_bits.map(|bits| bits.saturating_sub(self.keep)) else {
+            return word.map(input, word, output, |value, _, _| {
+                Ok(Number::Int(self.round_integer(value.to_int())))
+            });
+        };
+        // As `round_off`, in a form that is vectorised.
+        let (below_half, odd) = ((1_u64 << dropped).div_ceil(2) - 1, u64::from(dropped > 0));
+        word.map(
+            input,
+            word,
+            output,
+            #[inline(always)]
+            |value, _, _| {
+                let bits = value.to_int() as u64;
+                Ok(Number::Int(
+                    (bits.wrapping_add(below_half + (bits >> dropped & odd)) & u64::MAX << dropped)
+                        .into(),
+                ))
+            },
+        )
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {

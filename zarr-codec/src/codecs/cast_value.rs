@@ -172,13 +172,13 @@ impl Codec for CastValue {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
         self.backward
             .target
-            .map(input, &self.forward.target, output, |value| self.forward.apply(value))
+            .map(input, &self.forward.target, output, |value, _, _| self.forward.apply(value))
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
         self.forward
             .target
-            .map(input, &self.backward.target, output, |value| self.backward.apply(value))
+            .map(input, &self.backward.target, output, |value, _, _| self.backward.apply(value))
     }
 
     fn encoded_len(&self, len: usize) -> Option<usize> {

@@ -136,4 +136,8 @@ impl Codec for Checksum {
     fn encoded_len(&self, len: usize) -> Option<usize> {
         len.checked_add(4)
     }
+
+    fn trailer(&self, input: &[u8]) -> Option<[u8; 4]> {
+        (!self.at_start).then(|| self.algorithm.sum(input))
+    }
 }

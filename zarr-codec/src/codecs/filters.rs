@@ -107,7 +107,7 @@ fn named_type(
 }
 
 /// One step of NumPy arithmetic between an array of type `of` and a Python scalar or a like value.
-#[inline]
+#[inline(always)]
 fn step(
     of: &Numeric,
     a: Number,
@@ -124,8 +124,23 @@ fn step(
     }
 }
 
+#[inline(always)]
+fn add(of: &Numeric, a: Number, b: Number) -> Number {
+    step(of, a, b, i128::wrapping_add, |a, b| a + b)
+}
+
+#[inline(always)]
+fn subtract(of: &Numeric, a: Number, b: Number) -> Number {
+    step(of, a, b, i128::wrapping_sub, |a, b| a - b)
+}
+
+#[inline(always)]
+fn multiply(of: &Numeric, a: Number, b: Number) -> Number {
+    step(of, a, b, i128::wrapping_mul, |a, b| a * b)
+}
+
 /// x86 gives the lowest 32- or 64-bit integer for a float that has no integer value.
-#[inline]
+#[inline(always)]
 fn like_x86(value: Number, target: &Numeric) -> Number {
     match (value, &target.data_type) {
         (Number::Float(float), _) if float.is_finite() || target.data_type.is_float() => value,
@@ -141,60 +156,100 @@ impl Codec for Filter {
     }
 
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let of = &self.decoded;
-        let subtract = |a, b| step(of, a, b, i128::wrapping_sub, |a, b| a - b);
-        let multiply = |a, b| step(of, a, b, i128::wrapping_mul, |a, b| a * b);
-        let mut previous = None;
-        of.map(input, &self.encoded, output, |value| {
-            let encoded = match self.operation {
-                // The running sum would never recover, and every later value would read as NaN.
-                Operation::Delta
-                    if previous.is_some_and(|previous: Number| !previous.to_f64().is_finite())
-                        && value.to_f64().is_finite() =>
-                {
-                    return Err("a number after a NaN or an infinity would be lost".into());
-                }
-                Operation::AsType => value,
-                Operation::Delta => {
-                    previous.replace(value).map_or(value, |previous| subtract(value, previous))
-                }
-                Operation::Quantize { scale } => {
-                    let scaled = multiply(value, Number::Float(scale)).to_f64().round_ties_even();
-                    Number::Float(of.round(scaled / of.round(scale)))
-                }
-                Operation::ScaleOffset { scale, offset } => {
-                    match multiply(subtract(value, offset), scale) {
-                        Number::Float(scaled) => Number::Float(scaled.round_ties_even()),
+        let (from, to) = (&self.decoded, &self.encoded);
+        match self.operation {
+            Operation::AsType => from.map(
+                input,
+                to,
+                output,
+                #[inline(always)]
+                |value, _, to| Ok(like_x86(value, to)),
+            ),
+            Operation::Delta => {
+                let mut previous: Option<Number> = None;
+                from.map(
+                    input,
+                    to,
+                    output,
+                    #[inline(always)]
+                    |value, of, to| {
+                        let Some(previous) = previous.replace(value) else {
+                            return Ok(like_x86(value, to));
+                        };
+                        // The running sum would never recover, and every later value would read as NaN.
+                        if of.data_type.is_float()
+                            && !previous.to_f64().is_finite()
+                            && value.to_f64().is_finite()
+                        {
+                            return Err("a number after a NaN or an infinity would be lost".into());
+                        }
+                        Ok(like_x86(subtract(of, value, previous), to))
+                    },
+                )
+            }
+            Operation::Quantize { scale } => from.map(
+                input,
+                to,
+                output,
+                #[inline(always)]
+                |value, of, to| {
+                    let scaled =
+                        multiply(of, value, Number::Float(scale)).to_f64().round_ties_even();
+                    Ok(like_x86(Number::Float(of.round(scaled / of.round(scale))), to))
+                },
+            ),
+            Operation::ScaleOffset { scale, offset } => from.map(
+                input,
+                to,
+                output,
+                #[inline(always)]
+                |value, of, to| {
+                    Ok(match multiply(of, subtract(of, value, offset), scale) {
+                        Number::Float(scaled) => {
+                            like_x86(Number::Float(scaled.round_ties_even()), to)
+                        }
                         whole => whole,
-                    }
-                }
-            };
-            Ok(like_x86(encoded, &self.encoded))
-        })
+                    })
+                },
+            ),
+        }
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let add = |of, a, b| step(of, a, b, i128::wrapping_add, |a, b| a + b);
-        let mut sum = None;
-        self.encoded.map(input, &self.decoded, output, |value| {
-            Ok(match self.operation {
-                Operation::AsType | Operation::Quantize { .. } => value,
-                Operation::Delta => {
-                    let value = self.decoded.narrow(value);
-                    *sum.insert(sum.map_or(value, |sum| add(&self.decoded, sum, value)))
-                }
-                Operation::ScaleOffset { scale, offset } => {
-                    let quotient = step(
-                        &self.encoded,
-                        Number::Float(value.to_f64()),
-                        scale,
-                        |a, _| a,
-                        |a, b| a / b,
-                    );
-                    add(&self.encoded, quotient, offset)
-                }
-            })
-        })
+        let (from, to) = (&self.encoded, &self.decoded);
+        match self.operation {
+            Operation::AsType | Operation::Quantize { .. } => {
+                from.map(input, to, output, |value, _, _| Ok(value))
+            }
+            Operation::Delta => {
+                let mut sum = None;
+                from.map(
+                    input,
+                    to,
+                    output,
+                    #[inline(always)]
+                    |value, _, of| {
+                        let value = of.narrow(value);
+                        Ok(*sum.insert(if let Some(sum) = sum {
+                            add(of, sum, value)
+                        } else {
+                            value
+                        }))
+                    },
+                )
+            }
+            Operation::ScaleOffset { scale, offset } => from.map(
+                input,
+                to,
+                output,
+                #[inline(always)]
+                |value, of, _| {
+                    let quotient =
+                        step(of, Number::Float(value.to_f64()), scale, |a, _| a, |a, b| a / b);
+                    Ok(add(of, quotient, offset))
+                },
+            ),
+        }
     }
 
     fn encoded_len(&self, len: usize) -> Option<usize> {

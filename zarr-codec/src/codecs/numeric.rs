@@ -32,7 +32,7 @@ impl Numeric {
         Ok(self.load(&self.data_type.element_from_json(json)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, element: &[u8]) -> Number {
         self.data_type.load(element).unwrap_or(Number::Int(0))
     }
@@ -45,7 +45,7 @@ impl Numeric {
 
     /// What `value` becomes in this type. Float arithmetic in a narrow type is done in `f64` and
     /// narrowed after each step, which gives the same bits.
-    #[inline]
+    #[inline(always)]
     pub fn narrow(&self, value: Number) -> Number {
         match (&self.data_type, value) {
             (DataType::Float64, _) => Number::Float(value.to_f64()),
@@ -58,7 +58,7 @@ impl Numeric {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn round(&self, value: f64) -> f64 {
         self.narrow(Number::Float(value)).to_f64()
     }
@@ -68,13 +68,14 @@ impl Numeric {
         (len / self.size).checked_mul(target.size)
     }
 
-    /// Appends `convert` of each element of `input`, cast to `target`.
+    /// Appends `convert` of each element of `input`, cast to `target`. `convert` is also given
+    /// both types, which are constants in the loops for common pairs.
     pub fn map(
         &self,
         input: &[u8],
         target: &Self,
         output: &mut Sink,
-        mut convert: impl FnMut(Number) -> Result<Number, Fault>,
+        mut convert: impl FnMut(Number, &Self, &Self) -> Result<Number, Fault>,
     ) -> Outcome {
         if !input.len().is_multiple_of(self.size) {
             return Err(format!(
@@ -91,10 +92,42 @@ impl Numeric {
         }
         let input = if swapped.is_empty() { input } else { &swapped };
         let space = output.grow(input.len() / self.size * target.size)?;
-        for (from, to) in input.chunks_exact(self.size).zip(space.chunks_exact_mut(target.size)) {
-            target.data_type.store(convert(self.load(from))?, to);
+        macro_rules! constant {
+            ($type:ident $size:literal) => {
+                const { &Numeric { data_type: DataType::$type, order: ByteOrder::Little, size: $size } }
+            };
         }
+        macro_rules! loops {
+            ($($from:ident $from_size:literal => $to:ident $to_size:literal),*) => {
+                match (&self.data_type, &target.data_type) {
+                    $((DataType::$from, DataType::$to) => {
+                        constant!($from $from_size).convert_all(input, constant!($to $to_size), space, &mut convert)
+                    })*
+                    _ => self.convert_all(input, target, space, &mut convert),
+                }
+            };
+        }
+        loops!(
+            Int16 2 => Int16 2, UInt16 2 => UInt16 2, Int32 4 => Int32 4, UInt32 4 => UInt32 4,
+            Int64 8 => Int64 8, UInt64 8 => UInt64 8, Float32 4 => Float32 4, Float64 8 => Float64 8,
+            Float32 4 => Int16 2, Int16 2 => Float32 4, Float32 4 => UInt16 2, UInt16 2 => Float32 4,
+            Float64 8 => Int16 2, Int16 2 => Float64 8, Float64 8 => Float32 4, Float32 4 => Float64 8
+        )?;
         target.data_type.swap_bytes(&target.order, space);
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn convert_all(
+        &self,
+        input: &[u8],
+        target: &Self,
+        output: &mut [u8],
+        convert: &mut impl FnMut(Number, &Self, &Self) -> Result<Number, Fault>,
+    ) -> Outcome {
+        for (from, to) in input.chunks_exact(self.size).zip(output.chunks_exact_mut(target.size)) {
+            target.data_type.store(convert(self.load(from), self, target)?, to);
+        }
         Ok(())
     }
 }

@@ -35,10 +35,11 @@ pub(super) fn scale_offset(settings: &mut Settings, chunk: &ChunkType) -> Built 
 }
 
 impl ScaleOffset {
-    fn forward(&self, value: Number) -> Result<Number, Fault> {
+    #[inline(always)]
+    fn forward(&self, value: Number, of: &Numeric) -> Result<Number, Fault> {
         match value {
             Number::Float(value) => {
-                Ok(Number::Float(self.of.round(value - self.offset.to_f64()) * self.scale.to_f64()))
+                Ok(Number::Float(of.round(value - self.offset.to_f64()) * self.scale.to_f64()))
             }
             Number::Int(value) => {
                 self.exact(value, (value - self.offset.to_int()).checked_mul(self.scale.to_int()))
@@ -46,10 +47,11 @@ impl ScaleOffset {
         }
     }
 
-    fn backward(&self, value: Number) -> Result<Number, Fault> {
+    #[inline(always)]
+    fn backward(&self, value: Number, of: &Numeric) -> Result<Number, Fault> {
         match value {
             Number::Float(value) => {
-                Ok(Number::Float(self.of.round(value / self.scale.to_f64()) + self.offset.to_f64()))
+                Ok(Number::Float(of.round(value / self.scale.to_f64()) + self.offset.to_f64()))
             }
             Number::Int(value) => {
                 let scale = self.scale.to_int();
@@ -75,11 +77,23 @@ impl Codec for ScaleOffset {
     }
 
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        self.of.map(input, &self.of, output, |value| self.forward(value))
+        self.of.map(
+            input,
+            &self.of,
+            output,
+            #[inline(always)]
+            |value, of, _| self.forward(value, of),
+        )
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        self.of.map(input, &self.of, output, |value| self.backward(value))
+        self.of.map(
+            input,
+            &self.of,
+            output,
+            #[inline(always)]
+            |value, of, _| self.backward(value, of),
+        )
     }
 
     fn encoded_len(&self, len: usize) -> Option<usize> {
@@ -88,7 +102,7 @@ impl Codec for ScaleOffset {
 
     fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
         let fill = self
-            .forward(self.of.load(&chunk.fill))
+            .forward(self.of.load(&chunk.fill), &self.of)
             .map_err(|error| format!("fill value: {error}"))?;
         chunk.fill = self.of.element(fill);
         Ok(())

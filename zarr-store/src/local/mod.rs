@@ -52,7 +52,11 @@ impl LocalStore {
     }
 
     fn path(&self, key: &str) -> Result<PathBuf> {
-        check_key(key).map(|()| self.root.join(key))
+        check_key(key)?;
+        // `join` would allocate twice.
+        let mut path = PathBuf::with_capacity(self.root.as_os_str().len() + 1 + key.len());
+        path.extend([&self.root, Path::new(key)]);
+        Ok(path)
     }
 
     fn open(path: &Path) -> io::Result<Option<OpenFile>> {
