@@ -23,6 +23,11 @@ pub(super) fn ranges(grid: &ChunkGrid, chunk: &[u64]) -> Vec<Range<u64>> {
     spec.origin.iter().zip(&spec.visible).map(|(&start, length)| start..start + length).collect()
 }
 
+pub(super) fn is_within(grid: &ChunkGrid, chunk: &[u64], region: &[Range<u64>]) -> bool {
+    let mut axes = ranges(grid, chunk).into_iter().zip(region);
+    axes.all(|(ours, theirs)| theirs.start <= ours.start && ours.end <= theirs.end)
+}
+
 /// The chunks of `grid` that hold part of `region`.
 pub(super) fn touched(
     grid: &ChunkGrid,

@@ -1,10 +1,13 @@
 //! Copies decoded values, a block at a time.
 
+use std::ops::Range;
+
 use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, GridMetadata};
-use zarr_store::LocalStore;
+use zarr_store::{Condition, LocalStore};
 
 use super::Job;
 use crate::data::element_count;
+use crate::threads::Scoped;
 use crate::tools::blocks::{self, block_shape, chunk_shape, object_shape};
 use crate::{Array, Error, Location, Result, Selection, Values};
 
@@ -64,7 +67,7 @@ impl Job<'_> {
             .map(|(&chunk, &block)| (chunk as f64 / block as f64).max(1.0))
             .product();
         if reads <= MOST_READS {
-            return self.copy_blocks(&blocks::aligned(target, &written)?);
+            return self.copy_blocks(&blocks::aligned(target, &written)?, &|_| Ok(()));
         }
         // Each scratch chunk lies within one block of either side, so it is written and read once.
         let read = self.block_for(source, target);
@@ -75,9 +78,20 @@ impl Job<'_> {
         let scratch = self.scratch_array(folder.path(), chunks.collect())?;
         let weight = self.weight / 2;
         Job { target: &scratch, is_resumed: false, weight, ..*self }
-            .copy_blocks(&blocks::aligned(source, &read)?)?;
+            .copy_blocks(&blocks::aligned(source, &read)?, &|_| Ok(()))?;
+        // Deleting waits for the disk, so it is best done while the next chunks are encoded.
+        let discard = |region: &[Range<u64>]| {
+            blocks::touched(scratch.grid(), region.to_vec())?
+                .filter(|chunk| blocks::is_within(scratch.grid(), chunk, region))
+                .try_for_each(|chunk| {
+                    Ok(scratch
+                        .location()
+                        .store()
+                        .delete(&scratch.state.key(&chunk), Condition::Always)?)
+                })
+        };
         Job { source: &scratch, weight: self.weight - weight, ..*self }
-            .copy_blocks(&blocks::aligned(target, &written)?)
+            .copy_blocks(&blocks::aligned(target, &written)?, &discard)
     }
 
     fn scratch_folder(&self) -> Result<tempfile::TempDir> {
@@ -110,18 +124,19 @@ impl Job<'_> {
         Array::create(location, metadata)
     }
 
-    fn copy_blocks(&self, grid: &zarr_grid::ChunkGrid) -> Result<()> {
+    /// `once_read` is given each block, and runs while that block is written.
+    fn copy_blocks(
+        &self,
+        grid: &zarr_grid::ChunkGrid,
+        once_read: &(dyn Fn(&[Range<u64>]) -> Result<()> + Sync),
+    ) -> Result<()> {
         let (wanted, done) = (blocks::occupied(grid, &[self.source])?, self.already_stored()?);
         let (share, mut buffer) = (self.weight / wanted.len().max(1) as u64, None::<Values>);
         for block in &wanted {
             let (region, shape) = (blocks::ranges(grid, block), grid.chunk(block).visible);
             // An object that reaches beyond this block may have been stored without this part.
             let is_done = |object: zarr_grid::Coordinates| {
-                let is_within = blocks::ranges(self.target.grid(), &object)
-                    .iter()
-                    .zip(&region)
-                    .all(|(ours, block)| block.start <= ours.start && ours.end <= block.end);
-                is_within && done.contains(&object)
+                blocks::is_within(self.target.grid(), &object, &region) && done.contains(&object)
             };
             if done.is_empty() || !blocks::touched(self.target.grid(), region.clone())?.all(is_done)
             {
@@ -129,9 +144,12 @@ impl Job<'_> {
                 let mut values = buffer
                     .take()
                     .map_or_else(|| Values::zeros(self.source.data_type().clone(), &shape), Ok)?;
-                let selection = Selection::axes(region);
+                let selection = Selection::axes(region.clone());
                 self.source.read_into(&selection, &mut values)?;
-                self.target.write(selection, &values)?;
+                let target = self.target;
+                zarr_shard::try_map(&Scoped::new(2), 2, u64::MAX, |task| {
+                    if task == 0 { target.write(&selection, &values) } else { once_read(&region) }
+                })?;
                 buffer = Some(values);
             }
             self.tally.add(share);
