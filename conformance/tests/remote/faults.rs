@@ -80,3 +80,21 @@ fn a_web_server_cannot_be_written_to() {
             .contains("cannot be written")
     );
 }
+
+#[test]
+fn a_conditional_write_is_repeated_after_its_connection_is_reset() {
+    use std::io::{Read, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let options =
+        conformance::servers::s3_options(&format!("http://{}", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        // To close a connection with unread bytes resets it.
+        listener.accept().unwrap().0.read_exact(&mut [0]).unwrap();
+        let mut second = listener.accept().unwrap().0;
+        second.read_exact(&mut [0]).unwrap();
+        second.write_all(b"HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 0\r\n\r\n").unwrap();
+        let _ = second.read_to_end(&mut Vec::new());
+    });
+    let (store, _) = zarr_array::store::open("s3://bucket", &options).unwrap();
+    store.put("key", &[b"value"], zarr_array::store::Condition::Absent).unwrap();
+}

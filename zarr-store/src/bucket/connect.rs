@@ -65,7 +65,8 @@ impl BucketStore {
         };
         crate::key::check_folder(prefix).map_err(|error| error.to_string())?;
         let client = Arc::new(([PerProcess::new(), PerProcess::new()], connect));
-        let store = Self { client, prefix: prefix.to_owned(), conditional, forbidden_is_missing };
+        let store =
+            Self { client, prefix: prefix.to_owned(), conditional, forbidden_is_missing, retries };
         store.client(false).map_err(|error| crate::runtime::describe(&error).to_string())?;
         Ok(Some(store))
     }

@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use object_store::path::Path;
 use object_store::{
     Error as Refusal, GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
-    UpdateVersion,
+    PutPayload, UpdateVersion,
 };
 
 use crate::key::check_folder;
@@ -37,6 +37,7 @@ pub struct BucketStore {
     prefix: String,
     conditional: bool,
     forbidden_is_missing: bool,
+    retries: u32,
 }
 
 impl BucketStore {
@@ -51,6 +52,7 @@ impl BucketStore {
             prefix: prefix.trim_matches('/').to_owned(),
             conditional: true,
             forbidden_is_missing: false,
+            retries: crate::StoreOptions::default().retries,
         }
     }
 
@@ -134,6 +136,15 @@ fn token(key: &str, version: &Version) -> Result<UpdateVersion> {
 
 fn failure(action: &'static str, key: &str, refusal: &Refusal) -> Error {
     Error::io(action, key, describe(refusal))
+}
+
+fn is_cut_off(refusal: &Refusal) -> bool {
+    use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    std::iter::successors(Some(refusal as &dyn std::error::Error), |error| error.source())
+        .filter_map(|error| error.downcast_ref::<std::io::Error>())
+        .any(|error| {
+            matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+        })
 }
 
 fn fetched(bytes: Bytes, meta: ObjectMeta) -> Fetched {
@@ -256,17 +267,23 @@ impl Store for BucketStore {
         let payload = pieces.concat();
         let ((client, path), key) = (self.locate(key, payload.len())?, key.to_owned());
         let is_conditional = mode != PutMode::Overwrite;
+        let (payload, mut retries) = (PutPayload::from(payload), self.retries);
         runtime::wait(async move {
-            client.put_opts(&path, payload.into(), mode.into()).await.map(drop).map_err(|refusal| {
-                match refusal {
-                    Refusal::Precondition { .. } | Refusal::AlreadyExists { .. }
-                        if is_conditional =>
-                    {
-                        Error::Conflict { key }
+            let outcome = loop {
+                match client.put_opts(&path, payload.clone(), mode.clone().into()).await {
+                    // `object_store` does not repeat these, though the condition makes that safe.
+                    Err(refusal) if is_conditional && retries > 0 && is_cut_off(&refusal) => {
+                        retries -= 1
                     }
-                    Refusal::NotImplemented { .. } if is_conditional => NO_CONDITIONS,
-                    refusal => failure("write", &key, &refusal),
+                    outcome => break outcome,
                 }
+            };
+            outcome.map(drop).map_err(|refusal| match refusal {
+                Refusal::Precondition { .. } | Refusal::AlreadyExists { .. } if is_conditional => {
+                    Error::Conflict { key }
+                }
+                Refusal::NotImplemented { .. } if is_conditional => NO_CONDITIONS,
+                refusal => failure("write", &key, &refusal),
             })
         })
     }
