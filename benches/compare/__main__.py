@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .report import Measurement, Row, publish, table
+from .report import Measurement, Row, publish, python_table, table
 
 BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target")) / "release"
 PYTHON = [sys.executable, "-m", "compare.peers"]
@@ -28,6 +28,12 @@ def engines(workload: dict[str, Any]) -> dict[str, list[list[str]]]:
     commands["zarr-python"] = [[*PYTHON, "zarr-fused"], *([[*PYTHON, "zarr"]] if workload["remote"] else [])]
     if kind == "read_all" and not workload["remote"]:
         commands["floor"] = [[ours, "floor"]]
+    commands["pipeline"] = [[*PYTHON, "zarr-on-zarrkit"]]
+    # The direct API has no store in memory, and the zarrs package would hand the others back.
+    if kind != "write_one":
+        commands["direct API"] = [[*PYTHON, "zarrkit"]]
+    if kind not in ("write_one", "read_points", "read_strided") and workload["array"] != "monthly":
+        commands["zarrs package"] = [[*PYTHON, "zarr-on-zarrs"]]
     return commands
 
 
@@ -77,7 +83,7 @@ def main() -> None:
             best = {name: min(variants, key=lambda run: run.seconds) for name, variants in runs.items()}
             rows.append(Row(workload["name"], workload["target"], best))
             print(table(rows).splitlines()[-1], file=sys.stderr)
-    print(table(rows))
+    print(table(rows), python_table(rows), sep="\n\n")
     if not arguments.only and not arguments.skip:
         publish(rows)
 

@@ -1,4 +1,4 @@
-"""Runs one workload on TensorStore or zarr-python. The workload comes on standard input."""
+"""Runs one workload on an engine in Python. The workload comes on standard input."""
 
 import asyncio
 import json
@@ -45,12 +45,13 @@ class TensorStore:
 
 
 class ZarrPython:
-    def __init__(self, *, fused: bool) -> None:
+    def __init__(self, path: str, **settings: object) -> None:
         import zarr
 
         zarr.config.set({"array.rectilinear_chunks": True, "async.concurrency": 64})
-        if fused:
-            zarr.config.set({"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline"})
+        zarr.config.set(
+            {f"codec_pipeline.{name}": value for name, value in {"path": path, **settings}.items()}
+        )
 
     def open(self, location: str, *, in_memory: bool = False) -> Any:
         import zarr
@@ -80,6 +81,32 @@ class ZarrPython:
         return asyncio.run(together())
 
 
+class Zarrkit:
+    def open(self, location: str, *, in_memory: bool = False) -> Any:
+        import zarrkit
+
+        return zarrkit.open_array(location, "r+")
+
+    def read(self, array: Any, selection: Any) -> Any:
+        return array[selection]
+
+    def read_batch(self, array: Any, selections: list[Any]) -> list[Any]:
+        return array.read_batch(selections)
+
+
+type Engine = TensorStore | ZarrPython | Zarrkit
+
+ENGINES: dict[str, Callable[[], Engine]] = {
+    "tensorstore": lambda: TensorStore(cached=False),
+    "tensorstore-cached": lambda: TensorStore(cached=True),
+    "zarr": lambda: ZarrPython("zarr.core.codec_pipeline.BatchedCodecPipeline"),
+    "zarr-fused": lambda: ZarrPython("zarr.core.codec_pipeline.FusedCodecPipeline"),
+    "zarr-on-zarrs": lambda: ZarrPython("zarrs.ZarrsCodecPipeline", strict=True),
+    "zarr-on-zarrkit": lambda: ZarrPython("zarrkit.CodecPipeline"),
+    "zarrkit": Zarrkit,
+}
+
+
 def best(run: Callable[[], Any]) -> tuple[float, Any]:
     """The same rule as in `src/measure.rs`."""
     start, times = time.perf_counter(), list[float]()
@@ -93,7 +120,7 @@ def best(run: Callable[[], Any]) -> tuple[float, Any]:
         del result
 
 
-def run(engine: TensorStore | ZarrPython, workload: dict[str, Any], location: str) -> tuple[float, list[Any]]:
+def run(engine: Engine, workload: dict[str, Any], location: str) -> tuple[float, list[Any]]:
     kind, argument = workload["kind"], workload["argument"]
     array = engine.open(location, in_memory=kind == "write_one")
     if kind in ("read_each", "read_batch"):
@@ -118,11 +145,7 @@ def run(engine: TensorStore | ZarrPython, workload: dict[str, Any], location: st
 
 def main() -> None:
     variant, _, location = sys.argv[1:]
-    engine = (
-        ZarrPython(fused="fused" in variant)
-        if variant.startswith("zarr")
-        else TensorStore(cached="cached" in variant)
-    )
+    engine = ENGINES[variant]()
     seconds, results = run(engine, json.load(sys.stdin), location)
     digest = 0
     for result in results:

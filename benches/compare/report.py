@@ -46,7 +46,7 @@ def milliseconds(measured: Measurement | None) -> str:
 
 
 def table(rows: list[Row]) -> str:
-    lines = [["Workload", *COLUMNS, "Speed-up", "Target", "Peak MiB"], ["---", *["--:"] * (len(COLUMNS) + 3)]]
+    lines = [["Workload", *COLUMNS, "Speed-up", "Target", "Peak MiB"]]
     for row in rows:
         ratio = row.speed_up()
         verdict = ["", ""]
@@ -56,7 +56,38 @@ def table(rows: list[Row]) -> str:
         lines.append(
             [row.name, *(milliseconds(row.results.get(column)) for column in COLUMNS), *verdict, peaks]
         )
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return markdown(lines)
+
+
+def python_table(rows: list[Row]) -> str:
+    def ratio(row: Row, over: str, under: str) -> str:
+        pair = row.results.get(over), row.results.get(under)
+        return f"{pair[0].seconds / pair[1].seconds:.2f}×" if pair[0] and pair[1] else ""
+
+    lines = [
+        ["Workload", "Direct API", "Time over Rust's", "Pipeline", "zarrs package", "Pipeline's speed-up"]
+    ]
+    for row in rows:
+        direct, ours, theirs = (
+            milliseconds(row.results.get(name)) for name in ("direct API", "pipeline", "zarrs package")
+        )
+        if row.target:
+            lines.append(
+                [
+                    row.name,
+                    direct,
+                    ratio(row, "direct API", "zarrkit"),
+                    ours,
+                    theirs,
+                    ratio(row, "zarrs package", "pipeline"),
+                ]
+            )
+    return markdown(lines)
+
+
+def markdown(lines: list[list[str]]) -> str:
+    rule = ["---", *["--:"] * (len(lines[0]) - 1)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [lines[0], rule, *lines[1:]])
 
 
 def setting() -> str:
@@ -68,7 +99,7 @@ def setting() -> str:
     return (
         f"{os.cpu_count()} cores of {processor[0]}, {platform.system()} {platform.release().split('-')[0]}. "
         f"Rust {rust}, Python {platform.python_version()}, zarrs {zarrs}, "
-        f"TensorStore {version('tensorstore')}, zarr-python {version('zarr')}."
+        f"TensorStore {version('tensorstore')}, zarr-python {version('zarr')}, the zarrs package {version('zarrs')}."
     )
 
 
@@ -93,7 +124,9 @@ def chart(rows: list[Row], path: Path) -> None:
 
 def publish(rows: list[Row]) -> None:
     page = DOCS / "performance.md"
-    before, rest = page.read_text().split("<!-- measured -->")
-    after = rest.split("<!-- end -->")[1]
-    page.write_text(f"{before}<!-- measured -->\n{setting()}\n\n{table(rows)}\n<!-- end -->{after}")
+    text = page.read_text()
+    for name, part in {"measured": f"{setting()}\n\n{table(rows)}", "python": python_table(rows)}.items():
+        before, rest = text.split(f"<!-- {name} -->")
+        text = f"{before}<!-- {name} -->\n{part}\n{rest[rest.index('<!-- end -->') :]}"
+    page.write_text(text)
     chart(rows, DOCS / "performance.png")

@@ -33,6 +33,8 @@ mod error;
 mod group;
 mod location;
 mod options;
+#[doc(hidden)]
+pub mod pipeline;
 mod read;
 mod remove;
 mod retry;

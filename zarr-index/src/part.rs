@@ -10,7 +10,14 @@ use smallvec::SmallVec;
 #[derive(Debug, Clone)]
 pub struct Part {
     pub(crate) form: Form,
-    pub(crate) buffer: usize,
+    pub(crate) start: Start,
+}
+
+/// Where a part's places are counted from.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Start {
+    pub buffer: usize,
+    pub place: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -81,7 +88,7 @@ impl Picks {
 
 impl Part {
     pub(crate) fn new(form: Form) -> Self {
-        Self { form, buffer: 0 }
+        Self { form, start: Start::default() }
     }
 
     /// All elements of `shape`, paired with a buffer in C order.
@@ -103,7 +110,10 @@ impl Part {
 
     /// Several parts as one, so that they share their chunks. The nth goes with the nth buffer.
     pub fn batch(parts: impl IntoIterator<Item = Part>) -> Self {
-        let numbered = parts.into_iter().enumerate().map(|(buffer, part)| Self { buffer, ..part });
+        let numbered = parts
+            .into_iter()
+            .enumerate()
+            .map(|(buffer, part)| Self { start: Start { buffer, ..part.start }, ..part });
         Self::new(Form::Union(numbered.collect()))
     }
 
@@ -163,6 +173,6 @@ impl Part {
                 Form::Union(parts.iter().map(|part| part.permuted(order)).collect())
             }
         };
-        Self { form, buffer: self.buffer }
+        Self { form, start: self.start }
     }
 }

@@ -29,12 +29,13 @@ impl Resolved {
         for axis in (1..strides.len()).rev() {
             strides[axis - 1] = strides[axis].saturating_mul(self.shape[axis] as usize);
         }
-        self.into_strided_part(&strides)
+        self.into_strided_part(0, &strides)
     }
 
-    /// The part for a buffer with these strides, counted in elements, one for each axis of the
-    /// result. A stride of 0 repeats the same values along its axis.
-    pub fn into_strided_part(mut self, strides: &[usize]) -> Part {
+    /// The part for a result that begins at `start` in its buffer and has these strides, all
+    /// counted in elements. A stride of 0 repeats the same values along its axis.
+    pub fn into_strided_part(mut self, start: usize, strides: &[usize]) -> Part {
+        self.part.start.place = start;
         let mut strides = strides.iter().copied();
         match &mut self.part.form {
             Form::Product(axes) => {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::Part;
-use crate::part::{Axis, Form, Picks};
+use crate::part::{Axis, Form, Picks, Start};
 
 /// `count` evenly spaced rows of `width` elements that are contiguous in both the chunk and the
 /// buffer. Everything is counted in elements.
@@ -34,8 +34,8 @@ impl Rows {
         })
     }
 
-    fn first_of(buffer: usize) -> Self {
-        Self { buffer, offset: 0, offset_step: 0, place: 0, place_step: 0, count: 1, width: 1 }
+    fn first_of(Start { buffer, place }: Start) -> Self {
+        Self { buffer, offset: 0, offset_step: 0, place, place_step: 0, count: 1, width: 1 }
     }
 
     fn moved(self, times: usize, offset_step: usize, place_step: isize) -> Self {
@@ -53,7 +53,7 @@ impl Part {
     /// Visits all selected elements of a chunk of `shape`. Where an element is selected twice,
     /// the later of its places is visited later.
     pub fn for_each_rows(&self, shape: &[u64], visit: &mut impl FnMut(Rows)) {
-        let single = Rows::first_of(self.buffer);
+        let single = Rows::first_of(self.start);
         match &self.form {
             Form::Product(_) if self.count() == 0 => {}
             Form::Product(axes) => {
@@ -69,7 +69,7 @@ impl Part {
                         .fold(0, |sum, (index, n)| sum * n + index);
                     visit(Rows {
                         offset: offset as usize,
-                        place: table.places[at] * stride,
+                        place: single.place + table.places[at] * stride,
                         ..single
                     });
                 }
@@ -81,7 +81,7 @@ impl Part {
     /// The one row that the part is, if it is all of the chunk in the buffer's own order.
     pub fn as_whole_chunk(&self, shape: &[u64]) -> Option<Rows> {
         let mut stride = 1;
-        let mut rows = Rows::first_of(self.buffer);
+        let mut rows = Rows::first_of(self.start);
         let Form::Product(axes) = &self.form else { return None };
         for (axis, &length) in axes.iter().zip(shape).rev() {
             let Picks::Slice { count, place, reversed: false, .. } = axis.picks else {

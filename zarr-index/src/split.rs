@@ -6,14 +6,14 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use zarr_grid::{Coordinates, DimensionGrid};
 
-use crate::part::{Axis, Form, Picks, PointTable};
+use crate::part::{Axis, Form, Picks, PointTable, Start};
 use crate::{Error, Part, Result};
 
 /// The chunks that a part touches, each once and in C order, with the elements that each holds.
 #[derive(Debug)]
 pub struct Split {
     pieces: Pieces,
-    buffer: usize,
+    start: Start,
     len: usize,
 }
 
@@ -47,7 +47,7 @@ impl Part {
             }
             Form::Union(parts) => split_union(parts, dimensions)?,
         };
-        Ok(Split { pieces, buffer: self.buffer, len })
+        Ok(Split { pieces, start: self.start, len })
     }
 }
 
@@ -84,7 +84,7 @@ impl Split {
             },
             Pieces::Listed(pieces) => return pieces[nth].1.clone(),
         };
-        Part { form, buffer: self.buffer }
+        Part { form, start: self.start }
     }
 }
 

@@ -75,6 +75,7 @@ impl Version {
 
 /// The answer to [`Store::get`].
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Fetched {
     /// The bytes that were asked for.
     pub bytes: Bytes,
@@ -82,6 +83,13 @@ pub struct Fetched {
     pub size: u64,
     /// The version that the bytes belong to, if the store has versions.
     pub version: Option<Version>,
+}
+
+impl Fetched {
+    /// Some `bytes` of an object of `size` bytes.
+    pub fn new(bytes: Bytes, size: u64, version: Option<Version>) -> Self {
+        Self { bytes, size, version }
+    }
 }
 
 /// What must hold for a write or a deletion to happen. Otherwise it is an [`Error::Conflict`].

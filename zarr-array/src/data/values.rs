@@ -127,6 +127,11 @@ impl Values {
         })
     }
 
+    /// The elements' own memory, unless they vary in length.
+    pub fn as_bytes_mut(&mut self) -> Option<&mut [u8]> {
+        if let CellsMut::Fixed(bytes) = self.cells_mut() { Some(bytes) } else { None }
+    }
+
     /// The bytes of each element.
     pub fn elements(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..element_count(&self.shape) as usize).map(|at| self.element(at))

@@ -15,7 +15,7 @@ pub enum Packed<'a> {
     Variable(Vec<&'a [u8]>),
 }
 
-/// Borrowed elements with a shape and strides. See [`Values::view`].
+/// Borrowed elements with a shape and strides. One comes from [`Values::view`] or from bytes.
 #[derive(Debug, Clone)]
 pub struct View<'a> {
     pub(super) data_type: DataType,
@@ -31,6 +31,34 @@ impl<'a> View<'a> {
 
     pub(crate) fn shaped(self, shape: Vec<u64>, strides: Vec<usize>) -> Self {
         Self { layout: Some((shape, strides)), ..self }
+    }
+
+    /// Packed little-endian elements of a fixed size, as a flat list.
+    pub fn from_bytes(data_type: DataType, bytes: &'a [u8]) -> Result<Self> {
+        match data_type.size() {
+            Some(size @ 1..) if bytes.len().is_multiple_of(size) => {
+                Ok(Self::new(data_type, Packed::Fixed(bytes.into())))
+            }
+            _ => Err(Error::Invalid(format!(
+                "{} bytes are not whole elements of {data_type}",
+                bytes.len()
+            ))),
+        }
+    }
+
+    /// Gives the elements another shape. `strides` count elements, and one of 0 repeats them.
+    pub fn strided(self, shape: &[u64], strides: &[usize]) -> Result<Self> {
+        let reach = |(&length, &stride): (&u64, &usize)| {
+            length.saturating_sub(1).saturating_mul(stride as u64)
+        };
+        let last = shape.iter().zip(strides).map(reach).fold(0, u64::saturating_add);
+        if shape.len() != strides.len() || (last >= self.len() as u64 && !shape.contains(&0)) {
+            return Err(Error::Invalid(format!(
+                "the shape {shape:?} and strides {strides:?} do not fit {} elements",
+                self.len()
+            )));
+        }
+        Ok(self.shaped(shape.to_vec(), strides.to_vec()))
     }
 
     /// Reverses the axes, which is how values in Fortran order are written without a copy.
@@ -86,7 +114,7 @@ impl<'a> View<'a> {
                 _ => return Err(wrong_shape(wanted, format!("values of shape {shape:?}"))),
             }
         }
-        Ok(selection.into_strided_part(&broadcast))
+        Ok(selection.into_strided_part(0, &broadcast))
     }
 
     /// These values as something to append along `axis` of an array of `shape`, and their length
@@ -133,21 +161,8 @@ impl<'a> View<'a> {
         let (mut frame, mut strides) = (shape.clone(), strides.clone());
         frame.remove(axis);
         let start = strides.remove(axis) * nth as usize;
-        let part = everything(&frame)?.into_strided_part(&strides);
-        let packed = match &self.packed {
-            Packed::Fixed(bytes) => Packed::Fixed(
-                bytes.get(start * self.data_type.size().unwrap_or(0)..).unwrap_or_default().into(),
-            ),
-            Packed::Variable(elements) => {
-                Packed::Variable(elements.get(start..).unwrap_or_default().to_vec())
-            }
-        };
-        View::new(self.data_type.clone(), packed).copy_part(
-            &part,
-            &frame,
-            frames,
-            slot * element_count(&frame) as usize,
-        );
+        let part = everything(&frame)?.into_strided_part(start, &strides);
+        self.copy_part(&part, &frame, frames, slot * element_count(&frame) as usize);
         Ok(())
     }
 

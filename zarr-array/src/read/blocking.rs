@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 pub(super) fn run(job: &Job, elements: u64) -> Result<()> {
     let threads = &job.state.location.options().threads;
-    let (count, layout) = (job.split.len(), &job.state.layout);
+    let (count, layout) = (job.len(), &job.state.layout);
     let bytes_each = match count {
         0 | 1 => 0,
         _ => layout

@@ -6,7 +6,7 @@ mod blocking;
 mod remote;
 mod slabs;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use zarr_grid::Coordinates;
 use zarr_index::{Part, Selection, Split};
@@ -48,7 +48,7 @@ impl Array {
         target.check(self.data_type(), resolved.shape())?;
         match target.lend() {
             Some((cells, Some(strides))) => {
-                self.read_part(&resolved.into_strided_part(&strides), [cells], false)
+                self.read_part(&resolved.into_strided_part(0, &strides), [cells], false)
             }
             Some((cells, None)) => self.read_part(&resolved.into_part(), [cells], false),
             None => target.assign(self.read(selection)?),
@@ -84,12 +84,7 @@ impl Array {
     ) -> Result<()> {
         // SAFETY: the part's strides are C order or a mutable ndarray's, so no two places are the
         // same, and both drivers read each piece of the split once at a time.
-        let job = Job::new(self, part, unsafe { Output::new(buffers) }, is_blank)?;
-        #[cfg(feature = "async")]
-        if self.location().store().capabilities().remote {
-            return remote::wait(job);
-        }
-        blocking::run(&job, part.count())
+        Job::new(self, part, unsafe { Output::new(buffers) }, is_blank)?.run(part.count())
     }
 
     /// Reads without blocking. The store is remote.
@@ -114,19 +109,27 @@ impl Array {
 }
 
 /// One call's worth of reading.
-struct Job<'a> {
-    state: Arc<State>,
-    split: Split,
-    output: Output<'a>,
-    is_blank: bool,
+pub(crate) struct Job<'a> {
+    pub state: Arc<State>,
+    pub objects: Objects<'a>,
+    pub output: Output<'a>,
+    pub is_blank: bool,
+}
+
+pub(crate) enum Objects<'a> {
+    /// Those that a selection touches in the array's grid.
+    Split(Split),
+    /// Those that the caller has listed, and a place for the keys of the ones that are absent.
+    Listed(&'a [Object], &'a Mutex<Vec<String>>),
 }
 
 /// One stored object's share of a job.
-struct Object {
-    chunk: Coordinates,
-    key: String,
-    shape: Coordinates,
-    part: Part,
+#[derive(Clone)]
+pub(crate) struct Object {
+    pub chunk: Coordinates,
+    pub key: String,
+    pub shape: Coordinates,
+    pub part: Part,
 }
 
 /// After this many conflicts an object is fetched in one piece, which cannot conflict.
@@ -136,20 +139,40 @@ impl<'a> Job<'a> {
     fn new(array: &Array, part: &Part, output: Output<'a>, is_blank: bool) -> Result<Self> {
         Ok(Self {
             state: array.state.clone(),
-            split: part.split(array.grid().dimensions())?,
+            objects: Objects::Split(part.split(array.grid().dimensions())?),
             output,
             is_blank,
         })
     }
 
+    /// Blocks until all of the job's `elements` are read.
+    pub fn run(self, elements: u64) -> Result<()> {
+        #[cfg(feature = "async")]
+        if self.state.location.store().capabilities().remote {
+            return remote::wait(self);
+        }
+        blocking::run(&self, elements)
+    }
+
+    fn len(&self) -> usize {
+        match &self.objects {
+            Objects::Split(split) => split.len(),
+            Objects::Listed(objects, _) => objects.len(),
+        }
+    }
+
     fn object(&self, nth: usize) -> Object {
-        let chunk = self.split.chunk(nth);
+        let split = match &self.objects {
+            Objects::Split(split) => split,
+            Objects::Listed(objects, _) => return objects[nth].clone(),
+        };
+        let chunk = split.chunk(nth);
         let shape = chunk
             .iter()
             .zip(self.state.grid.dimensions())
             .map(|(&at, axis)| axis.chunk_size(at))
             .collect();
-        Object { key: self.state.key(&chunk), part: self.split.part(nth), shape, chunk }
+        Object { key: self.state.key(&chunk), part: split.part(nth), shape, chunk }
     }
 
     /// An attempt after the first finds what the one before it wrote.
@@ -161,6 +184,9 @@ impl<'a> Job<'a> {
     }
 
     fn decode_whole(&self, object: &Object, reader: &Reader, stored: Option<&[u8]>) -> Result<()> {
+        if let (None, Objects::Listed(_, absent)) = (stored, &self.objects) {
+            absent.lock().unwrap_or_else(PoisonError::into_inner).push(object.key.clone());
+        }
         reader
             .decode(&self.state.layout, stored, &object.shape, &object.part)
             .map_err(|cause| object.error(cause))

@@ -100,12 +100,9 @@ impl<'d, 'a> Driver<'d, 'a> {
         let driver = Self { shared, spawn, network, requests, memory, memory_limit };
         Box::pin(async move {
             let driver = &driver;
-            run_all(
-                2 * network.max_requests,
-                (0..shared.job.split.len()).map(|nth| driver.object(nth)),
-            )
-            .boxed()
-            .await
+            run_all(2 * network.max_requests, (0..shared.job.len()).map(|nth| driver.object(nth)))
+                .boxed()
+                .await
         })
     }
 
@@ -213,7 +210,7 @@ impl<'d, 'a> Driver<'d, 'a> {
         let first =
             if is_split { ByteRange::Span(0..self.network.max_request_size) } else { all.clone() };
         let stored = match self.get(key, first, None).await? {
-            Some(Fetched { bytes, size, version: Some(version) })
+            Some(Fetched { bytes, size, version: Some(version), .. })
                 if (bytes.len() as u64) < size =>
             {
                 let rest = bytes.len() as u64..all.resolve(key, size)?.end;

@@ -10,7 +10,7 @@ pub use stream::StreamWriter;
 use zarr_index::{Part, Selection};
 use zarr_shard::{Cells, Workers, try_map};
 
-use self::object::Writer;
+pub(crate) use self::object::{Object, Writer};
 use crate::threads::Scoped;
 use crate::{Array, Error, Input, Location, Result};
 
@@ -54,7 +54,7 @@ impl Writer<'_> {
         }
         let size = self.state.layout.decoded_size(&grid.chunk(&split.chunk(0)).shape);
         for_each_object(location, self.workers, split.len(), size, |nth| {
-            self.write_object(&split.chunk(nth), &split.part(nth), values)
+            self.write_object(&Object::at(self.state, split.chunk(nth)), &split.part(nth), values)
         })
     }
 }

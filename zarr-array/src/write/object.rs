@@ -11,11 +11,25 @@ use zarr_store::{ByteRange, Condition, Fetched};
 use crate::state::State;
 use crate::{Error, Result, retry};
 
-pub(super) struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     pub state: &'a Arc<State>,
     pub workers: &'a dyn Workers,
     /// In an append: the axis, and its length before.
     pub appended: Option<(usize, u64)>,
+}
+
+/// The stored object that is changed.
+#[derive(Debug)]
+pub(crate) struct Object {
+    pub chunk: Coordinates,
+    pub key: String,
+    pub spec: ChunkSpec,
+}
+
+impl Object {
+    pub fn at(state: &State, chunk: Coordinates) -> Self {
+        Self { key: state.key(&chunk), spec: state.grid.chunk(&chunk), chunk }
+    }
 }
 
 /// What a new object takes the place of.
@@ -28,65 +42,61 @@ pub(super) enum Replaces<'a> {
 }
 
 impl Writer<'_> {
-    pub fn write_object(&self, chunk: &Coordinates, part: &Part, values: Cells) -> Result<()> {
-        let (location, key, spec) =
-            (&self.state.location, self.state.key(chunk), self.state.grid.chunk(chunk));
+    pub fn write_object(&self, object: &Object, part: &Part, values: Cells) -> Result<()> {
+        let (location, Object { key, spec, .. }) = (&self.state.location, object);
         let (store, can_compare) =
             (location.store(), location.store().capabilities().conditional_put);
         let encode = |old: Option<Bytes>| {
-            self.draft(&key, &spec, old, |draft| draft.write(part, values, self.workers))
+            self.draft(object, old, |draft| draft.write(part, values, self.workers))
         };
 
         let covers_visible = part.covers(&spec.visible);
         let is_new = self.appended.is_some_and(|(axis, before)| spec.origin[axis] >= before);
         if is_new || (covers_visible && (spec.visible == spec.shape || !can_compare)) {
-            return self.commit(chunk, &key, encode(None)?, Replaces::Anything);
+            return self.commit(object, encode(None)?, Replaces::Anything);
         }
         // What lies past the array's end in this object is its tail. zarr-python drops the tail
         // of a chunk that slices cover, and keeps all others.
         let drops_tail = covers_visible && part.is_box() && !self.state.layout.is_bare_shard();
         retry::on_conflict(location, || {
             if drops_tail {
-                let head = store.get(&key, ByteRange::NONE, None)?;
-                if head.is_none() || self.tail_is_unused()? {
-                    return self.commit_covering(chunk, &key, encode(None)?, head.as_ref());
+                let head = store.get(key, ByteRange::NONE, None)?;
+                if head.is_none() || self.tail_is_unused(object)? {
+                    return self.commit_covering(object, encode(None)?, head.as_ref());
                 }
             }
-            let seen = store.get(&key, ByteRange::ALL, None)?;
+            let seen = store.get(key, ByteRange::ALL, None)?;
             let outcome = match encode(seen.as_ref().map(|seen| seen.bytes.clone())) {
                 Err(Error::Chunk { cause, .. })
-                    if covers_visible && cause.is_damage() && self.tail_is_unused()? =>
+                    if covers_visible && cause.is_damage() && self.tail_is_unused(object)? =>
                 {
                     encode(None)?
                 }
                 outcome => outcome?,
             };
             if covers_visible {
-                return self.commit_covering(chunk, &key, outcome, seen.as_ref());
+                return self.commit_covering(object, outcome, seen.as_ref());
             }
-            self.commit(chunk, &key, outcome, Replaces::Seen(seen.as_ref()))
+            self.commit(object, outcome, Replaces::Seen(seen.as_ref()))
         })
     }
 
     /// Makes the part's elements the fill value, if they are not already.
-    pub fn clear_object(&self, chunk: &Coordinates, part: &Part) -> Result<()> {
-        let (location, key, spec) =
-            (&self.state.location, self.state.key(chunk), self.state.grid.chunk(chunk));
+    pub fn clear_object(&self, object: &Object, part: &Part) -> Result<()> {
+        let (location, key) = (&self.state.location, &object.key);
         retry::on_conflict(location, || {
-            let Some(seen) = location.store().get(&key, ByteRange::ALL, None)? else {
+            let Some(seen) = location.store().get(key, ByteRange::ALL, None)? else {
                 return Ok(());
             };
-            let outcome = self.draft(&key, &spec, Some(seen.bytes.clone()), |draft| {
-                draft.clear(part, self.workers)
-            })?;
-            self.commit(chunk, &key, outcome, Replaces::Seen(Some(&seen)))
+            let outcome = self
+                .draft(object, Some(seen.bytes.clone()), |draft| draft.clear(part, self.workers))?;
+            self.commit(object, outcome, Replaces::Seen(Some(&seen)))
         })
     }
 
     fn draft(
         &self,
-        key: &str,
-        spec: &ChunkSpec,
+        Object { key, spec, .. }: &Object,
         old: Option<Bytes>,
         change: impl FnOnce(&mut Draft) -> Result<(), zarr_shard::Error>,
     ) -> Result<Outcome> {
@@ -99,18 +109,17 @@ impl Writer<'_> {
 
     /// Whether no append has put data in the tail of an object that was looked at just before.
     /// One that had would still hold the lock, or would have changed the shape.
-    fn tail_is_unused(&self) -> Result<bool> {
+    fn tail_is_unused(&self, object: &Object) -> Result<bool> {
         let location = &self.state.location;
         Ok(!location.store().is_locked(&self.state.resize_lock())?
-            && self.state.current()?.metadata.shape == self.state.metadata.shape)
+            && self.state.current()?.grid.chunk(&object.chunk).visible == object.spec.visible)
     }
 
     /// As `commit`, for a write that covers all that is visible. It deletes an empty object even
     /// where that cannot be conditional, since no other write to it could have survived.
     fn commit_covering(
         &self,
-        chunk: &Coordinates,
-        key: &str,
+        object: &Object,
         outcome: Outcome,
         seen: Option<&Fetched>,
     ) -> Result<()> {
@@ -118,21 +127,21 @@ impl Writer<'_> {
         if matches!(outcome, Outcome::Empty)
             && seen.is_some()
             && cannot_compare
-            && self.tail_is_unused()?
+            && self.tail_is_unused(object)?
         {
-            return self.commit(chunk, key, outcome, Replaces::Anything);
+            return self.commit(object, outcome, Replaces::Anything);
         }
-        self.commit(chunk, key, outcome, Replaces::Seen(seen))
+        self.commit(object, outcome, Replaces::Seen(seen))
     }
 
-    pub fn commit(
+    pub(super) fn commit(
         &self,
-        chunk: &Coordinates,
-        key: &str,
+        object: &Object,
         outcome: Outcome,
         replaces: Replaces,
     ) -> Result<()> {
         let (location, store) = (&self.state.location, self.state.location.store());
+        let Object { chunk, key, spec } = object;
         let condition = match (replaces, &outcome) {
             (_, Outcome::Unchanged) | (Replaces::Seen(None), Outcome::Empty) => return Ok(()),
             (Replaces::Anything, _) => Condition::Always,
@@ -151,7 +160,7 @@ impl Writer<'_> {
             }
             // A plain deletion could remove what another writer has just stored.
             _ => {
-                let empty = self.state.layout.encode_empty(&self.state.grid.chunk(chunk).shape);
+                let empty = self.state.layout.encode_empty(&spec.shape);
                 vec![empty.map_err(|cause| Error::chunk(key, cause))?]
             }
         };

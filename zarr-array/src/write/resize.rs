@@ -7,7 +7,7 @@ use zarr_index::{Index, Part, Selection};
 use zarr_store::{Condition, Lock};
 
 use super::edges::Beyond;
-use super::object::Writer;
+use super::object::{Object, Writer};
 use super::{for_each_key, for_each_object, stored};
 use crate::state::State;
 use crate::threads::Scoped;
@@ -115,16 +115,17 @@ fn clear_exposed(turn: &Turn, after: &Arc<State>) -> Result<()> {
     let size =
         chunks.first().map_or(0, |chunk| after.layout.decoded_size(&after.grid.chunk(chunk).shape));
     for_each_object(location, &turn.workers, chunks.len(), size, |nth| {
-        let (chunk, spec) = (&chunks[nth], after.grid.chunk(&chunks[nth]));
+        let object = Object::at(after, chunks[nth].clone());
+        let spec = &object.spec;
         if spec.origin.iter().zip(old_shape).any(|(origin, old)| origin >= old) {
-            return Ok(location.store().delete(&after.key(chunk), Condition::Always)?);
+            return Ok(location.store().delete(&object.key, Condition::Always)?);
         }
         for (axis, old) in old_shape.iter().enumerate() {
             let mut exposed: Vec<Range<u64>> =
                 spec.visible.iter().map(|&length| 0..length).collect();
             exposed[axis].start = old - spec.origin[axis];
             if !exposed[axis].is_empty() {
-                writer.clear_object(chunk, &Part::uniform(exposed))?;
+                writer.clear_object(&object, &Part::uniform(exposed))?;
             }
         }
         Ok(())

@@ -9,7 +9,7 @@ use zarr_store::{ByteRange, Fetched};
 
 use super::edges::Beyond;
 use super::for_each_object;
-use super::object::{Replaces, Writer};
+use super::object::{Object, Replaces, Writer};
 use super::resize::{Turn, slab};
 use crate::data::c_strides;
 use crate::state::State;
@@ -210,7 +210,7 @@ impl Row {
         strides[..=axis].rotate_left(1);
         let part = slab(axis, self.encoded..self.position)
             .resolve(&state.grid)?
-            .into_strided_part(&strides);
+            .into_strided_part(0, &strides);
         let split = part.split(state.grid.dimensions())?;
         self.objects.resize_with(self.objects.len().max(split.len()), Mutex::default);
 
@@ -247,18 +247,18 @@ impl InProgress {
     }
 
     fn commit(self, writer: &Writer, axis: usize, start: u64) -> Result<()> {
-        let (state, key) = (writer.state, writer.state.key(&self.chunk));
-        let outcome = self.draft.finish().map_err(|cause| Error::chunk(&key, cause))?;
+        let (state, object) = (writer.state, Object::at(writer.state, self.chunk));
+        let Object { key, spec, .. } = &object;
+        let outcome = self.draft.finish().map_err(|cause| Error::chunk(key, cause))?;
         let pieces =
             if let Outcome::Stored(pieces) = &outcome { Some(pieces.clone()) } else { None };
         let replaces =
             self.seen.as_ref().map_or(Replaces::Anything, |seen| Replaces::Seen(seen.as_ref()));
-        match writer.commit(&self.chunk, &key, outcome, replaces) {
+        match writer.commit(&object, outcome, replaces) {
             Err(error) if error.is_conflict() => {}
             result => return result,
         }
         // Someone changed older cells of this object, so our frames go into their version.
-        let spec = state.grid.chunk(&self.chunk);
         let mut ranges: Vec<_> = spec
             .origin
             .iter()
@@ -275,7 +275,7 @@ impl InProgress {
             &part,
             frames.cells_mut(),
         );
-        read.map_err(|cause| Error::chunk(&key, cause))?;
-        writer.write_object(&self.chunk, &part, frames.view().cells())
+        read.map_err(|cause| Error::chunk(key, cause))?;
+        writer.write_object(&object, &part, frames.view().cells())
     }
 }

@@ -1,0 +1,244 @@
+"""An open array."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _elements, _indexing, _native
+from ._address import Address
+from ._calendar import Calendar
+
+type _Planner = Callable[[tuple[Any, ...], tuple[int, ...]], _indexing.Plan]
+
+
+def open_array(
+    store: str | os.PathLike[str],
+    mode: Literal["r", "r+"] = "r",
+    *,
+    path: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> "Array":
+    """Opens the v2 or v3 array at a path or URL, or at `path` below it. "r+" allows writing."""
+    if mode not in ("r", "r+"):
+        raise ValueError(f'mode is {mode!r}, not "r" or "r+"; create_array makes a new array')
+    return _reopen(Address.of(store, path, storage_options, config), mode == "r", {})
+
+
+def _reopen(address: Address, read_only: bool, attached: dict[int, Calendar]) -> "Array":
+    array = Array(_native.Array(address.location()), address, read_only)
+    for axis, calendar in attached.items():
+        array.attach(axis, calendar)
+    return array
+
+
+class Array:
+    """A Zarr array with NumPy's indexing. `open_array` and `create_array` make one.
+
+    Threads and forked processes can share it. Unpickling opens it again.
+    """
+
+    __module__ = "zarrkit"
+
+    def __init__(self, native: _native.Array, address: Address, read_only: bool) -> None:
+        self._native, self._address, self._read_only = native, address, read_only
+        self._attached: dict[int, Calendar] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._address, self._read_only, self._attached)
+
+    def __repr__(self) -> str:
+        return f"<zarrkit.Array shape={self.shape} dtype={self.dtype}>"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array with no axes has no length")
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a stored array cannot be had without reading it")
+        return np.asarray(self[...], dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._native.shape())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """Little-endian, whatever is stored."""
+        return _elements.dtype_from_json(self._native.numpy_type())
+
+    @property
+    def fill_value(self) -> Any:
+        return _elements.to_array(self._native.fill_value(), (), self.dtype)[()]
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """A copy of `zarr.json` or `.zarray`."""
+        return dict(json.loads(self._native.document()))
+
+    @property
+    def attrs(self) -> MutableMapping[str, Any]:
+        """The attributes. Each change is stored at once, and keeps other writers' changes."""
+        return _Attributes(self)
+
+    @property
+    def write_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
+        """The sizes of the stored objects (the shards, if there are any) on each axis, for Dask."""
+        return tuple(tuple(self._native.object_sizes(axis)) or (0,) for axis in range(self.ndim))
+
+    @property
+    def read_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
+        """The sizes of the chunks (within the shards, if there are any) on each axis, for Dask."""
+        first, *others = self.metadata.get("codecs", [{}])
+        if others or first.get("name") != "sharding_indexed":
+            return self.write_chunk_sizes
+        pairs = zip(self.shape, first["configuration"]["chunk_shape"], strict=True)
+        return tuple(
+            tuple(min(size, length - start) for start in range(0, length, size)) or (0,)
+            for length, size in pairs
+        )
+
+    @property
+    def oindex(self) -> "_Indexer":
+        """Indexing in which each list or mask applies to its own axis."""
+        return _Indexer(self, _indexing.orthogonal)
+
+    @property
+    def vindex(self) -> "_Indexer":
+        """Indexing by arrays of coordinates, or by a mask of the whole array."""
+        return _Indexer(self, _indexing.points)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._read(key, _indexing.like_numpy)
+
+    def __setitem__(self, key: Any, values: ArrayLike) -> None:
+        self._write(key, _indexing.like_numpy, values)
+
+    def read_batch(self, keys: Iterable[Any]) -> list[Any]:
+        """`[array[key] for key in keys]`, in one call that fetches and decodes each chunk once."""
+        keys = [_indexing.as_tuple(key) for key in keys]
+        plans = [self._plan(key, _indexing.like_numpy) for key in keys]
+        results = self._native.read_batch([selection for selection, _ in plans])
+        return [
+            self._result(key, plan, *result) for key, plan, result in zip(keys, plans, results, strict=True)
+        ]
+
+    def resize(self, new_shape: int | Iterable[int]) -> None:
+        """Changes the shape. Cells that this exposes read as the fill value."""
+        self._writable().resize(lengths(new_shape, "the shape"))
+
+    def append(self, data: ArrayLike, axis: int = 0) -> tuple[int, ...]:
+        """Adds `data` at the stored end of `axis`, and returns the new shape."""
+        native, values = self._writable(), np.asarray(data, self.dtype)
+        return tuple(native.append(normalize_axis_index(axis, self.ndim), *_flattened(values)))
+
+    def attach(self, axis: int, calendar: Calendar) -> None:
+        """Makes `axis` grow by the calendar. Only the edges are stored, so repeat it after opening."""
+        axis = normalize_axis_index(axis, self.ndim)
+        self._native.attach(axis, calendar)
+        self._attached[axis] = calendar
+
+    def refresh(self) -> None:
+        """Reads the metadata again, to see what others have changed."""
+        self._native.refresh()
+        self.__dict__.pop("dtype", None)
+
+    def _writable(self) -> _native.Array:
+        if self._read_only:
+            raise ValueError('the array is read-only; open it with mode="r+"')
+        return self._native
+
+    def _plan(self, key: tuple[Any, ...], planner: _Planner) -> _indexing.Plan:
+        if planner is _indexing.like_numpy and _indexing.is_plain(key):
+            return key, None
+        return planner(key, self.shape)
+
+    def _result(self, key: tuple[Any, ...], plan: _indexing.Plan, elements: Any, shape: list[int]) -> Any:
+        result = _elements.to_array(elements, shape if plan[1] is None else plan[1], self.dtype)
+        return result if result.ndim or any(index is ... for index in key) else result[()]
+
+    def _read(self, key: Any, planner: _Planner) -> Any:
+        key = _indexing.as_tuple(key)
+        plan = self._plan(key, planner)
+        return self._result(key, plan, *self._native.read(plan[0]))
+
+    def _write(self, key: Any, planner: _Planner, values: ArrayLike) -> None:
+        native, array = self._writable(), np.asarray(values, self.dtype)
+        selection, shape = self._plan(_indexing.as_tuple(key), planner)
+        if shape is not None and array.ndim > 0:
+            # NumPy lets values have more axes than their place, if those have length 1.
+            while array.ndim > len(shape) and len(array) == 1:
+                array = array[0, ...]
+            array = np.broadcast_to(array, shape).reshape(native.shape_of(selection))
+        native.write(selection, *_flattened(array))
+
+
+def _flattened(array: NDArray[Any]) -> tuple[Any, tuple[int, ...], list[int]]:
+    dense = _elements.compact(array)
+    return _elements.flat(dense), array.shape, _elements.strides(dense)
+
+
+def lengths(given: Any, name: str) -> list[int]:
+    numbers = [given] if np.ndim(given) == 0 and not isinstance(given, Iterator) else list(given)
+    if not all(isinstance(number, int | np.integer) and 0 <= number < 2**64 for number in numbers):
+        raise ValueError(f"{name} must be made of integers from 0 up, and is {given!r:.60}")
+    return [int(number) for number in numbers]
+
+
+class _Indexer:
+    def __init__(self, array: Array, planner: _Planner) -> None:
+        self._array, self._planner = array, planner
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._array._read(key, self._planner)
+
+    def __setitem__(self, key: Any, values: ArrayLike) -> None:
+        self._array._write(key, self._planner, values)
+
+
+class _Attributes(MutableMapping[str, Any]):
+    def __init__(self, array: Array) -> None:
+        self._array = array
+
+    def _all(self) -> dict[str, Any]:
+        return dict(json.loads(self._array._native.attributes()))
+
+    def __getitem__(self, name: str) -> Any:
+        return self._all()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all())
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def __repr__(self) -> str:
+        return repr(self._all())
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.update({name: value})
+
+    def __delitem__(self, name: str) -> None:
+        if name not in self:
+            raise KeyError(name)
+        self._array._writable().update_attributes("{}", [name])
+
+    def update(self, other: Any = (), /, **more: Any) -> None:
+        self._array._writable().update_attributes(_elements.to_json(dict(other, **more)), [])

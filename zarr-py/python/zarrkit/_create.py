@@ -1,0 +1,164 @@
+"""Makes a new array from zarr-python's arguments."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _elements, _native
+from ._address import Address
+from ._array import Array, lengths
+from ._calendar import Calendar
+
+type _Grid = int | Sequence[int | Sequence[int] | Calendar]
+
+_VARIABLE: dict[object, str] = {
+    str: "T",
+    "str": "T",
+    "string": "T",
+    bytes: "O",
+    "bytes": "O",
+    "variable_length_bytes": "O",
+}
+
+
+def create_array(
+    store: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    shape: int | Iterable[int] | None = None,
+    dtype: DTypeLike | None = None,
+    data: ArrayLike | None = None,
+    chunks: _Grid | Literal["auto"] = "auto",
+    shards: _Grid | None = None,
+    filters: Any = "auto",
+    compressors: Any = "auto",
+    serializer: Any = "auto",
+    fill_value: Any = None,
+    order: Literal["C", "F"] | None = None,
+    zarr_format: Literal[2, 3] = 3,
+    attributes: Mapping[str, Any] | None = None,
+    chunk_key_encoding: Any = None,
+    dimension_names: Iterable[str | None] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    config: Mapping[str, Any] | None = None,
+    write_data: bool = True,
+) -> Array:
+    """Creates an array at a path or URL, or at `name` below it, as `zarr.create_array` does.
+
+    An axis of `chunks` or `shards` is a length, a list of edges, or `months(...)` or `years(...)`.
+    A codec is a name, a dict as in the metadata, or an object from zarr-python or numcodecs.
+    """
+    if data is not None:
+        if shape is not None or dtype is not None:
+            raise ValueError("data has its own shape and dtype, so give either it or them")
+        data = np.asarray(data)
+        shape, dtype = data.shape, data.dtype
+    if shape is None or dtype is None:
+        raise ValueError("give shape and dtype, or data")
+    if zarr_format not in (2, 3) or order not in (None, "C", "F"):
+        raise ValueError('zarr_format is 2 or 3, and order is "C" or "F"')
+    shape, numpy_type = lengths(shape, "the shape"), _dtype(dtype)
+    address = Address.of(store, name, storage_options, config)
+    description: _native.Description = {
+        "shape": shape,
+        "numpy_type": _elements.dtype_to_json(numpy_type),
+        "chunks": None if _is_auto(chunks) else _grid(chunks, shape, "chunks"),
+        "shards": None if shards is None else _grid(shards, shape, "shards"),
+        "filters": _codecs(filters, zarr_format) or [],
+        "serializer": None if _is_auto(serializer) else _codec(serializer, zarr_format),
+        "compressors": _codecs(compressors, zarr_format),
+        "fill_element": None if fill_value is None else _fill_element(fill_value, numpy_type),
+        "fortran_order": order == "F",
+        "zarr_format": zarr_format,
+        "attributes": _elements.to_json(dict(attributes or {})),
+        "key_encoding": None if chunk_key_encoding is None else _key_encoding(chunk_key_encoding),
+        "dimension_names": None if dimension_names is None else list(dimension_names),
+        "overwrite": overwrite,
+    }
+    # Values that cannot be converted must not cost the user an array that is overwritten.
+    if data is not None and write_data:
+        data = np.asarray(data, _elements.little_endian(numpy_type))
+    array = Array(_native.Array.create(address.location(), description), address, read_only=False)
+    for axis, edges in enumerate(description["shards"] or description["chunks"] or []):
+        if isinstance(edges, Calendar):
+            array.attach(axis, edges)
+    if data is not None and write_data:
+        array[...] = data
+    return array
+
+
+def _is_auto(given: Any) -> bool:
+    return isinstance(given, str) and given == "auto"
+
+
+def _dtype(given: Any) -> np.dtype[Any]:
+    if isinstance(given, str | type) and given in _VARIABLE:
+        return np.dtype(_VARIABLE[given])
+    dtype = _elements.dtype_from_json('"bfloat16"') if given == "bfloat16" else np.dtype(given)
+    if dtype.kind == "O":
+        raise ValueError(
+            "Python objects cannot be stored; for text or bytes of any length, give dtype=str or dtype=bytes"
+        )
+    return dtype
+
+
+def _grid(given: Any, shape: list[int], name: str) -> list[int | list[int] | Calendar]:
+    axes = [given] * len(shape) if isinstance(given, int | np.integer) else given
+    if not isinstance(axes, Sequence | np.ndarray) or isinstance(axes, str) or len(axes) != len(shape):
+        raise ValueError(f"{name} needs one entry for each of the {len(shape)} axes, and is {given!r:.60}")
+
+    def axis(edges: Any, length: int) -> int | list[int] | Calendar:
+        if isinstance(edges, Calendar):
+            return edges
+        if np.ndim(edges) > 0:
+            return lengths(edges, name)
+        return max(length, 1) if edges == -1 else lengths(edges, name)[0]
+
+    return [axis(edges, length) for edges, length in zip(axes, shape, strict=True)]
+
+
+def _codecs(given: Any, zarr_format: int) -> list[str] | None:
+    if _is_auto(given):
+        return None
+    each = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return [_codec(codec, zarr_format) for codec in each]
+
+
+def _codec(given: Any, zarr_format: int) -> str:
+    if hasattr(given, "to_dict"):
+        # zarr-python's blosc has stand-ins for the settings that follow from the data type.
+        stand_ins, given = getattr(given, "_tunable_attrs", ()), given.to_dict()
+        for name in stand_ins:
+            del given["configuration"][name]
+    elif hasattr(given, "get_config"):
+        given = given.get_config()
+    if zarr_format == 3 and isinstance(given, Mapping) and "id" in given:
+        settings = dict(given)
+        given = {"name": f"numcodecs.{settings.pop('id')}", "configuration": settings}
+    return _elements.to_json(given)
+
+
+def _fill_element(value: Any, dtype: np.dtype[Any]) -> bytes:
+    if _elements.varies(dtype):
+        wanted = str if dtype.kind == "T" else bytes
+        if not isinstance(value, wanted):
+            raise TypeError(f"the fill value must be {wanted.__name__}, not {type(value).__name__}")
+        return value.encode() if isinstance(value, str) else value
+    element = np.array(value, _elements.little_endian(dtype))
+    is_cut = dtype.kind in "iuSU" and isinstance(value, float | str | bytes) and element[()] != value
+    if element.ndim > 0 or is_cut:
+        raise ValueError(f"the fill value {value!r:.60} is not one value of {dtype}")
+    return element.tobytes()
+
+
+def _key_encoding(given: Any) -> tuple[str, str]:
+    given = given.to_dict() if hasattr(given, "to_dict") else given
+    name = given["name"]
+    separator = given.get("configuration", given).get("separator", "." if name == "v2" else "/")
+    if name not in ("default", "v2") or separator not in ("/", "."):
+        raise ValueError('chunk_key_encoding has the name "default" or "v2", and the separator "/" or "."')
+    return name, separator

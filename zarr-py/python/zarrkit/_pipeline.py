@@ -1,0 +1,174 @@
+"""A codec pipeline for zarr-python."""
+
+import asyncio
+import json
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from zarr import config
+from zarr.abc.codec import GetResult
+from zarr.abc.store import Store
+from zarr.codecs import ShardingCodec
+from zarr.core.array import create_codec_pipeline
+from zarr.core.buffer import NDBuffer
+from zarr.core.codec_pipeline import BatchedCodecPipeline
+from zarr.errors import UnstableSpecificationWarning
+
+from . import _batch, _elements, _stores
+from ._native import Pipeline
+
+
+class FallbackWarning(UserWarning):
+    """An array is handled by zarr-python's own code, and so without our safe concurrent writes."""
+
+    __module__ = "zarrkit"
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    # Not the loop's own executor: a store's methods need that one while these threads wait for them.
+    return ThreadPoolExecutor(64, thread_name_prefix="zarrkit")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_threads.cache_clear)
+
+
+class _Engine:
+    """The native pipeline of one array. It is made on first use, and again when its setting changes."""
+
+    def __init__(self, metadata: Any) -> None:
+        self.metadata = metadata
+        self.dtype = _elements.little_endian(metadata.dtype.to_native_dtype())
+        self._made: tuple[object, Pipeline | None] = (None, None)
+        self._has_warned = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Engine, (self.metadata,)
+
+    def warn_once(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(message, FallbackWarning, stacklevel=1)
+
+    def fall_back(self, reason: object) -> None:
+        self.warn_once(f"zarrkit leaves an array to zarr-python's pipeline: {reason}")
+
+    async def prepare(
+        self, batch: list[Any], array: object, *, is_write: bool
+    ) -> tuple[Pipeline, list[_batch.Chunk]] | None:
+        first, spec, *_ = batch[0]
+        if not isinstance(array, np.ndarray):
+            self.fall_back(f"its values are in a {type(array).__name__}, not a NumPy array")
+            return None
+        # A key is the array's path, and then as many names as any chunk's key has.
+        depth = self.metadata.encode_chunk_key((0,) * len(spec.shape)).count("/") + 1
+        path = "/".join(first.path.split("/")[:-depth])
+        route = await _stores.route(first.store, spec.prototype)
+        options = {
+            "write_empty_chunks": spec.config.write_empty_chunks,
+            "threads": config.get("codec_pipeline.max_workers", None) or 0,
+        }
+        made, setting = self._made, (id(first.store), route, path, options)
+        if made[0] != setting:
+            made = self._made = setting, self._make(route, path, options)
+        if made[1] is None:
+            return None
+        if is_write and isinstance(route, _stores.Bridge) and _stores.is_bucket(first.store):
+            self.warn_once(
+                "zarrkit has no client for this bucket with these options, so it uses the store's own methods, "
+                "and processes that write to one chunk or shard can lose each other's changes"
+            )
+        skipped = len(path) + bool(path)
+        return made[1], [
+            _batch.Chunk(stored.path[skipped:], spec.shape, *rest) for stored, spec, *rest in batch
+        ]
+
+    def _make(self, route: _stores.Route, path: str, options: dict[str, Any]) -> Pipeline | None:
+        metadata = self.metadata
+        codecs = list(
+            _nested(metadata.codecs)
+            if metadata.zarr_format == 3
+            else (*(metadata.filters or ()), metadata.compressor)
+        )
+        # Another class can be registered under a standard name, and do anything.
+        for part in (metadata.dtype, getattr(metadata, "chunk_key_encoding", None), *codecs):
+            if part is not None and type(part).__module__.partition(".")[0] not in ("zarr", "numcodecs"):
+                self.fall_back(
+                    f"{type(part).__module__}.{type(part).__name__} is not from zarr-python or numcodecs"
+                )
+                return None
+        order = next(
+            (codec.subchunk_write_order for codec in codecs if isinstance(codec, ShardingCodec)), "morton"
+        )
+        with warnings.catch_warnings(action="ignore", category=UnstableSpecificationWarning):
+            document = json.dumps(metadata.to_dict() | {"attributes": {}})
+        try:
+            location = _stores.location(route).at(path, subchunk_write_order=order, **options)
+            return Pipeline(location, document, metadata.zarr_format)
+        except ValueError as reason:
+            self.fall_back(str(reason).replace(f'"{path}/', '"', 1))
+            return None
+
+
+def _nested(codecs: Iterable[Any]) -> Iterator[Any]:
+    for codec in codecs:
+        yield codec
+        if isinstance(codec, ShardingCodec):
+            yield from _nested((*codec.codecs, *codec.index_codecs))
+
+
+@dataclass(frozen=True)
+class CodecPipeline(BatchedCodecPipeline):
+    """Reads and writes zarr-python's chunks on our engine. To use it:
+
+    zarr.config.set({"codec_pipeline.path": "zarrkit.CodecPipeline"})
+    """
+
+    # zarr-python finds a pipeline by its module and name.
+    __module__ = "zarrkit"
+
+    # `None` in a pipeline that belongs to no array, such as one within a shard.
+    _engine: _Engine | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def from_array_metadata_and_store(cls, array_metadata: Any, store: Store) -> Self:
+        default = create_codec_pipeline(array_metadata)
+        return cls(
+            **{part.name: getattr(default, part.name) for part in fields(BatchedCodecPipeline)},
+            _engine=_Engine(array_metadata),
+        )
+
+    async def read(
+        self, batch_info: Iterable[Any], out: NDBuffer, drop_axes: tuple[int, ...] = ()
+    ) -> tuple[GetResult, ...]:
+        batch, array = list(batch_info), out.as_ndarray_like()
+        if not (
+            batch and self._engine and (prepared := await self._engine.prepare(batch, array, is_write=False))
+        ):
+            return await super().read(batch, out, drop_axes)
+        run = asyncio.get_running_loop().run_in_executor
+        absent = set(
+            await run(_threads(), _batch.read, *prepared, drop_axes, np.asarray(array), self._engine.dtype)
+        )
+        return tuple(
+            GetResult(status="missing" if stored.path in absent else "present") for stored, *_ in batch
+        )
+
+    async def write(
+        self, batch_info: Iterable[Any], value: NDBuffer, drop_axes: tuple[int, ...] = ()
+    ) -> None:
+        batch, array = list(batch_info), value.as_ndarray_like()
+        if not (
+            batch and self._engine and (prepared := await self._engine.prepare(batch, array, is_write=True))
+        ):
+            return await super().write(batch, value, drop_axes)
+        batch[0][0].store._check_writable()
+        run = asyncio.get_running_loop().run_in_executor
+        await run(_threads(), _batch.write, *prepared, drop_axes, np.asarray(array), self._engine.dtype)

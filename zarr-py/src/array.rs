@@ -1,0 +1,155 @@
+//! An open array.
+
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use zarr_array::meta::ByteOrder;
+use zarr_array::{DataType, Json, Values};
+
+use crate::create::{Calendar, Description};
+use crate::elements::{to_python, with_view};
+use crate::error::Result;
+use crate::location::Location;
+use crate::selection::selection;
+
+/// The lock is held only under the GIL, so never for long and never during a fork.
+#[pyclass(frozen, module = "zarrkit._native")]
+pub struct Array(Mutex<zarr_array::Array>);
+
+type Read = (Py<PyAny>, Vec<u64>);
+
+impl Array {
+    fn handle(&self) -> zarr_array::Array {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut zarr_array::Array) -> Result<T>) -> Result<T> {
+        let mut array = self.handle();
+        let result = change(&mut array)?;
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = array;
+        Ok(result)
+    }
+}
+
+fn with_shape(py: Python, values: Values) -> Result<Read> {
+    let shape = values.shape().to_vec();
+    Ok((to_python(py, values)?, shape))
+}
+
+#[pymethods]
+impl Array {
+    #[new]
+    fn open(py: Python, location: &Location) -> Result<Self> {
+        Ok(Self(py.detach(|| zarr_array::Array::open(&location.0))?.into()))
+    }
+
+    #[staticmethod]
+    fn create(py: Python, location: &Location, description: Description) -> Result<Self> {
+        let builder = description.builder()?;
+        Ok(Self(py.detach(|| builder.create(&location.0))?.into()))
+    }
+
+    fn shape(&self) -> Vec<u64> {
+        self.handle().shape().to_vec()
+    }
+
+    fn numpy_type(&self) -> String {
+        match self.handle().data_type() {
+            DataType::String => Json::from("T"),
+            DataType::Bytes => "O".into(),
+            fixed => fixed.to_numpy(&ByteOrder::Little),
+        }
+        .to_string()
+    }
+
+    fn fill_value(&self, py: Python) -> Result<Py<PyAny>> {
+        let array = self.handle();
+        let (data_type, fill) = (array.data_type(), array.metadata().fill_element());
+        match data_type.size() {
+            Some(_) => to_python(py, Values::from_bytes(data_type.clone(), &[], fill)?),
+            None => crate::elements::to_list(py, data_type, [&fill[..]].into_iter()),
+        }
+    }
+
+    fn document(&self) -> String {
+        self.handle().metadata().to_json().to_string()
+    }
+
+    fn attributes(&self) -> String {
+        Json::from(self.handle().attributes().clone()).to_string()
+    }
+
+    fn object_sizes(&self, axis: usize) -> Vec<u64> {
+        let array = self.handle();
+        let (dimension, length) = (&array.grid().dimensions()[axis], array.shape()[axis]);
+        let size = |chunk| dimension.chunk_size(chunk).min(length - dimension.chunk_start(chunk));
+        (0..dimension.chunk_count(length)).map(size).collect()
+    }
+
+    fn shape_of(&self, key: &Bound<PyAny>) -> Result<Vec<u64>> {
+        Ok(self.handle().shape_of(&selection(key)?)?)
+    }
+
+    fn read(&self, py: Python, key: &Bound<PyAny>) -> Result<Read> {
+        let (array, selection) = (self.handle(), selection(key)?);
+        with_shape(py, py.detach(|| array.read(selection))?)
+    }
+
+    fn read_batch(&self, py: Python, keys: Vec<Bound<PyAny>>) -> Result<Vec<Read>> {
+        let (array, selections) =
+            (self.handle(), keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?);
+        py.detach(|| array.read_batch(&selections))?
+            .into_iter()
+            .map(|values| with_shape(py, values))
+            .collect()
+    }
+
+    fn write(
+        &self,
+        key: &Bound<PyAny>,
+        elements: &Bound<PyAny>,
+        shape: Vec<u64>,
+        strides: Vec<usize>,
+    ) -> Result<()> {
+        let (array, selection) = (self.handle(), selection(key)?);
+        with_view(elements, array.data_type(), |view| {
+            array.write(selection, view.strided(&shape, &strides)?)
+        })
+    }
+
+    fn append(
+        &self,
+        axis: usize,
+        elements: &Bound<PyAny>,
+        shape: Vec<u64>,
+        strides: Vec<usize>,
+    ) -> Result<Vec<u64>> {
+        self.change(|array| {
+            with_view(elements, &array.data_type().clone(), |view| {
+                array.append(axis, view.strided(&shape, &strides)?)
+            })?;
+            Ok(array.shape().to_vec())
+        })
+    }
+
+    fn resize(&self, py: Python, shape: Vec<u64>) -> Result<()> {
+        self.change(|array| Ok(py.detach(|| array.resize(shape))?))
+    }
+
+    fn attach(&self, axis: usize, calendar: Calendar) -> Result<()> {
+        self.change(|array| Ok(array.attach(axis, calendar.dimension()?)?))
+    }
+
+    fn refresh(&self, py: Python) -> Result<()> {
+        self.change(|array| Ok(py.detach(|| array.refresh())?))
+    }
+
+    fn update_attributes(&self, py: Python, added: &str, removed: Vec<String>) -> Result<()> {
+        let added = Json::parse(added.as_bytes())?.as_object().cloned().unwrap_or_default();
+        let update = |attributes: &mut zarr_array::meta::Object| {
+            attributes.retain(|name, _| !removed.contains(name));
+            attributes.extend(added.clone());
+        };
+        self.change(|array| Ok(py.detach(|| array.update_attributes(update))?))
+    }
+}

@@ -1,0 +1,17 @@
+//! `zarrkit._native`. The package in `python/` is its only caller, and `_native.pyi` describes it.
+#![cfg(feature = "python")]
+
+mod array;
+mod create;
+mod elements;
+mod error;
+mod location;
+mod pipeline;
+mod python_store;
+mod selection;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{array::Array, location::Location, pipeline::Pipeline};
+}

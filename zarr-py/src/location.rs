@@ -1,0 +1,85 @@
+//! A folder in a store, with options.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use zarr_array::store::{LocalStore, StoreOptions};
+use zarr_array::{InnerOrder, Threads};
+
+use crate::error::Result;
+use crate::python_store::PythonStore;
+
+#[pyclass(frozen, module = "zarrkit._native")]
+pub struct Location(pub zarr_array::Location);
+
+#[pymethods]
+impl Location {
+    #[new]
+    #[pyo3(signature = (address, settings, *, anonymous = false, durable = false, forbidden_is_missing = false))]
+    fn new(
+        py: Python,
+        address: PathBuf,
+        settings: Vec<(String, String)>,
+        anonymous: bool,
+        durable: bool,
+        forbidden_is_missing: bool,
+    ) -> Result<Self> {
+        let mut options = StoreOptions::default();
+        (options.settings, options.anonymous) = (settings, anonymous);
+        (options.durable, options.forbidden_is_missing) = (durable, forbidden_is_missing);
+        Ok(Self(py.detach(|| zarr_array::Location::open(address, &options))?))
+    }
+
+    /// A local folder, whatever its name looks like.
+    #[staticmethod]
+    fn folder(path: PathBuf) -> Self {
+        Self(zarr_array::Location::new(LocalStore::new(path)))
+    }
+
+    #[staticmethod]
+    fn bridged(bridge: Py<PyAny>, max_requests: usize) -> Self {
+        Self(zarr_array::Location::new(PythonStore(bridge)).with(|options| {
+            // Splitting a request takes the object's size, which such a store does not tell.
+            (options.network.max_requests, options.network.max_request_size) =
+                (max_requests, u64::MAX);
+        }))
+    }
+
+    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, threads = 0, subchunk_write_order = "morton"))]
+    fn at(
+        &self,
+        path: &str,
+        write_empty_chunks: bool,
+        read_missing_chunks: bool,
+        single_writer: bool,
+        threads: usize,
+        subchunk_write_order: &str,
+    ) -> Result<Self> {
+        let inner_order = match subchunk_write_order {
+            "morton" => InnerOrder::Morton,
+            "lexicographic" | "unordered" => InnerOrder::Lexicographic,
+            "colexicographic" => InnerOrder::Colexicographic,
+            _ => return Err("subchunk_write_order is not one of morton, lexicographic, colexicographic and unordered".into()),
+        };
+        Ok(Self(self.0.join(path)?.with(|options| {
+            (options.write_empty_chunks, options.require_chunks) =
+                (write_empty_chunks, !read_missing_chunks);
+            (options.single_writer, options.inner_order) = (single_writer, inner_order);
+            options.threads = pool(threads);
+        })))
+    }
+}
+
+/// Arrays that ask for the same number of threads share them.
+fn pool(count: usize) -> Threads {
+    // It is locked only under the GIL, so never during a fork.
+    static POOLS: Mutex<BTreeMap<usize, Threads>> = Mutex::new(BTreeMap::new());
+    POOLS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(count)
+        .or_insert_with(|| Threads::new(count))
+        .clone()
+}

@@ -1,0 +1,183 @@
+//! Any zarr-python store, through its own methods.
+//!
+//! Such a store has no versions. Counters in this process stand in for them, so its threads lose
+//! none of each other's changes. Other processes are not seen.
+
+use std::convert::Infallible;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pyo3::buffer::PyBuffer;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tokio::sync::oneshot;
+use zarr_array::store::{
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, PendingGet, PerProcess, Store,
+    Version,
+};
+
+type Result<T> = std::result::Result<T, Error>;
+type Answer = PyResult<Option<Vec<u8>>>;
+
+/// Stands for the size of an object of which only a part was read.
+const UNKNOWN_SIZE: u64 = 1 << 62;
+
+/// The `Bridge` of `_stores.py`.
+#[derive(Debug)]
+pub struct PythonStore(pub Py<PyAny>);
+
+/// Keys share these by their hash, which at worst makes a call try again.
+#[derive(Default)]
+struct Counter {
+    /// Odd while a change is under way.
+    changes: AtomicU64,
+    turn: Mutex<()>,
+}
+
+fn counter(key: &str) -> Arc<Counter> {
+    static COUNTERS: PerProcess<Vec<Arc<Counter>>> = PerProcess::new();
+    let Ok(all) = COUNTERS
+        .get_or_try_init(|| Ok::<_, Infallible>((0..1 << 12).map(|_| Arc::default()).collect()));
+    all[BuildHasherDefault::<DefaultHasher>::new().hash_one(key) as usize % all.len()].clone()
+}
+
+impl Counter {
+    fn is_at(&self, version: &Version) -> bool {
+        let changes = self.changes.load(Ordering::SeqCst);
+        changes.is_multiple_of(2) && version.token() == Some(&changes)
+    }
+}
+
+/// Is called with the finished `concurrent.futures.Future` of a request.
+#[pyclass]
+struct Reply(Option<oneshot::Sender<Answer>>);
+
+#[pymethods]
+impl Reply {
+    fn __call__(&mut self, future: &Bound<PyAny>) {
+        let bytes = |result: Bound<PyAny>| {
+            (!result.is_none()).then(|| PyBuffer::get(&result)?.to_vec(future.py())).transpose()
+        };
+        self.0.take().map(|sender| sender.send(future.call_method0("result").and_then(bytes)));
+    }
+}
+
+impl PythonStore {
+    /// `start` calls a method of the bridge.
+    async fn request(
+        &self,
+        key: &str,
+        start: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
+    ) -> Result<Option<Vec<u8>>> {
+        let (sender, receiver) = oneshot::channel();
+        let failed = |cause| Error::io("reach", key, cause);
+        Python::attach(|py| {
+            start(self.0.bind(py))?
+                .call_method1("add_done_callback", (Reply(Some(sender)),))
+                .map(drop)
+        })
+        .map_err(|error| failed(io::Error::other(error)))?;
+        let answer =
+            receiver.await.map_err(|_| failed(io::Error::other("its event loop has closed")))?;
+        answer.map_err(|error| failed(io::Error::other(error)))
+    }
+
+    async fn fetch(
+        &self,
+        key: &str,
+        range: ByteRange,
+        pinned: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        let counter = counter(key);
+        let version = Version::weak(counter.changes.load(Ordering::SeqCst));
+        let found = self.request(key, |bridge| match &range {
+            ByteRange::Span(span) if span.is_empty() => bridge.call_method1("find", (key,)),
+            ByteRange::Span(span) => bridge.call_method1("get_span", (key, span.start, span.end)),
+            ByteRange::Suffix(len) => bridge.call_method1("get_suffix", (key, len)),
+            _ => bridge.call_method1("get", (key,)),
+        });
+        let found = found.await?;
+        if pinned.is_some_and(|pinned| found.is_none() || !counter.is_at(pinned)) {
+            return Err(Error::conflict(key));
+        }
+        let Some(bytes) = found else { return Ok(None) };
+        let len = bytes.len() as u64;
+        let size = match &range {
+            ByteRange::Span(span) if span.start + len < span.end => span.start + len,
+            ByteRange::Suffix(wanted) if len < *wanted => len,
+            ByteRange::Span(_) | ByteRange::Suffix(_) => UNKNOWN_SIZE,
+            whole => whole.resolve(key, len)?.end,
+        };
+        Ok(Some(Fetched::new(bytes.into(), size, Some(version))))
+    }
+
+    fn change(
+        &self,
+        key: &str,
+        condition: Condition,
+        start: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
+    ) -> Result<()> {
+        let counter = counter(key);
+        let _turn = counter.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let holds = match condition {
+            Condition::Always => true,
+            Condition::Absent => self.get(key, ByteRange::NONE, None)?.is_none(),
+            Condition::Unchanged(version) => counter.is_at(version),
+        };
+        if !holds {
+            return Err(Error::conflict(key));
+        }
+        counter.changes.fetch_add(1, Ordering::SeqCst);
+        let outcome = pollster::block_on(self.request(key, start));
+        counter.changes.fetch_add(1, Ordering::SeqCst);
+        outcome.map(drop)
+    }
+}
+
+impl Store for PythonStore {
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        (capabilities.remote, capabilities.conditional_put, capabilities.conditional_delete) =
+            (true, true, true);
+        capabilities
+    }
+
+    fn get(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        pollster::block_on(self.fetch(key, range, version))
+    }
+
+    fn get_async(
+        self: Arc<Self>,
+        key: String,
+        range: ByteRange,
+        version: Option<Version>,
+    ) -> PendingGet {
+        Box::pin(async move { self.fetch(&key, range, version.as_ref()).await })
+    }
+
+    fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
+        Ok(counter(key).is_at(version))
+    }
+
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        let bytes = pieces.concat();
+        self.change(key, condition, |bridge| {
+            bridge.call_method1("set", (key, PyBytes::new(bridge.py(), &bytes)))
+        })
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        self.change(key, condition, |bridge| bridge.call_method1("delete", (key,)))
+    }
+
+    fn list(&self, _: &str) -> Result<Listing> {
+        Err(Error::Unsupported("list its keys"))
+    }
+}

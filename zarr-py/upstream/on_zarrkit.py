@@ -1,0 +1,44 @@
+"""A pytest plug-in that puts zarr-python's own tests on our pipeline, and counts what falls back."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pytest
+import zarr
+from zarrkit import _pipeline
+
+EXCEPTIONS = tomllib.loads((Path(__file__).parent / "exceptions.toml").read_text())["exception"]
+calls = Counter[str]()
+
+
+def counted(prepare: Callable[..., Any]) -> Callable[..., Any]:
+    async def count(*arguments: Any, **more: Any) -> Any:
+        prepared = await prepare(*arguments, **more)
+        calls["ran on zarrkit" if prepared else "fell back"] += 1
+        return prepared
+
+    return count
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    # The tests reset the settings, so ours must be the default.
+    zarr.config.defaults.insert(0, {"codec_pipeline": {"path": "zarrkit.CodecPipeline"}})
+    zarr.config.refresh()
+    config.addinivalue_line("filterwarnings", "ignore::zarrkit.FallbackWarning")
+    pytest.MonkeyPatch().setattr(_pipeline._Engine, "prepare", counted(_pipeline._Engine.prepare))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for exception in EXCEPTIONS:
+        for item in items:
+            if item.name.partition("[")[0] in exception["tests"]:
+                item.add_marker(pytest.mark.xfail(reason=exception["reason"], strict=True))
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    print(f"\nPipeline calls: {calls['ran on zarrkit']} ran on zarrkit, {calls['fell back']} fell back")
+    if calls["ran on zarrkit"] <= calls["fell back"]:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
