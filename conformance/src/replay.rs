@@ -2,8 +2,8 @@
 
 use zarr_array::meta::KeyEncoding;
 use zarr_array::{
-    Array, CodecSpec, DataType, Group, GroupMetadata, InnerOrder, Json, Location, Node, Selection,
-    Values,
+    Array, CodecSpec, DataType, Group, GroupMetadata, IndexLocation, InnerOrder, Json, Location,
+    Node, Selection, Values,
 };
 use zarr_array::{VaryingDimension, ZarrFormat};
 
@@ -61,7 +61,7 @@ impl Replay {
                 .unwrap_or_else(|| formula(text(field(operation, "formula")), size));
             Values::from_bytes(array.data_type().clone(), &shape(), bytes)
         };
-        let change_attributes = |attributes: &mut zarr_array::meta::Object| {
+        let change_attributes = |attributes: &mut zarr_array::meta::JsonObject| {
             items(field(operation, "remove"))
                 .iter()
                 .for_each(|name| drop(attributes.shift_remove(text(name))));
@@ -123,7 +123,7 @@ fn create_array(mut location: Location, description: &Json) -> Result<Array, Fai
     let (data_type, byte_order) = DataType::from_numpy(field(description, "dtype"))?;
     let mut builder = Array::builder(numbers(field(description, "shape")), data_type)
         .byte_order(byte_order)
-        .format(format_of(description));
+        .zarr_format(format_of(description));
     for (key, value) in entries(description) {
         let is_set = *value == Json::Bool(true);
         builder = match key.as_str() {
@@ -149,7 +149,11 @@ fn create_array(mut location: Location, description: &Json) -> Result<Array, Fai
                 .iter()
                 .fold(builder, |builder, shape| builder.inner_shards(numbers(shape))),
             "index_codecs" => builder.index_codecs(items(value).iter().map(codec)),
-            "index_location" => builder.index_at_start(text(value) == "start"),
+            "index_location" => builder.index_location(if text(value) == "start" {
+                IndexLocation::Start
+            } else {
+                IndexLocation::End
+            }),
             "filters" => builder.filters(items(value).iter().map(codec)),
             "serializer" => builder.serializer(codec(value)),
             "compressors" => builder.compressors(items(value).iter().map(codec)),
@@ -168,7 +172,7 @@ fn create_array(mut location: Location, description: &Json) -> Result<Array, Fai
                 })
             }
             "write_empty_chunks" => {
-                location = location.with(|options| options.write_empty_chunks = is_set);
+                location = location.with_options(|options| options.write_empty_chunks = is_set);
                 builder
             }
             "inner_order" => {
@@ -181,7 +185,8 @@ fn create_array(mut location: Location, description: &Json) -> Result<Array, Fai
                 let order = orders
                     .into_iter()
                     .find(|order| format!("{order:?}").eq_ignore_ascii_case(text(value)));
-                location = location.with(|options| options.inner_order = order.expect("an order"));
+                location =
+                    location.with_options(|options| options.inner_order = order.expect("an order"));
                 builder
             }
             other => panic!("unknown setting {other:?}"),

@@ -34,7 +34,8 @@ static ALLOCATOR: Counting = Counting;
 /// The allocations and store calls of a one-element write, a cold read and a warm one.
 fn costs(side: u64) -> [(u64, u64); 3] {
     let store = CountingStore::new(Arc::new(MemoryStore::default()));
-    let location = Location::new(store.clone()).with(|options| options.threads = Threads::new(1));
+    let location =
+        Location::new(store.clone()).with_options(|options| options.threads = Threads::new(1));
     let array = Array::builder([side; 3], DataType::UInt8)
         .chunks([1; 3])
         .shards([side; 3])

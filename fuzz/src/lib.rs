@@ -2,10 +2,12 @@
 //! `conformance` includes this file and runs each target on seeded mutations of [`seeds`].
 
 use zarr_array::store::{ByteRange, Condition, MemoryStore, Store};
-use zarr_array::{Array, CodecSpec, DataType, Location, Node, Selection, Threads, Values, s};
+use zarr_array::{
+    Array, CodecSpec, DataType, IndexLocation, Location, Node, Selection, Threads, Values, s,
+};
 
 fn location(store: &MemoryStore) -> Location {
-    Location::new(store.clone()).with(|options| {
+    Location::new(store.clone()).with_options(|options| {
         options.max_chunk_size = 1 << 20;
         options.threads = Threads::new(1);
         options.use_consolidated = Some(true);
@@ -57,7 +59,7 @@ fn sharded(variant: u8, store: &MemoryStore) -> Array {
     // With no checksum, mutations reach the entries.
     let builder = builder
         .index_codecs([CodecSpec::new("bytes").with("endian", "little")])
-        .index_at_start(variant & 1 == 1);
+        .index_location(if variant & 1 == 1 { IndexLocation::Start } else { IndexLocation::End });
     if variant & 2 == 2 { builder.inner_shards([4, 4]) } else { builder }
         .create(location(store))
         .unwrap()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use zarr_grid::{ChunkGrid, DimensionGrid};
-use zarr_meta::{ArrayMetadata, DataType, Object, ZarrFormat};
+use zarr_meta::{ArrayMetadata, DataType, JsonObject, ZarrFormat};
 
 use crate::create::Documents;
 use crate::state::State;
@@ -36,11 +36,11 @@ impl Array {
     }
 
     /// Creates an empty array from finished metadata, such as another array's.
-    pub fn create(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
+    pub fn create_with(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
         Self::store_new(&location.into_location()?, metadata, false)
     }
 
-    /// As [`create`](Self::create), but first removes a Zarr node that is there.
+    /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there.
     pub fn overwrite(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
         Self::store_new(&location.into_location()?, metadata, true)
     }
@@ -98,7 +98,7 @@ impl Array {
     }
 
     /// The user's attributes.
-    pub fn attributes(&self) -> &Object {
+    pub fn attributes(&self) -> &JsonObject {
         &self.metadata().attributes
     }
 
@@ -109,8 +109,8 @@ impl Array {
 
     /// Changes the attributes that are stored now, so that other handles' changes stand.
     /// `change` runs again if another writer comes in between.
-    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut Object)) -> Result<()> {
-        self.state = if self.metadata().format() == ZarrFormat::V2 {
+    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut JsonObject)) -> Result<()> {
+        self.state = if self.metadata().zarr_format() == ZarrFormat::V2 {
             let current = self.state.current()?;
             let mut metadata = current.metadata.clone();
             metadata.attributes = document::update_v2_attributes(self.location(), change)?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tokio::runtime::{Builder, Runtime};
-use zarr_meta::Object;
+use zarr_meta::JsonObject;
 use zarr_store::PerProcess;
 
 use crate::{
@@ -156,7 +156,7 @@ impl AsyncArray {
     /// See [`Array::update_attributes`].
     pub async fn update_attributes(
         &mut self,
-        update: impl FnMut(&mut Object) + Send + 'static,
+        update: impl FnMut(&mut JsonObject) + Send + 'static,
     ) -> Result<()> {
         change(&mut self.0, |array| array.update_attributes(update)).await
     }
@@ -266,7 +266,7 @@ impl AsyncGroup {
     /// See [`Group::update_attributes`].
     pub async fn update_attributes(
         &mut self,
-        update: impl FnMut(&mut Object) + Send + 'static,
+        update: impl FnMut(&mut JsonObject) + Send + 'static,
     ) -> Result<()> {
         change(&mut self.0, |group| group.update_attributes(update)).await
     }

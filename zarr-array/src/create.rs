@@ -1,6 +1,6 @@
 //! Stores the documents of a new node and of its missing parents.
 
-use zarr_meta::{GroupMetadata, Json, Object, ZarrFormat};
+use zarr_meta::{GroupMetadata, Json, JsonObject, ZarrFormat};
 use zarr_store::Condition;
 
 use crate::document::{self, V2_ATTRIBUTES, V3};
@@ -18,7 +18,7 @@ impl Documents {
         location: &Location,
         name: &'static str,
         main: &Json,
-        attributes: &Object,
+        attributes: &JsonObject,
     ) -> Result<Self> {
         let v2_attributes = (name != V3)
             .then(|| document::encode(location, V2_ATTRIBUTES, &attributes.clone().into()));
@@ -32,13 +32,13 @@ impl Documents {
     pub fn of_group(location: &Location, group: &GroupMetadata) -> Result<Self> {
         Self::new(
             location,
-            document::group_document(group.format),
+            document::group_document(group.zarr_format),
             &group.to_json(),
             &group.attributes,
         )
     }
 
-    fn format(&self) -> ZarrFormat {
+    fn zarr_format(&self) -> ZarrFormat {
         format_of(self.name)
     }
 
@@ -83,7 +83,7 @@ impl Documents {
     pub fn prepare(&self, location: &Location, overwrite: bool) -> Result<()> {
         location.check_writable()?;
         let parents = Parents::of(location)?;
-        if parents.format.is_some_and(|format| format != self.format()) {
+        if parents.zarr_format.is_some_and(|format| format != self.zarr_format()) {
             return Err(occupied(location, "the group above it is in the other Zarr format"));
         }
         if let Some(name) = location.path().split('/').find(|name| is_reserved(name)) {
@@ -91,7 +91,7 @@ impl Documents {
         }
         self.make_room(location, overwrite)?;
         for parent in parents.missing.iter().rev() {
-            match Self::of_group(parent, &GroupMetadata::new(self.format()))?.store(parent) {
+            match Self::of_group(parent, &GroupMetadata::new(self.zarr_format()))?.store(parent) {
                 Err(error) if !error.is_conflict() => return Err(error),
                 _ => {}
             }
@@ -159,19 +159,19 @@ pub(crate) struct Parents {
     /// Those that are not groups yet, nearest first.
     missing: Vec<Location>,
     /// The format of the nearest group.
-    pub format: Option<ZarrFormat>,
+    pub zarr_format: Option<ZarrFormat>,
 }
 
 impl Parents {
     pub fn of(location: &Location) -> Result<Self> {
-        let mut parents = Self { missing: Vec::new(), format: None };
+        let mut parents = Self { missing: Vec::new(), zarr_format: None };
         for parent in std::iter::successors(location.parent(), Location::parent) {
             match document::fetch_main(&parent)? {
                 None => parents.missing.push(parent),
                 Some((name, stored))
                     if document::is_group(name, &document::parse(&parent, name, &stored)?) =>
                 {
-                    parents.format.get_or_insert(format_of(name));
+                    parents.zarr_format.get_or_insert(format_of(name));
                 }
                 Some(_) => {
                     return Err(occupied(

@@ -1,6 +1,6 @@
 //! Reads and writes the JSON documents of a node, in either format.
 
-use zarr_meta::{ArrayMetadata, GroupMetadata, Json, Object, ZarrFormat};
+use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, ZarrFormat};
 use zarr_store::{ByteRange, Condition, Fetched};
 
 use crate::{Error, Location, Result, retry};
@@ -80,9 +80,9 @@ pub(crate) fn is_group(name: &str, document: &Json) -> bool {
         || (name == V3 && document.get("node_type").and_then(Json::as_str) == Some("group"))
 }
 
-pub(crate) fn v2_attributes(location: &Location, document: Option<Json>) -> Result<Object> {
+pub(crate) fn v2_attributes(location: &Location, document: Option<Json>) -> Result<JsonObject> {
     match document {
-        None | Some(Json::Null) => Ok(Object::new()),
+        None | Some(Json::Null) => Ok(JsonObject::new()),
         Some(Json::Object(attributes)) => Ok(*attributes),
         Some(other) => Err(invalid(location, V2_ATTRIBUTES)(zarr_meta::Error::Invalid {
             field: String::new(),
@@ -127,9 +127,9 @@ pub(crate) fn update(
 /// Changes `.zattrs`, and returns its new contents.
 pub(crate) fn update_v2_attributes(
     location: &Location,
-    mut change: impl FnMut(&mut Object),
-) -> Result<Object> {
-    let mut attributes = Object::new();
+    mut change: impl FnMut(&mut JsonObject),
+) -> Result<JsonObject> {
+    let mut attributes = JsonObject::new();
     update(location, V2_ATTRIBUTES, |current| {
         attributes = v2_attributes(location, current)?;
         change(&mut attributes);

@@ -5,48 +5,60 @@
 pub enum Error {
     /// There is no node of the wanted kind.
     #[error("no Zarr {wanted} at {location:?}")]
+    #[non_exhaustive]
     NotFound { wanted: &'static str, location: String },
     /// The node is an array where a group is wanted, or the reverse.
     #[error("{location:?} is {found}, not {wanted}")]
+    #[non_exhaustive]
     WrongKind { location: String, found: &'static str, wanted: &'static str },
     /// A copy to here is under way or was interrupted.
     #[error("{location:?} is an unfinished copy; resume it or overwrite it")]
+    #[non_exhaustive]
     UnfinishedCopy { location: String },
     /// Something is in the way of a new node.
     #[error("cannot create a node at {location:?}: {problem}")]
+    #[non_exhaustive]
     Occupied { location: String, problem: String },
     /// A document is invalid, or needs something that is not supported.
     #[error("{key:?}: {cause}")]
+    #[non_exhaustive]
     Metadata { key: String, cause: zarr_meta::Error },
     /// The codecs cannot be used, or not with these chunks.
     #[error("{key:?}: {cause}")]
+    #[non_exhaustive]
     Codecs { key: String, cause: zarr_shard::Error },
     /// One stored chunk or shard is damaged or missing, or its values cannot be encoded.
     #[error("chunk {key:?}: {cause}")]
+    #[non_exhaustive]
     Chunk { key: String, cause: zarr_shard::Error },
     /// The selection does not fit the array.
     #[error(transparent)]
     Selection(#[from] zarr_index::Error),
     /// The caller's elements are not of the array's type.
     #[error("the array holds {data_type}, which does not go with {given}")]
+    #[non_exhaustive]
     ElementType { data_type: Box<zarr_meta::DataType>, given: String },
     /// The caller's values or buffer do not have the selection's size or shape.
     #[error("{given} cannot stand for a selection of shape {selection:?}")]
+    #[non_exhaustive]
     Shape { selection: Vec<u64>, given: String },
     /// Another argument is not allowed.
     #[error("{0}")]
     Invalid(String),
     /// Someone else has changed the array in a way that this handle cannot follow.
     #[error("the array at {location:?} {change}; open it again")]
+    #[non_exhaustive]
     Stale { location: String, change: &'static str },
     /// Part of an object would be rewritten in a store that cannot do that safely.
     #[error(
         "changing part of {key:?} could lose another writer's changes, because the store has no \
          conditional writes; if there is only one writer, set the option `single_writer`"
     )]
+    #[non_exhaustive]
     UnsafeUpdate { key: String },
     /// The allocator refused.
     #[error("cannot allocate memory for values of shape {shape:?}")]
+    #[non_exhaustive]
     OutOfMemory { shape: Vec<u64> },
     /// The store failed.
     #[error(transparent)]

@@ -42,11 +42,12 @@ mod state;
 mod threads;
 pub mod tools;
 mod write;
+mod xarray;
 
 pub use array::Array;
 #[cfg(feature = "async")]
 pub use asynchronous::{AsyncArray, AsyncGroup, AsyncStreamWriter};
-pub use builder::ArrayBuilder;
+pub use builder::{ArrayBuilder, IndexLocation};
 pub use bytes::Bytes;
 pub use cache::IndexCache;
 pub use data::{DateTime64, Element, Input, Readable, Target, TimeDelta64, Values, View};
@@ -60,9 +61,14 @@ pub use threads::Threads;
 pub use write::StreamWriter;
 pub use zarr_grid::{DimensionGrid, FixedDimension, VaryingDimension};
 pub use zarr_index::{Index, Selection, s};
-pub use zarr_meta::{ArrayMetadata, CodecSpec, DataType, GroupMetadata, Json, ZarrFormat};
+pub use zarr_meta::{
+    ArrayMetadata, CodecSpec, DataType, GroupMetadata, Json, JsonObject, ZarrFormat,
+};
 pub use zarr_shard::InnerOrder;
-pub use {zarr_codec as codec, zarr_grid as grid, zarr_meta as meta, zarr_store as store};
+pub use {
+    zarr_codec as codec, zarr_grid as grid, zarr_index as index, zarr_meta as meta,
+    zarr_shard as shard, zarr_store as store,
+};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -14,7 +14,7 @@ use crate::{Options, Result};
 /// use zarr_array::store::MemoryStore;
 /// use zarr_array::{Array, DataType, Location};
 ///
-/// let root = Location::new(MemoryStore::default()).with(|options| options.require_chunks = true);
+/// let root = Location::new(MemoryStore::default()).with_options(|options| options.require_chunks = true);
 /// let array = Array::builder([4], DataType::Int8).compressors([]).create(root.join("a/b")?)?;
 /// assert!(array.read::<Vec<i8>>(..).is_err());
 /// # Ok::<(), zarr_array::Error>(())
@@ -59,7 +59,7 @@ impl Location {
     }
 
     /// Changes the options.
-    pub fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
+    pub fn with_options(mut self, change: impl FnOnce(&mut Options)) -> Self {
         change(Arc::make_mut(&mut self.options));
         self
     }

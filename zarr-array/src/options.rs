@@ -7,7 +7,7 @@ use zarr_shard::{InnerOrder, LayoutOptions};
 
 use crate::{IndexCache, Threads};
 
-/// How nodes are read and written. Set them with [`Location::with`](crate::Location::with).
+/// How nodes are read and written. Set them with [`Location::with_options`](crate::Location::with_options).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
@@ -48,7 +48,7 @@ impl Default for Options {
             single_writer: false,
             conflict_timeout: Duration::from_secs(300),
             use_consolidated: None,
-            max_chunk_size: ChunkType::DEFAULT_SIZE_LIMIT,
+            max_chunk_size: ChunkType::DEFAULT_MAX_CHUNK_SIZE,
             max_metadata_size: 256 << 20,
             registry: Registry::default(),
             threads: Threads::default(),

@@ -32,7 +32,8 @@ impl State {
         mut metadata: ArrayMetadata,
         document: Option<Bytes>,
     ) -> Result<Self> {
-        let (name, options) = (document::array_document(metadata.format()), location.options());
+        let (name, options) =
+            (document::array_document(metadata.zarr_format()), location.options());
         metadata.validate().map_err(document::invalid(location, name))?;
         let layout = Layout::new(&mut metadata, &options.layout());
         Ok(Self {
@@ -58,17 +59,22 @@ impl State {
 
     pub fn encodes_like(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.metadata, &other.metadata);
-        let fill =
-            |metadata: &ArrayMetadata| metadata.data_type.element_to_json(&metadata.fill_element());
         ours.data_type == theirs.data_type
             && ours.encoding == theirs.encoding
             && ours.key_encoding == theirs.key_encoding
             && ours.shape.len() == theirs.shape.len()
-            && fill(ours) == fill(theirs)
+            && self.fills_like(other)
+    }
+
+    /// Compared as they are stored, so that all NaNs are equal.
+    pub fn fills_like(&self, other: &Self) -> bool {
+        let fill =
+            |metadata: &ArrayMetadata| metadata.data_type.element_to_json(&metadata.fill_element());
+        fill(&self.metadata) == fill(&other.metadata)
     }
 
     pub fn document_name(&self) -> &'static str {
-        document::array_document(self.metadata.format())
+        document::array_document(self.metadata.zarr_format())
     }
 
     pub fn key(&self, chunk: &[u64]) -> String {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use zarr_array::store::StoreOptions;
 use zarr_array::{Array, InnerOrder, Location, Node, Options, Threads};
@@ -62,11 +62,18 @@ impl Access {
         store.anonymous = self.anonymous;
         store.forbidden_is_missing = self.forbidden_is_missing;
         store.settings = self.store_option.clone();
-        Ok(Location::open(path, &store)?.with(|options| self.configure(options)))
+        Ok(Location::open(path, &store)?.with_options(|options| self.configure(options)))
     }
 
     /// As `locate`, but within a local group the new node gets that group's format, and parents.
     pub fn locate_new(&self, path: &Path) -> Result<Location> {
+        let is_archive = |name: &Path| {
+            name.extension().is_some_and(|end| end.eq_ignore_ascii_case("zip")) && !name.is_dir()
+        };
+        ensure!(
+            !path.ancestors().any(is_archive),
+            "an archive cannot be written in place; write a folder, and `zarrkit copy` it to a new archive"
+        );
         let above = path
             .ancestors()
             .skip(1)
@@ -74,9 +81,7 @@ impl Access {
         let member = above.and_then(|above| {
             Some((Path::new(".").join(above), path.strip_prefix(above).ok()?.to_str()?))
         });
-        match member.filter(|(_, rest)| {
-            !rest.contains("://") && !rest.contains("..") && !rest.contains(".zip")
-        }) {
+        match member.filter(|(_, rest)| !rest.contains("://") && !rest.contains("..")) {
             Some((above, rest)) if self.node(&above).is_ok() => {
                 Ok(self.locate(&above)?.join(rest)?)
             }

@@ -63,7 +63,7 @@ pub fn rows(node: &Node, stats: bool) -> Result<Rows> {
                 |names| format!("{}: {}", names.len(), print::shortened(names.join(", "))),
             );
             vec![
-                ("group", format_name(group.metadata().format).into()),
+                ("group", format_name(group.metadata().zarr_format).into()),
                 ("members", members.trim_end_matches(": ").into()),
             ]
         }
@@ -104,8 +104,10 @@ fn format_name(format: ZarrFormat) -> &'static str {
 
 fn array_rows(array: &Array) -> Rows {
     let metadata = array.metadata();
-    let mut rows =
-        vec![("array", format_name(metadata.format()).to_owned()), ("shape", axes(array.shape()))];
+    let mut rows = vec![
+        ("array", format_name(metadata.zarr_format()).to_owned()),
+        ("shape", axes(array.shape())),
+    ];
     rows.extend(metadata.dimension_names.as_ref().map(|names| {
         ("dimensions", axes(names.iter().map(|name| name.as_deref().unwrap_or("_"))))
     }));

@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use zarr_array::meta::{ByteOrder, KeyEncoding};
-use zarr_array::{ArrayBuilder, CodecSpec, ZarrFormat};
+use zarr_array::{ArrayBuilder, CodecSpec, IndexLocation, ZarrFormat};
 
 use crate::syntax::{self, Axis, List};
 
@@ -32,8 +32,8 @@ pub struct Layout {
     #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
     serializer: Option<CodecSpec>,
     /// The byte order of stored numbers [default: little]
-    #[arg(long)]
-    endian: Option<Endian>,
+    #[arg(long, value_name = "ORDER")]
+    byte_order: Option<Endian>,
     /// The character between the coordinates in a chunk's key [default: / in v3, . in v2]
     #[arg(long, value_parser = ["/", "."])]
     separator: Option<String>,
@@ -55,7 +55,7 @@ enum Endian {
 }
 
 impl Layout {
-    pub fn format(&self) -> Option<ZarrFormat> {
+    pub fn zarr_format(&self) -> Option<ZarrFormat> {
         self.zarr_format.map(|number| if number == 2 { ZarrFormat::V2 } else { ZarrFormat::V3 })
     }
 
@@ -76,7 +76,7 @@ impl Layout {
             self.shards.is_some(),
             self.index_location.is_some(),
             self.serializer.is_some(),
-            self.endian.is_some(),
+            self.byte_order.is_some(),
             self.separator.is_some(),
         ];
         lists > 0 || given.contains(&true)
@@ -112,15 +112,19 @@ impl Layout {
             .iter()
             .fold(builder, |builder, List(shape)| builder.inner_shards(shape));
         if let Some(place) = self.index_location {
-            builder = builder.index_at_start(place == Place::Start);
+            builder = builder.index_location(if place == Place::Start {
+                IndexLocation::Start
+            } else {
+                IndexLocation::End
+            });
         }
         builder
     }
 
     /// Replaces the codecs and keys, where they are given.
     pub fn apply_codecs(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
-        if let Some(format) = self.format() {
-            builder = builder.format(format);
+        if let Some(format) = self.zarr_format() {
+            builder = builder.zarr_format(format);
         }
         let chosen = |codecs: &[CodecSpec]| {
             Vec::from_iter(codecs.iter().filter(|codec| codec.name != "none").cloned())
@@ -134,7 +138,7 @@ impl Layout {
         if let Some(serializer) = &self.serializer {
             builder = builder.serializer(serializer.clone());
         }
-        if let Some(endian) = self.endian {
+        if let Some(endian) = self.byte_order {
             builder = builder.byte_order(if endian == Endian::Big {
                 ByteOrder::Big
             } else {
@@ -142,7 +146,7 @@ impl Layout {
             });
         }
         if let Some(separator) = self.separator.as_ref().and_then(|text| text.chars().next()) {
-            let encoding = if self.format() == Some(ZarrFormat::V2) {
+            let encoding = if self.zarr_format() == Some(ZarrFormat::V2) {
                 KeyEncoding::V2
             } else {
                 KeyEncoding::Default

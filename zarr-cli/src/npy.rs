@@ -66,8 +66,13 @@ impl Npy {
         Ok(Self { values: convert_strings(self.values, data_type)?, ..self })
     }
 
-    pub fn view(&self) -> View<'_> {
-        if self.fortran_order { self.values.view().transposed() } else { self.values.view() }
+    pub fn view(&self) -> Result<View<'_>> {
+        let (view, shape) = (self.values.view(), self.shape());
+        let strides = Vec::from_iter(
+            (0..shape.len())
+                .map(|axis| shape[..axis].iter().copied().fold(1, u64::saturating_mul) as usize),
+        );
+        Ok(if self.fortran_order { view.strided(&shape, &strides)? } else { view })
     }
 }
 

@@ -33,25 +33,26 @@ pub struct ChunkType {
     /// The number of axes.
     pub rank: usize,
     /// The format of the array.
-    pub format: ZarrFormat,
+    pub zarr_format: ZarrFormat,
     /// The byte order of the elements. Only v2 filters see any but little-endian.
     pub byte_order: ByteOrder,
     /// The most bytes that a decoded chunk may have.
-    pub size_limit: usize,
+    pub max_chunk_size: usize,
 }
 
 impl ChunkType {
     /// The default limit on a decoded chunk: 4 GiB.
-    pub const DEFAULT_SIZE_LIMIT: usize =
+    #[doc(hidden)]
+    pub const DEFAULT_MAX_CHUNK_SIZE: usize =
         if usize::BITS > 32 { (4u64 << 30) as usize } else { usize::MAX };
 
     /// A v3 chunk with the default fill value.
     pub fn new(data_type: DataType, rank: usize) -> Self {
         Self {
             fill: data_type.default_element(),
-            format: ZarrFormat::V3,
+            zarr_format: ZarrFormat::V3,
             byte_order: ByteOrder::Little,
-            size_limit: Self::DEFAULT_SIZE_LIMIT,
+            max_chunk_size: Self::DEFAULT_MAX_CHUNK_SIZE,
             data_type,
             rank,
         }
@@ -91,16 +92,19 @@ pub trait Codec: Debug + Send + Sync {
     }
 
     /// Whether both directions merely copy their input, so that the codec can be skipped.
+    #[doc(hidden)]
     fn is_identity(&self) -> bool {
         false
     }
 
     /// The checksum of `input`, if all that the codec does is to append it. That saves a copy.
+    #[doc(hidden)]
     fn trailer(&self, _input: &[u8]) -> Option<[u8; 4]> {
         None
     }
 
     /// The order of the axes, if all that the codec does is to transpose them.
+    #[doc(hidden)]
     fn permutation(&self) -> Option<&[usize]> {
         None
     }

@@ -25,11 +25,13 @@ mod codecs;
 mod memory;
 mod registry;
 mod settings;
+#[doc(hidden)]
 pub mod variable;
 
 pub use buffer::{Buffer, Sink};
 pub use chain::Chain;
 pub use codec::{ChunkType, Codec, Fault, Role, Shape};
+#[doc(hidden)]
 pub use memory::zeroed;
 pub use registry::Registry;
 pub use settings::Settings;
@@ -41,9 +43,11 @@ pub use settings::Settings;
 pub enum Error {
     /// No codec is registered under the name.
     #[error("unsupported codec {name:?}{}", codecs::numcodec(name).map_or(String::new(), |_| format!("; in Zarr v3 it is called \"numcodecs.{name}\"")))]
+    #[non_exhaustive]
     Unknown { name: String },
     /// The codec is left out of this build.
     #[error("codec {name:?} needs the Cargo feature `{feature}`")]
+    #[non_exhaustive]
     Disabled { name: String, feature: &'static str },
     /// The codec's settings are wrong, or do not suit the data that it is given.
     #[error("codec {codec:?}: {cause}")]
@@ -53,9 +57,11 @@ pub enum Error {
     Order(String),
     /// The codec cannot represent the values.
     #[error("codec {codec:?} cannot encode the chunk: {cause}")]
+    #[non_exhaustive]
     Encode { codec: String, cause: Fault },
     /// The stored bytes are damaged.
     #[error("codec {codec:?} cannot decode the chunk: {cause}")]
+    #[non_exhaustive]
     Decode { codec: String, cause: Fault },
     /// The stored bytes decode to the wrong length.
     #[error("the chunk holds {found} bytes where {expected} are expected")]

@@ -53,9 +53,10 @@ impl Registry {
 
     /// Makes the codec that `spec` names, and rewrites `spec` to the form in which it is stored.
     /// `None` is an unknown codec that says it can be skipped.
+    #[doc(hidden)]
     pub fn build(&self, spec: &mut CodecSpec, chunk: &ChunkType) -> Result<Option<Arc<dyn Codec>>> {
         let name = spec.name.clone();
-        let built_in = match chunk.format {
+        let built_in = match chunk.zarr_format {
             ZarrFormat::V2 => codecs::numcodec(&name).or_else(|| codecs::variable_length(&name)),
             ZarrFormat::V3 => {
                 name.strip_prefix("numcodecs.").map_or_else(|| codecs::v3(&name), codecs::numcodec)
@@ -63,10 +64,10 @@ impl Registry {
         };
         let built = match (self.added.get(&name), built_in) {
             (Some(factory), _) => {
-                Settings::read(spec, chunk.format, |settings| factory(settings, chunk))
+                Settings::read(spec, chunk.zarr_format, |settings| factory(settings, chunk))
             }
             (None, Some(BuiltIn::Factory(factory))) => {
-                Settings::read(spec, chunk.format, |settings| factory(settings, chunk))
+                Settings::read(spec, chunk.zarr_format, |settings| factory(settings, chunk))
             }
             (None, Some(BuiltIn::NeedsFeature(feature))) => {
                 return Err(Error::Disabled { name, feature });

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use serde::de::DeserializeOwned;
-use zarr_meta::{CodecSpec, Json, Object, ZarrFormat};
+use zarr_meta::{CodecSpec, Json, JsonObject, ZarrFormat};
 
 use crate::Fault;
 
@@ -13,7 +13,7 @@ use crate::Fault;
 /// A key that is never read is an error. (A v3 `numcodecs.*` codec is stored as it was given.)
 #[derive(Debug)]
 pub struct Settings {
-    given: Object,
+    given: JsonObject,
     /// `None` for a key that is known but not stored.
     read: Vec<(String, Option<Json>)>,
     stored_as_given: bool,
@@ -22,6 +22,7 @@ pub struct Settings {
 
 impl Settings {
     /// Lets `read` take the settings from `spec`, and then rewrites `spec` to its stored form.
+    #[doc(hidden)]
     pub fn read<T>(
         spec: &mut CodecSpec,
         format: ZarrFormat,

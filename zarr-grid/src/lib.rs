@@ -14,6 +14,8 @@ mod dimension;
 mod fixed;
 mod grid;
 mod laws;
+#[doc(hidden)]
+pub mod order;
 mod varying;
 
 pub use dimension::{DimensionGrid, stored_edges};

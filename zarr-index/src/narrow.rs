@@ -8,6 +8,7 @@ use crate::{Error, Index, Resolved, Result, Selection};
 impl Resolved {
     /// The selection that gives only some of this one's result: along each axis of the result,
     /// the places in these ranges, one range after another.
+    #[doc(hidden)]
     pub fn narrow(&self, places: &[Vec<Range<u64>>]) -> Result<Selection> {
         let fits = |(ranges, &length): (&Vec<Range<u64>>, &u64)| {
             ranges.iter().all(|range| range.start <= range.end && range.end <= length)

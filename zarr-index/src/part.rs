@@ -103,12 +103,14 @@ impl Part {
     }
 
     /// A box of elements that are all paired with the buffer's first place.
+    #[doc(hidden)]
     pub fn uniform(ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
         let axes = ranges.into_iter().map(|range| Axis { picks: Picks::span(range), stride: 0 });
         Self::new(Form::Product(axes.collect()))
     }
 
     /// Several parts as one, so that they share their chunks. The nth goes with the nth buffer.
+    #[doc(hidden)]
     pub fn batch(parts: impl IntoIterator<Item = Part>) -> Self {
         let numbered = parts
             .into_iter()
@@ -148,12 +150,14 @@ impl Part {
     }
 
     /// Whether the part comes from integers and slices of step 1 or -1 alone.
+    #[doc(hidden)]
     pub fn is_box(&self) -> bool {
         let is_span = |axis: &Axis| matches!(axis.picks, Picks::Slice { step: 1, .. });
         matches!(&self.form, Form::Product(axes) if axes.iter().all(is_span))
     }
 
     /// The same elements and places in a transposed chunk, whose axis `n` is our axis `order[n]`.
+    #[doc(hidden)]
     pub fn permuted(&self, order: &[usize]) -> Self {
         let form = match &self.form {
             Form::Product(axes) => {

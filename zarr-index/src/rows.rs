@@ -8,6 +8,7 @@ use crate::part::{Axis, Form, Picks, Start};
 /// `count` evenly spaced rows of `width` elements that are contiguous in both the chunk and the
 /// buffer. Everything is counted in elements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Rows {
     /// Which of the caller's buffers.
     pub buffer: usize,
@@ -79,6 +80,7 @@ impl Part {
     }
 
     /// The one row that the part is, if it is all of the chunk in the buffer's own order.
+    #[doc(hidden)]
     pub fn as_whole_chunk(&self, shape: &[u64]) -> Option<Rows> {
         let mut stride = 1;
         let mut rows = Rows::first_of(self.start);

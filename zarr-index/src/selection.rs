@@ -34,6 +34,7 @@ macro_rules! s {
 /// Any primitive integer that can serve as an index.
 pub trait Integer: Copy {
     /// The same value in a type that holds both `u64::MAX` and negative indices.
+    #[doc(hidden)]
     fn widen(self) -> i128;
 }
 
@@ -47,7 +48,7 @@ pub enum Index {
     #[allow(missing_docs)]
     Slice { start: Option<i128>, stop: Option<i128>, step: i128 },
     /// Rust's `start..=last`: as a slice, but `last` is included whichever way the step goes.
-    #[allow(missing_docs)]
+    #[doc(hidden)]
     Through { start: Option<i128>, last: i128, step: i128 },
     /// These positions, in this order, independent of the other axes.
     List(Vec<i128>),

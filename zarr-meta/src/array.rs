@@ -1,12 +1,12 @@
 //! What v2 and v3 array documents have in common.
 
 use crate::{
-    ByteOrder, CodecSpec, DataType, Error, GridMetadata, Json, KeyEncoding, Object, Result, key,
-    v2, v3,
+    ByteOrder, CodecSpec, DataType, Error, GridMetadata, Json, JsonObject, KeyEncoding, Result,
+    key, v2, v3,
 };
 
 /// The most axes that an array can have. NumPy has the same limit.
-pub const MAX_RANK: usize = 64;
+const MAX_RANK: usize = 64;
 
 /// A version of the Zarr format.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,11 +34,11 @@ pub struct ArrayMetadata {
     /// How a chunk's elements become bytes.
     pub encoding: Encoding,
     /// The user's attributes.
-    pub attributes: Object,
+    pub attributes: JsonObject,
     /// A name for each axis, where it has one. Only v3 stores these.
     pub dimension_names: Option<Vec<Option<String>>>,
     /// Fields that may be ignored, kept so that a rewrite does not lose them.
-    pub extensions: Object,
+    pub extensions: JsonObject,
 }
 
 /// The part of an array's metadata in which the formats differ.
@@ -71,9 +71,9 @@ impl ArrayMetadata {
         };
         let metadata = Self {
             fill_value: Some(data_type.default_element()),
-            attributes: Object::new(),
+            attributes: JsonObject::new(),
             dimension_names: None,
-            extensions: Object::new(),
+            extensions: JsonObject::new(),
             shape,
             data_type,
             grid,
@@ -85,7 +85,7 @@ impl ArrayMetadata {
     }
 
     /// The format that this metadata belongs to.
-    pub fn format(&self) -> ZarrFormat {
+    pub fn zarr_format(&self) -> ZarrFormat {
         match self.encoding {
             Encoding::V2 { .. } => ZarrFormat::V2,
             Encoding::V3 { .. } => ZarrFormat::V3,
@@ -110,7 +110,7 @@ impl ArrayMetadata {
     /// Checks that the fields agree with each other and that the format can store them.
     pub fn validate(&self) -> Result<()> {
         let refuse = |field, problem: &str| Err(Error::invalid(problem).within(field));
-        let is_v2 = self.format() == ZarrFormat::V2;
+        let is_v2 = self.zarr_format() == ZarrFormat::V2;
         let rank = self.shape.len();
         if rank > MAX_RANK {
             return refuse("shape", &format!("{rank} axes are more than the limit of {MAX_RANK}"));

@@ -1,7 +1,7 @@
 //! A codec's entry in a document.
 
 use crate::fields::{self, Fields};
-use crate::{Json, Object, Result};
+use crate::{Json, JsonObject, Result};
 
 /// The name and settings of a codec. Settings that are left out take zarr-python's defaults.
 ///
@@ -17,7 +17,7 @@ pub struct CodecSpec {
     /// The v3 name, or the v2 `id`.
     pub name: String,
     /// The settings. `None` leaves `configuration` out of a v3 document.
-    pub configuration: Option<Object>,
+    pub configuration: Option<JsonObject>,
     /// `false` lets a reader that lacks the codec skip it.
     pub must_understand: bool,
 }
@@ -62,7 +62,7 @@ impl CodecSpec {
     }
 
     pub(crate) fn to_v2(&self) -> Json {
-        let mut object = Object::from([("id".to_owned(), self.name.as_str().into())]);
+        let mut object = JsonObject::from([("id".to_owned(), self.name.as_str().into())]);
         object.extend(self.configuration.clone().unwrap_or_default());
         object.into()
     }

@@ -144,6 +144,7 @@ impl DataType {
     }
 
     /// The bytes in the widest number within an element. Byte order matters if it is above 1.
+    #[doc(hidden)]
     pub fn word_size(&self) -> usize {
         match self {
             Self::Complex64 | Self::Utf32(_) => 4,
@@ -157,6 +158,7 @@ impl DataType {
     }
 
     /// The type of the real and imaginary parts, if this type is complex.
+    #[doc(hidden)]
     pub fn complex_part(&self) -> Option<Self> {
         match self {
             Self::Complex64 => Some(Self::Float32),

@@ -1,9 +1,9 @@
 //! Takes JSON objects apart so that every error names its field.
 
-use crate::{Error, Json, Object, Result};
+use crate::{Error, Json, JsonObject, Result};
 
 /// The fields of an object that have not been taken yet.
-pub(crate) struct Fields(pub Object);
+pub(crate) struct Fields(pub JsonObject);
 
 impl Fields {
     pub fn new(json: Json) -> Result<Self> {
@@ -42,7 +42,7 @@ impl Fields {
     }
 
     /// The fields that are left, each of which must say that it can be ignored.
-    pub fn into_extensions(self) -> Result<Object> {
+    pub fn into_extensions(self) -> Result<JsonObject> {
         match self.0.iter().find(|(_, value)| !can_be_ignored(value)) {
             Some((name, _)) => Err(Error::Unsupported { kind: "field", name: name.clone() }),
             None => Ok(self.0),
@@ -57,7 +57,7 @@ pub(crate) fn can_be_ignored(extension: &Json) -> bool {
 /// The name and configuration of an extension, in its object form or as a bare name.
 pub(crate) fn named(json: Json) -> Result<(String, Fields)> {
     if let Json::String(name) = json {
-        return Ok((name, Fields(Object::new())));
+        return Ok((name, Fields(JsonObject::new())));
     }
     let mut fields = Fields::new(json)?;
     let name = fields.required("name", string)?;
@@ -71,7 +71,7 @@ pub(crate) fn named_json<const N: usize>(name: &str, configuration: [(&str, Json
     Json::object([("name", name.into()), ("configuration", Json::object(configuration))])
 }
 
-pub(crate) fn object(json: Json) -> Result<Object> {
+pub(crate) fn object(json: Json) -> Result<JsonObject> {
     match json {
         Json::Object(object) => Ok(*object),
         other => Err(Error::expected("an object", &other)),

@@ -13,6 +13,7 @@ pub struct Run {
 
 impl Run {
     /// Joins neighbours of equal size.
+    #[doc(hidden)]
     pub fn merge(runs: impl IntoIterator<Item = Run>) -> Vec<Run> {
         let mut merged: Vec<Run> = Vec::new();
         for run in runs {
@@ -29,6 +30,7 @@ impl Run {
     }
 
     /// The sum of all edges. Fails on a zero, or if the sum is beyond `u64`.
+    #[doc(hidden)]
     pub fn total(runs: &[Run]) -> Result<u64> {
         runs.iter().try_fold(0, |sum: u64, run| {
             if run.size == 0 || run.count == 0 {

@@ -1,26 +1,26 @@
 //! Group documents.
 
 use crate::fields::{self, Fields};
-use crate::{Json, Object, Result, ZarrFormat};
+use crate::{Json, JsonObject, Result, ZarrFormat};
 
 /// Everything that is stored about a group, in either format.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct GroupMetadata {
     /// The format that the group is stored in.
-    pub format: ZarrFormat,
+    pub zarr_format: ZarrFormat,
     /// The user's attributes.
-    pub attributes: Object,
+    pub attributes: JsonObject,
     /// Copies of the documents of all descendants, by path. v2 keeps these in `.zmetadata`.
-    pub consolidated: Option<Object>,
+    pub consolidated: Option<JsonObject>,
     /// Fields that may be ignored, kept so that a rewrite does not lose them.
-    pub extensions: Object,
+    pub extensions: JsonObject,
 }
 
 impl GroupMetadata {
     /// A group with no attributes.
     pub fn new(format: ZarrFormat) -> Self {
-        Self { format, ..Self::default() }
+        Self { zarr_format: format, ..Self::default() }
     }
 
     /// Reads a `zarr.json` document.
@@ -36,20 +36,25 @@ impl GroupMetadata {
         let consolidated =
             if unknown_kind { None } else { document.optional("consolidated_metadata", inline)? };
         let extensions = document.into_extensions()?;
-        Ok(Self { format: ZarrFormat::V3, attributes, consolidated, extensions })
+        Ok(Self { zarr_format: ZarrFormat::V3, attributes, consolidated, extensions })
     }
 
     /// Reads a `.zgroup` document, given the contents of `.zattrs`.
-    pub fn from_v2(document: Json, attributes: Object) -> Result<Self> {
+    pub fn from_v2(document: Json, attributes: JsonObject) -> Result<Self> {
         let mut document = Fields::new(document)?;
         document.constant("zarr_format", 2)?;
-        Ok(Self { format: ZarrFormat::V2, attributes, consolidated: None, extensions: document.0 })
+        Ok(Self {
+            zarr_format: ZarrFormat::V2,
+            attributes,
+            consolidated: None,
+            extensions: document.0,
+        })
     }
 
     /// The document: `zarr.json`, or for v2 `.zgroup`, which leaves the attributes to `.zattrs`.
     pub fn to_json(&self) -> Json {
         let mut entries = Vec::new();
-        if self.format == ZarrFormat::V2 {
+        if self.zarr_format == ZarrFormat::V2 {
             entries.push(("zarr_format", 2.into()));
         } else {
             entries.extend([
@@ -74,7 +79,7 @@ impl GroupMetadata {
     }
 }
 
-fn inline(block: Json) -> Result<Object> {
+fn inline(block: Json) -> Result<JsonObject> {
     let mut block = Fields::new(block)?;
     block.constant("kind", "inline")?;
     block.required("metadata", fields::object)

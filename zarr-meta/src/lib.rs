@@ -34,13 +34,13 @@ mod numpy;
 mod v2;
 mod v3;
 
-pub use array::{ArrayMetadata, Encoding, MAX_RANK, ZarrFormat};
+pub use array::{ArrayMetadata, Encoding, ZarrFormat};
 pub use codec_spec::CodecSpec;
 pub use data_type::{DataType, Field, TimeScale, TimeUnit};
 pub use error::Error;
 pub use grid::{Edges, GridMetadata, Run};
 pub use group::GroupMetadata;
-pub use json::{Json, Object};
+pub use json::{Json, JsonObject};
 pub use key::KeyEncoding;
 pub use number::Number;
 pub use numpy::ByteOrder;

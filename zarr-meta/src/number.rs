@@ -45,6 +45,7 @@ impl DataType {
 
     /// The stored bits of the mantissa, if this is a real floating-point type.
     #[inline]
+    #[doc(hidden)]
     pub fn mantissa_bits(&self) -> Option<u32> {
         match self {
             Self::BFloat16 => Some(7),
@@ -57,6 +58,7 @@ impl DataType {
 
     /// The values that the type holds, if it is an integer type or counts ticks of time.
     #[inline]
+    #[doc(hidden)]
     pub fn int_range(&self) -> Option<RangeInclusive<i128>> {
         let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
         let unsigned = |bits: u32| 0..=(1 << bits) - 1;

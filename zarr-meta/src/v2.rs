@@ -3,12 +3,12 @@
 use crate::fields::{self, Fields};
 use crate::{
     ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, Error, GridMetadata, Json,
-    KeyEncoding, Object, Result, key,
+    JsonObject, KeyEncoding, Result, key,
 };
 
 impl ArrayMetadata {
     /// Reads a `.zarray` document, given the contents of `.zattrs`.
-    pub fn from_v2(document: Json, attributes: Object) -> Result<Self> {
+    pub fn from_v2(document: Json, attributes: JsonObject) -> Result<Self> {
         let mut document = Fields::new(document)?;
         document.constant("zarr_format", 2)?;
         let shape = document.required("shape", |json| fields::list(json, fields::unsigned))?;

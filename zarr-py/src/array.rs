@@ -146,7 +146,7 @@ impl Array {
 
     fn update_attributes(&self, py: Python, added: &str, removed: Vec<String>) -> Result<()> {
         let added = Json::parse(added.as_bytes())?.as_object().cloned().unwrap_or_default();
-        let update = |attributes: &mut zarr_array::meta::Object| {
+        let update = |attributes: &mut zarr_array::meta::JsonObject| {
             attributes.retain(|name, _| !removed.contains(name));
             attributes.extend(added.clone());
         };

@@ -21,6 +21,7 @@ pub struct Description {
     serializer: Option<String>,
     compressors: Option<Vec<String>>,
     fill_element: Option<Vec<u8>>,
+    has_null_fill: bool,
     fortran_order: bool,
     zarr_format: u8,
     attributes: String,
@@ -75,7 +76,7 @@ impl Description {
         };
         let is_v2 = self.zarr_format == 2;
         let mut builder = Array::builder(&self.shape, data_type.clone())
-            .format(if is_v2 { ZarrFormat::V2 } else { ZarrFormat::V3 })
+            .zarr_format(if is_v2 { ZarrFormat::V2 } else { ZarrFormat::V3 })
             .filters(codecs(&self.filters)?)
             .fortran_order(self.fortran_order)
             .overwrite(self.overwrite);
@@ -96,6 +97,9 @@ impl Description {
         }
         if let Some(element) = self.fill_element {
             builder = builder.fill_value(data_type.element_to_json(&element));
+        }
+        if self.has_null_fill {
+            builder = builder.fill_value(Json::Null);
         }
         if let Some((name, separator)) = self.key_encoding {
             builder = builder.key_encoding(if name == "v2" {

@@ -40,14 +40,14 @@ impl Location {
 
     #[staticmethod]
     fn bridged(bridge: Py<PyAny>, max_requests: usize) -> Self {
-        Self(zarr_array::Location::new(PythonStore(bridge)).with(|options| {
+        Self(zarr_array::Location::new(PythonStore(bridge)).with_options(|options| {
             // Splitting a request takes the object's size, which such a store does not tell.
             (options.network.max_requests, options.network.max_request_size) =
                 (max_requests, u64::MAX);
         }))
     }
 
-    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, threads = 0, subchunk_write_order = "morton"))]
+    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, threads = 0, inner_order = "morton"))]
     fn at(
         &self,
         path: &str,
@@ -55,15 +55,18 @@ impl Location {
         read_missing_chunks: bool,
         single_writer: bool,
         threads: usize,
-        subchunk_write_order: &str,
+        inner_order: &str,
     ) -> Result<Self> {
-        let inner_order = match subchunk_write_order {
+        let inner_order = match inner_order {
             "morton" => InnerOrder::Morton,
             "lexicographic" | "unordered" => InnerOrder::Lexicographic,
             "colexicographic" => InnerOrder::Colexicographic,
-            _ => return Err("subchunk_write_order is not one of morton, lexicographic, colexicographic and unordered".into()),
+            _ => return Err(
+                "inner_order is not one of morton, lexicographic, colexicographic and unordered"
+                    .into(),
+            ),
         };
-        Ok(Self(self.0.join(path)?.with(|options| {
+        Ok(Self(self.0.join(path)?.with_options(|options| {
             (options.write_empty_chunks, options.require_chunks) =
                 (write_empty_chunks, !read_missing_chunks);
             (options.single_writer, options.inner_order) = (single_writer, inner_order);

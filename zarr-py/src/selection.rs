@@ -1,6 +1,7 @@
 //! Selections from Python.
 
 use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyIndexError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PySlice, PyTuple};
@@ -33,7 +34,9 @@ fn index(item: &Bound<PyAny>) -> PyResult<Index> {
     } else if item.is_instance_of::<PyEllipsis>() {
         Ok(Index::Ellipsis)
     } else if item.is_instance_of::<pyo3::types::PyInt>() {
-        item.extract().map(Index::At)
+        item.extract()
+            .map(Index::At)
+            .map_err(|_| PyIndexError::new_err(format!("index {item} is out of bounds")))
     } else {
         Ok(PyBuffer::<i64>::get(item)?.to_vec(py)?.into())
     }

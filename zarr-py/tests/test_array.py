@@ -42,6 +42,7 @@ TEXT = np.array([["", "é", "longer"] * 4] * 10)
         (TEXT, {"chunks": (3, 3)}),
         (TEXT.astype("T"), {"chunks": (1, 3), "shards": (5, 6), "fill_value": "é"}),
         (np.array(3.5), {}),
+        (NUMBERS, {"zarr_format": 2, "fill_value": None}),
     ],
 )
 def test_the_same_arguments_store_the_same_bytes(tmp_path, data, arguments):
@@ -52,7 +53,7 @@ def test_the_same_arguments_store_the_same_bytes(tmp_path, data, arguments):
 
     ours = zarrkit.open_array(tmp_path / "theirs", path=arguments.get("name"))
     np.testing.assert_array_equal(ours[...], data)
-    np.testing.assert_array_equal(ours.fill_value, theirs.fill_value)
+    np.testing.assert_array_equal(ours.fill_value, 0 if theirs.fill_value is None else theirs.fill_value)
     assert (ours.shape, ours.dtype.name, dict(ours.attrs)) == (
         theirs.shape,
         theirs.dtype.name,
@@ -179,3 +180,36 @@ def test_errors_are_the_usual_exceptions(tmp_path):
     ]:
         with pytest.raises(error, match=words):
             call()
+
+
+def test_numpy_scalars_that_do_not_fit_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="fill value"):
+        zarrkit.create_array(tmp_path, shape=1, dtype="u1", fill_value=np.int64(-1))
+    with pytest.raises(OverflowError):
+        zarrkit.create_array(tmp_path, shape=1, dtype="i4")[0] = np.int64(2**40)
+
+
+def test_chunks_and_shards_are_what_dask_aligns_to(tmp_path):
+    import dask.array
+
+    months = zarrkit.months(np.datetime64("2024-01-01T00:00", "ns"))
+    plain = zarrkit.create_array(tmp_path / "a", shape=(70, 9), dtype="u1", chunks=(months, 4))
+    sharded = zarrkit.create_array(tmp_path / "b", shape=(700, 9), dtype="u1", chunks=(7, 3), shards=(70, 9))
+    assert (plain.chunks, plain.shards, sharded.chunks, sharded.shards) == (
+        ((31, 29, 10), 4),
+        None,
+        (7, 3),
+        (70, 9),
+    )
+    assert dask.array.from_array(sharded, chunks="1KiB").chunks[0][0] % 7 == 0
+    assert dask.array.from_array(plain).sum().compute() == 0
+    with pytest.raises(ValueError, match="midnight"):
+        zarrkit.months("2024-01-01T12:00", steps_per_day=24)
+
+
+def test_data_takes_a_dtype_and_numcodecs_zstd_its_standard_name(tmp_path):
+    array = zarrkit.create_array(
+        tmp_path, data=np.array(["a"], object), dtype=str, compressors=numcodecs.Zstd(3)
+    )
+    assert zarr.open_array(tmp_path)[0] == "a"
+    assert [codec["name"] for codec in array.metadata["codecs"]] == ["vlen-utf8", "zstd"]

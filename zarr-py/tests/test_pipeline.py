@@ -1,5 +1,6 @@
 """The pipeline, beside zarr-python's own and NumPy."""
 
+import asyncio
 import dataclasses
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -124,7 +125,8 @@ def test_missing_chunks_can_be_an_error():
 def test_threads_lose_nothing_in_one_shard(tmp_path, request, kind):
     store, options = {"folder": tmp_path, "memory": MemoryStore()}.get(kind), None
     if store is None:
-        store, options = request.getfixturevalue("s3")
+        url, options = request.getfixturevalue("s3")
+        store = f"{url}/no archive.zip" if kind == "s3fs" else url
         store, options = (on_obstore(store, options), None) if kind == "obstore" else (store, options)
     array = zarr.create_array(store, shape=64, dtype="u1", chunks=1, shards=64, storage_options=options)
     with ThreadPoolExecutor(8) as threads:
@@ -206,3 +208,40 @@ def test_a_read_only_store_is_not_written(tmp_path):
     with pytest.raises(ValueError, match="read-only"):
         zarr.open_array(tmp_path, mode="r")[0] = 1
     assert list(files(tmp_path)) == ["zarr.json"]
+
+
+@pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
+def test_a_v3_filter_that_names_a_big_endian_type(tmp_path):
+    from zarr.codecs.numcodecs import FixedScaleOffset
+
+    data, filters = (
+        np.array([0, 200, 400, 600], ">f8"),
+        [FixedScaleOffset(offset=0, scale=10, dtype=">f8", astype="<i2")],
+    )
+    with default_pipeline():
+        zarr.create_array(tmp_path / "theirs", data=data, filters=filters)
+    np.testing.assert_array_equal(zarr.create_array(tmp_path / "ours", data=data, filters=filters), data)
+    assert files(tmp_path / "ours") == files(tmp_path / "theirs")
+
+
+def test_a_missing_string_is_stored_as_an_empty_one():
+    array = zarr.create_array({}, shape=2, dtype=str, fill_value="x")
+    array[:] = np.array(["a", None], np.dtypes.StringDType(na_object=None))
+    assert array[:].tolist() == ["a", ""]
+
+
+def test_a_cancelled_write_is_done_with_the_callers_values():
+    class Slow(MemoryStore):
+        async def set(self, key, *arguments):
+            await asyncio.sleep(0.01)
+            await super().set(key, *arguments)
+
+    async def cancel(array, values):
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(array.setitem(..., values), 0.005)
+        values[:] = 99
+        await asyncio.sleep(0.2)
+
+    array = zarr.create_array(Slow(), shape=100, dtype="u1", chunks=1)
+    asyncio.run(cancel(array.async_array, np.ones(100, "u1")))
+    assert 99 not in array[:]

@@ -92,10 +92,10 @@ impl<'a> Output<'a> {
 
     /// Writes `element` to all places of the part.
     pub(crate) fn fill(&self, element: &[u8], shape: &[u64], part: &Part) {
-        part.for_each_rows(shape, &mut |rows| {
-            for row in 0..rows.count as isize {
-                let place = rows.place.wrapping_add_signed(row * rows.place_step);
-                self.with_row(Rows { place, ..rows }, element.len(), |row| repeat(element, row));
+        part.for_each_rows(shape, &mut |mut rows| {
+            for _ in 0..rows.count {
+                self.with_row(rows, element.len(), |row| repeat(element, row));
+                rows.place = rows.place.wrapping_add_signed(rows.place_step);
             }
         });
     }

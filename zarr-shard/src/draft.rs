@@ -85,12 +85,14 @@ impl Draft {
     }
 
     /// Makes the part's elements the fill value, touching no chunk in which they already are.
+    #[doc(hidden)]
     pub fn clear(&mut self, part: &Part, workers: &dyn Workers) -> Result<()> {
         self.apply(part, Change::Clear, workers)
     }
 
     /// Makes `bytes`, which are encoded already, the inner chunk that holds the element at
     /// `origin`. The layout must be a [bare shard](Layout::is_bare_shard).
+    #[doc(hidden)]
     pub fn insert_encoded(&mut self, origin: &[u64], bytes: Bytes) -> Result<()> {
         let view = self.layout.shard.as_ref().filter(|view| view.is_bare());
         let view =

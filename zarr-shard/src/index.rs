@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use zarr_grid::Coordinates;
+use zarr_grid::order::unravel;
 
 use crate::{Error, Result};
 
@@ -29,7 +30,7 @@ impl ShardIndex {
     /// The coordinates of each inner chunk in C order, with its bytes in the shard if it is stored.
     pub fn entries(&self) -> impl Iterator<Item = (Coordinates, Result<Option<Range<u64>>>)> {
         (0..self.table().len())
-            .map(|position| (coordinates(position, &self.counts), self.range(position)))
+            .map(|position| (unravel(position as u64, &self.counts), self.range(position)))
     }
 
     /// The bytes of one inner chunk in the shard, if it is stored.
@@ -84,20 +85,12 @@ impl ShardIndex {
         let problem = format!(
             "its entry has offset {offset} and length {length}, and the data is at {start}..{end}"
         );
-        Error::Index(problem).within(&coordinates(position, &self.counts))
+        Error::Index(problem).within(&unravel(position as u64, &self.counts))
     }
 }
 
 pub(crate) fn position(chunk: &[u64], counts: &[u64]) -> usize {
     chunk.iter().zip(counts).fold(0, |sum, (at, count)| sum * count + at) as usize
-}
-
-pub(crate) fn coordinates(position: usize, counts: &[u64]) -> Coordinates {
-    let (mut chunk, mut rest) = (Coordinates::from(counts), position as u64);
-    for at in chunk.iter_mut().rev() {
-        (*at, rest) = (rest % *at, rest / *at);
-    }
-    chunk
 }
 
 pub(crate) fn checked_position(chunk: &[u64], counts: &[u64]) -> Result<usize> {

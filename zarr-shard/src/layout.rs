@@ -13,7 +13,7 @@ use crate::sharding::Sharding;
 use crate::{InnerOrder, Result};
 
 /// How many levels of shards there can be.
-pub const MAX_NESTING: usize = 8;
+pub(crate) const MAX_NESTING: usize = 8;
 
 /// What a [`Layout`] needs to know beyond the metadata.
 #[derive(Debug, Clone)]
@@ -35,7 +35,7 @@ impl Default for LayoutOptions {
             registry: Registry::default(),
             write_empty_chunks: false,
             inner_order: InnerOrder::default(),
-            max_chunk_size: ChunkType::DEFAULT_SIZE_LIMIT,
+            max_chunk_size: ChunkType::DEFAULT_MAX_CHUNK_SIZE,
         }
     }
 }
@@ -50,7 +50,7 @@ pub struct Layout {
     pub(crate) element_size: Option<usize>,
     pub(crate) fill: Fill,
     pub(crate) write_empty_chunks: bool,
-    pub(crate) size_limit: usize,
+    pub(crate) max_chunk_size: usize,
     /// Decoding and encoding again gives the same bytes.
     lossless: bool,
 }
@@ -91,7 +91,7 @@ impl Layout {
     pub fn new(metadata: &mut ArrayMetadata, options: &LayoutOptions) -> Result<Arc<Self>> {
         metadata.validate().map_err(|error| crate::Error::Invalid(error.to_string()))?;
         let mut chunk = ChunkType::new(metadata.data_type.clone(), metadata.shape.len());
-        (chunk.fill, chunk.size_limit) = (metadata.fill_element(), options.max_chunk_size);
+        (chunk.fill, chunk.max_chunk_size) = (metadata.fill_element(), options.max_chunk_size);
         let layout = match &mut metadata.encoding {
             Encoding::V3 { codecs } => Self::from_v3(codecs, &chunk, options, 0)?,
             Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
@@ -155,7 +155,7 @@ impl Layout {
             element_size: chunk.data_type.size(),
             fill: Fill::new(&chunk.data_type, chunk.fill.clone()),
             write_empty_chunks: options.write_empty_chunks,
-            size_limit: options.max_chunk_size,
+            max_chunk_size: options.max_chunk_size,
             lossless: false,
         }
     }
@@ -198,6 +198,7 @@ impl Layout {
     }
 
     /// Whether this is a shard with no other codec around it.
+    #[doc(hidden)]
     pub fn is_bare_shard(&self) -> bool {
         self.shard.as_ref().is_some_and(ShardView::is_bare)
     }
@@ -214,6 +215,7 @@ impl Layout {
     }
 
     /// Roughly the bytes that are decoded to get one element of an object of `shape`.
+    #[doc(hidden)]
     pub fn decode_unit(&self, shape: &[u64]) -> u64 {
         match self.addressable() {
             Some(view) => view.sharding.inner.decode_unit(&view.sharding.chunk_shape),
@@ -222,6 +224,7 @@ impl Layout {
     }
 
     /// Roughly the bytes in the elements of `shape`.
+    #[doc(hidden)]
     pub fn decoded_size(&self, shape: &[u64]) -> u64 {
         shape.iter().copied().fold(self.element_size.unwrap_or(32) as u64, u64::saturating_mul)
     }

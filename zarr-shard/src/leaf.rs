@@ -137,10 +137,10 @@ impl Layout {
 
     fn pack(&self, elements: &[&[u8]], shape: &[u64]) -> Result<Buffer> {
         let len = variable::packed_len(elements);
-        if len > self.size_limit {
+        if len > self.max_chunk_size {
             return Err(zarr_codec::Error::TooLarge {
                 shape: shape.to_vec(),
-                limit: self.size_limit,
+                limit: self.max_chunk_size,
             }
             .into());
         }
@@ -159,6 +159,7 @@ impl Layout {
     }
 
     /// The bytes of an object that reads as the fill value, for stores that cannot delete safely.
+    #[doc(hidden)]
     pub fn encode_empty(&self, shape: &[u64]) -> Result<Bytes> {
         let shard = if let Some(view) = &self.shard {
             let counts = view.counts(shape)?;

@@ -1,8 +1,8 @@
 //! Reads and rewrites one stored object of an array, be it a plain chunk, a shard or a shard of
 //! shards. This crate does no I/O and starts no threads.
 //!
-//! An array's codecs compile to a [`Layout`]. A [`Draft`] turns old bytes and new values into new
-//! bytes. Reading is a series of [`Step`]s that each ask for one byte range.
+//! An array's codecs compile to a [`Layout`], which [reads](Layout::read) any part of an object.
+//! A [`Draft`] turns old bytes and new values into new bytes.
 //!
 //! ```
 //! use zarr_index::Part;
@@ -38,14 +38,20 @@ mod sharding;
 mod step;
 mod workers;
 
-pub use cells::{Cells, CellsMut, Output, gather};
+pub use cells::{Cells, CellsMut};
 pub use draft::{Draft, Outcome};
-pub use index::ShardIndex;
-pub use layout::{Layout, LayoutOptions, MAX_NESTING};
+pub use layout::{Layout, LayoutOptions};
 pub use order::InnerOrder;
-pub use read::{Merge, Reader, Source};
-pub use step::{DataStep, IndexRange, IndexStep, Start, Step};
-pub use workers::{Serial, Workers, try_map};
+pub use workers::{Serial, Workers};
+// Reading by byte range, as `zarr-array` drives it: a series of steps that each ask for one range.
+#[doc(hidden)]
+pub use {
+    cells::{Output, gather},
+    index::ShardIndex,
+    read::{Merge, Reader, Source},
+    step::{DataStep, IndexRange, IndexStep, Start, Step},
+    workers::try_map,
+};
 
 /// Why a stored object cannot be read or written.
 #[derive(Debug, thiserror::Error)]

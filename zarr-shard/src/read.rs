@@ -78,11 +78,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Runs `step` and all that follow from it.
-    pub fn run_index<S: Source + ?Sized>(
-        &self,
-        step: &IndexStep,
-        source: &S,
-    ) -> Result<(), S::Error> {
+    fn run_index<S: Source + ?Sized>(&self, step: &IndexStep, source: &S) -> Result<(), S::Error> {
         self.run(&step.plan(&*source.index(step)?, self)?, source)
     }
 

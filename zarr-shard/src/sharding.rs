@@ -13,10 +13,9 @@ use zarr_grid::{Coordinates, DimensionGrid, FixedDimension};
 use zarr_index::Part;
 use zarr_meta::{CodecSpec, DataType, Json};
 
+use crate::layout::MAX_NESTING;
 use crate::order::Sequence;
-use crate::{
-    Cells, CellsMut, Draft, Error, InnerOrder, Layout, LayoutOptions, MAX_NESTING, Outcome, Result,
-};
+use crate::{Cells, CellsMut, Draft, Error, InnerOrder, Layout, LayoutOptions, Outcome, Result};
 use crate::{Serial, ShardIndex};
 
 /// A rectilinear grid can have any number of shard shapes, so not all their orders are kept.
@@ -41,7 +40,7 @@ impl Sharding {
         options: &LayoutOptions,
         depth: usize,
     ) -> Result<Self, zarr_codec::Error> {
-        Settings::read(spec, chunk.format, |settings| {
+        Settings::read(spec, chunk.zarr_format, |settings| {
             Self::from_settings(settings, chunk, options, depth)
         })
         .map_err(|cause| zarr_codec::Error::Settings { codec: spec.name.clone(), cause })
@@ -75,7 +74,7 @@ impl Sharding {
         inner.check_shape(&chunk_shape)?;
 
         let mut index_type = ChunkType::new(DataType::UInt64, chunk.rank + 1);
-        index_type.size_limit = chunk.size_limit;
+        index_type.max_chunk_size = chunk.max_chunk_size;
         let index_chain = codec_list(
             settings,
             "index_codecs",

@@ -84,6 +84,7 @@ struct Plan {
 
 impl Layout {
     /// The first step in reading `part` of an object of `shape`.
+    #[doc(hidden)]
     pub fn start(&self, shape: &[u64], part: &Part) -> Result<Start> {
         if let Some(view) = self.addressable() {
             return IndexStep::new(view, shape, part).map(Start::Index);
@@ -202,10 +203,7 @@ impl Reader<'_> {
             .into());
         }
         let size = layout.decoded_size(&[]);
-        let (mut slab, mut room) = (Coordinates::from(shape), (SLAB_BYTES / size).max(1));
-        for length in slab.iter_mut().rev() {
-            (*length, room) = (room.min(*length), (room / *length).max(1));
-        }
+        let slab = zarr_grid::order::slab_shape(shape, SLAB_BYTES / size);
         let fixed =
             |&size| FixedDimension::new(size).map(|axis| Arc::new(axis) as Arc<dyn DimensionGrid>);
         let dimensions: Result<Vec<_>, _> = slab.iter().map(fixed).collect();

@@ -40,17 +40,17 @@ pub use bytes::Bytes;
 pub use counting::{CountingStore, Counts};
 #[cfg(feature = "http")]
 pub use http::HttpStore;
-pub use key::{check_key, join};
+pub use key::check_key;
 pub use local::LocalStore;
 pub use memory::MemoryStore;
-pub use open::{StoreOptions, open, redact};
-#[doc(hidden)]
-pub use per_process::PerProcess;
+pub use open::{StoreOptions, open};
 pub use store::{
     ByteRange, Capabilities, Condition, Fetched, Listing, Lock, PendingGet, Store, Version,
 };
 #[cfg(feature = "object-store")]
 pub use {bucket::BucketStore, object_store};
+#[doc(hidden)]
+pub use {key::join, open::redact, per_process::PerProcess};
 
 /// Why a store could not do what it was asked. A missing key is not an error.
 #[derive(Debug, thiserror::Error)]

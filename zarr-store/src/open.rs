@@ -63,7 +63,12 @@ pub fn open(
     };
     let scheme = scheme.to_ascii_lowercase();
     if scheme == "file" {
-        return open_path(Path::new(rest), options).map_err(failed)?;
+        let path =
+            rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
+        let path = percent_encoding::percent_decode_str(path)
+            .decode_utf8()
+            .map_err(|error| failed(error.to_string()))?;
+        return open_path(Path::new(&*path), options).map_err(failed)?;
     }
     // Only HTTP has query strings. In a bucket's URL, `?` and `#` are part of the key.
     let query_at = if scheme.starts_with("http") { rest.find(['?', '#']) } else { None };

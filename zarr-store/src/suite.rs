@@ -10,7 +10,7 @@ use std::thread;
 use crate::{ByteRange, Condition, Error, Fetched, Store, Version};
 
 /// What [`check_reads`] expects a store to hold.
-pub const CONTENTS: [(&str, &[u8]); 6] = [
+pub const CONTENTS: &[(&str, &[u8])] = &[
     ("digits", b"0123456789"),
     ("empty", b""),
     ("folder/deep/er", b"deeper"),
@@ -34,7 +34,7 @@ pub fn check_store(store: &dyn Store) {
 
 /// Stores [`CONTENTS`].
 pub fn fill(store: &dyn Store) {
-    for (key, bytes) in CONTENTS {
+    for &(key, bytes) in CONTENTS {
         let (head, tail) = bytes.split_at(bytes.len() / 2);
         store.put(key, &[head, &[], tail], Condition::Always).expect(key);
     }
@@ -57,7 +57,7 @@ fn assert_conflict<T: std::fmt::Debug>(result: Result<T, Error>, what: &str) {
 
 /// Tests reading from a store that holds [`CONTENTS`].
 pub fn check_reads(store: &dyn Store) {
-    for (key, bytes) in CONTENTS {
+    for &(key, bytes) in CONTENTS {
         assert_eq!(get(store, key, ByteRange::ALL).bytes, bytes, "all of {key:?}");
     }
     let ranges = [
@@ -111,7 +111,8 @@ pub fn check_listing(store: &dyn Store) {
     assert_eq!(store.list("absent").expect("a missing folder is empty"), crate::Listing::default());
     assert!(matches!(store.list(".."), Err(Error::InvalidKey { .. })));
 
-    let all = CONTENTS.map(|(key, bytes)| (key.to_owned(), bytes.len() as u64));
+    let all =
+        Vec::from_iter(CONTENTS.iter().map(|&(key, bytes)| (key.to_owned(), bytes.len() as u64)));
     assert_eq!(store.walk("").expect("walk"), all);
     assert_eq!(store.walk("folder").expect("walk"), all[2..4]);
 }

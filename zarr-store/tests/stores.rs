@@ -107,3 +107,12 @@ fn racing_threads_make_a_process_wide_value_once() {
     });
     assert_eq!(made.into_inner(), 1);
 }
+
+#[test]
+fn a_file_url_is_percent_decoded() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("file://localhost{}/a%20b", folder.path().display());
+    let (store, _) = zarr_store::open(url, &Default::default()).unwrap();
+    store.put("key", &[b"value"], zarr_store::Condition::Always).unwrap();
+    assert_eq!(std::fs::read(folder.path().join("a b/key")).unwrap(), b"value");
+}

@@ -35,7 +35,7 @@ fn main() -> Result<()> {
             (time, vec![values])
         }
         Work::WriteOne { full } => {
-            let array = Array::create(&MemoryStore::default(), array.metadata().clone())?;
+            let array = Array::create_with(&MemoryStore::default(), array.metadata().clone())?;
             array.write(.., u8::from(*full))?;
             (best(|| Ok(array.write(s![3, 4, 5], 7_u8)?))?.0, vec![array.read(..)?])
         }

@@ -25,8 +25,8 @@ fn edges() -> VaryingDimension {
 #[case(bytes_array(&[9]).chunks_along(0, edges()), "add up to 8, short of the length 9")]
 #[case(bytes_array(&[8]).chunks_along(1, edges()), "no axis 1")]
 #[case(bytes_array(&[8]).chunks([2]).shards([8]).index_codecs([little(), CodecSpec::new("zstd")]), "fixed size")]
-#[case(bytes_array(&[8]).chunks([2]).shards([8]).format(ZarrFormat::V2), "no shards")]
-#[case(bytes_array(&[8]).chunks_along(0, edges()).format(ZarrFormat::V2), "only regular chunks")]
+#[case(bytes_array(&[8]).chunks([2]).shards([8]).zarr_format(ZarrFormat::V2), "no shards")]
+#[case(bytes_array(&[8]).chunks_along(0, edges()).zarr_format(ZarrFormat::V2), "only regular chunks")]
 #[case(bytes_array(&[8]).fill_value(-1), "fill value: expected a value of type uint8, found -1")]
 #[case(bytes_array(&[8]).dimension_names(["a", "b"]), "2 names for 1 axes")]
 #[case(bytes_array(&[8]).compressors([CodecSpec::new("zip")]), r#"unsupported codec "zip""#)]
@@ -118,14 +118,14 @@ fn no_name_reaches_outside_the_root(
 #[test]
 fn a_node_needs_groups_of_its_own_format_above_it() {
     let root = Location::new(MemoryStore::default());
-    bytes_array(&[1]).format(ZarrFormat::V2).create(root.join("a").unwrap()).unwrap();
+    bytes_array(&[1]).zarr_format(ZarrFormat::V2).create(root.join("a").unwrap()).unwrap();
     assert_fails(Group::create(root.join("a/b").unwrap()), &["is an array"]);
     assert_fails(
-        bytes_array(&[1]).format(ZarrFormat::V3).create(root.join("b").unwrap()),
+        bytes_array(&[1]).zarr_format(ZarrFormat::V3).create(root.join("b").unwrap()),
         &["other Zarr format"],
     );
     assert_eq!(
-        bytes_array(&[1]).create(root.join("b").unwrap()).unwrap().metadata().format(),
+        bytes_array(&[1]).create(root.join("b").unwrap()).unwrap().metadata().zarr_format(),
         ZarrFormat::V2
     );
 }
@@ -136,7 +136,7 @@ fn a_groups_own_file_does_not_become_a_chunk() {
     Group::create(&store).unwrap();
     put(&store, "0", "mine");
     assert_fails(
-        bytes_array(&[4]).format(ZarrFormat::V2).overwrite(true).create(&store),
+        bytes_array(&[4]).zarr_format(ZarrFormat::V2).overwrite(true).create(&store),
         &["holds the file \"0\""],
     );
     assert_eq!(keys(&store), ["0", "zarr.json"]);

@@ -149,7 +149,7 @@ fn a_damaged_string_chunk(#[case] bytes: &[u8], #[case] message: &str) {
 #[test]
 fn missing_chunks_can_be_errors() {
     let location =
-        Location::new(MemoryStore::default()).with(|options| options.require_chunks = true);
+        Location::new(MemoryStore::default()).with_options(|options| options.require_chunks = true);
     let array = bytes_array(&[8]).chunks([2]).shards([4]).create(location).unwrap();
     array.write(s![0], 1_u8).unwrap();
     assert_eq!(array.read::<Vec<u8>>(s![..2]).unwrap(), [1, 0]);

@@ -107,3 +107,16 @@ fn delta_refuses_a_nan_that_would_wipe_later_values() {
     assert_fails(array.resize([2, 2]), &["would be lost"]);
     assert_eq!(array.read::<Vec<f64>>(..).unwrap(), [1.0, 3.0]);
 }
+
+#[test]
+fn delta_refuses_a_step_that_its_stored_type_would_wrap() {
+    let delta = CodecSpec::new("numcodecs.delta").with("astype", "|i1");
+    let array = Array::builder([3], DataType::Int32)
+        .filters([delta])
+        .create(&MemoryStore::default())
+        .unwrap();
+    array.write(.., [100, 200, 300]).unwrap();
+    assert_fails(array.write(.., [300, 301, 302]), &["does not fit int8"]);
+    assert_fails(array.write(s![2], 0), &["does not fit int8"]);
+    assert_eq!(array.read::<Vec<i32>>(..).unwrap(), [100, 200, 300]);
+}

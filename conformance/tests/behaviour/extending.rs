@@ -33,7 +33,7 @@ fn a_registered_codec_works_in_shards_and_sees_only_touched_chunks() {
     let registry = Registry::default().with("example.xor", move |settings, _| {
         Ok(Xor { key: settings.or("key", 0xf0)?, encoded: counter.clone() })
     });
-    let location = Location::new(store.clone()).with(|options| options.registry = registry);
+    let location = Location::new(store.clone()).with_options(|options| options.registry = registry);
     let array = bytes_array(&[16])
         .chunks([2])
         .inner_shards([8])

@@ -54,7 +54,7 @@ fn reopen(store: &MemoryStore) -> Array {
 
 #[rstest]
 #[case::plain(bytes_array(&[12]).chunks([4]))]
-#[case::v2(bytes_array(&[12]).chunks([4]).format(ZarrFormat::V2))]
+#[case::v2(bytes_array(&[12]).chunks([4]).zarr_format(ZarrFormat::V2))]
 #[case::nested(bytes_array(&[12]).chunks([1]).inner_shards([2]).shards([4]))]
 #[case::rectilinear(bytes_array(&[12]).chunks([1]).shards_along(0, VaryingDimension::new([4, 5, 3]).unwrap()))]
 fn every_failure_is_an_error_and_leaves_a_readable_array(#[case] builder: ArrayBuilder) {

@@ -18,7 +18,7 @@ fn consolidated_metadata_lists_and_opens_with_no_requests(
     let location = Location::new(store.clone())
         .join("deep")
         .unwrap()
-        .with(|options| options.use_consolidated = Some(true));
+        .with_options(|options| options.use_consolidated = Some(true));
     let mut root = Group::create_with(&location, GroupMetadata::new(format)).unwrap();
     for path in ["b", "a/y", "a/x/z", "a.b"] {
         bytes_array(&[2]).attribute("path", path).create(root.join(path).unwrap()).unwrap();
@@ -78,8 +78,9 @@ fn a_consolidated_path_with_an_empty_name_is_no_member() {
             r#"{group}, "consolidated_metadata": {{"kind": "inline", "metadata": {copies}}}}}"#
         ),
     );
-    let root =
-        Group::open(Location::new(store).with(|options| options.use_consolidated = Some(true)))
-            .unwrap();
+    let root = Group::open(
+        Location::new(store).with_options(|options| options.use_consolidated = Some(true)),
+    )
+    .unwrap();
     assert_eq!(paths(&root), ["a"]);
 }

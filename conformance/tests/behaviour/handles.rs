@@ -38,7 +38,7 @@ fn threads_that_share_an_object_lose_nothing(
 #[rstest]
 fn an_old_handle_undoes_nothing(#[values(ZarrFormat::V2, ZarrFormat::V3)] format: ZarrFormat) {
     let store = MemoryStore::default();
-    let mut old = bytes_array(&[2]).chunks([4]).format(format).create(&store).unwrap();
+    let mut old = bytes_array(&[2]).chunks([4]).zarr_format(format).create(&store).unwrap();
     let (older, mut new) = (old.clone(), old.clone());
     new.append(0, [3_u8]).unwrap();
     new.update_attributes(|attributes| drop(attributes.insert("new".into(), 1.into()))).unwrap();
@@ -53,7 +53,7 @@ fn an_old_handle_undoes_nothing(#[values(ZarrFormat::V2, ZarrFormat::V3)] format
 #[test]
 fn a_single_writers_old_handle_keeps_its_own_append() {
     let location =
-        Location::new(MemoryStore::default()).with(|options| options.single_writer = true);
+        Location::new(MemoryStore::default()).with_options(|options| options.single_writer = true);
     let old = bytes_array(&[2]).chunks([4]).create(&location).unwrap();
     old.clone().append(0, [3_u8]).unwrap();
     old.write(.., [1_u8, 2]).unwrap();
@@ -101,8 +101,8 @@ fn a_handle_to_a_shrunk_replaced_or_deleted_array_does_not_write() {
 fn stale_consolidated_metadata_loses_nothing(
     #[values(ZarrFormat::V2, ZarrFormat::V3)] format: ZarrFormat,
 ) {
-    let location =
-        Location::new(MemoryStore::default()).with(|options| options.use_consolidated = Some(true));
+    let location = Location::new(MemoryStore::default())
+        .with_options(|options| options.use_consolidated = Some(true));
     let mut root = Group::create_with(&location, GroupMetadata::new(format)).unwrap();
     let mut array = bytes_array(&[2]).chunks([8]).create(root.join("a").unwrap()).unwrap();
     array.write(.., [1_u8, 2]).unwrap();
@@ -132,7 +132,7 @@ fn a_cached_index_is_never_used_for_another_version() {
 fn appends_from_the_callers_own_pool_do_not_deadlock() {
     let pool = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap());
     let location = Location::new(MemoryStore::default())
-        .with(|options| options.threads = Threads::from(pool.clone()));
+        .with_options(|options| options.threads = Threads::from(pool.clone()));
     let array = bytes_array(&[0, 1 << 16]).chunks([2, 1 << 14]).create(location).unwrap();
     pool.install(|| {
         (1..=40_u8)
@@ -156,7 +156,8 @@ fn a_store_without_conditions_needs_a_single_writer_for_partial_updates() {
     assert_eq!(all(&array), [1; 7]);
 
     let mut alone =
-        Array::open(array.location().clone().with(|options| options.single_writer = true)).unwrap();
+        Array::open(array.location().clone().with_options(|options| options.single_writer = true))
+            .unwrap();
     alone.write(s![..5], 2_u8).unwrap();
     alone.append(0, 3_u8).unwrap();
     assert_eq!(all(&alone), [2, 2, 2, 2, 2, 1, 1, 3]);

@@ -10,8 +10,9 @@ fn metadata_size() {
     let store = MemoryStore::default();
     bytes_array(&[1]).create(&store).unwrap();
     let size = get(&store, "zarr.json").len() as u64;
-    let within =
-        |limit| Location::new(store.clone()).with(|options| options.max_metadata_size = limit);
+    let within = |limit| {
+        Location::new(store.clone()).with_options(|options| options.max_metadata_size = limit)
+    };
     assert_fails(Array::open(within(size - 1)), &["zarr.json", "limit"]);
     assert_fails(
         Array::open(within(size))
@@ -69,8 +70,8 @@ fn chunk_size() {
     assert_fails(create(bytes_array(&[1, 1]).chunks([1 << 32, 1 << 32])), &["limit"]);
     assert_fails(create(bytes_array(&[1]).chunks([1]).shards([1 << 40])), &["index", "limit"]);
 
-    let raised =
-        Location::new(MemoryStore::default()).with(|options| options.max_chunk_size = usize::MAX);
+    let raised = Location::new(MemoryStore::default())
+        .with_options(|options| options.max_chunk_size = usize::MAX);
     let array = bytes_array(&[1]).chunks([1 << 60]).create(raised).unwrap();
     assert_fails(array.write(.., 1_u8), &["cannot allocate"]);
 
@@ -99,7 +100,8 @@ fn decompression_of_strings_stops_at_the_limit() {
         .unwrap();
     array.write(.., "x".repeat(1 << 20)).unwrap();
     let limited =
-        Array::open(Location::new(store).with(|options| options.max_chunk_size = 1000)).unwrap();
+        Array::open(Location::new(store).with_options(|options| options.max_chunk_size = 1000))
+            .unwrap();
     assert_fails(limited.read::<String>(..), &["longer than the 1004 bytes allowed"]);
     assert_fails(limited.write(.., "x".repeat(1000)), &["limit of 1000"]);
 }

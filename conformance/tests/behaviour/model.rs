@@ -71,7 +71,7 @@ impl Subject {
             .fill_value(FILL)
             .chunks(Vec::from_iter(units.iter().map(|unit| unit * rng.u64(1..=3))));
         if is_v2 {
-            builder = builder.format(ZarrFormat::V2).fortran_order(rng.bool());
+            builder = builder.zarr_format(ZarrFormat::V2).fortran_order(rng.bool());
         } else {
             let at = codecs
                 .iter()
@@ -93,7 +93,7 @@ impl Subject {
         let mut store = Hooked::new(&MemoryStore::default(), |_, _| Ok(()));
         store.capabilities.remote = rng.u8(..3) == 0;
         store.capabilities.conditional_delete = !store.capabilities.remote;
-        let location = Location::new(store).with(|options| {
+        let location = Location::new(store).with_options(|options| {
             options.write_empty_chunks = rng.u8(..5) == 0;
             options.inner_order = [InnerOrder::Morton, InnerOrder::Colexicographic][rng.usize(..2)];
             options.network.max_request_size = rng.u64(20..400);

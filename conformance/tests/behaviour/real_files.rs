@@ -131,7 +131,10 @@ fn a_document_saved_by_an_editor_reads_like_a_clean_one() {
 #[test]
 fn v3_wins_where_a_folder_has_both() {
     let store = MemoryStore::default();
-    assert_eq!(open(&store, V2, r#""shape": [2]"#).unwrap().metadata().format(), ZarrFormat::V2);
+    assert_eq!(
+        open(&store, V2, r#""shape": [2]"#).unwrap().metadata().zarr_format(),
+        ZarrFormat::V2
+    );
     assert_eq!(open(&store, V3, r#""shape": [3]"#).unwrap().shape(), [3]);
 }
 

@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 use zarr_array::store::LocalStore;
-use zarr_array::{Array, CodecSpec, IndexCache, Location, Selection, s};
+use zarr_array::{Array, CodecSpec, IndexCache, IndexLocation, Location, Selection, s};
 
 use crate::support::*;
 
@@ -15,7 +15,12 @@ fn one_innermost_chunk_takes_three_range_reads(
     let builder =
         bytes_array(&[length, length]).shards([32, 32]).inner_shards([16, 16]).chunks([4, 4]);
     let values = Vec::from_iter((0..length * length).map(|at| (at % 255 + 1) as u8));
-    builder.index_at_start(index_at_start).create(&store).unwrap().write(.., &values).unwrap();
+    builder
+        .index_location(if index_at_start { IndexLocation::Start } else { IndexLocation::End })
+        .create(&store)
+        .unwrap()
+        .write(.., &values)
+        .unwrap();
 
     let array = Array::open(&store).unwrap();
     store.take_counts();
@@ -94,7 +99,7 @@ fn the_cache_bounds_its_bytes_and_files(
 ) {
     let folder = tempfile::tempdir().unwrap();
     let location = Location::new(LocalStore::new(&folder))
-        .with(|options| options.cache = IndexCache::new(max_bytes, max_files));
+        .with_options(|options| options.cache = IndexCache::new(max_bytes, max_files));
     let array = bytes_array(&[40]).chunks([2]).shards([4]).create(location).unwrap();
     array.write(.., 1_u8).unwrap();
     let open_files = || {

@@ -27,7 +27,7 @@ fn copy(
     set(&mut options);
     tools::copy(
         &Node::open(from)?,
-        &to.clone().with(|options| options.threads = Threads::new(1)),
+        &to.clone().with_options(|options| options.threads = Threads::new(1)),
         &options,
         &|_, _| (),
     )
@@ -96,7 +96,7 @@ fn every_golden_store_survives_a_change_of_format() {
             &source,
             &Location::new(target.clone()),
             |builder| builder,
-            |options| options.format = Some(format),
+            |options| options.zarr_format = Some(format),
         );
         result.unwrap_or_else(|error| panic!("{}: {error}", case.name));
         case.check_values(Arc::new(target.clone()))
@@ -137,7 +137,9 @@ fn an_interrupted_copy_cannot_be_opened_and_resumes(
             &source,
             &Location::new(to),
             |builder| builder.chunks([3]),
-            |options| (options.format, options.resume, options.memory) = (Some(format), resume, 12),
+            |options| {
+                (options.zarr_format, options.resume, options.memory) = (Some(format), resume, 12)
+            },
         )
     };
     let whole = MemoryStore::default();
@@ -194,8 +196,8 @@ fn a_copy_refuses_what_would_lose_data() {
         &["too large for the memory"],
     );
     assert_fails(
-        overwrite(&Location::new(other.clone()), |builder| builder.fill_value(0), 1 << 20),
-        &["fill value"],
+        overwrite(&Location::new(other.clone()), |_| bytes_array(&[1]), 1 << 20),
+        &["keeps the shape"],
     );
     assert!(before == [contents(&source), contents(&other)]);
 }
@@ -218,4 +220,46 @@ fn slabs_add_up_to_the_whole_result(#[values(1, 7, 50, 9999)] max_bytes: u64) {
             array.read::<Vec<u8>>(selection).unwrap()
         );
     }
+}
+
+#[test]
+fn a_copy_removes_the_scratch_data_of_one_that_was_killed() {
+    let (source, target, scratch) = (
+        MemoryStore::default(),
+        Location::new(MemoryStore::default()),
+        tempfile::tempdir().unwrap(),
+    );
+    bytes_array(&[64, 64]).chunks([1, 64]).create(&source).unwrap().write(.., 1_u8).unwrap();
+    let names =
+        || Vec::from_iter(scratch.path().read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    let (layout, mut options) =
+        (|_: &Array, builder: ArrayBuilder| builder.chunks([64, 1]), CopyOptions::default());
+    (options.layout, options.scratch) = (Some(&layout as _), scratch.path().into());
+    (options.memory, options.overwrite) = (1024, true);
+    let (source, target) = (
+        Node::open(&source).unwrap(),
+        target.with_options(|options| options.threads = Threads::new(1)),
+    );
+
+    let used = std::sync::OnceLock::new();
+    tools::copy(&source, &target, &options, &|_, _| drop(used.set(names()))).unwrap();
+    std::fs::create_dir(&used.get().unwrap()[0]).unwrap();
+    std::fs::create_dir(scratch.path().join("zarr-copy-of-another")).unwrap();
+    tools::copy(&source, &target, &options, &|_, _| ()).unwrap();
+    assert_eq!(names(), [scratch.path().join("zarr-copy-of-another")]);
+}
+
+#[test]
+fn a_copy_with_another_fill_value_stores_the_absent_chunks() {
+    let (source, target) = (MemoryStore::default(), MemoryStore::default());
+    bytes_array(&[6])
+        .chunks([2])
+        .fill_value(7)
+        .create(&source)
+        .unwrap()
+        .write(s![2..4], 9_u8)
+        .unwrap();
+    copy(&source, &Location::new(target.clone()), |builder| builder.fill_value(9), |_| ()).unwrap();
+    assert_eq!(keys(&target), ["c/0", "c/2", "zarr.json"]);
+    assert_eq!(Array::open(&target).unwrap().read::<Vec<u8>>(..).unwrap(), [7, 7, 9, 9, 7, 7]);
 }

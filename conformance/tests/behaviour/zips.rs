@@ -36,7 +36,7 @@ fn replaced(bytes: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {
 #[test]
 fn stored_and_deflated_archives_pass_the_suite() {
     for method in [CompressionMethod::STORE, CompressionMethod::DEFLATE] {
-        let store = open(&archive(&suite::CONTENTS, method)).unwrap();
+        let store = open(&archive(suite::CONTENTS, method)).unwrap();
         suite::check_reads(&store);
         suite::check_listing(&store);
     }

@@ -66,7 +66,9 @@ fn blocking_remote_reads_work_from_every_thread_of_the_pool() {
         Arc::new(rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap()),
     );
     let array = served.open_at(
-        served.locate(Client::Http, |_| ()).with(|options| options.threads = pool.clone().into()),
+        served
+            .locate(Client::Http, |_| ())
+            .with_options(|options| options.threads = pool.clone().into()),
     );
     let values: Vec<u32> =
         pool.install(|| (0..64).into_par_iter().map(|at| array.read(s![at]).unwrap()).collect());

@@ -29,8 +29,9 @@ fn one_inner_chunk(
 fn a_point_series_is_two_round_trips_cold_and_one_warm() {
     // The climate workload's layout, with shorter chunks along time.
     let served = Served::new(numbers(&[80, 60, 120]).chunks([4, 10, 10]).shards([20, 60, 120]));
-    let array = served
-        .open_at(served.locate(Client::Http, |_| ()).with(|options| options.network.max_gap /= 18));
+    let array = served.open_at(
+        served.locate(Client::Http, |_| ()).with_options(|options| options.network.max_gap /= 18),
+    );
     served.server.behave(|server| server.delay = Duration::from_millis(300));
     let (indexes, chunks) = (4 * (5 * 6 * 12 * 16 + 4), 20 * 4 * 10 * 10 * 4);
     for (depth, needed) in [(2, indexes + chunks), (1, chunks)] {
@@ -57,7 +58,7 @@ fn merging_and_splitting_are_adjustable(
     #[case] requests: usize,
 ) {
     let served = Served::new(numbers(&[100]).chunks([10]).shards([100]));
-    let array = served.open_at(served.locate(Client::Http, |_| ()).with(|options| {
+    let array = served.open_at(served.locate(Client::Http, |_| ()).with_options(|options| {
         (options.network.max_gap, options.network.max_request_size) = (max_gap, max_request_size);
     }));
     let batch: Vec<Selection> = (0..100).step_by(20).map(|at| s![at]).collect();
@@ -74,7 +75,7 @@ fn requests_under_way_are_bounded(
     #[case] expected: u32,
 ) {
     let served = Served::new(numbers(&[12 << 10]).chunks([1 << 10]));
-    let array = served.open_at(served.locate(Client::Http, |_| ()).with(|options| {
+    let array = served.open_at(served.locate(Client::Http, |_| ()).with_options(|options| {
         (options.network.max_requests, options.network.max_bytes) = (max_requests, max_bytes);
     }));
     served.server.behave(|server| server.delay = Duration::from_millis(200));

@@ -6,8 +6,6 @@ use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, Json, ZarrFormat};
 use super::ArrayBuilder;
 use crate::Result;
 
-/// Where xarray keeps the names of the axes in v2.
-pub(crate) const V2_DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
 const ARRAY_FILTERS: [&str; 6] =
     ["astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"];
 
@@ -35,9 +33,14 @@ pub(crate) fn peel(codecs: &[CodecSpec]) -> (Vec<Vec<u64>>, Vec<CodecSpec>) {
 
 impl ArrayBuilder {
     /// Describes an array like the one with `metadata`, as nearly as `format` allows. v2 has no
-    /// shards, so there the inner chunks become the chunks.
+    /// shards, so there the inner chunks become the chunks. Between formats, the names of the axes
+    /// and the value for missing data go where xarray looks for them, which can change the fill value.
     pub fn like(metadata: &ArrayMetadata, format: ZarrFormat) -> Result<Self> {
-        let mut builder = Self::new(&metadata.shape, metadata.data_type.clone()).format(format);
+        let translated =
+            (metadata.zarr_format() != format).then(|| crate::xarray::translated(metadata));
+        let metadata = translated.as_ref().unwrap_or(metadata);
+        let mut builder =
+            Self::new(&metadata.shape, metadata.data_type.clone()).zarr_format(format);
         builder.chunks = Some(
             metadata.grid.axes.iter().map(|edges| edges.sizes().next().unwrap_or(1)).collect(),
         );
@@ -59,7 +62,7 @@ impl ArrayBuilder {
         builder.fill_value = if format == ZarrFormat::V2 { Some(fill.into()) } else { fill };
         (builder.attributes, builder.dimension_names) =
             (metadata.attributes.clone(), metadata.dimension_names.clone());
-        Ok(match (metadata.format(), format) {
+        Ok(match (metadata.zarr_format(), format) {
             (ZarrFormat::V2, ZarrFormat::V3) => builder.into_v3(),
             (ZarrFormat::V3, ZarrFormat::V2) => builder.into_v2(),
             _ => builder.key_encoding(metadata.key_encoding),
@@ -114,9 +117,6 @@ impl ArrayBuilder {
             Vec::from_iter(serializer.into_iter().chain(builder.compressor_list()));
         builder.compressors = Some(Vec::from_iter(byte_codecs.pop()));
         builder.filters.extend(byte_codecs);
-        if let Some(names) = builder.dimension_names.take() {
-            builder.attributes.insert(V2_DIMENSIONS.into(), names.into());
-        }
         builder
     }
 
@@ -140,14 +140,6 @@ impl ArrayBuilder {
                 codec if is_serializer(&codec) => self.serializer = Some(codec),
                 codec => compressors.push(codec),
             }
-        }
-        let names = self
-            .attributes
-            .get(V2_DIMENSIONS)
-            .and_then(|names| names.deserialize::<Vec<Option<String>>>().ok());
-        self.dimension_names = names.filter(|names| names.len() == self.shape.len());
-        if self.dimension_names.is_some() {
-            self.attributes.shift_remove(V2_DIMENSIONS);
         }
         Self {
             compressors: Some(compressors),

@@ -7,13 +7,22 @@ use std::sync::Arc;
 
 use zarr_grid::{DimensionGrid, stored_edges};
 use zarr_meta::{
-    ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, GridMetadata, Json,
-    KeyEncoding, Object, ZarrFormat,
+    ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, GridMetadata, Json, JsonObject,
+    KeyEncoding, ZarrFormat,
 };
 
-pub(crate) use self::like::{V2_DIMENSIONS, peel};
+pub(crate) use self::like::peel;
 use crate::create::Parents;
 use crate::{Array, Error, IntoLocation, Location, Result, document};
+
+/// Where a shard's index is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IndexLocation {
+    /// Before the chunks.
+    Start,
+    /// After the chunks.
+    End,
+}
 
 /// The description of a new array. Mistakes in it are reported by [`create`](Self::create),
 /// before anything is written.
@@ -36,9 +45,9 @@ pub struct ArrayBuilder {
     fortran_order: bool,
     fill_value: Option<Json>,
     key_encoding: Option<KeyEncoding>,
-    attributes: Object,
+    attributes: JsonObject,
     dimension_names: Option<Vec<Option<String>>>,
-    format: Option<ZarrFormat>,
+    zarr_format: Option<ZarrFormat>,
     overwrite: bool,
 }
 
@@ -61,9 +70,9 @@ impl ArrayBuilder {
             fortran_order: false,
             fill_value: None,
             key_encoding: None,
-            attributes: Object::new(),
+            attributes: JsonObject::new(),
             dimension_names: None,
-            format: None,
+            zarr_format: None,
             overwrite: false,
         }
     }
@@ -104,9 +113,9 @@ impl ArrayBuilder {
         Self { index_codecs: Some(Vec::from_iter(codecs)), ..self }
     }
 
-    /// Puts each shard's index before its chunks, not after them.
-    pub fn index_at_start(self, index_at_start: bool) -> Self {
-        Self { index_at_start, ..self }
+    /// Where each shard's index is. By default at its end.
+    pub fn index_location(self, location: IndexLocation) -> Self {
+        Self { index_at_start: location == IndexLocation::Start, ..self }
     }
 
     /// The codecs that work on a chunk's elements, such as `transpose`. None by default.
@@ -165,8 +174,8 @@ impl ArrayBuilder {
     }
 
     /// The Zarr format. By default that of the group above, or else v3.
-    pub fn format(self, format: ZarrFormat) -> Self {
-        Self { format: Some(format), ..self }
+    pub fn zarr_format(self, format: ZarrFormat) -> Self {
+        Self { zarr_format: Some(format), ..self }
     }
 
     /// Removes a Zarr node that is in the way. A folder that holds something else is still refused.
@@ -177,8 +186,8 @@ impl ArrayBuilder {
     /// Checks the description and stores the array's metadata, with groups for missing parents.
     pub fn create(self, location: impl IntoLocation) -> Result<Array> {
         let location = location.into_location()?;
-        let format = self.format.map_or_else(
-            || Parents::of(&location).map(|parents| parents.format.unwrap_or_default()),
+        let format = self.zarr_format.map_or_else(
+            || Parents::of(&location).map(|parents| parents.zarr_format.unwrap_or_default()),
             Ok,
         )?;
         let mut array =

@@ -160,7 +160,7 @@ impl Values {
         Vec::from_values(self)
     }
 
-    /// The values as the input of a write, in a form that can be transposed.
+    /// The values as the input of a write, in a form that can take other strides.
     pub fn view(&self) -> View<'_> {
         let packed = on_words!(
             &self.storage,

@@ -61,15 +61,6 @@ impl<'a> View<'a> {
         Ok(self.shaped(shape.to_vec(), strides.to_vec()))
     }
 
-    /// Reverses the axes, which is how values in Fortran order are written without a copy.
-    pub fn transposed(mut self) -> Self {
-        if let Some((shape, strides)) = &mut self.layout {
-            shape.reverse();
-            strides.reverse();
-        }
-        self
-    }
-
     pub(super) fn reborrow(&self) -> View<'_> {
         let packed = match &self.packed {
             Packed::Fixed(bytes) => Packed::Fixed(Cow::Borrowed(bytes)),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
-use zarr_meta::{GroupMetadata, Json, Object, ZarrFormat};
+use zarr_meta::{GroupMetadata, Json, JsonObject, ZarrFormat};
 use zarr_store::{check_key, join};
 
 use super::{Group, Node};
@@ -20,13 +20,13 @@ impl Snapshot {
         if !location.options().use_consolidated.unwrap_or(location.store().capabilities().remote) {
             return Ok(None);
         }
-        let (documents, name) = match group.format {
+        let (documents, name) = match group.zarr_format {
             ZarrFormat::V3 => (group.consolidated.clone(), V3),
             ZarrFormat::V2 => {
                 (document::read(location, V2_CONSOLIDATED)?.as_ref().and_then(v2_documents), "")
             }
         };
-        let by_key = |documents: Object| {
+        let by_key = |documents: JsonObject| {
             // A path with an empty name in it would make a group its own member.
             let valid = documents.into_iter().filter(|(path, _)| check_key(path).is_ok());
             valid.map(|(path, json)| (join(&location.key(&path), name), json)).collect()
@@ -60,11 +60,11 @@ impl Snapshot {
     }
 }
 
-fn v2_documents(file: &Json) -> Option<Object> {
+fn v2_documents(file: &Json) -> Option<JsonObject> {
     file.get("metadata")?.as_object().cloned()
 }
 
-fn v2_file(documents: Object) -> Json {
+fn v2_file(documents: JsonObject) -> Json {
     Json::object([("metadata", documents.into()), ("zarr_consolidated_format", 1.into())])
 }
 
@@ -73,7 +73,7 @@ impl Group {
     /// so call this again after a change.
     pub fn consolidate(&mut self) -> Result<()> {
         let live = Self::open(
-            self.location.clone().with(|options| options.use_consolidated = Some(false)),
+            self.location.clone().with_options(|options| options.use_consolidated = Some(false)),
         )?;
         let mut nodes = live.walk()?;
         // zarr-python's order. It leaves ties to chance, and here they stay in byte order.
@@ -84,7 +84,7 @@ impl Group {
                 path.clone(),
             )
         });
-        let (format, mut documents) = (live.metadata.format, Object::new());
+        let (format, mut documents) = (live.metadata.zarr_format, JsonObject::new());
         if format == ZarrFormat::V2 {
             documents.insert(V2_GROUP.into(), live.metadata.to_json());
             documents.insert(V2_ATTRIBUTES.into(), live.attributes().clone().into());
@@ -116,8 +116,8 @@ impl Group {
     }
 
     /// Changes the stored consolidated documents, if there are any.
-    pub(super) fn change_consolidated(&self, change: impl Fn(&mut Object)) -> Result<()> {
-        match self.metadata.format {
+    pub(super) fn change_consolidated(&self, change: impl Fn(&mut JsonObject)) -> Result<()> {
+        match self.metadata.zarr_format {
             ZarrFormat::V3 => {
                 self.modify_v3(|metadata| metadata.consolidated.as_mut().map(&change).is_some())
             }
@@ -131,7 +131,7 @@ impl Group {
 }
 
 /// The name, contents and attributes of a node's main document, as zarr-python consolidates it.
-fn copy_of(location: &Location, node: Result<Node>) -> Result<(&'static str, Json, Object)> {
+fn copy_of(location: &Location, node: Result<Node>) -> Result<(&'static str, Json, JsonObject)> {
     match node {
         Ok(Node::Array(array)) => Ok((
             array.state.document_name(),
@@ -140,17 +140,21 @@ fn copy_of(location: &Location, node: Result<Node>) -> Result<(&'static str, Jso
         )),
         Ok(Node::Group(group)) => {
             let mut metadata = GroupMetadata::clone(&group.metadata);
-            metadata.consolidated = Some(Object::new());
-            if metadata.format == ZarrFormat::V2 {
+            metadata.consolidated = Some(JsonObject::new());
+            if metadata.zarr_format == ZarrFormat::V2 {
                 let block = [
-                    ("metadata", Object::new().into()),
+                    ("metadata", JsonObject::new().into()),
                     ("must_understand", false.into()),
                     ("kind", "inline".into()),
                 ];
                 metadata.extensions.insert("consolidated_metadata".into(), Json::object(block));
                 metadata.consolidated = None;
             }
-            Ok((document::group_document(metadata.format), metadata.to_json(), metadata.attributes))
+            Ok((
+                document::group_document(metadata.zarr_format),
+                metadata.to_json(),
+                metadata.attributes,
+            ))
         }
         // Other readers may have the codec or type that we lack, so its document goes in as it is.
         Err(error) => {

@@ -6,7 +6,7 @@ mod node;
 use std::sync::Arc;
 
 pub use node::Node;
-use zarr_meta::{GroupMetadata, Object, ZarrFormat};
+use zarr_meta::{GroupMetadata, JsonObject, ZarrFormat};
 use zarr_store::join;
 
 use self::consolidated::Snapshot;
@@ -50,7 +50,7 @@ impl Group {
     /// Creates an empty group, and any missing parents, in the format of the group above or else v3.
     pub fn create(location: impl IntoLocation) -> Result<Self> {
         let location = location.into_location()?;
-        let format = Parents::of(&location)?.format.unwrap_or_default();
+        let format = Parents::of(&location)?.zarr_format.unwrap_or_default();
         Self::create_with(location, GroupMetadata::new(format))
     }
 
@@ -87,7 +87,7 @@ impl Group {
     }
 
     /// The user's attributes.
-    pub fn attributes(&self) -> &Object {
+    pub fn attributes(&self) -> &JsonObject {
         &self.metadata.attributes
     }
 
@@ -186,8 +186,8 @@ impl Group {
 
     /// Changes the attributes that are stored now, so that other handles' changes stand.
     /// `change` runs again if another writer comes in between.
-    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut Object)) -> Result<()> {
-        if self.metadata.format == ZarrFormat::V2 {
+    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut JsonObject)) -> Result<()> {
+        if self.metadata.zarr_format == ZarrFormat::V2 {
             document::fetch(&self.location, document::V2_GROUP)?.ok_or_else(|| self.gone())?;
             let attributes = document::update_v2_attributes(&self.location, change)?;
             self.change_consolidated(|documents| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zarr_meta::Object;
+use zarr_meta::JsonObject;
 
 use super::{Group, Snapshot};
 use crate::document::{self, Metadata};
@@ -71,7 +71,7 @@ impl Node {
     }
 
     /// The user's attributes.
-    pub fn attributes(&self) -> &Object {
+    pub fn attributes(&self) -> &JsonObject {
         match self {
             Self::Array(array) => array.attributes(),
             Self::Group(group) => group.attributes(),

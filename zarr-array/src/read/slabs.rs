@@ -1,5 +1,7 @@
 //! Reads a result that is larger than memory, piece by piece.
 
+use zarr_grid::order::{slab_shape, unravel};
+
 use crate::data::element_count;
 use crate::{Array, Result, Selection, Values};
 
@@ -13,20 +15,16 @@ impl Array {
     ) -> Result<impl Iterator<Item = Result<Values>> + use<'_>> {
         let resolved = selection.resolve(self.grid())?;
         let shape = resolved.shape().to_vec();
-        let (mut slab, mut room) =
-            (shape.clone(), (max_bytes / self.state.layout.decoded_size(&[])).max(1));
-        for length in slab.iter_mut().rev() {
-            (*length, room) = (room.min(*length).max(1), (room / (*length).max(1)).max(1));
-        }
+        let slab = slab_shape(&shape, max_bytes / self.state.layout.decoded_size(&[]));
         let counts: Vec<u64> =
             shape.iter().zip(&slab).map(|(length, slab)| length.div_ceil(*slab)).collect();
-        Ok((0..element_count(&counts)).map(move |mut nth| {
-            let mut places = vec![Vec::new(); shape.len()];
-            for axis in (0..shape.len()).rev() {
-                let start = nth % counts[axis] * slab[axis];
-                places[axis].push(start..shape[axis].min(start + slab[axis]));
-                nth /= counts[axis];
-            }
+        Ok((0..element_count(&counts)).map(move |nth| {
+            let starts =
+                unravel(nth, &counts).into_iter().zip(&slab).map(|(at, length)| at * length);
+            let range = |(axis, start): (usize, u64)| {
+                start..shape[axis].min(start.saturating_add(slab[axis]))
+            };
+            let places = Vec::from_iter(starts.enumerate().map(range).map(|range| vec![range]));
             self.read(resolved.narrow(&places)?)
         }))
     }

@@ -10,14 +10,6 @@ use super::stored_chunks;
 use crate::data::element_count;
 use crate::{Array, Result};
 
-pub(super) fn unravel(mut nth: u64, counts: &[u64]) -> Coordinates {
-    let mut at = Coordinates::from(counts);
-    for count in at.iter_mut().rev() {
-        (*count, nth) = (nth % *count, nth / *count);
-    }
-    at
-}
-
 pub(super) fn ranges(grid: &ChunkGrid, chunk: &[u64]) -> Vec<Range<u64>> {
     let spec = grid.chunk(chunk);
     spec.origin.iter().zip(&spec.visible).map(|(&start, length)| start..start + length).collect()

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use zarr_meta::Object;
+use zarr_grid::order::unravel;
+use zarr_meta::JsonObject;
 use zarr_store::ByteRange;
 
 use super::{Progress, Tally, all_nodes, blocks, size_of};
-use crate::builder::V2_DIMENSIONS;
+use crate::xarray::Meaning;
 use crate::{Array, Json, Location, Node, Result, Selection, Values};
 
 /// The memory for each side's values.
@@ -47,7 +48,8 @@ pub fn diff(first: &Node, second: &Node, progress: Progress) -> Result<Vec<Diffe
             note(only_in(first.contains_key(path)));
             continue;
         };
-        let (ours, theirs) = (meaning(a), meaning(b));
+        let is_across_formats = matches!((a, b), (Node::Array(a), Node::Array(b)) if a.metadata().zarr_format() != b.metadata().zarr_format());
+        let (ours, theirs) = (meaning(a, is_across_formats), meaning(b, is_across_formats));
         for name in ours
             .keys()
             .chain(theirs.keys().filter(|name| !ours.contains_key(*name)))
@@ -66,25 +68,27 @@ pub fn diff(first: &Node, second: &Node, progress: Progress) -> Result<Vec<Diffe
     Ok(differences)
 }
 
-fn meaning(node: &Node) -> Object {
-    let (mut fields, mut attributes) = (Object::new(), node.attributes().clone());
+fn meaning(node: &Node, is_across_formats: bool) -> JsonObject {
+    let (mut fields, mut attributes) = (JsonObject::new(), node.attributes().clone());
     fields.insert(
         "kind".into(),
         if matches!(node, Node::Array(_)) { "array" } else { "group" }.into(),
     );
     if let Node::Array(array) = node {
         let metadata = array.metadata();
-        let names = metadata
-            .dimension_names
-            .clone()
-            .map(Json::from)
-            .or_else(|| attributes.shift_remove(V2_DIMENSIONS));
+        let (meaning, data_type) = (Meaning::of(metadata), &metadata.data_type);
+        let element = |element: Vec<u8>| data_type.element_to_json(&element);
+        // In v2 xarray uses the fill value for the missing one. Absent chunks are compared as values.
+        let fill =
+            (!is_across_formats || !meaning.is_for_xarray()).then(|| metadata.fill_element());
         fields.extend([
             ("shape".into(), metadata.shape.clone().into()),
-            ("data type".into(), metadata.data_type.to_string().into()),
-            ("fill value".into(), metadata.data_type.element_to_json(&metadata.fill_element())),
-            ("dimension names".into(), names.filter(|_| !metadata.shape.is_empty()).into()),
+            ("data type".into(), data_type.to_string().into()),
+            ("fill value".into(), fill.map(element).into()),
+            ("missing value".into(), meaning.missing.map(element).into()),
+            ("dimension names".into(), meaning.names.filter(|_| !metadata.shape.is_empty()).into()),
         ]);
+        attributes = meaning.attributes;
     }
     fields
         .extend(attributes.into_iter().map(|(name, value)| (format!("attribute {name:?}"), value)));
@@ -97,7 +101,7 @@ fn diff_values(a: &Array, b: &Array, tally: &Tally) -> Result<Option<String>> {
         a,
         &blocks::block_shape(&blocks::chunk_shape(a), &blocks::chunk_shape(b), a.shape(), elements),
     )?;
-    let same_fill = a.metadata().fill_element() == b.metadata().fill_element();
+    let same_fill = a.state.fills_like(&b.state);
     let wanted = if same_fill { blocks::occupied(&grid, &[a, b])? } else { blocks::every(&grid)? };
     let (mut count, mut earliest) = (0u64, None);
     for block in &wanted {
@@ -111,7 +115,7 @@ fn diff_values(a: &Array, b: &Array, tally: &Tally) -> Result<Option<String>> {
         for (nth, (x, y)) in pairs.filter(|(_, (x, y))| x != y) {
             let values = [x, y].map(|element| data_type.element_to_json(element));
             if values[0] != values[1] {
-                let at: Vec<u64> = blocks::unravel(nth, &spec.visible)
+                let at: Vec<u64> = unravel(nth, &spec.visible)
                     .iter()
                     .zip(&spec.origin)
                     .map(|(at, origin)| at + origin)

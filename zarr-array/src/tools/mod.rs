@@ -42,7 +42,7 @@ impl<'a> Tally<'a> {
 /// the store cannot list, since it may be out of date.
 fn all_nodes(root: &Node) -> Result<Vec<(String, Result<Node>)>> {
     let root = match Node::open(
-        root.location().clone().with(|options| options.use_consolidated = Some(false)),
+        root.location().clone().with_options(|options| options.use_consolidated = Some(false)),
     )? {
         Node::Group(live) if can_list(&live) => Node::Group(live),
         Node::Group(_) => root.clone(),

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use zarr_grid::Coordinates;
+use zarr_grid::order::unravel;
 use zarr_index::Part;
 use zarr_store::{ByteRange, join};
 
-use super::{Progress, Tally, all_nodes, blocks, size_of, stored_chunks};
+use super::{Progress, Tally, all_nodes, size_of, stored_chunks};
 use crate::{Array, Error, Group, Json, Location, Node, Result, Values, document, write};
 
 /// What is wrong with a key.
@@ -72,9 +73,7 @@ fn damaged_chunks(array: &Array, tally: &Tally) -> Result<Vec<Finding>> {
     let stored = stored_chunks(array)?;
     let count = stored.as_ref().map_or(crate::data::element_count(&counts) as usize, Vec::len);
     let chunk = |nth: usize| {
-        stored
-            .as_ref()
-            .map_or_else(|| blocks::unravel(nth as u64, &counts), |stored| stored[nth].0.clone())
+        stored.as_ref().map_or_else(|| unravel(nth as u64, &counts), |stored| stored[nth].0.clone())
     };
     let decode = |chunk: &Coordinates, key: &str| {
         let (stored, shape) =
@@ -114,7 +113,9 @@ type Nodes = BTreeMap<String, Option<Node>>;
 
 fn stale_copies(group: &Group, live: &Nodes) -> Result<Vec<Finding>> {
     let location = group.location();
-    let copy = Group::open(location.clone().with(|options| options.use_consolidated = Some(true)))?;
+    let copy = Group::open(
+        location.clone().with_options(|options| options.use_consolidated = Some(true)),
+    )?;
     if !copy.uses_consolidated() {
         return Ok(Vec::new());
     }

@@ -57,7 +57,7 @@ impl Copy {
             self.layout.apply_codecs(if regrid { self.layout.apply_grid(builder) } else { builder })
         };
         let mut options = CopyOptions::default();
-        (options.format, options.memory) = (self.layout.format(), self.memory);
+        (options.zarr_format, options.memory) = (self.layout.zarr_format(), self.memory);
         (options.overwrite, options.resume) = (self.overwrite, self.resume);
         options.layout = self.layout.changes_arrays().then_some(&change as _);
         options.scratch = self.scratch.clone().unwrap_or(options.scratch);
@@ -81,8 +81,8 @@ impl Copy {
         };
         ensure!(!self.source.ancestors().any(same), "the source is in {path:?}");
         let archive = ZipWriter::create(path)?;
-        let destination =
-            Location::new(archive.store().clone()).with(|options| access.configure(options));
+        let destination = Location::new(archive.store().clone())
+            .with_options(|options| access.configure(options));
         with_progress(|progress| tools::copy(&source, &destination, &options, progress))?;
         Ok(archive.finish()?)
     }

@@ -31,7 +31,7 @@ pub struct Create {
     #[arg(long)]
     dtype: Option<DataType>,
     /// What unwritten cells read as, such as -1 or NaN
-    #[arg(long, visible_alias = "fill", value_name = "VALUE", allow_hyphen_values = true)]
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     fill_value: Option<String>,
     /// A name for each axis, such as time,lat,lon
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -47,7 +47,7 @@ impl Create {
     pub fn run(self, access: &Access) -> Result<()> {
         let location = access.locate_new(&self.path)?;
         if let Some(other) = &self.like {
-            let create = if self.overwrite { Array::overwrite } else { Array::create };
+            let create = if self.overwrite { Array::overwrite } else { Array::create_with };
             create(location, access.array(other)?.metadata().clone())?;
             return Ok(());
         }
@@ -83,6 +83,6 @@ impl Create {
             );
         }
         let array = builder.create(location)?;
-        Ok(data.map_or(Ok(()), |data| array.write(.., data.view()))?)
+        data.map_or(Ok(()), |data| Ok(array.write(.., data.view()?)?))
     }
 }

@@ -61,6 +61,16 @@ impl Get {
     pub fn run(self, access: &Access) -> Result<()> {
         let (array, selection) =
             (access.array(&self.path)?, self.selection.clone().unwrap_or((..).into()));
+        array.shape_of(&selection)?;
+        let is_csv = self
+            .output
+            .as_deref()
+            .and_then(Path::extension)
+            .is_some_and(|end| end.eq_ignore_ascii_case("csv"));
+        ensure!(
+            !is_csv || self.format.is_some(),
+            "there is no CSV format; --format text puts spaces between the values"
+        );
         let on_screen = self.output.is_none() && io::stdout().is_terminal();
         let format = self
             .format

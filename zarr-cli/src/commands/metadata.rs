@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use zarr_array::meta::Object;
+use zarr_array::meta::JsonObject;
 use zarr_array::{Group, Json, Node};
 
 use crate::access::Access;
@@ -48,7 +48,7 @@ impl Attrs {
             return Ok(writeln!(io::stdout(), "{value:#}")?);
         }
         self.delete.iter().try_for_each(|name| get(name).map(drop))?;
-        let change = |attributes: &mut Object| {
+        let change = |attributes: &mut JsonObject| {
             attributes.retain(|name, _| !self.delete.contains(name));
             attributes.extend(self.set.iter().cloned());
         };

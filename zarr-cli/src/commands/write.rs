@@ -25,7 +25,7 @@ impl Put {
     pub fn run(self, access: &Access) -> Result<()> {
         let array = access.array(&self.path)?;
         let data = Npy::read(&self.input)?.fitted_to(array.data_type())?;
-        Ok(array.write(self.selection.unwrap_or((..).into()), data.view())?)
+        Ok(array.write(self.selection.unwrap_or((..).into()), data.view()?)?)
     }
 }
 
@@ -49,7 +49,7 @@ impl Append {
         let mut array = access.array(&self.path)?;
         let data = Npy::read(&self.input)?.fitted_to(array.data_type())?;
         self.growth.prepare(&mut array, self.axis)?;
-        array.append(self.axis, data.view())?;
+        array.append(self.axis, data.view()?)?;
         Ok(())
     }
 }

@@ -77,3 +77,35 @@ impl Shell {
         shell
     }
 }
+
+/// Flags are promises, so a change to them must be seen.
+#[test]
+fn the_commands_and_flags_are_as_listed() {
+    let shell = Shell::new();
+    let flags = |help: &str| {
+        let lines = help
+            .lines()
+            .filter_map(|line| line.strip_prefix("  "))
+            .map(str::trim)
+            .filter(|line| line.starts_with('-'));
+        Vec::from_iter(lines.map(|line| line.split("  ").next().unwrap().to_owned()))
+    };
+    let help = shell.run("-h");
+    let (global, commands) =
+        (flags(&help), help.lines().skip_while(|line| *line != "Commands:").skip(1));
+    let mut listing = global.clone();
+    for command in
+        commands.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help")
+    {
+        let help = shell.run(&format!("{command} -h"));
+        listing
+            .extend(help.lines().find_map(|line| Some(line.strip_prefix("Usage: ")?.to_owned())));
+        listing.extend(
+            flags(&help)
+                .into_iter()
+                .filter(|flag| !global.contains(flag))
+                .map(|flag| format!("  {flag}")),
+        );
+    }
+    insta::assert_snapshot!("flags", listing.join("\n"));
+}

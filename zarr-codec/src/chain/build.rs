@@ -15,6 +15,7 @@ impl Chain {
     }
 
     /// The same with a function in place of [`Registry::build`].
+    #[doc(hidden)]
     pub fn from_v3_with(
         specs: &mut [CodecSpec],
         mut chunk: ChunkType,
@@ -51,7 +52,7 @@ impl Chain {
         mut chunk: ChunkType,
         registry: &Registry,
     ) -> Result<Self> {
-        chunk.format = ZarrFormat::V2;
+        chunk.zarr_format = ZarrFormat::V2;
         let mut chain = Self::empty(&chunk);
         if fortran_order {
             let reversed = Transpose::new((0..chunk.rank).rev().collect(), &chunk);
@@ -94,7 +95,7 @@ impl Chain {
         Self {
             stages: Vec::new(),
             element_size: chunk.data_type.size(),
-            size_limit: chunk.size_limit,
+            max_chunk_size: chunk.max_chunk_size,
         }
     }
 

@@ -13,7 +13,7 @@ use crate::{Buffer, Codec, Error, Result, Role, Shape, Sink, variable};
 pub struct Chain {
     stages: Vec<Stage>,
     element_size: Option<usize>,
-    size_limit: usize,
+    max_chunk_size: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -43,12 +43,14 @@ impl Extent {
 
 impl Chain {
     /// Whether a stored chunk is its elements as they are in memory.
+    #[doc(hidden)]
     pub fn is_identity(&self) -> bool {
         self.stages.is_empty()
     }
 
     /// The order of the axes as the array-to-bytes codec sees them, if all the codecs before it
     /// are transposes.
+    #[doc(hidden)]
     pub fn permutation(&self, rank: usize) -> Option<Vec<usize>> {
         let mut array_stages = self.stages.iter().filter(|stage| stage.role == Role::ArrayToArray);
         array_stages.try_fold((0..rank).collect(), |order: Vec<usize>, stage| {
@@ -57,10 +59,11 @@ impl Chain {
     }
 
     /// The codecs after the array-to-bytes one, as a chain over bytes of any length.
+    #[doc(hidden)]
     pub fn byte_codecs(&self) -> Self {
         let stages =
             self.stages.iter().filter(|stage| stage.role == Role::BytesToBytes).cloned().collect();
-        Self { stages, element_size: None, size_limit: self.size_limit }
+        Self { stages, element_size: None, max_chunk_size: self.max_chunk_size }
     }
 
     /// The bounds on the stored length of a chunk of `shape`. They are equal if it is fixed.
@@ -72,16 +75,16 @@ impl Chain {
 
     /// What each stage takes, and what the last one gives.
     fn extents(&self, shape: &[u64]) -> Result<(SmallVec<[Extent; 3]>, Extent)> {
-        let too_large = || Error::TooLarge { shape: shape.to_vec(), limit: self.size_limit };
+        let too_large = || Error::TooLarge { shape: shape.to_vec(), limit: self.max_chunk_size };
         let element = self.element_size.unwrap_or(variable::PREFIX);
         let least = shape
             .iter()
             .try_fold(element, |size, &length| size.checked_mul(length.try_into().ok()?));
-        let least = least.filter(|&size| size <= self.size_limit).ok_or_else(too_large)?;
+        let least = least.filter(|&size| size <= self.max_chunk_size).ok_or_else(too_large)?;
         let exact = self.element_size.is_some();
         let mut extent = Extent {
             shape: shape.into(),
-            most: if exact { least } else { self.size_limit },
+            most: if exact { least } else { self.max_chunk_size },
             exact,
         };
 
@@ -97,13 +100,13 @@ impl Chain {
                 None if *role == Role::BytesToBytes => {
                     (extent.most.saturating_mul(4).saturating_add(1 << 16), false)
                 }
-                None => (self.size_limit, false),
+                None => (self.max_chunk_size, false),
             };
-            if extent.most > self.size_limit.saturating_mul(2).saturating_add(1 << 16) {
+            if extent.most > self.max_chunk_size.saturating_mul(2).saturating_add(1 << 16) {
                 if extent.exact {
                     return Err(too_large());
                 }
-                extent.most = self.size_limit.saturating_mul(2).saturating_add(1 << 16);
+                extent.most = self.max_chunk_size.saturating_mul(2).saturating_add(1 << 16);
             }
         }
         Ok((inputs, extent))
@@ -115,7 +118,7 @@ impl Chain {
         let decoded = inputs.first().unwrap_or(&stored);
         decoded.check(elements.len())?;
         if elements.len() > decoded.most {
-            return Err(Error::TooLarge { shape: shape.to_vec(), limit: self.size_limit });
+            return Err(Error::TooLarge { shape: shape.to_vec(), limit: self.max_chunk_size });
         }
         if self.is_identity() {
             return output.resize(0).and_then(|()| output.extend(elements));
@@ -141,6 +144,7 @@ impl Chain {
     }
 
     /// As [`encode`](Self::encode), but with no copy if the codecs only append checksums.
+    #[doc(hidden)]
     pub fn encode_in_place(&self, chunk: &mut Buffer, shape: &[u64]) -> Result<()> {
         if !self.only_appends() {
             return self.encode(&std::mem::take(chunk), shape, chunk);
@@ -153,6 +157,7 @@ impl Chain {
     }
 
     /// The elements within `stored`, if the codecs only append checksums and the chunk is intact.
+    #[doc(hidden)]
     pub fn decode_in_place<'a>(&self, stored: &'a [u8], shape: &[u64]) -> Option<&'a [u8]> {
         self.only_appends().then(|| self.extents(shape).ok()?.1.check(stored.len()).ok())??;
         let (stages, elements) = self.without_trailers(stored);

@@ -36,7 +36,8 @@ pub(super) fn blosc_v3(settings: &mut Settings, chunk: &ChunkType) -> Built {
 
 pub(super) fn blosc(settings: &mut Settings, chunk: &ChunkType) -> Built {
     // In v3, numcodecs is handed plain bytes.
-    let seen_size = chunk.data_type.size().filter(|_| chunk.format == ZarrFormat::V2).unwrap_or(1);
+    let seen_size =
+        chunk.data_type.size().filter(|_| chunk.zarr_format == ZarrFormat::V2).unwrap_or(1);
     let compressor = compressor(settings, "lz4")?;
     let level = settings.within("clevel", 5, 0..=9)?;
     let type_size = settings.within("typesize", seen_size as i32, 1..=i32::MAX)? as usize;

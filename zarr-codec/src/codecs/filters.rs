@@ -24,7 +24,7 @@ enum Operation {
 }
 
 pub(super) fn astype(settings: &mut Settings, chunk: &ChunkType) -> Built {
-    let encoded = stored_type(settings, "encode_dtype", None, chunk)?;
+    let encoded = named_type(settings, "encode_dtype", None, chunk)?;
     let decoded = input_type(settings, "decode_dtype", chunk)?;
     Ok(Arc::new(Filter { decoded, encoded, operation: Operation::AsType }))
 }
@@ -56,19 +56,19 @@ pub(super) fn fixed_scale_offset(settings: &mut Settings, chunk: &ChunkType) -> 
 
 fn with_types(settings: &mut Settings, chunk: &ChunkType, operation: Operation) -> Built {
     let decoded = input_type(settings, "dtype", chunk)?;
-    let encoded = stored_type(settings, "astype", Some(&decoded), chunk)?;
+    let encoded = named_type(settings, "astype", Some(&decoded), chunk)?;
     Ok(Arc::new(Filter { decoded, encoded, operation }))
 }
 
 fn input_type(settings: &mut Settings, key: &str, chunk: &ChunkType) -> Result<Numeric, Fault> {
     let actual = Numeric::new(&chunk.data_type, &chunk.byte_order);
-    match chunk.format {
+    match chunk.zarr_format {
         ZarrFormat::V2 => settings.infer(key, chunk.data_type.to_numpy(&chunk.byte_order)),
         ZarrFormat::V3 => settings.infer(key, chunk.data_type.to_string()),
     }
-    let declared = named_type(settings, key, None)?;
+    let declared = named_type(settings, key, None, chunk)?;
     // v2 filters may view memory as any type. In v3 the chunk must keep its shape.
-    if chunk.format == ZarrFormat::V3 && actual?.size != declared.size {
+    if chunk.zarr_format == ZarrFormat::V3 && actual?.size != declared.size {
         return Err(format!(
             "{key} is {} and the chunk holds {}",
             declared.data_type, chunk.data_type
@@ -78,31 +78,22 @@ fn input_type(settings: &mut Settings, key: &str, chunk: &ChunkType) -> Result<N
     Ok(declared)
 }
 
-fn stored_type(
+fn named_type(
     settings: &mut Settings,
     key: &str,
     default: Option<&Numeric>,
     chunk: &ChunkType,
 ) -> Result<Numeric, Fault> {
-    let mut numeric = named_type(settings, key, default)?;
-    if chunk.format == ZarrFormat::V3 {
-        // There the `bytes` codec decides.
-        numeric.order = ByteOrder::Little;
-    }
-    Ok(numeric)
-}
-
-fn named_type(
-    settings: &mut Settings,
-    key: &str,
-    default: Option<&Numeric>,
-) -> Result<Numeric, Fault> {
-    let numeric = match settings.json(key) {
+    let mut numeric = match settings.json(key) {
         Some(name) => DataType::from_numpy(&name)
             .map(|(data_type, order)| Numeric::new(&data_type, &order))??,
         None => default.cloned().ok_or_else(|| format!("the setting {key:?} is missing"))?,
     };
     settings.store(key, Some(numeric.data_type.to_numpy(&numeric.order)));
+    if chunk.zarr_format == ZarrFormat::V3 {
+        // There only the `bytes` codec sees another order.
+        numeric.order = ByteOrder::Little;
+    }
     Ok(numeric)
 }
 
@@ -173,17 +164,27 @@ impl Codec for Filter {
                     output,
                     #[inline(always)]
                     |value, of, to| {
-                        let Some(previous) = previous.replace(value) else {
-                            return Ok(like_x86(value, to));
-                        };
+                        let before = previous.replace(value);
                         // The running sum would never recover, and every later value would read as NaN.
                         if of.data_type.is_float()
-                            && !previous.to_f64().is_finite()
+                            && before.is_some_and(|before| !before.to_f64().is_finite())
                             && value.to_f64().is_finite()
                         {
                             return Err("a number after a NaN or an infinity would be lost".into());
                         }
-                        Ok(like_x86(subtract(of, value, previous), to))
+                        let step = if let Some(before) = before {
+                            subtract(of, value, before)
+                        } else {
+                            value
+                        };
+                        if matches!(step, Number::Int(_)) && of.narrow(to.narrow(step)) != step {
+                            return Err(format!(
+                                "a step does not fit {}, and the values after it would be lost",
+                                to.data_type
+                            )
+                            .into());
+                        }
+                        Ok(like_x86(step, to))
                     },
                 )
             }

@@ -6,7 +6,7 @@ mod write;
 use crate::{Error, Result};
 
 /// A JSON object that keeps its keys in insertion order.
-pub type Object = indexmap::IndexMap<String, Json>;
+pub type JsonObject = indexmap::IndexMap<String, Json>;
 
 /// A JSON value. Unlike `serde_json::Value` it holds all that Python puts in attributes: `NaN`,
 /// infinities and integers of any size.
@@ -24,13 +24,13 @@ pub enum Json {
     Float(f64),
     String(String),
     Array(Vec<Json>),
-    Object(Box<Object>),
+    Object(Box<JsonObject>),
 }
 
 impl Json {
     /// An object with the given entries, in their order.
     pub fn object<K: Into<String>>(entries: impl IntoIterator<Item = (K, Json)>) -> Self {
-        entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Object>().into()
+        entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<JsonObject>().into()
     }
 
     /// The value under `key`, if this is an object that has it.
@@ -39,7 +39,7 @@ impl Json {
     }
 
     /// The entries, if this is an object.
-    pub fn as_object(&self) -> Option<&Object> {
+    pub fn as_object(&self) -> Option<&JsonObject> {
         if let Self::Object(object) = self { Some(object) } else { None }
     }
 
@@ -82,6 +82,7 @@ impl Json {
     }
 
     /// The start of the value's text, short enough for a message.
+    #[doc(hidden)]
     pub fn excerpt(&self) -> String {
         let mut text = self.to_string();
         if text.len() > 80 {
@@ -156,7 +157,7 @@ json_from!(f32 => |value| Json::Float(value.into()));
 json_from!(f64 => |value| Json::Float(value));
 json_from!(&str => |value| Json::String(value.into()));
 json_from!(String => |value| Json::String(value));
-json_from!(Object => |value| Json::Object(Box::new(value)));
+json_from!(JsonObject => |value| Json::Object(Box::new(value)));
 
 impl<T: Into<Json>> From<Vec<T>> for Json {
     fn from(items: Vec<T>) -> Self {

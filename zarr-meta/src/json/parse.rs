@@ -1,10 +1,11 @@
 use jiter::{Jiter, JiterError, Peek};
 
-use super::{Json, Object};
+use super::{Json, JsonObject};
 use crate::{Error, Result};
 
 impl Json {
     /// The deepest nesting of arrays and objects that is read or stored.
+    #[doc(hidden)]
     pub const MAX_DEPTH: usize = 128;
 
     /// Parses UTF-8 text, with or without a byte-order mark. Of repeated keys the last one counts.
@@ -55,7 +56,7 @@ fn value(parser: &mut Jiter, peek: Peek, depth: usize) -> std::result::Result<Js
             Json::Array(items)
         }
         Peek::Object => {
-            let mut object = Object::new();
+            let mut object = JsonObject::new();
             let mut next = parser.known_object()?.map(str::to_owned);
             while let Some(key) = next {
                 let peek = parser.peek()?;

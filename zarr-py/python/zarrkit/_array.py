@@ -4,7 +4,6 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -79,7 +78,7 @@ class Array:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @cached_property
+    @property
     def dtype(self) -> np.dtype[Any]:
         """Little-endian, whatever is stored."""
         return _elements.dtype_from_json(self._native.numpy_type())
@@ -99,6 +98,20 @@ class Array:
         return _Attributes(self)
 
     @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def chunks(self) -> tuple[int | tuple[int, ...], ...]:
+        """The chunk length on each axis, or all the sizes on one where they vary."""
+        return self._inner_chunks() or self._objects()
+
+    @property
+    def shards(self) -> tuple[int | tuple[int, ...], ...] | None:
+        """As `chunks`, for the shards if there are any."""
+        return None if self._inner_chunks() is None else self._objects()
+
+    @property
     def write_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
         """The sizes of the stored objects (the shards, if there are any) on each axis, for Dask."""
         return tuple(tuple(self._native.object_sizes(axis)) or (0,) for axis in range(self.ndim))
@@ -106,10 +119,9 @@ class Array:
     @property
     def read_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
         """The sizes of the chunks (within the shards, if there are any) on each axis, for Dask."""
-        first, *others = self.metadata.get("codecs", [{}])
-        if others or first.get("name") != "sharding_indexed":
+        if (inner := self._inner_chunks()) is None:
             return self.write_chunk_sizes
-        pairs = zip(self.shape, first["configuration"]["chunk_shape"], strict=True)
+        pairs = zip(self.shape, inner, strict=True)
         return tuple(
             tuple(min(size, length - start) for start in range(0, length, size)) or (0,)
             for length, size in pairs
@@ -158,7 +170,23 @@ class Array:
     def refresh(self) -> None:
         """Reads the metadata again, to see what others have changed."""
         self._native.refresh()
-        self.__dict__.pop("dtype", None)
+
+    def _inner_chunks(self) -> tuple[int, ...] | None:
+        first, *others = self.metadata.get("codecs", [{}])
+        is_shard = not others and first.get("name") == "sharding_indexed"
+        return tuple(first["configuration"]["chunk_shape"]) if is_shard else None
+
+    def _objects(self) -> tuple[int | tuple[int, ...], ...]:
+        metadata = self.metadata
+        (axes,) = (
+            [metadata["chunks"]]
+            if "chunks" in metadata
+            else [edges for name, edges in metadata["chunk_grid"]["configuration"].items() if name != "kind"]
+        )
+        return tuple(
+            edges if isinstance(edges, int) else tuple(self._native.object_sizes(axis)) or (0,)
+            for axis, edges in enumerate(axes)
+        )
 
     def _writable(self) -> _native.Array:
         if self._read_only:
@@ -180,7 +208,13 @@ class Array:
         return self._result(key, plan, *self._native.read(plan[0]))
 
     def _write(self, key: Any, planner: _Planner, values: ArrayLike) -> None:
-        native, array = self._writable(), np.asarray(values, self.dtype)
+        native = self._writable()
+        if isinstance(values, np.generic):
+            # Assignment checks a scalar's range, and a cast does not.
+            array = np.empty((), self.dtype)
+            array[()] = values
+        else:
+            array = np.asarray(values, self.dtype)
         selection, shape = self._plan(_indexing.as_tuple(key), planner)
         if shape is not None and array.ndim > 0:
             # NumPy lets values have more axes than their place, if those have length 1.

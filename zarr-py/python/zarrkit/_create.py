@@ -36,7 +36,7 @@ def create_array(
     filters: Any = "auto",
     compressors: Any = "auto",
     serializer: Any = "auto",
-    fill_value: Any = None,
+    fill_value: Any = ...,
     order: Literal["C", "F"] | None = None,
     zarr_format: Literal[2, 3] = 3,
     attributes: Mapping[str, Any] | None = None,
@@ -53,10 +53,10 @@ def create_array(
     A codec is a name, a dict as in the metadata, or an object from zarr-python or numcodecs.
     """
     if data is not None:
-        if shape is not None or dtype is not None:
-            raise ValueError("data has its own shape and dtype, so give either it or them")
-        data = np.asarray(data)
-        shape, dtype = data.shape, data.dtype
+        if shape is not None:
+            raise ValueError("data has its own shape, so give only one of the two")
+        data = np.asarray(data, None if dtype is None else _dtype(dtype))
+        shape, dtype = data.shape, data.dtype if dtype is None else dtype
     if shape is None or dtype is None:
         raise ValueError("give shape and dtype, or data")
     if zarr_format not in (2, 3) or order not in (None, "C", "F"):
@@ -71,7 +71,10 @@ def create_array(
         "filters": _codecs(filters, zarr_format) or [],
         "serializer": None if _is_auto(serializer) else _codec(serializer, zarr_format),
         "compressors": _codecs(compressors, zarr_format),
-        "fill_element": None if fill_value is None else _fill_element(fill_value, numpy_type),
+        "fill_element": None
+        if fill_value is None or fill_value is ...
+        else _fill_element(fill_value, numpy_type),
+        "has_null_fill": fill_value is None and zarr_format == 2,
         "fortran_order": order == "F",
         "zarr_format": zarr_format,
         "attributes": _elements.to_json(dict(attributes or {})),
@@ -138,7 +141,9 @@ def _codec(given: Any, zarr_format: int) -> str:
         given = given.get_config()
     if zarr_format == 3 and isinstance(given, Mapping) and "id" in given:
         settings = dict(given)
-        given = {"name": f"numcodecs.{settings.pop('id')}", "configuration": settings}
+        name = settings.pop("id")
+        prefix = "" if name in ("blosc", "gzip", "zstd") else "numcodecs."
+        given = {"name": prefix + name, "configuration": settings}
     return _elements.to_json(given)
 
 
@@ -149,7 +154,7 @@ def _fill_element(value: Any, dtype: np.dtype[Any]) -> bytes:
             raise TypeError(f"the fill value must be {wanted.__name__}, not {type(value).__name__}")
         return value.encode() if isinstance(value, str) else value
     element = np.array(value, _elements.little_endian(dtype))
-    is_cut = dtype.kind in "iuSU" and isinstance(value, float | str | bytes) and element[()] != value
+    is_cut = dtype.kind in "iuSU" and element.ndim == 0 and element.item() != value
     if element.ndim > 0 or is_cut:
         raise ValueError(f"the fill value {value!r:.60} is not one value of {dtype}")
     return element.tobytes()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+@lru_cache
 def dtype_from_json(text: str) -> np.dtype[Any]:
     def described(code: Any) -> Any:
         if code == "bfloat16":

@@ -11,6 +11,8 @@ type _Selection = tuple[Any, ...] | Buffer
 # A chunk's key and shape, its selection, whether that is all of it, and its start and strides.
 type _Piece = tuple[str, tuple[int, ...], _Selection, bool, int, Sequence[int]]
 
+__all__ = ["Array", "Location", "Pipeline"]
+
 @type_check_only
 class Description(TypedDict):
     shape: list[int]
@@ -21,6 +23,7 @@ class Description(TypedDict):
     serializer: str | None
     compressors: list[str] | None
     fill_element: bytes | None
+    has_null_fill: bool
     fortran_order: bool
     zarr_format: int
     attributes: str
@@ -51,7 +54,7 @@ class Location:
         read_missing_chunks: bool = True,
         single_writer: bool = False,
         threads: int = 0,
-        subchunk_write_order: str = "morton",
+        inner_order: str = "morton",
     ) -> Location: ...
 
 @final

@@ -4,8 +4,9 @@ import asyncio
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Self
@@ -38,6 +39,17 @@ def _threads() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_threads.cache_clear)
+
+
+async def _in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
+    running = asyncio.get_running_loop().run_in_executor(_threads(), work, *arguments)
+    try:
+        return await asyncio.shield(running)
+    finally:
+        # The engine cannot be stopped. It uses the caller's array and this loop until it ends.
+        while not running.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([running])
 
 
 class _Engine:
@@ -110,7 +122,7 @@ class _Engine:
         with warnings.catch_warnings(action="ignore", category=UnstableSpecificationWarning):
             document = json.dumps(metadata.to_dict() | {"attributes": {}})
         try:
-            location = _stores.location(route).at(path, subchunk_write_order=order, **options)
+            location = _stores.location(route).at(path, inner_order=order, **options)
             return Pipeline(location, document, metadata.zarr_format)
         except ValueError as reason:
             self.fall_back(str(reason).replace(f'"{path}/', '"', 1))
@@ -153,9 +165,8 @@ class CodecPipeline(BatchedCodecPipeline):
             batch and self._engine and (prepared := await self._engine.prepare(batch, array, is_write=False))
         ):
             return await super().read(batch, out, drop_axes)
-        run = asyncio.get_running_loop().run_in_executor
         absent = set(
-            await run(_threads(), _batch.read, *prepared, drop_axes, np.asarray(array), self._engine.dtype)
+            await _in_a_thread(_batch.read, *prepared, drop_axes, np.asarray(array), self._engine.dtype)
         )
         return tuple(
             GetResult(status="missing" if stored.path in absent else "present") for stored, *_ in batch
@@ -170,5 +181,4 @@ class CodecPipeline(BatchedCodecPipeline):
         ):
             return await super().write(batch, value, drop_axes)
         batch[0][0].store._check_writable()
-        run = asyncio.get_running_loop().run_in_executor
-        await run(_threads(), _batch.write, *prepared, drop_axes, np.asarray(array), self._engine.dtype)
+        await _in_a_thread(_batch.write, *prepared, drop_axes, np.asarray(array), self._engine.dtype)

@@ -36,6 +36,8 @@ class Url:
     """A store for which we have a client."""
 
     url: str
+    # Apart from the URL, in which a name that ends in ".zip" would be taken for an archive.
+    prefix: str
     options: dict[str, Any] = field(repr=False)
 
 
@@ -94,7 +96,11 @@ async def route(store: Store, prototype: BufferPrototype) -> Route:
 def location(route: Route) -> Location:
     if isinstance(route, Bridge):
         return Location.bridged(route, config.get("async.concurrency") or 64)
-    return Location.folder(route) if isinstance(route, Path) else connect(route.url, route.options)
+    return (
+        Location.folder(route)
+        if isinstance(route, Path)
+        else connect(route.url, route.options).at(route.prefix)
+    )
 
 
 def is_bucket(store: Store) -> bool:
@@ -109,7 +115,8 @@ def _obstore_route(client: Any) -> Route | None:
     if kind == "LocalStore":
         return Path(client.prefix or "/")
     if kind == "HTTPStore":
-        return Url(client.url, {}) if set(client.client_options or {}) <= {"allow_http"} else None
+        is_plain = set(client.client_options or {}) <= {"allow_http"} and ".zip" not in client.url.lower()
+        return Url(client.url, "", {}) if is_plain else None
     if kind not in _OBSTORE_SCHEMES or client.credential_provider is not None:
         return None
     options = {**client.config, **(client.client_options or {})}
@@ -118,7 +125,7 @@ def _obstore_route(client: Any) -> Route | None:
         all(isinstance(value, str) for value in options.values())
         and options.get("conditional_put") != "disabled"
     )
-    return Url(f"{_OBSTORE_SCHEMES[kind]}://{bucket}/{client.prefix or ''}", options) if is_plain else None
+    return Url(f"{_OBSTORE_SCHEMES[kind]}://{bucket}", client.prefix or "", options) if is_plain else None
 
 
 async def _s3fs_route(fs: Any, path: str) -> Route | None:
@@ -128,7 +135,7 @@ async def _s3fs_route(fs: Any, path: str) -> Route | None:
         set(fs.storage_options) <= _PLAIN_S3FS_OPTIONS and set(settings) <= {"endpoint_url", "region_name"}
     ):
         return None
-    bucket = path.partition("/")[0]
+    bucket, _, prefix = path.partition("/")
     await fs.set_session()
     client = await fs.get_s3(bucket)
     options = {
@@ -148,7 +155,7 @@ async def _s3fs_route(fs: Any, path: str) -> Route | None:
             return None
         now = await credentials.get_frozen_credentials()
         options |= {"key": now.access_key, "secret": now.secret_key, "token": now.token}
-    return Url(f"s3://{path}", options) if options["region"] else None
+    return Url(f"s3://{bucket}", prefix, options) if options["region"] else None
 
 
 _regions: dict[str, str | None] = {}

@@ -14,9 +14,16 @@ use crate::{ByteRange, Error, Result, Store, check_key};
 const WINDOW: u64 = 1 << 20;
 
 pub(super) fn read(store: Arc<dyn Store>, key: &str) -> Result<(Archive, BTreeMap<String, Entry>)> {
-    let tail = store
-        .get(key, ByteRange::Suffix(WINDOW), None)?
-        .ok_or_else(|| Error::io("open", key, io::ErrorKind::NotFound.into()))?;
+    let tail = store.get(key, ByteRange::Suffix(WINDOW), None)?.ok_or_else(|| {
+        Error::io(
+            "open",
+            key,
+            io::Error::new(
+                io::ErrorKind::NotFound,
+                "there is no such archive, and one cannot be written in place",
+            ),
+        )
+    })?;
     let archive = Archive { store, key: key.to_owned(), version: tail.version, size: tail.size };
     let cursor = Cursor {
         archive: &archive,

@@ -33,6 +33,9 @@ fn has_same_objects(source: &Array, target: &Array) -> bool {
 
 /// The memory that moving one object takes, as read and as sent. `None` if it must be decoded.
 pub(super) fn object_cost(source: &Array, target: &Array) -> Result<Option<u64>> {
+    if !source.state.fills_like(&target.state) {
+        return Ok(None);
+    }
     let decoded = target.state.layout.decoded_size(&blocks::object_shape(target));
     let size = if has_same_objects(source, target) {
         let stored = crate::tools::stored_chunks(source)?;

@@ -21,7 +21,7 @@ use crate::{Array, ArrayBuilder, Error, Location, Node, Result};
 #[non_exhaustive]
 pub struct CopyOptions<'a> {
     /// The format of the copy. By default each node keeps its own.
-    pub format: Option<ZarrFormat>,
+    pub zarr_format: Option<ZarrFormat>,
     /// Changes the layout. It is given each array and a builder for one like it.
     #[allow(clippy::type_complexity)]
     pub layout: Option<&'a dyn Fn(&Array, ArrayBuilder) -> ArrayBuilder>,
@@ -40,7 +40,7 @@ pub struct CopyOptions<'a> {
 impl Default for CopyOptions<'_> {
     fn default() -> Self {
         Self {
-            format: None,
+            zarr_format: None,
             layout: None,
             memory: 512 << 20,
             scratch: std::env::temp_dir(),
@@ -61,7 +61,8 @@ struct Planned {
 }
 
 /// Copies `source` and all below it to `destination`. Every node is checked before anything is
-/// written. Chunks that are absent stay so, and ones whose encoding stays are not decoded.
+/// written. Chunks that are absent stay so, and ones whose encoding stays are not decoded,
+/// unless the fill value changes.
 pub fn copy(
     source: &Node,
     destination: &Location,
@@ -76,7 +77,7 @@ pub fn copy(
             destination.to_string()
         )));
     }
-    let destination = destination.clone().with(|options| options.single_writer = true);
+    let destination = destination.clone().with_options(|options| options.single_writer = true);
     let nodes = all_nodes(source)?
         .into_iter()
         .map(|(path, node)| plan(node?, destination.join(&path)?, options));
@@ -102,7 +103,7 @@ pub fn copy(
     }
     root.finish()?;
     match Node::open(
-        source.location().clone().with(|options| options.use_consolidated = Some(true)),
+        source.location().clone().with_options(|options| options.use_consolidated = Some(true)),
     )? {
         Node::Group(group) if group.uses_consolidated() => {
             crate::Group::open(destination)?.consolidate()
@@ -116,9 +117,9 @@ fn plan(source: Node, location: Location, options: &CopyOptions) -> Result<Plann
     let (documents, arrays, document) = match source {
         Node::Group(group) => {
             let mut metadata =
-                GroupMetadata::new(options.format.unwrap_or(group.metadata().format));
+                GroupMetadata::new(options.zarr_format.unwrap_or(group.metadata().zarr_format));
             metadata.attributes = group.attributes().clone();
-            if metadata.format == group.metadata().format {
+            if metadata.zarr_format == group.metadata().zarr_format {
                 metadata.extensions = group.metadata().extensions.clone();
             }
             (Documents::of_group(&location, &metadata)?, None, metadata.to_json())
@@ -150,8 +151,8 @@ fn new_metadata(
     location: &Location,
     options: &CopyOptions,
 ) -> Result<ArrayMetadata> {
-    let format = options.format.unwrap_or(array.metadata().format());
-    if options.layout.is_none() && format == array.metadata().format() {
+    let format = options.zarr_format.unwrap_or(array.metadata().zarr_format());
+    if options.layout.is_none() && format == array.metadata().zarr_format() {
         return Ok(array.metadata().clone());
     }
     let builder = ArrayBuilder::like(array.metadata(), format)?;
@@ -160,16 +161,10 @@ fn new_metadata(
         |error| Error::Invalid(format!("cannot copy {:?}: {error}", array.location().to_string()));
     let mut metadata = builder.metadata(location, format).map_err(named)?;
     let source = array.metadata();
-    let fill =
-        |metadata: &ArrayMetadata| metadata.data_type.element_to_json(&metadata.fill_element());
-    if (&metadata.shape, &metadata.data_type, fill(&metadata))
-        != (&source.shape, &source.data_type, fill(source))
-    {
-        return Err(Error::Invalid(
-            "a copy keeps the shape, the data type and the fill value".into(),
-        ));
+    if (&metadata.shape, &metadata.data_type) != (&source.shape, &source.data_type) {
+        return Err(Error::Invalid("a copy keeps the shape and the data type".into()));
     }
-    if format == source.format() {
+    if format == source.zarr_format() {
         metadata.extensions = source.extensions.clone();
     }
     Ok(metadata)
@@ -200,6 +195,11 @@ impl Planned {
     fn begin(&self, options: &CopyOptions) -> Result<bool> {
         if options.resume && self.is_marked()? {
             return Ok(true);
+        }
+        let stored = document::read(&self.location, V3).ok().flatten();
+        if !options.overwrite && stored.is_some_and(|stored| stored.get(UNFINISHED_COPY).is_some())
+        {
+            return Err(Error::UnfinishedCopy { location: self.location.to_string() });
         }
         self.documents.prepare(&self.location, options.overwrite)?;
         // Nodes below a folder that is no node would become members of the copy.

@@ -1,5 +1,6 @@
 //! Copies decoded values, a block at a time.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
 use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, GridMetadata};
@@ -76,7 +77,8 @@ impl Job<'_> {
             read.iter().zip(&written).map(|(read, written)| Edges::Fixed(*read.min(written))),
         );
         let scratch = self.scratch_array(folder.path(), chunks.collect())?;
-        let weight = self.weight / 2;
+        // Decoding takes about a third of the time that encoding does.
+        let weight = self.weight / 4;
         Job { target: &scratch, is_resumed: false, weight, ..*self }
             .copy_blocks(&blocks::aligned(source, &read)?, &|_| Ok(()))?;
         // Deleting waits for the disk, so it is best done while the next chunks are encoded.
@@ -95,8 +97,16 @@ impl Job<'_> {
     }
 
     fn scratch_folder(&self) -> Result<tempfile::TempDir> {
-        let folder =
-            tempfile::Builder::new().prefix("zarr-copy-").tempdir_in(&self.options.scratch);
+        // A copy to the same place that was killed could not remove its own.
+        let place =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(self.target.location().identity());
+        let prefix = format!("zarr-copy-{place:016x}-");
+        for entry in std::fs::read_dir(&self.options.scratch).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+                let _ = std::fs::remove_dir_all(entry.path());
+            }
+        }
+        let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(&self.options.scratch);
         Ok(folder.map_err(|cause| {
             zarr_store::Error::io(
                 "make a folder in",
@@ -110,7 +120,7 @@ impl Job<'_> {
         let (like, threads) =
             (self.source.metadata(), self.target.location().options().threads.clone());
         let location = Location::new(LocalStore::new(folder))
-            .with(|options| (options.single_writer, options.threads) = (true, threads));
+            .with_options(|options| (options.single_writer, options.threads) = (true, threads));
         let codec = crate::builder::variable_length_codec(&like.data_type)
             .unwrap_or(CodecSpec::new("bytes").with("endian", "little"));
         let metadata = ArrayMetadata::new(
@@ -121,7 +131,7 @@ impl Job<'_> {
         );
         let mut metadata = metadata.map_err(|error| Error::Invalid(error.to_string()))?;
         metadata.fill_value = Some(like.fill_element());
-        Array::create(location, metadata)
+        Array::create_with(location, metadata)
     }
 
     /// `once_read` is given each block, and runs while that block is written.
@@ -130,7 +140,13 @@ impl Job<'_> {
         grid: &zarr_grid::ChunkGrid,
         once_read: &(dyn Fn(&[Range<u64>]) -> Result<()> + Sync),
     ) -> Result<()> {
-        let (wanted, done) = (blocks::occupied(grid, &[self.source])?, self.already_stored()?);
+        let keeps_absent = self.source.state.fills_like(&self.target.state);
+        let wanted = if keeps_absent {
+            blocks::occupied(grid, &[self.source])?
+        } else {
+            blocks::every(grid)?
+        };
+        let done = self.already_stored()?;
         let (share, mut buffer) = (self.weight / wanted.len().max(1) as u64, None::<Values>);
         for block in &wanted {
             let (region, shape) = (blocks::ranges(grid, block), grid.chunk(block).visible);
