@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import time
+import warnings
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -144,6 +145,7 @@ def run(engine: Engine, workload: dict[str, Any], location: str) -> tuple[float,
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "Successfully reconstructed a store")
     variant, _, location = sys.argv[1:]
     engine = ENGINES[variant]()
     seconds, results = run(engine, json.load(sys.stdin), location)

@@ -108,11 +108,9 @@ fn promises(lines: impl Iterator<Item = String>) -> impl Iterator<Item = String>
 
 /// Whether the path is modules of ours and then a name.
 fn is_free_item(path: &str) -> bool {
-    let path = path.split(['(', '<', ' ']).next().unwrap_or_default();
-    let is_plain = |name: &str| name.starts_with(char::is_lowercase);
+    let names = path.split(['(', ' ']).next().unwrap_or_default().split("::");
     path.starts_with("zarr_")
-        && path.rsplit("::").skip(1).all(is_plain)
-        && path.matches("::").count() <= 2
+        && names.skip_while(|name| name.starts_with(char::is_lowercase)).count() < 2
 }
 
 fn compare(path: &Path, lines: &[String]) {

@@ -79,7 +79,7 @@ pub struct Network {
     pub max_request_size: u64,
     /// The most requests under way. Default 64.
     pub max_requests: usize,
-    /// The most bytes that are requested and not yet decoded. Default 256 MiB. One chunk that is
+    /// The most bytes that are requested and not yet decoded. Default 128 MiB. One chunk that is
     /// larger than this is fetched alone.
     pub max_bytes: u64,
 }
@@ -90,7 +90,7 @@ impl Default for Network {
             max_gap: 64 << 10,
             max_request_size: 8 << 20,
             max_requests: 64,
-            max_bytes: 256 << 20,
+            max_bytes: 128 << 20,
         }
     }
 }

@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cache
+from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from zarr import config
 from zarr.abc.codec import GetResult
 from zarr.abc.store import Store
@@ -20,9 +22,14 @@ from zarr.core.array import create_codec_pipeline
 from zarr.core.buffer import NDBuffer
 from zarr.core.codec_pipeline import BatchedCodecPipeline
 from zarr.errors import UnstableSpecificationWarning
+from zarr.storage import LocalStore
 
 from . import _batch, _elements, _stores
 from ._native import Pipeline
+
+# To hand a call to a thread takes longer than these seconds. After a local read that was quicker,
+# the next one of its size runs on the event loop.
+_QUICK = 200e-6
 
 
 class FallbackWarning(UserWarning):
@@ -60,6 +67,8 @@ class _Engine:
         self.dtype = _elements.little_endian(metadata.dtype.to_native_dtype())
         self._made: tuple[object, Pipeline | None] = (None, None)
         self._has_warned = False
+        # The size of the last read, if that was quick.
+        self._quick_size = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Engine, (self.metadata,)
@@ -101,6 +110,24 @@ class _Engine:
         return made[1], [
             _batch.Chunk(stored.path[skipped:], spec.shape, *rest) for stored, spec, *rest in batch
         ]
+
+    async def read(
+        self,
+        native: Pipeline,
+        chunks: list[_batch.Chunk],
+        drop_axes: tuple[int, ...],
+        out: NDArray[Any],
+        *,
+        is_local: bool,
+    ) -> list[str]:
+        def timed() -> list[str]:
+            start = perf_counter()
+            absent = _batch.read(native, chunks, drop_axes, out, self.dtype)
+            self._quick_size = out.size if perf_counter() - start < _QUICK else 0
+            return absent
+
+        is_quick = is_local and len(chunks) == 1 and out.size <= self._quick_size
+        return timed() if is_quick else await _in_a_thread(timed)
 
     def _make(self, route: _stores.Route, path: str, options: dict[str, Any]) -> Pipeline | None:
         metadata = self.metadata
@@ -166,7 +193,9 @@ class CodecPipeline(BatchedCodecPipeline):
         ):
             return await super().read(batch, out, drop_axes)
         absent = set(
-            await _in_a_thread(_batch.read, *prepared, drop_axes, np.asarray(array), self._engine.dtype)
+            await self._engine.read(
+                *prepared, drop_axes, np.asarray(array), is_local=type(batch[0][0].store) is LocalStore
+            )
         )
         return tuple(
             GetResult(status="missing" if stored.path in absent else "present") for stored, *_ in batch
