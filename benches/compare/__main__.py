@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .report import Measurement, Row, publish, python_table, table
+from .report import PEERS, Measurement, Row, publish, python_table, table
 
 BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target")) / "release"
 PYTHON = [sys.executable, "-m", "compare.peers"]
@@ -75,6 +75,12 @@ def main() -> None:
                 name: [measure(command, nth, workload, folder, url) for command in commands]
                 for name, commands in chosen.items()
             }
+            # The machine's speed drifts, so those that decide a ratio run again, a little later.
+            bar = 1.5 * min((run.seconds for name in PEERS for run in runs.get(name, [])), default=0)
+            for name, commands in chosen.items():
+                for command, first in zip(commands, runs[name][:], strict=True):
+                    if name in ("zarrkit", "direct API") or (name in PEERS and first.seconds < bar):
+                        runs[name].append(measure(command, nth, workload, folder, url))
             digests = {
                 (name, run.crc32) for name, variants in runs.items() for run in variants if name != "floor"
             }

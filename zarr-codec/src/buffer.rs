@@ -9,6 +9,9 @@ use crate::{Fault, Result, zeroed};
 /// How much memory a thread keeps for reuse.
 const SPARE_BYTES: usize = 72 << 20;
 const SPARE_BLOCKS: usize = 8;
+/// On some AMD processors, reading a file to just past a page's start, where the allocator puts
+/// large blocks, is several times slower than to a cache line's.
+const ALIGNMENT: usize = 64;
 
 thread_local! {
     static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
@@ -20,6 +23,7 @@ thread_local! {
 pub struct Buffer {
     /// Initialised over its whole length, so growth within it costs nothing.
     block: Vec<u8>,
+    start: usize,
     len: usize,
 }
 
@@ -33,8 +37,10 @@ impl Buffer {
 
     /// Changes the length. New bytes have arbitrary contents.
     pub fn resize(&mut self, len: usize) -> Result<()> {
-        if len > self.block.len() {
-            let mut larger = Self { block: take_block(len.max(self.len.saturating_mul(2)))?, len };
+        if len > self.block.len() - self.start {
+            let block = take_block(len.max(self.len.saturating_mul(2)).saturating_add(ALIGNMENT))?;
+            let mut larger =
+                Self { start: block.as_ptr().addr().wrapping_neg() % ALIGNMENT, block, len };
             larger[..self.len].copy_from_slice(self);
             *self = larger;
         }
@@ -83,13 +89,13 @@ impl Deref for Buffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.block[..self.len]
+        &self.block[self.start..][..self.len]
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.block[..self.len]
+        &mut self.block[self.start..][..self.len]
     }
 }
 
