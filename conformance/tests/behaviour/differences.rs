@@ -112,11 +112,12 @@ fn delta_refuses_a_nan_that_would_wipe_later_values() {
 fn delta_refuses_a_step_that_its_stored_type_would_wrap() {
     let delta = CodecSpec::new("numcodecs.delta").with("astype", "|i1");
     let array = Array::builder([3], DataType::Int32)
+        .chunks([4])
         .filters([delta])
         .create(&MemoryStore::default())
         .unwrap();
     array.write(.., [100, 200, 300]).unwrap();
     assert_fails(array.write(.., [300, 301, 302]), &["does not fit int8"]);
-    assert_fails(array.write(s![2], 0), &["does not fit int8"]);
+    assert_fails(array.write(s![2], 1), &["does not fit int8"]);
     assert_eq!(array.read::<Vec<i32>>(..).unwrap(), [100, 200, 300]);
 }

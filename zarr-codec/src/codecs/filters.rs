@@ -18,7 +18,7 @@ struct Filter {
 #[derive(Debug, Clone, Copy)]
 enum Operation {
     AsType,
-    Delta,
+    Delta { fill: Number },
     Quantize { scale: f64 },
     ScaleOffset { scale: Number, offset: Number },
 }
@@ -30,7 +30,8 @@ pub(super) fn astype(settings: &mut Settings, chunk: &ChunkType) -> Built {
 }
 
 pub(super) fn delta(settings: &mut Settings, chunk: &ChunkType) -> Built {
-    with_types(settings, chunk, Operation::Delta)
+    let fill = chunk.data_type.load(&chunk.fill).unwrap_or(Number::Int(0));
+    with_types(settings, chunk, Operation::Delta { fill })
 }
 
 pub(super) fn quantize(settings: &mut Settings, chunk: &ChunkType) -> Built {
@@ -156,8 +157,8 @@ impl Codec for Filter {
                 #[inline(always)]
                 |value, _, to| Ok(like_x86(value, to)),
             ),
-            Operation::Delta => {
-                let mut previous: Option<Number> = None;
+            Operation::Delta { fill } => {
+                let (mut previous, mut sum) = (None::<Number>, Number::Int(0));
                 from.map(
                     input,
                     to,
@@ -177,12 +178,16 @@ impl Codec for Filter {
                         } else {
                             value
                         };
-                        if matches!(step, Number::Int(_)) && of.narrow(to.narrow(step)) != step {
-                            return Err(format!(
-                                "a step does not fit {}, and the values after it would be lost",
-                                to.data_type
-                            )
-                            .into());
+                        if !of.data_type.is_float() {
+                            sum = add(of, sum, of.narrow(to.narrow(step)));
+                            // A step down to the padding of an edge chunk need not fit.
+                            if sum != value && value != fill {
+                                return Err(format!(
+                                    "a step does not fit {}, and values would be lost",
+                                    to.data_type
+                                )
+                                .into());
+                            }
                         }
                         Ok(like_x86(step, to))
                     },
@@ -222,7 +227,7 @@ impl Codec for Filter {
             Operation::AsType | Operation::Quantize { .. } => {
                 from.map(input, to, output, |value, _, _| Ok(value))
             }
-            Operation::Delta => {
+            Operation::Delta { .. } => {
                 let mut sum = None;
                 from.map(
                     input,

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
 use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, GridMetadata};
-use zarr_store::{Condition, LocalStore};
+use zarr_store::{Condition, LocalStore, Store};
 
 use super::Job;
 use crate::data::element_count;
@@ -14,6 +14,8 @@ use crate::{Array, Error, Location, Result, Selection, Values};
 
 /// If going straight would decode the source more often than this, it goes through a scratch copy.
 const MOST_READS: f64 = 2.0;
+/// The lock that a running copy holds in its scratch folder.
+const IN_USE: &str = "in-use";
 
 /// The bytes that are left for a block once each thread has room to decode and encode a chunk.
 fn block_budget(source: &Array, target: &Array, memory: u64) -> u64 {
@@ -76,6 +78,7 @@ impl Job<'_> {
             self.scratch_folder()?,
             read.iter().zip(&written).map(|(read, written)| Edges::Fixed(*read.min(written))),
         );
+        let _in_use = LocalStore::new(folder.path()).lock(IN_USE)?;
         let scratch = self.scratch_array(folder.path(), chunks.collect())?;
         // Decoding takes about a third of the time that encoding does.
         let weight = self.weight / 4;
@@ -102,7 +105,9 @@ impl Job<'_> {
             BuildHasherDefault::<DefaultHasher>::new().hash_one(self.target.location().identity());
         let prefix = format!("zarr-copy-{place:016x}-");
         for entry in std::fs::read_dir(&self.options.scratch).into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            if entry.file_name().to_string_lossy().starts_with(&prefix)
+                && matches!(LocalStore::new(entry.path()).is_locked(IN_USE), Ok(false))
+            {
                 let _ = std::fs::remove_dir_all(entry.path());
             }
         }
