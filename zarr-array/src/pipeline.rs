@@ -4,10 +4,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use zarr_grid::{ChunkGrid, ChunkSpec, Coordinates, Edges};
+use zarr_grid::{ChunkSpec, Coordinates};
 use zarr_index::Part;
 use zarr_shard::Output;
 
+use crate::data::resolve_in;
 use crate::read::{self, Job, Objects};
 use crate::state::State;
 use crate::write::{self, Writer};
@@ -88,8 +89,7 @@ impl Pipeline {
         let chunk = self.0.metadata.key_encoding.coordinates(key, shape.len());
         let chunk =
             chunk.ok_or_else(|| Error::Invalid(format!("{key:?} is not the key of a chunk")))?;
-        let grid = ChunkGrid::from_edges(shape, &vec![Edges::Fixed(1); shape.len()])?;
-        let resolved = piece.selection.resolve(&grid)?;
+        let resolved = resolve_in(shape, &piece.selection)?;
         let mut spec = ChunkSpec::default();
         (spec.shape, spec.visible) = (shape[..].into(), shape[..].into());
         if piece.is_complete && resolved.shape().len() == shape.len() {

@@ -11,6 +11,7 @@ pub use containers::{Input, Readable, Target};
 pub use element::{DateTime64, Element, TimeDelta64};
 pub use values::Values;
 pub use view::View;
+pub(crate) use view::resolve_in;
 
 use crate::{Error, Result};
 

@@ -174,9 +174,14 @@ impl<'a> View<'a> {
     }
 }
 
-pub(super) fn everything(shape: &[u64]) -> Result<Resolved> {
+/// Resolves `selection` against a shape that has no chunks of its own.
+pub(crate) fn resolve_in(shape: &[u64], selection: &Selection) -> Result<Resolved> {
     let grid = zarr_grid::ChunkGrid::from_edges(shape, &vec![Edges::Fixed(1); shape.len()])?;
-    Ok(Selection::from(..).resolve(&grid)?)
+    Ok(selection.resolve(&grid)?)
+}
+
+pub(super) fn everything(shape: &[u64]) -> Result<Resolved> {
+    resolve_in(shape, &Selection::from(..))
 }
 
 /// A view that has been copied, for work that outlives the caller's borrow.

@@ -114,7 +114,7 @@ class Array:
     @property
     def write_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
         """The sizes of the stored objects (the shards, if there are any) on each axis, for Dask."""
-        return tuple(tuple(self._native.object_sizes(axis)) or (0,) for axis in range(self.ndim))
+        return tuple(map(self._sizes, range(self.ndim)))
 
     @property
     def read_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
@@ -178,15 +178,14 @@ class Array:
 
     def _objects(self) -> tuple[int | tuple[int, ...], ...]:
         metadata = self.metadata
-        (axes,) = (
-            [metadata["chunks"]]
-            if "chunks" in metadata
-            else [edges for name, edges in metadata["chunk_grid"]["configuration"].items() if name != "kind"]
-        )
+        grid = metadata.get("chunk_grid", {}).get("configuration", {})
+        axes = metadata.get("chunks") or grid.get("chunk_shape") or grid.get("chunk_shapes", [])
         return tuple(
-            edges if isinstance(edges, int) else tuple(self._native.object_sizes(axis)) or (0,)
-            for axis, edges in enumerate(axes)
+            edges if isinstance(edges, int) else self._sizes(axis) for axis, edges in enumerate(axes)
         )
+
+    def _sizes(self, axis: int) -> tuple[int, ...]:
+        return tuple(self._native.object_sizes(axis)) or (0,)
 
     def _writable(self) -> _native.Array:
         if self._read_only:

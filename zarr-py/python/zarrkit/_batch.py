@@ -55,7 +55,8 @@ def write(
 ) -> None:
     if getattr(values.dtype, "na_object", "") is None:
         # zarr-python stores a missing string as an empty one.
-        values = np.where(np.equal(values.astype(object), np.array(None)), "", values.astype(object))
+        strings = values.astype(object)
+        values = np.where(np.equal(strings, np.array(None)), "", strings)
     dense = _elements.compact(values).astype(dtype, copy=False)
     if values.ndim == 0:
         pieces: list[Any] = [(*_resolved(chunk, drop_axes)[0], 0, ()) for chunk in chunks]
