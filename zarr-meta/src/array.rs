@@ -1,8 +1,9 @@
 //! What v2 and v3 array documents have in common.
 
+use crate::spelling::Spelling;
 use crate::{
-    ByteOrder, CodecSpec, DataType, Error, GridMetadata, Json, JsonObject, KeyEncoding, Result,
-    key, v2, v3,
+    ByteOrder, CodecSpec, DataType, Error, GridMetadata, Json, JsonObject, KeyEncoding, OddPart,
+    Oddity, Result, fill, key, v2, v3,
 };
 
 /// The most axes that an array can have. NumPy has the same limit.
@@ -29,8 +30,10 @@ pub struct ArrayMetadata {
     pub grid: GridMetadata,
     /// How chunk coordinates become keys.
     pub key_encoding: KeyEncoding,
-    /// The little-endian bytes of one element. `None` is v2's `null`.
+    /// The little-endian bytes of one element. `None` is `null`, or else there is an oddity.
     pub fill_value: Option<Vec<u8>>,
+    /// The fill value is a NaN that was given by its bits, so other NaNs are not equal to it.
+    pub exact_fill: bool,
     /// How a chunk's elements become bytes.
     pub encoding: Encoding,
     /// The user's attributes.
@@ -39,6 +42,9 @@ pub struct ArrayMetadata {
     pub dimension_names: Option<Vec<Option<String>>>,
     /// Fields that may be ignored, kept so that a rewrite does not lose them.
     pub extensions: JsonObject,
+    /// The parts of the stored document that cannot be used.
+    pub oddities: Vec<Oddity>,
+    pub(crate) spelling: Spelling,
 }
 
 /// The part of an array's metadata in which the formats differ.
@@ -65,6 +71,9 @@ impl ArrayMetadata {
         encoding: Encoding,
     ) -> Result<Self> {
         data_type.validate()?;
+        if data_type.has_unnamed_field() {
+            return Err(Error::invalid("each field of a struct needs a name"));
+        }
         let key_encoding = match encoding {
             Encoding::V2 { .. } => KeyEncoding::V2('.'),
             Encoding::V3 { .. } => KeyEncoding::Default('/'),
@@ -74,6 +83,9 @@ impl ArrayMetadata {
             attributes: JsonObject::new(),
             dimension_names: None,
             extensions: JsonObject::new(),
+            exact_fill: false,
+            oddities: Vec::new(),
+            spelling: Spelling::default(),
             shape,
             data_type,
             grid,
@@ -97,13 +109,66 @@ impl ArrayMetadata {
         self.fill_value.clone().unwrap_or_else(|| self.data_type.default_element())
     }
 
+    /// Sets the fill value from its spelling in a document.
+    pub fn set_fill_value(&mut self, json: &Json) -> Result<()> {
+        let is_null = *json == Json::Null;
+        let element = (!is_null).then(|| self.data_type.element_from_json(json)).transpose()?;
+        self.exact_fill = self.zarr_format() == ZarrFormat::V3
+            && fill::is_given_as_bits(json)
+            && element.as_ref().is_some_and(|element| self.data_type.has_nan(element));
+        self.fill_value = element;
+        self.oddities.retain(|oddity| oddity.part != OddPart::FillValue);
+        self.spelling.forget("fill_value");
+        Ok(())
+    }
+
+    /// The oddity in `part`, if there is one.
+    pub fn oddity(&self, part: OddPart) -> Option<&Oddity> {
+        self.oddities.iter().find(|oddity| oddity.part == part)
+    }
+
     /// The document: `zarr.json`, or for v2 `.zarray`, which leaves the attributes to `.zattrs`.
+    ///
+    /// Fields that were read from a document and have not changed are spelled as they were there.
+    /// All else is as zarr-python writes it.
     pub fn to_json(&self) -> Json {
+        let document = self.fields();
+        // A record that is spelled as bytes is in the codecs' byte order.
+        if matches!(self.data_type, DataType::Struct(_))
+            && self.spelling.meaning("codecs") != document.get("codecs")
+        {
+            let mut spelling = self.spelling.clone();
+            spelling.forget("fill_value");
+            return spelling.apply(document);
+        }
+        self.spelling.apply(document)
+    }
+
+    /// The fields of the document as zarr-python writes them.
+    pub(crate) fn fields(&self) -> JsonObject {
         match &self.encoding {
             Encoding::V3 { codecs } => v3::document(self, codecs),
             Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
                 v2::document(self, byte_order, *fortran_order, filters, compressor.as_ref())
             }
+        }
+    }
+
+    /// Finishes metadata that has just been read. It takes the attributes last, to spare a copy.
+    pub(crate) fn into_stored(mut self, attributes: JsonObject) -> Result<Self> {
+        self.spelling.means(self.fields());
+        self.attributes = attributes;
+        self.validate()?;
+        Ok(self)
+    }
+
+    /// Replaces the codecs with ones that mean the same, so a stored spelling of them stays.
+    #[doc(hidden)]
+    pub fn respell(&mut self, encoding: Encoding) {
+        if encoding != self.encoding {
+            let before = self.fields();
+            self.encoding = encoding;
+            self.spelling.means_too(&before, self.fields());
         }
     }
 
@@ -119,8 +184,11 @@ impl ArrayMetadata {
         let grid_field = if is_v2 { "chunks" } else { "chunk_grid" };
         self.grid.validate(&self.shape).map_err(|error| error.within(grid_field))?;
         key::separator(self.key_encoding.separator().to_string().into())?;
+        let was_read_without_fill = self.spelling.meaning("fill_value") == Some(&Json::Null);
         match (&self.fill_value, self.data_type.size()) {
-            (None, _) if !is_v2 => return refuse("fill_value", "only Zarr v2 allows null"),
+            (None, _) if !is_v2 && !was_read_without_fill => {
+                return refuse("fill_value", "only Zarr v2 allows null");
+            }
             (Some(fill), Some(size)) if fill.len() != size => {
                 return refuse("fill_value", "it is not the size of one element");
             }

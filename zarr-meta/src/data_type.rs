@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use crate::fields::{self, Fields, named_json};
-use crate::{Error, Json, Result};
+use crate::{Error, Json, Result, SmallFloat};
 
 /// The largest fixed-size element. It bounds the fill value that a short document can ask for.
 const MAX_ELEMENT_SIZE: usize = 64 << 20;
@@ -45,6 +45,17 @@ pub enum DataType {
     TimeDelta(TimeScale),
     /// A record of fixed-size fields, with no padding.
     Struct(Vec<Field>),
+    /// In the lowest bits of a byte, as are the next three.
+    Int2,
+    Int4,
+    UInt2,
+    UInt4,
+    /// A float of 8, 6 or 4 bits.
+    SmallFloat(SmallFloat),
+    ComplexFloat16,
+    ComplexBFloat16,
+    /// A pair of floats of 8, 6 or 4 bits, in a byte each.
+    ComplexSmallFloat(SmallFloat),
 }
 
 /// One field of a [`DataType::Struct`].
@@ -102,8 +113,8 @@ impl TimeUnit {
     }
 }
 
-/// The types with no configuration: v3 name (the first is written), and NumPy's code.
-pub(crate) const PLAIN_TYPES: [(DataType, &str, &str); 18] = [
+/// The types with no configuration: v3 name (the first is written), and NumPy's code if it has one.
+pub(crate) const PLAIN_TYPES: [(DataType, &str, &str); 27] = [
     (DataType::Bool, "bool", "b1"),
     (DataType::Int8, "int8", "i1"),
     (DataType::Int16, "int16", "i2"),
@@ -114,7 +125,7 @@ pub(crate) const PLAIN_TYPES: [(DataType, &str, &str); 18] = [
     (DataType::UInt32, "uint32", "u4"),
     (DataType::UInt64, "uint64", "u8"),
     (DataType::Float16, "float16", "f2"),
-    (DataType::BFloat16, "bfloat16", "bfloat16"),
+    (DataType::BFloat16, "bfloat16", ""),
     (DataType::Float32, "float32", "f4"),
     (DataType::Float64, "float64", "f8"),
     (DataType::Complex64, "complex64", "c8"),
@@ -122,6 +133,16 @@ pub(crate) const PLAIN_TYPES: [(DataType, &str, &str); 18] = [
     (DataType::String, "string", "O"),
     (DataType::Bytes, "variable_length_bytes", "O"),
     (DataType::Bytes, "bytes", "O"),
+    (DataType::Int2, "int2", ""),
+    (DataType::Int4, "int4", ""),
+    (DataType::UInt2, "uint2", ""),
+    (DataType::UInt4, "uint4", ""),
+    (DataType::Complex64, "complex_float32", "c8"),
+    (DataType::Complex128, "complex_float64", "c16"),
+    (DataType::ComplexBFloat16, "complex_bfloat16", ""),
+    // The code and the second name are GDAL's.
+    (DataType::ComplexFloat16, "complex_float16", "c4"),
+    (DataType::ComplexFloat16, "complex32", "c4"),
 ];
 
 impl DataType {
@@ -129,7 +150,10 @@ impl DataType {
     pub fn size(&self) -> Option<usize> {
         Some(match self {
             Self::Bool | Self::Int8 | Self::UInt8 => 1,
+            Self::Int2 | Self::Int4 | Self::UInt2 | Self::UInt4 | Self::SmallFloat(_) => 1,
             Self::Int16 | Self::UInt16 | Self::Float16 | Self::BFloat16 => 2,
+            Self::ComplexSmallFloat(_) => 2,
+            Self::ComplexFloat16 | Self::ComplexBFloat16 => 4,
             Self::Int32 | Self::UInt32 | Self::Float32 => 4,
             Self::Int64 | Self::UInt64 | Self::Float64 | Self::Complex64 => 8,
             Self::DateTime(_) | Self::TimeDelta(_) => 8,
@@ -149,7 +173,8 @@ impl DataType {
         match self {
             Self::Complex64 | Self::Utf32(_) => 4,
             Self::Complex128 => 8,
-            Self::NullTerminated(_) | Self::Raw(_) => 1,
+            Self::ComplexFloat16 | Self::ComplexBFloat16 => 2,
+            Self::NullTerminated(_) | Self::Raw(_) | Self::ComplexSmallFloat(_) => 1,
             Self::Struct(fields) => {
                 fields.iter().map(|f| f.data_type.word_size()).max().unwrap_or(1)
             }
@@ -163,8 +188,31 @@ impl DataType {
         match self {
             Self::Complex64 => Some(Self::Float32),
             Self::Complex128 => Some(Self::Float64),
+            Self::ComplexFloat16 => Some(Self::Float16),
+            Self::ComplexBFloat16 => Some(Self::BFloat16),
+            Self::ComplexSmallFloat(part) => Some(Self::SmallFloat(*part)),
             _ => None,
         }
+    }
+
+    /// The type that a v3 name stands for with no configuration.
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        if let Some((data_type, ..)) = PLAIN_TYPES.iter().find(|row| row.1 == name) {
+            return Some(data_type.clone());
+        }
+        if let Some(part) = name.strip_prefix("complex_") {
+            return SmallFloat::from_name(part).map(Self::ComplexSmallFloat);
+        }
+        if let Some(bits) = name.strip_prefix('r') {
+            let bits = bits.parse::<usize>().ok().filter(|bits| bits.is_multiple_of(8))?;
+            return Some(Self::Raw(bits / 8));
+        }
+        SmallFloat::from_name(name).map(Self::SmallFloat)
+    }
+
+    pub(crate) fn has_unnamed_field(&self) -> bool {
+        let Self::Struct(fields) = self else { return false };
+        fields.iter().any(|field| field.name.is_empty() || field.data_type.has_unnamed_field())
     }
 
     /// Reads the `data_type` of a v3 document.
@@ -190,10 +238,7 @@ impl DataType {
             "struct" | "structured" => {
                 Self::Struct(settings.required("fields", |json| fields::list(json, field))?)
             }
-            _ => match PLAIN_TYPES.iter().find(|(_, known, _)| *known == name) {
-                Some((data_type, ..)) => data_type.clone(),
-                None => return Err(Error::Unsupported { kind: "data type", name }),
-            },
+            _ => Self::from_name(&name).ok_or(Error::Unsupported { kind: "data type", name })?,
         };
         settings.finish()?;
         data_type.validate()?;
@@ -221,6 +266,8 @@ impl DataType {
                 });
                 named_json("struct", [("fields", fields.collect())])
             }
+            Self::SmallFloat(small) => small.name().into(),
+            Self::ComplexSmallFloat(part) => format!("complex_{}", part.name()).into(),
             plain => PLAIN_TYPES.iter().find(|row| row.0 == *plain).map(|row| row.1).into(),
         }
     }

@@ -29,7 +29,10 @@ impl Fields {
     pub fn constant(&mut self, name: &str, wanted: impl Into<Json>) -> Result<()> {
         let wanted = wanted.into();
         self.required(name, |found| {
-            if found == wanted { Ok(()) } else { Err(Error::expected(&wanted.to_string(), &found)) }
+            if found == wanted || found.to_int().map(Json::Int).as_ref() == Some(&wanted) {
+                return Ok(());
+            }
+            Err(Error::expected(&wanted.to_string(), &found))
         })
     }
 
@@ -86,7 +89,7 @@ pub(crate) fn string(json: Json) -> Result<String> {
 }
 
 pub(crate) fn unsigned(json: Json) -> Result<u64> {
-    json.as_int().ok_or_else(|| Error::expected("an integer from 0 to 2^64-1", &json))
+    json.to_int().ok_or_else(|| Error::expected("an integer from 0 to 2^64-1", &json))
 }
 
 pub(crate) fn list<T>(json: Json, mut parse: impl FnMut(Json) -> Result<T>) -> Result<Vec<T>> {
@@ -102,4 +105,8 @@ pub(crate) fn pair(json: Json, wanted: &str) -> Result<[Json; 2]> {
         }
         other => Err(Error::expected(wanted, &other)),
     }
+}
+
+pub(crate) fn named_values<'a>(entries: impl IntoIterator<Item = (&'a str, Json)>) -> JsonObject {
+    entries.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }

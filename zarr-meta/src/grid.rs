@@ -1,7 +1,7 @@
 //! The `chunk_grid` field.
 
 use crate::fields::{self, named_json};
-use crate::{Error, Json, Result};
+use crate::{CodecSpec, Error, Json, Result};
 
 /// `count` chunks in a row that all have the edge length `size`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,14 +63,14 @@ impl Edges {
 
     fn from_json(json: Json) -> Result<Self> {
         if json.as_array().is_none() {
-            return fields::unsigned(json).map(Self::Fixed);
+            return edge(json).map(Self::Fixed);
         }
         let runs = fields::list(json, |item| {
             if item.as_array().is_none() {
-                return Ok(Run { size: fields::unsigned(item)?, count: 1 });
+                return Ok(Run { size: edge(item)?, count: 1 });
             }
             let [size, count] = fields::pair(item, "[size, count]")?;
-            Ok(Run { size: fields::unsigned(size)?, count: fields::unsigned(count)? })
+            Ok(Run { size: edge(size)?, count: fields::unsigned(count)? })
         })?;
         Run::total(&runs)?;
         Ok(Self::Runs(Run::merge(runs)))
@@ -85,6 +85,11 @@ impl Edges {
             Self::Runs(runs) => runs.iter().map(item).collect(),
         }
     }
+}
+
+/// zarr-python has written `true` for 1 and `false` for 0.
+fn edge(json: Json) -> Result<u64> {
+    json.as_bool().map_or_else(|| fields::unsigned(json), |flag| Ok(flag.into()))
 }
 
 /// How an array is cut into chunks.
@@ -108,25 +113,38 @@ impl GridMetadata {
         self.named_rectilinear || self.axes.iter().any(|edges| matches!(edges, Edges::Runs(_)))
     }
 
-    /// Reads a list of chunk lengths. Some writers put 0 on an axis of length 0.
-    pub(crate) fn from_chunk_shape(json: Json, shape: &[u64]) -> Result<Self> {
-        let sizes = fields::list(json, fields::unsigned)?.into_iter().enumerate();
-        let repaired = sizes.map(|(axis, size)| size.max((shape.get(axis) == Some(&0)).into()));
-        Ok(Self::new(repaired.map(Edges::Fixed).collect()))
+    /// Reads a list of chunk lengths, and says whether it needed one of zarr-python's repairs. A
+    /// length of 0, under which nothing can have been stored, is the `least` that its axis can have.
+    /// zarr 3.2 put lists of edges among the lengths.
+    pub(crate) fn from_chunk_shape(json: Json, least: &[Json]) -> Result<(Self, bool)> {
+        let mut grid = Self::new(fields::list(json, Edges::from_json)?);
+        let mut is_repaired = grid.is_rectilinear();
+        for (axis, edges) in grid.axes.iter_mut().enumerate() {
+            if *edges == Edges::Fixed(0) {
+                *edges = Edges::Fixed(least.get(axis).and_then(Json::to_int).unwrap_or(1));
+                is_repaired = true;
+            }
+        }
+        Ok((grid, is_repaired))
     }
 
-    pub(crate) fn from_v3(json: Json, shape: &[u64]) -> Result<Self> {
+    /// Also says whether the grid needed repair.
+    pub(crate) fn from_v3(json: Json, codecs: &[CodecSpec]) -> Result<(Self, bool)> {
         let (name, mut settings) = fields::named(json)?;
         let grid = match name.as_str() {
             "regular" => {
-                settings.required("chunk_shape", |json| Self::from_chunk_shape(json, shape))?
+                let inner_chunks =
+                    codecs.iter().find_map(|codec| codec.get("chunk_shape")?.as_array());
+                settings.required("chunk_shape", |json| {
+                    Self::from_chunk_shape(json, inner_chunks.unwrap_or_default())
+                })?
             }
             "rectilinear" => {
                 settings.constant("kind", "inline")?;
                 let axes = settings
                     .required("chunk_shapes", |json| fields::list(json, Edges::from_json))?;
                 let named_rectilinear = axes.iter().all(|edges| matches!(edges, Edges::Fixed(_)));
-                Self { axes, named_rectilinear }
+                (Self { axes, named_rectilinear }, false)
             }
             _ => return Err(Error::Unsupported { kind: "chunk grid", name }),
         };

@@ -25,12 +25,15 @@ mod data_type;
 mod error;
 mod fields;
 mod fill;
+mod float;
 mod grid;
 mod group;
 mod json;
 mod key;
 mod number;
 mod numpy;
+mod oddity;
+mod spelling;
 mod v2;
 mod v3;
 
@@ -38,11 +41,15 @@ pub use array::{ArrayMetadata, Encoding, ZarrFormat};
 pub use codec_spec::CodecSpec;
 pub use data_type::{DataType, Field, TimeScale, TimeUnit};
 pub use error::Error;
+#[doc(hidden)]
+pub use float::FloatFormat;
+pub use float::SmallFloat;
 pub use grid::{Edges, GridMetadata, Run};
 pub use group::GroupMetadata;
 pub use json::{Json, JsonObject};
 pub use key::KeyEncoding;
 pub use number::Number;
 pub use numpy::ByteOrder;
+pub use oddity::{OddPart, Oddity};
 
 type Result<T> = std::result::Result<T, Error>;

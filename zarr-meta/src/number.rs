@@ -40,19 +40,34 @@ impl DataType {
     /// Whether this is a real floating-point type.
     #[inline]
     pub fn is_float(&self) -> bool {
-        self.mantissa_bits().is_some()
+        self.float_format().is_some()
     }
 
-    /// The stored bits of the mantissa, if this is a real floating-point type.
-    #[inline]
+    /// The bits that count in each number of an element: 1 for bool, 4 for `int4`, 32 for
+    /// `complex64`. `None` if the elements are not numbers.
+    pub fn number_bits(&self) -> Option<u32> {
+        if let Some(part) = self.complex_part() {
+            return part.number_bits();
+        }
+        match (self.int_range(), self.float_format()) {
+            (Some(range), _) => Some((range.end() - range.start()).count_ones()),
+            (_, Some(format)) => Some(format.bits()),
+            _ => (*self == Self::Bool).then_some(1),
+        }
+    }
+
+    /// Whether `element` is a NaN, or has one as a part or a field.
     #[doc(hidden)]
-    pub fn mantissa_bits(&self) -> Option<u32> {
-        match self {
-            Self::BFloat16 => Some(7),
-            Self::Float16 => Some(10),
-            Self::Float32 => Some(23),
-            Self::Float64 => Some(52),
-            _ => None,
+    pub fn has_nan(&self, mut element: &[u8]) -> bool {
+        if let Self::Struct(fields) = self {
+            return fields.iter().any(|field| {
+                let bytes = element.split_off(..field.data_type.size().unwrap_or(0));
+                field.data_type.has_nan(bytes.unwrap_or_default())
+            });
+        }
+        match self.complex_part() {
+            Some(part) => element.chunks(part.word_size()).any(|half| part.has_nan(half)),
+            None => self.load(element).is_some_and(|number| number.to_f64().is_nan()),
         }
     }
 
@@ -63,10 +78,14 @@ impl DataType {
         let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
         let unsigned = |bits: u32| 0..=(1 << bits) - 1;
         Some(match self {
+            Self::Int2 => signed(2),
+            Self::Int4 => signed(4),
             Self::Int8 => signed(8),
             Self::Int16 => signed(16),
             Self::Int32 => signed(32),
             Self::Int64 | Self::DateTime(_) | Self::TimeDelta(_) => signed(64),
+            Self::UInt2 => unsigned(2),
+            Self::UInt4 => unsigned(4),
             Self::UInt8 => unsigned(8),
             Self::UInt16 => unsigned(16),
             Self::UInt32 => unsigned(32),
@@ -84,7 +103,13 @@ impl DataType {
                 Number::$variant(<$type>::from_le_bytes(element.try_into().ok()?).into())
             };
         }
+        let byte = || <[u8; 1]>::try_from(element).ok().map(|[byte]| byte);
         Some(match self {
+            Self::Int2 => Number::Int(((byte()? << 6) as i8 >> 6).into()),
+            Self::Int4 => Number::Int(((byte()? << 4) as i8 >> 4).into()),
+            Self::UInt2 => Number::Int((byte()? & 0x03).into()),
+            Self::UInt4 => Number::Int((byte()? & 0x0f).into()),
+            Self::SmallFloat(small) => Number::Float(small.load(byte()?)),
             Self::Bool => Number::Int((*element.first()? != 0).into()),
             Self::Int8 => load!(Int, i8),
             Self::Int16 => load!(Int, i16),
@@ -111,6 +136,9 @@ impl DataType {
         }
         match self {
             Self::Bool => put([u8::from(value.to_f64() != 0.0)], element),
+            Self::Int2 | Self::UInt2 => put([value.to_int() as u8 & 0x03], element),
+            Self::Int4 | Self::UInt4 => put([value.to_int() as u8 & 0x0f], element),
+            Self::SmallFloat(small) => put([small.store(value.to_f64())], element),
             Self::Int8 | Self::UInt8 => put([value.to_int() as u8], element),
             Self::Int16 | Self::UInt16 => put((value.to_int() as u16).to_le_bytes(), element),
             Self::Int32 | Self::UInt32 => put((value.to_int() as u32).to_le_bytes(), element),

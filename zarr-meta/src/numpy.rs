@@ -31,8 +31,14 @@ impl DataType {
             Json::String(text) => from_code(text)
                 .ok_or_else(|| Error::Unsupported { kind: "data type", name: text.clone() })?,
             _ => {
-                let (fields, orders): (Vec<_>, Vec<_>) =
+                let (mut fields, orders): (Vec<Field>, Vec<_>) =
                     fields::list(json.clone(), field)?.into_iter().unzip();
+                // The gaps in a record are fields with no name. These are NumPy's names for them.
+                for (nth, field) in fields.iter_mut().enumerate() {
+                    if field.name.is_empty() {
+                        field.name = format!("f{nth}");
+                    }
+                }
                 let all_little = orders.iter().all(|order| *order == ByteOrder::Little);
                 (
                     Self::Struct(fields),
@@ -58,14 +64,17 @@ impl DataType {
                 };
                 return fields.iter().enumerate().map(pair).collect();
             }
-            // NumPy has no code for it. This is TensorStore's spelling.
-            Self::BFloat16 if *order == ByteOrder::Little => return "bfloat16".into(),
             Self::Utf32(length) => format!("U{length}"),
             Self::NullTerminated(length) => format!("S{length}"),
             Self::Raw(length) => format!("V{length}"),
             Self::DateTime(scale) => format!("M8{}", ticks(scale)),
             Self::TimeDelta(scale) => format!("m8{}", ticks(scale)),
-            plain => PLAIN_TYPES.iter().find(|row| row.0 == *plain).map_or("", |row| row.2).into(),
+            plain => match PLAIN_TYPES.iter().find(|row| row.0 == *plain && !row.2.is_empty()) {
+                Some((.., code)) => (*code).to_owned(),
+                // Where NumPy has no code, TensorStore writes the v3 name.
+                None if *order == ByteOrder::Big && self.word_size() > 1 => self.to_string(),
+                None => return self.to_v3(),
+            },
         };
         let mark = match order {
             _ if self.word_size() == 1 => '|',
@@ -102,8 +111,14 @@ fn swap_words<const N: usize>(bytes: &mut [u8], swap: impl Fn([u8; N]) -> [u8; N
 }
 
 fn field(json: Json) -> Result<(Field, ByteOrder)> {
-    let [name, code] =
-        fields::pair(json, "a name and a type (sub-array fields are not supported)")?;
+    if json.as_array().is_some_and(|parts| parts.len() == 3) {
+        return Err(Error::Unsupported { kind: "sub-array field", name: json.excerpt() });
+    }
+    let [name, code] = fields::pair(json, "a name and a type")?;
+    let name = match name {
+        Json::Array(_) => fields::pair(name, "a title and a name").map(|[_title, name]| name)?,
+        name => name,
+    };
     let (data_type, order) = DataType::from_numpy(&code)?;
     Ok((Field { name: fields::string(name)?, data_type }, order))
 }
@@ -112,9 +127,10 @@ fn from_code(text: &str) -> Option<(DataType, ByteOrder)> {
     let code = text.strip_prefix(['<', '>', '|', '=']).unwrap_or(text);
     let after = |short, long| code.strip_prefix(short).or(code.strip_prefix(long));
     // "O" alone does not say which kind of object.
-    let plain = PLAIN_TYPES.iter().find(|row| row.1 == code || (row.2 == code && code != "O"));
-    let data_type = if let Some((data_type, ..)) = plain {
-        data_type.clone()
+    let plain = PLAIN_TYPES.iter().find(|row| row.2 == code && !["O", ""].contains(&code));
+    let plain = plain.map(|row| row.0.clone()).or_else(|| DataType::from_name(code));
+    let data_type = if let Some(data_type) = plain {
+        data_type
     } else if let Some(scale) = after("M8", "datetime64") {
         DataType::DateTime(time_scale(scale)?)
     } else if let Some(scale) = after("m8", "timedelta64") {

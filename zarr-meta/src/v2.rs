@@ -1,36 +1,40 @@
 //! The `.zarray` document.
 
 use crate::fields::{self, Fields};
+use crate::oddity::or_odd;
+use crate::spelling::Spelling;
 use crate::{
     ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, Error, GridMetadata, Json,
-    JsonObject, KeyEncoding, Result, key,
+    JsonObject, KeyEncoding, OddPart, Result, key,
 };
 
 impl ArrayMetadata {
-    /// Reads a `.zarray` document, given the contents of `.zattrs`.
+    /// Reads a `.zarray` document, given the contents of `.zattrs`. A fill value that cannot be
+    /// used becomes one of the [`oddities`](Self::oddities).
     pub fn from_v2(document: Json, attributes: JsonObject) -> Result<Self> {
+        let is_from_netcdf = is_from_netcdf(&document, &attributes);
+        let mut spelling = Spelling::of(&document, &[]);
         let mut document = Fields::new(document)?;
         document.constant("zarr_format", 2)?;
         let shape = document.required("shape", |json| fields::list(json, fields::unsigned))?;
-        let grid =
-            document.required("chunks", |json| GridMetadata::from_chunk_shape(json, &shape))?;
+        let (grid, is_repaired) =
+            document.required("chunks", |json| GridMetadata::from_chunk_shape(json, &[]))?;
+        if is_repaired {
+            spelling.forget("chunks");
+        }
         let filters =
             document.optional("filters", |json| fields::list(json, CodecSpec::from_v2))?;
         let filters = filters.unwrap_or_default();
         let compressor = document.optional("compressor", CodecSpec::from_v2)?;
-        let (data_type, byte_order) = document.required("dtype", |json| match json.as_str() {
-            Some("|O") => {
-                Ok((object_type(filters.first().or(compressor.as_ref()))?, ByteOrder::Little))
-            }
-            _ => DataType::from_numpy(&json),
-        })?;
-        let fill_value = document.optional("fill_value", |json| {
-            let mut element = data_type.element_from_json(&json)?;
-            if matches!(data_type, DataType::Struct(_)) {
-                data_type.swap_bytes(&byte_order, &mut element);
-            }
-            Ok(element)
-        })?;
+        let first_codec = filters.first().or(compressor.as_ref());
+        let (data_type, byte_order) =
+            document.required("dtype", |json| data_type(&json, first_codec))?;
+
+        let mut oddities = Vec::new();
+        let fill = document.optional("fill_value", |json| {
+            fill_value(&json, &data_type, &byte_order, is_from_netcdf)
+        });
+        let fill_value = or_odd(fill, OddPart::FillValue, &mut oddities);
         let fortran_order = document.required("order", |json| match json.as_str() {
             Some(order @ ("C" | "F")) => Ok(order == "F"),
             _ => Err(Error::expected(r#""C" or "F""#, &json)),
@@ -40,27 +44,66 @@ impl ArrayMetadata {
         let metadata = Self {
             key_encoding: KeyEncoding::V2(separator.unwrap_or('.')),
             encoding: Encoding::V2 { byte_order, fortran_order, filters, compressor },
+            exact_fill: spelling.stored("fill_value").is_some_and(crate::fill::is_given_as_bits)
+                && fill_value.as_ref().is_some_and(|element| data_type.has_nan(element)),
             dimension_names: None,
+            attributes: JsonObject::new(),
             extensions: document.0,
             shape,
             data_type,
             grid,
             fill_value,
-            attributes,
+            oddities,
+            spelling,
         };
-        metadata.validate()?;
-        Ok(metadata)
+        metadata.into_stored(attributes)
     }
 }
 
-/// The first codec of an object array says what kind of objects it holds.
-fn object_type(codec: Option<&CodecSpec>) -> Result<DataType> {
-    match codec.map(|codec| codec.name.as_str()) {
-        Some("vlen-utf8") => Ok(DataType::String),
-        Some("vlen-bytes") => Ok(DataType::Bytes),
-        Some(name) => Err(Error::Unsupported { kind: "object codec", name: name.to_owned() }),
-        None => Err(Error::invalid("an object array needs the filter vlen-utf8 or vlen-bytes")),
+/// The first codec says what kind of objects an object array holds. zarr 3.0 also put that codec
+/// on fixed-width text and bytes, whose chunks are then the same.
+fn data_type(json: &Json, first_codec: Option<&CodecSpec>) -> Result<(DataType, ByteOrder)> {
+    let code = json.as_str().unwrap_or_default().trim_start_matches(['<', '>', '|', '=']);
+    let data_type = match (code.chars().next(), first_codec.map(|codec| codec.name.as_str())) {
+        (Some('O' | 'U' | 'T'), Some("vlen-utf8")) => DataType::String,
+        (Some('O' | 'S'), Some("vlen-bytes")) => DataType::Bytes,
+        (Some('O'), Some(name)) => {
+            return Err(Error::Unsupported { kind: "object codec", name: name.to_owned() });
+        }
+        (Some('O'), None) => {
+            return Err(Error::invalid("an object array needs the filter vlen-utf8 or vlen-bytes"));
+        }
+        _ => return DataType::from_numpy(json),
+    };
+    Ok((data_type, ByteOrder::Little))
+}
+
+/// netCDF-C leaves its own keys, repeats a fill value that the user chose as an attribute, and
+/// gives characters a byte order.
+fn is_from_netcdf(document: &Json, attributes: &JsonObject) -> bool {
+    let mut names = document.as_object().into_iter().flatten().chain(attributes);
+    names.any(|(name, _)| name.eq_ignore_ascii_case("_nczarr_array"))
+        || attributes.get("_FillValue").is_some_and(|fill| Some(fill) == document.get("fill_value"))
+        || document.get("dtype").and_then(Json::as_str).is_some_and(|code| code.starts_with(">S"))
+}
+
+fn fill_value(
+    json: &Json,
+    data_type: &DataType,
+    byte_order: &ByteOrder,
+    is_from_netcdf: bool,
+) -> Result<Vec<u8>> {
+    if let (DataType::NullTerminated(_), Json::String(text), true) =
+        (data_type, json, is_from_netcdf)
+        && let Ok(element) = data_type.element_from_json(&text.bytes().collect())
+    {
+        return Ok(element);
     }
+    let mut element = data_type.stored_fill_from_json(json)?;
+    if matches!((data_type, json), (DataType::Struct(_), Json::String(_))) {
+        data_type.swap_bytes(byte_order, &mut element);
+    }
+    Ok(element)
 }
 
 pub(crate) fn document(
@@ -69,7 +112,7 @@ pub(crate) fn document(
     fortran_order: bool,
     filters: &[CodecSpec],
     compressor: Option<&CodecSpec>,
-) -> Json {
+) -> JsonObject {
     let fill = array.fill_value.clone().map(|mut element| match &array.data_type {
         // A record is written as its stored bytes, not field by field.
         record @ DataType::Struct(_) => {
@@ -92,5 +135,5 @@ pub(crate) fn document(
         ("zarr_format", 2.into()),
     ];
     let extensions = array.extensions.iter().map(|(name, value)| (name.as_str(), value.clone()));
-    Json::object(known.into_iter().chain(extensions))
+    fields::named_values(known.into_iter().chain(extensions))
 }

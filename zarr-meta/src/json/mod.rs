@@ -1,6 +1,7 @@
 //! JSON as Python reads and writes it.
 
 mod parse;
+mod surrogates;
 mod write;
 
 use crate::{Error, Result};
@@ -9,7 +10,8 @@ use crate::{Error, Result};
 pub type JsonObject = indexmap::IndexMap<String, Json>;
 
 /// A JSON value. Unlike `serde_json::Value` it holds all that Python puts in attributes: `NaN`,
-/// infinities and integers of any size.
+/// infinities and integers of any size. A lone surrogate such as `\udcb0` is held as U+FDD0 followed
+/// by `dcb0`, and is written as it was.
 ///
 /// `{}` formats it on one line and `{:#}` with an indent of two, both as Python's `json` does.
 #[derive(Debug, Clone, Default)]
@@ -61,6 +63,21 @@ impl Json {
     /// The value, if this is an integer in the range of `T`.
     pub fn as_int<T: TryFrom<i128>>(&self) -> Option<T> {
         if let Self::Int(value) = self { T::try_from(*value).ok() } else { None }
+    }
+
+    /// The value, if this is an integer in the range of `T`, also when it is written as `3.0` or
+    /// `"3"`.
+    pub fn to_int<T: TryFrom<i128>>(&self) -> Option<T> {
+        let whole = |value: f64| (value.fract() == 0.0).then_some(value as i128);
+        let value = match self {
+            Self::Int(value) => *value,
+            Self::Float(value) => whole(*value)?,
+            Self::String(text) => {
+                text.trim().parse().ok().or_else(|| whole(text.trim().parse().ok()?))?
+            }
+            _ => return None,
+        };
+        T::try_from(value).ok()
     }
 
     /// The nearest `f64`, if this is a number.

@@ -1,6 +1,6 @@
 use jiter::{Jiter, JiterError, Peek};
 
-use super::{Json, JsonObject};
+use super::{Json, JsonObject, surrogates};
 use crate::{Error, Result};
 
 impl Json {
@@ -11,9 +11,10 @@ impl Json {
     /// Parses UTF-8 text, with or without a byte-order mark. Of repeated keys the last one counts.
     pub fn parse(text: &[u8]) -> Result<Self> {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        str::from_utf8(text)
+        let text = str::from_utf8(text)
             .map_err(|error| Error::Syntax(format!("the text must be saved as UTF-8 ({error})")))?;
-        let mut parser = Jiter::new(text).with_allow_inf_nan();
+        let text = surrogates::with_stand_ins(text);
+        let mut parser = Jiter::new(text.as_bytes()).with_allow_inf_nan();
         let parsed = (|| {
             let first = parser.peek()?;
             let value = value(&mut parser, first, 0)?;

@@ -1,6 +1,6 @@
 use std::fmt::{self, Formatter, Write};
 
-use super::Json;
+use super::{Json, surrogates};
 
 impl fmt::Display for Json {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
@@ -55,7 +55,7 @@ fn write_entries<'a>(
 
 /// Python escapes what serde_json does, and also everything outside printable ASCII.
 fn write_string(out: &mut Formatter, text: &str) -> fmt::Result {
-    for unit in serde_json::to_string(text).map_err(|_| fmt::Error)?.encode_utf16() {
+    for unit in surrogates::units(&serde_json::to_string(text).map_err(|_| fmt::Error)?) {
         match u8::try_from(unit) {
             Ok(ascii @ ..0x7f) => out.write_char(ascii.into())?,
             _ => write!(out, "\\u{unit:04x}")?,
