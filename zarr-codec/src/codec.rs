@@ -38,6 +38,15 @@ pub struct ChunkType {
     pub byte_order: ByteOrder,
     /// The most bytes that a decoded chunk may have.
     pub max_chunk_size: usize,
+    /// The codecs are those of stored data, so a setting that is wrong only for encoding leaves a
+    /// chain that can decode. Off by default.
+    pub lenient: bool,
+    /// A NaN in `fill` stands only for its own bits.
+    pub exact_fill: bool,
+    /// Why `fill` cannot stand for an absent chunk, if it cannot.
+    pub unclear_fill: Option<String>,
+    /// The size of the elements that a v2 codec's bytes were made from.
+    pub(crate) source_size: Option<usize>,
 }
 
 impl ChunkType {
@@ -53,9 +62,22 @@ impl ChunkType {
             zarr_format: ZarrFormat::V3,
             byte_order: ByteOrder::Little,
             max_chunk_size: Self::DEFAULT_MAX_CHUNK_SIZE,
+            lenient: false,
+            exact_fill: false,
+            unclear_fill: None,
+            source_size: None,
             data_type,
             rank,
         }
+    }
+
+    /// Gives the next codec the fill value as this one has changed it.
+    pub(crate) fn change_fill(&mut self, data_type: &DataType, fill: Result<Vec<u8>, Fault>) {
+        self.data_type = data_type.clone();
+        self.fill = fill.unwrap_or_else(|fault| {
+            self.unclear_fill.get_or_insert(fault.to_string());
+            data_type.default_element()
+        });
     }
 }
 
@@ -88,6 +110,11 @@ pub trait Codec: Debug + Send + Sync {
 
     /// Changes `shape` to what the next codec sees, or refuses a shape that the codec cannot take.
     fn encoded_shape(&self, _shape: &mut Shape) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Fails if the codec can only decode.
+    fn check_encoder(&self) -> Result<(), Fault> {
         Ok(())
     }
 

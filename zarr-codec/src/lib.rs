@@ -22,6 +22,7 @@ mod buffer;
 mod chain;
 mod codec;
 mod codecs;
+mod decode_only;
 mod memory;
 mod registry;
 mod settings;

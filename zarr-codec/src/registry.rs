@@ -7,6 +7,7 @@ use std::sync::Arc;
 use zarr_meta::{CodecSpec, ZarrFormat};
 
 use crate::codecs::{self, BuiltIn};
+use crate::decode_only::DecodeOnly;
 use crate::{ChunkType, Codec, Error, Fault, Result, Settings};
 
 type Factory = dyn Fn(&mut Settings, &ChunkType) -> Result<Arc<dyn Codec>, Fault> + Send + Sync;
@@ -55,6 +56,10 @@ impl Registry {
     /// `None` is an unknown codec that says it can be skipped.
     #[doc(hidden)]
     pub fn build(&self, spec: &mut CodecSpec, chunk: &ChunkType) -> Result<Option<Arc<dyn Codec>>> {
+        // The last drafts of v3 had this name for it.
+        if chunk.lenient && spec.name == "endian" && !self.added.contains_key("endian") {
+            spec.name = "bytes".into();
+        }
         let name = spec.name.clone();
         let built_in = match chunk.zarr_format {
             ZarrFormat::V2 => codecs::numcodec(&name).or_else(|| codecs::variable_length(&name)),
@@ -63,11 +68,9 @@ impl Registry {
             }
         };
         let built = match (self.added.get(&name), built_in) {
-            (Some(factory), _) => {
-                Settings::read(spec, chunk.zarr_format, |settings| factory(settings, chunk))
-            }
+            (Some(factory), _) => Settings::read(spec, chunk, |settings| factory(settings, chunk)),
             (None, Some(BuiltIn::Factory(factory))) => {
-                Settings::read(spec, chunk.zarr_format, |settings| factory(settings, chunk))
+                Settings::read(spec, chunk, |settings| factory(settings, chunk))
             }
             (None, Some(BuiltIn::NeedsFeature(feature))) => {
                 return Err(Error::Disabled { name, feature });
@@ -75,7 +78,10 @@ impl Registry {
             (None, None) if spec.must_understand => return Err(Error::Unknown { name }),
             (None, None) => return Ok(None),
         };
-        built.map(Some).map_err(|cause| Error::Settings { codec: name, cause })
+        Ok(Some(match built.map_err(|cause| Error::Settings { codec: name, cause })? {
+            (codec, None) => codec,
+            (codec, Some(fault)) => Arc::new(DecodeOnly { codec, problem: fault.to_string() }),
+        }))
     }
 }
 

@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use serde::de::DeserializeOwned;
 use zarr_meta::{CodecSpec, Json, JsonObject, ZarrFormat};
 
-use crate::Fault;
+use crate::{ChunkType, Fault};
 
 /// A codec's configuration while its factory reads it.
 ///
 /// What is read is also what gets stored: keys in the order of reading, with defaults filled in.
+/// A number or a flag in another spelling, such as `"3"`, `3.0` or `"NO"`, counts as the plain one.
 /// A key that is never read is an error. (A v3 `numcodecs.*` codec is stored as it was given.)
 #[derive(Debug)]
 pub struct Settings {
@@ -18,36 +19,83 @@ pub struct Settings {
     read: Vec<(String, Option<Json>)>,
     stored_as_given: bool,
     always_stored: bool,
+    lenient: bool,
+    /// The stored bytes say all that the decoder needs, so no unknown key can matter to it.
+    all_for_encoder: bool,
+    encoder_fault: Option<Fault>,
 }
 
 impl Settings {
     /// Lets `read` take the settings from `spec`, and then rewrites `spec` to its stored form.
+    /// If `chunk` is lenient, what is wrong for the encoder alone comes beside the result.
     #[doc(hidden)]
     pub fn read<T>(
         spec: &mut CodecSpec,
-        format: ZarrFormat,
+        chunk: &ChunkType,
         read: impl FnOnce(&mut Self) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        let stored_as_given = format == ZarrFormat::V3 && spec.name.starts_with("numcodecs.");
-        let given = spec.configuration.clone().unwrap_or_default();
-        let mut settings =
-            Self { given, read: Vec::new(), stored_as_given, always_stored: stored_as_given };
+    ) -> Result<(T, Option<Fault>), Fault> {
+        let stored_as_given =
+            chunk.zarr_format == ZarrFormat::V3 && spec.name.starts_with("numcodecs.");
+        let mut settings = Self {
+            given: spec.configuration.clone().unwrap_or_default(),
+            read: Vec::new(),
+            stored_as_given,
+            always_stored: stored_as_given,
+            lenient: chunk.lenient,
+            all_for_encoder: false,
+            encoder_fault: None,
+        };
         if stored_as_given {
             settings.given.shift_remove("id");
         }
         let result = read(&mut settings)?;
-
-        let Self { given, read, always_stored, .. } = settings;
-        if let Some(key) = given.keys().find(|key| read.iter().all(|(known, _)| known != *key)) {
-            return Err(format!("unknown setting {key:?}").into());
-        }
-        let stored = if stored_as_given {
-            given
+        if settings.all_for_encoder {
+            settings.for_encoder(|settings| settings.check_all_read())?;
         } else {
-            read.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+            settings.check_all_read()?;
+        }
+        if settings.encoder_fault.is_some() {
+            return Ok((result, settings.encoder_fault));
+        }
+
+        let stored = if stored_as_given {
+            settings.given
+        } else {
+            settings.read.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
         };
-        spec.configuration = (always_stored || !stored.is_empty()).then_some(stored);
-        Ok(result)
+        spec.configuration = (settings.always_stored || !stored.is_empty()).then_some(stored);
+        Ok((result, None))
+    }
+
+    fn check_all_read(&self) -> Result<(), Fault> {
+        match self.given.keys().find(|key| self.read.iter().all(|(known, _)| known != *key)) {
+            Some(key) => Err(format!("unknown setting {key:?}").into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads what decoding does not need. In a lenient chain a fault here stops only encoding, and
+    /// the result is then a default that is never used.
+    pub(crate) fn for_encoder<T: Default>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        match read(self) {
+            Err(fault) if self.lenient => {
+                self.encoder_fault.get_or_insert(fault);
+                Ok(T::default())
+            }
+            result => result,
+        }
+    }
+
+    /// As [`for_encoder`](Self::for_encoder), for a compressor whose streams describe themselves.
+    pub(crate) fn all_for_encoder<T: Default>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.all_for_encoder = true;
+        self.for_encoder(read)
     }
 
     /// The JSON of a setting, unless it is absent or `null`.
@@ -59,7 +107,7 @@ impl Settings {
 
     /// A setting that may be absent.
     pub fn optional<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Fault> {
-        self.json(key).map(|value| convert(key, &value)).transpose()
+        self.json(key).map(|value| self.convert(key, value)).transpose()
     }
 
     /// A setting that must be given.
@@ -74,9 +122,7 @@ impl Settings {
         default: impl Into<Json>,
     ) -> Result<T, Fault> {
         let value = self.json(key).unwrap_or_else(|| default.into());
-        let converted = convert(key, &value);
-        self.store(key, Some(value));
-        converted
+        self.convert(key, value)
     }
 
     /// An integer setting with a default and a range.
@@ -103,6 +149,32 @@ impl Settings {
         }
     }
 
+    /// Puts `value` in place of what was given, also in a `numcodecs.*` codec.
+    pub(crate) fn replace(&mut self, key: &str, value: Json) {
+        if let Some(given) = self.given.get_mut(key) {
+            *given = value.clone();
+        }
+        self.store(key, Some(value));
+    }
+
+    /// Takes `value` as a `T`, and stores it in the spelling that was understood.
+    fn convert<T: DeserializeOwned>(&mut self, key: &str, value: Json) -> Result<T, Fault> {
+        let error = match value.deserialize() {
+            Ok(converted) => {
+                self.store(key, Some(value));
+                return Ok(converted);
+            }
+            Err(error) => error,
+        };
+        for respelled in [as_numbers(&value), as_flag(&value).into()] {
+            if let (Ok(converted), false) = (respelled.deserialize(), respelled == Json::Null) {
+                self.replace(key, respelled);
+                return Ok(converted);
+            }
+        }
+        Err(format!("setting {key:?}: {error}").into())
+    }
+
     /// Supplies a value that follows from the data, and stores it even in a `numcodecs.*` codec.
     pub(crate) fn infer(&mut self, key: &str, value: impl Into<Json>) {
         if self.given.get(key).is_none_or(|given| *given == Json::Null) {
@@ -121,10 +193,27 @@ impl Settings {
     }
 }
 
-fn convert<T: DeserializeOwned>(key: &str, value: &Json) -> Result<T, Fault> {
-    // netCDF writes the numbers in a codec's settings as strings.
-    let unquoted = || Json::Int(value.as_str()?.parse().ok()?).deserialize().ok();
-    value
-        .deserialize()
-        .or_else(|error| unquoted().ok_or_else(|| format!("setting {key:?}: {error}").into()))
+/// `value` with plain numbers in place of text, whole floats and flags.
+pub(crate) fn as_numbers(value: &Json) -> Json {
+    if let Some(whole) = value.to_int() {
+        return Json::Int(whole);
+    }
+    match value {
+        Json::Bool(flag) => u8::from(*flag).into(),
+        Json::String(text) => text.trim().parse().map_or_else(|_| value.clone(), Json::Float),
+        Json::Array(items) => items.iter().map(as_numbers).collect(),
+        Json::Object(fields) => {
+            Json::object(fields.iter().map(|(key, item)| (key, as_numbers(item))))
+        }
+        _ => value.clone(),
+    }
+}
+
+/// GDAL writes its options as they were typed.
+fn as_flag(value: &Json) -> Option<bool> {
+    match value.as_str().map(str::to_ascii_lowercase).as_deref() {
+        Some("yes" | "true" | "on") => Some(true),
+        Some("no" | "false" | "off") => Some(false),
+        _ => value.to_int().filter(|number: &u8| *number <= 1).map(|number| number == 1),
+    }
 }

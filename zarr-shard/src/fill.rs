@@ -1,10 +1,13 @@
 //! Decides which chunks hold only the fill value, and so need not be stored.
 
+use zarr_codec::ChunkType;
 use zarr_meta::DataType;
 
 #[derive(Debug)]
 pub(crate) struct Fill {
     pub element: Vec<u8>,
+    /// Why an absent chunk cannot be read, if it cannot.
+    pub unclear: Option<String>,
     rule: Rule,
 }
 
@@ -18,13 +21,14 @@ enum Rule {
 }
 
 impl Fill {
-    pub fn new(data_type: &DataType, element: Vec<u8>) -> Self {
+    pub fn new(chunk: &ChunkType) -> Self {
+        let data_type = &chunk.data_type;
         let rule = match data_type {
-            _ if !has_nan(data_type, &element) => Rule::SameBytes,
+            _ if chunk.exact_fill || !data_type.has_nan(&chunk.fill) => Rule::SameBytes,
             DataType::Struct(_) => Rule::Never,
             _ => Rule::AnyNan(data_type.complex_part().unwrap_or(data_type.clone())),
         };
-        Self { element, rule }
+        Self { element: chunk.fill.clone(), unclear: chunk.unclear_fill.clone(), rule }
     }
 
     /// Whether a chunk of fixed-size elements can be left out.
@@ -44,21 +48,6 @@ impl Fill {
         let Rule::AnyNan(part) = &self.rule else { return false };
         let width = part.word_size();
         let mut pairs = elements.chunks_exact(width).zip(self.element.chunks_exact(width).cycle());
-        pairs.all(|(value, fill)| value == fill || (has_nan(part, value) && has_nan(part, fill)))
-    }
-}
-
-fn has_nan(data_type: &DataType, mut element: &[u8]) -> bool {
-    if let DataType::Struct(fields) = data_type {
-        return fields.iter().any(|field| {
-            has_nan(
-                &field.data_type,
-                element.split_off(..field.data_type.size().unwrap_or(0)).unwrap_or_default(),
-            )
-        });
-    }
-    match data_type.complex_part() {
-        Some(part) => element.chunks(part.word_size()).any(|half| has_nan(&part, half)),
-        None => data_type.load(element).is_some_and(|number| number.to_f64().is_nan()),
+        pairs.all(|(value, fill)| value == fill || (part.has_nan(value) && part.has_nan(fill)))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use zarr_codec::{Chain, ChunkType, Codec, Registry};
 use zarr_grid::Coordinates;
 use zarr_index::Part;
-use zarr_meta::{ArrayMetadata, CodecSpec, Encoding, GridMetadata};
+use zarr_meta::{ArrayMetadata, CodecSpec, Encoding, GridMetadata, OddPart};
 
 use crate::fill::Fill;
 use crate::sharding::Sharding;
@@ -27,6 +27,9 @@ pub struct LayoutOptions {
     pub inner_order: InnerOrder,
     /// The most bytes in a decoded chunk or shard index.
     pub max_chunk_size: usize,
+    /// The metadata is that of stored data, so a setting that is wrong only for encoding leaves a
+    /// layout that can read. Off by default.
+    pub lenient: bool,
 }
 
 impl Default for LayoutOptions {
@@ -36,6 +39,7 @@ impl Default for LayoutOptions {
             write_empty_chunks: false,
             inner_order: InnerOrder::default(),
             max_chunk_size: ChunkType::DEFAULT_MAX_CHUNK_SIZE,
+            lenient: false,
         }
     }
 }
@@ -91,8 +95,15 @@ impl Layout {
     pub fn new(metadata: &mut ArrayMetadata, options: &LayoutOptions) -> Result<Arc<Self>> {
         metadata.validate().map_err(|error| crate::Error::Invalid(error.to_string()))?;
         let mut chunk = ChunkType::new(metadata.data_type.clone(), metadata.shape.len());
-        (chunk.fill, chunk.max_chunk_size) = (metadata.fill_element(), options.max_chunk_size);
-        let layout = match &mut metadata.encoding {
+        chunk.fill = metadata.fill_element();
+        chunk.max_chunk_size = options.max_chunk_size;
+        chunk.lenient = options.lenient;
+        chunk.exact_fill = metadata.exact_fill;
+        if metadata.fill_value.is_none() {
+            chunk.unclear_fill = metadata.oddity(OddPart::FillValue).map(|odd| odd.problem.clone());
+        }
+        let mut encoding = metadata.encoding.clone();
+        let layout = match &mut encoding {
             Encoding::V3 { codecs } => Self::from_v3(codecs, &chunk, options, 0)?,
             Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
                 chunk.byte_order = byte_order.clone();
@@ -107,7 +118,14 @@ impl Layout {
             }
         };
         layout.check_grid(&metadata.grid)?;
+        metadata.respell(encoding);
         Ok(Arc::new(layout))
+    }
+
+    /// Fails if the codecs can only decode, which those of a [lenient](LayoutOptions::lenient)
+    /// layout may.
+    pub fn check_encoder(&self) -> Result<()> {
+        Ok(self.chain.check_encoder()?)
     }
 
     pub(crate) fn from_v3(
@@ -153,8 +171,9 @@ impl Layout {
             chain,
             shard: None,
             element_size: chunk.data_type.size(),
-            fill: Fill::new(&chunk.data_type, chunk.fill.clone()),
-            write_empty_chunks: options.write_empty_chunks,
+            fill: Fill::new(chunk),
+            // An absent chunk could not be read.
+            write_empty_chunks: options.write_empty_chunks || chunk.unclear_fill.is_some(),
             max_chunk_size: options.max_chunk_size,
             lossless: false,
         }

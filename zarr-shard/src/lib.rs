@@ -69,6 +69,9 @@ pub enum Error {
     /// A chunk is not stored, and the reader was told to require it.
     #[error("it is missing")]
     Missing,
+    /// A chunk is not stored, and the metadata does not say clearly what it then holds.
+    #[error("it is absent, and the fill value has no clear meaning: {0}")]
+    UnclearFill(String),
     /// The caller's shape, buffer or order of calls is wrong.
     #[error("{0}")]
     Invalid(String),

@@ -133,6 +133,9 @@ impl<'a> Reader<'a> {
     }
 
     fn absent(&self, layout: &Layout, shape: &[u64], part: &Part) -> Result<()> {
+        if let Some(problem) = &layout.fill.unclear {
+            return Err(Error::UnclearFill(problem.clone()));
+        }
         let fill = &layout.fill.element;
         match layout.element_size {
             _ if self.require_chunks => return Err(Error::Missing),

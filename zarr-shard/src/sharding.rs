@@ -40,10 +40,9 @@ impl Sharding {
         options: &LayoutOptions,
         depth: usize,
     ) -> Result<Self, zarr_codec::Error> {
-        Settings::read(spec, chunk.zarr_format, |settings| {
-            Self::from_settings(settings, chunk, options, depth)
-        })
-        .map_err(|cause| zarr_codec::Error::Settings { codec: spec.name.clone(), cause })
+        Settings::read(spec, chunk, |settings| Self::from_settings(settings, chunk, options, depth))
+            .map(|(sharding, _)| sharding)
+            .map_err(|cause| zarr_codec::Error::Settings { codec: spec.name.clone(), cause })
     }
 
     fn from_settings(
@@ -75,6 +74,7 @@ impl Sharding {
 
         let mut index_type = ChunkType::new(DataType::UInt64, chunk.rank + 1);
         index_type.max_chunk_size = chunk.max_chunk_size;
+        index_type.lenient = chunk.lenient;
         let index_chain = codec_list(
             settings,
             "index_codecs",
@@ -264,6 +264,11 @@ impl Codec for WholeShard {
         self.layout.read(Some(input), shape, &part, CellsMut::Variable(&mut elements))?;
         let elements: Vec<&[u8]> = elements.iter().map(Vec::as_slice).collect();
         variable::pack(&elements, output.grow(variable::packed_len(&elements))?)
+    }
+
+    fn check_encoder(&self) -> Result<(), Fault> {
+        // A bare shard's chain is that of its inner chunks.
+        Ok(self.layout.chain.check_encoder()?)
     }
 
     fn encoded_shape(&self, shape: &mut Shape) -> Result<(), Fault> {

@@ -23,9 +23,19 @@ impl Chain {
     ) -> Result<Self> {
         let mut chain = Self::empty(&chunk);
         let mut makes_bytes = false;
+        // Drafts of v3 left the `bytes` codec out where it was little-endian.
+        let is_draft = chunk.lenient
+            && chunk.data_type.size().is_some()
+            && specs
+                .iter()
+                .all(|spec| ["transpose", "gzip", "blosc"].contains(&spec.name.as_str()));
         for spec in specs {
             let Some(codec) = build(spec, &chunk)? else { continue };
             let role = codec.role();
+            if !makes_bytes && role == Role::BytesToBytes && is_draft {
+                chain.push_little_endian(&mut chunk)?;
+                makes_bytes = true;
+            }
             if makes_bytes != (role == Role::BytesToBytes) {
                 let (needs, place) =
                     if makes_bytes { ("an array", "after") } else { ("bytes", "before") };
@@ -37,7 +47,9 @@ impl Chain {
             makes_bytes |= role == Role::ArrayToBytes;
             chain.push(&spec.name, role, codec, &mut chunk)?;
         }
-        if !makes_bytes {
+        if !makes_bytes && is_draft {
+            chain.push_little_endian(&mut chunk)?;
+        } else if !makes_bytes {
             return Err(Error::Order(r#"it has no array-to-bytes codec (such as "bytes")"#.into()));
         }
         Ok(chain)
@@ -59,8 +71,7 @@ impl Chain {
             chain.push("order", Role::ArrayToArray, Arc::new(reversed), &mut chunk)?;
         }
         if chunk.data_type.size().is_some() {
-            let endian =
-                Endian { data_type: chunk.data_type.clone(), order: chunk.byte_order.clone() };
+            let endian = Endian::new(&chunk.data_type, chunk.byte_order.clone());
             chain.push("dtype", Role::ArrayToBytes, Arc::new(endian), &mut chunk)?;
         }
         // v2 codecs all work on plain memory, whatever role they have in v3.
@@ -74,8 +85,10 @@ impl Chain {
             }
             chain.push(&spec.name, role, codec, &mut chunk)?;
             if !keeps_elements {
-                (chunk.data_type, chunk.byte_order, chunk.fill) =
-                    (DataType::UInt8, ByteOrder::Little, vec![0]);
+                chunk.source_size = chunk.source_size.or(chunk.data_type.size());
+                chunk.data_type = DataType::UInt8;
+                chunk.byte_order = ByteOrder::Little;
+                chunk.fill = vec![0];
             }
         }
         if chunk.data_type.size().is_none() {
@@ -97,6 +110,11 @@ impl Chain {
             element_size: chunk.data_type.size(),
             max_chunk_size: chunk.max_chunk_size,
         }
+    }
+
+    fn push_little_endian(&mut self, chunk: &mut ChunkType) -> Result<()> {
+        let endian = Endian::new(&chunk.data_type, ByteOrder::Little);
+        self.push("bytes", Role::ArrayToBytes, Arc::new(endian), chunk)
     }
 
     fn push(

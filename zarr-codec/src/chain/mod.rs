@@ -66,6 +66,13 @@ impl Chain {
         Self { stages, element_size: None, max_chunk_size: self.max_chunk_size }
     }
 
+    /// Fails if the chain can only decode, which a [lenient](crate::ChunkType::lenient) one may.
+    pub fn check_encoder(&self) -> Result<()> {
+        self.stages.iter().try_for_each(|Stage { name, codec, .. }| {
+            codec.check_encoder().map_err(|cause| Error::Settings { codec: name.clone(), cause })
+        })
+    }
+
     /// The bounds on the stored length of a chunk of `shape`. They are equal if it is fixed.
     /// Fails if the codecs cannot take the shape, or if it is beyond the size limit.
     pub fn encoded_len(&self, shape: &[u64]) -> Result<std::ops::RangeInclusive<usize>> {

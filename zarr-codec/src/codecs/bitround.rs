@@ -6,7 +6,7 @@ use zarr_meta::{DataType, Number};
 
 use super::numeric::Numeric;
 use super::{Built, Outcome};
-use crate::{ChunkType, Codec, Role, Settings, Sink};
+use crate::{ChunkType, Codec, Fault, Role, Settings, Sink};
 
 #[derive(Debug)]
 struct BitRound {
@@ -17,17 +17,25 @@ struct BitRound {
 }
 
 pub(super) fn bitround(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let rounding = settings.for_encoder(|settings| rounding(settings, chunk).map(Some))?;
+    // Decoding is a copy, whatever the type is.
+    let unused =
+        BitRound { word: Numeric::little(&DataType::UInt8)?, mantissa_bits: None, keep: 8 };
+    Ok(Arc::new(rounding.unwrap_or(unused)))
+}
+
+fn rounding(settings: &mut Settings, chunk: &ChunkType) -> Result<BitRound, Fault> {
     let keep = settings.required("keepbits")?;
     let part = chunk.data_type.complex_part().unwrap_or(chunk.data_type.clone());
-    let mantissa_bits = part.mantissa_bits();
+    let mantissa_bits = part.float_format().map(|format| format.mantissa_bits);
     let word = match (mantissa_bits, part.size()) {
         (Some(_), Some(2)) => DataType::UInt16,
         (Some(_), Some(4)) => DataType::UInt32,
-        (Some(_), _) => DataType::UInt64,
+        (Some(_), Some(8)) => DataType::UInt64,
         (None, _) if part.int_range().is_some() && keep > 0 => part,
-        (None, _) => return Err(format!("it cannot keep {keep} bits of {part}").into()),
+        _ => return Err(format!("it cannot keep {keep} bits of {part}").into()),
     };
-    Ok(Arc::new(BitRound { word: Numeric::new(&word, &chunk.byte_order)?, mantissa_bits, keep }))
+    Ok(BitRound { word: Numeric::new(&word, &chunk.byte_order)?, mantissa_bits, keep })
 }
 
 fn round_off(bits: u128, dropped: u32) -> u128 {

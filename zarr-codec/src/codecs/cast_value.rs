@@ -1,10 +1,9 @@
 //! `cast_value`: converts numbers to another type, by rules that leave nothing undefined.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use zarr_meta::{DataType, Json, Number};
+use zarr_meta::{DataType, FloatFormat, Json, Number};
 
 use super::numeric::{Numeric, show};
 use super::{Built, Outcome};
@@ -18,6 +17,37 @@ enum Rounding {
     TowardsZero,
     TowardsPositive,
     TowardsNegative,
+}
+
+impl Rounding {
+    #[inline]
+    fn to_whole(self, value: f64) -> f64 {
+        match self {
+            Self::NearestEven => value.round_ties_even(),
+            Self::NearestAway => value.round(),
+            Self::TowardsZero => value.trunc(),
+            Self::TowardsPositive => value.ceil(),
+            Self::TowardsNegative => value.floor(),
+        }
+    }
+
+    /// The value of `format` that a finite `value` rounds to, if its exponent had no upper limit.
+    fn to_float(self, value: Number, format: FloatFormat) -> f64 {
+        let nearest = value.to_f64();
+        let spacing = format.spacing(nearest);
+        match value {
+            // Such an integer need not be an `f64`. Rounding asks only whether it is a whole number
+            // of steps or else on which side of the middle, so quarters of a step can stand for it.
+            Number::Int(value) if nearest.abs() >= 2_f64.powi(53) => {
+                let step = format.spacing(2_f64.powi(value.abs().ilog2() as i32)) as i128;
+                let even = value / (2 * step) * (2 * step);
+                let twice_rest = 2 * (value - even);
+                let quarters = 2 * (twice_rest / step) + (twice_rest % step).signum();
+                (even + self.to_whole(quarters as f64 / 4.0) as i128 * step) as f64
+            }
+            _ => self.to_whole(nearest / spacing) * spacing,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -84,21 +114,42 @@ pub(super) fn cast_value(settings: &mut Settings, chunk: &ChunkType) -> Built {
     };
     let (forward, backward) =
         (cast("encode", &decoded, &encoded)?, cast("decode", &encoded, &decoded)?);
-    Ok(Arc::new(CastValue { forward, backward }))
+    let codec = CastValue { forward, backward };
+    settings.for_encoder(|_| codec.check_fill(chunk))?;
+    Ok(Arc::new(codec))
+}
+
+impl CastValue {
+    fn encoded_fill(&self, chunk: &ChunkType) -> Result<Number, Fault> {
+        let fill = self.forward.apply(self.backward.target.load(&chunk.fill));
+        Ok(self.forward.target.narrow(fill.map_err(|error| format!("fill value: {error}"))?))
+    }
+
+    /// zarr-python makes arrays whose fill value does not come back, so stored ones may have such.
+    fn check_fill(&self, chunk: &ChunkType) -> Outcome {
+        let fill = self.backward.target.load(&chunk.fill);
+        let back = self.backward.apply(self.encoded_fill(chunk)?);
+        if chunk.lenient || back.is_ok_and(|back| is_same(self.backward.target.narrow(back), fill))
+        {
+            return Ok(());
+        }
+        let stored = &self.forward.target.data_type;
+        Err(format!("the fill value {} would not come back from {stored}", show(fill)).into())
+    }
+}
+
+fn is_same(a: Number, b: Number) -> bool {
+    a == b || (a.to_f64().is_nan() && b.to_f64().is_nan())
 }
 
 impl Cast {
     fn apply(&self, value: Number) -> Result<Number, Fault> {
-        let is_nan = |number: Number| number.to_f64().is_nan();
-        if let Some((_, to)) =
-            self.mapped.iter().find(|(from, _)| *from == value || (is_nan(*from) && is_nan(value)))
-        {
+        if let Some((_, to)) = self.mapped.iter().find(|(from, _)| is_same(*from, value)) {
             return Ok(*to);
         }
-        let cast = if self.target.data_type.is_float() {
-            self.to_float(value)
-        } else {
-            self.to_int(value)
+        let cast = match self.target.data_type.float_format() {
+            Some(format) => self.to_float(value, format).map(Number::Float),
+            None => self.to_int(value),
         };
         cast.ok_or_else(|| {
             format!("{} is outside the range of {}", show(value), self.target.data_type).into()
@@ -110,13 +161,7 @@ impl Cast {
         let rounded = match value {
             Number::Int(_) => value,
             Number::Float(float) if !float.is_finite() => return None,
-            Number::Float(float) => Number::Float(match self.rounding {
-                Rounding::NearestEven => float.round_ties_even(),
-                Rounding::NearestAway => float.round(),
-                Rounding::TowardsZero => float.trunc(),
-                Rounding::TowardsPositive => float.ceil(),
-                Rounding::TowardsNegative => float.floor(),
-            }),
+            Number::Float(float) => Number::Float(self.rounding.to_whole(float)),
         };
         let whole = rounded.to_int();
         Some(Number::Int(match self.out_of_range {
@@ -129,38 +174,29 @@ impl Cast {
         }))
     }
 
-    fn to_float(&self, value: Number) -> Option<Number> {
-        let nearest = self.target.narrow(value).to_f64();
-        if !value.to_f64().is_finite() {
-            return Some(value);
+    fn to_float(&self, value: Number, format: FloatFormat) -> Option<f64> {
+        let given = value.to_f64();
+        if !given.is_finite() {
+            let is_held = if given.is_nan() { format.has_nan() } else { format.has_infinity() };
+            return is_held.then_some(given);
         }
-        let result = if nearest.is_finite() { self.redirect(value, nearest) } else { nearest };
-        (result.is_finite() || self.out_of_range == Some(OutOfRange::Clamp))
-            .then_some(Number::Float(result))
-    }
-
-    /// Moves from the nearest float to its neighbour where the rounding mode wants that one.
-    fn redirect(&self, value: Number, nearest: f64) -> f64 {
-        let error = |candidate: f64| match value {
-            Number::Int(value) => (candidate as i128).saturating_sub(value) as f64,
-            Number::Float(value) => candidate - value,
-        };
-        let side = error(nearest).partial_cmp(&0.0).unwrap_or(Ordering::Equal);
-        if side == Ordering::Equal || self.rounding == Rounding::NearestEven {
-            return nearest;
+        // The processor's own cast is right, unless the value is out of range.
+        if self.rounding == Rounding::NearestEven && self.target.size >= 4 {
+            let nearest = self.target.narrow(value).to_f64();
+            if nearest.is_finite() {
+                return Some(nearest);
+            }
         }
-        let too_far_out = (side == Ordering::Greater) == nearest.is_sign_positive();
-        let mut bits = [0; 8];
-        self.target.data_type.store(Number::Float(nearest), &mut bits[..self.target.size]);
-        let bits = u64::from_le_bytes(bits).wrapping_add_signed(if too_far_out { -1 } else { 1 });
-        let neighbour = self.target.load(&bits.to_le_bytes()[..self.target.size]).to_f64();
-        let moves = match self.rounding {
-            Rounding::TowardsZero => too_far_out,
-            Rounding::TowardsPositive => side == Ordering::Less,
-            Rounding::TowardsNegative => side == Ordering::Greater,
-            _ => !too_far_out && error(neighbour) == -error(nearest),
-        };
-        if moves { neighbour } else { nearest }
+        let rounded = self.rounding.to_float(value, format);
+        let [lowest, highest] = format.range();
+        match self.out_of_range {
+            _ if (lowest..=highest).contains(&rounded) => Some(rounded),
+            Some(OutOfRange::Clamp) if format.has_infinity() => {
+                Some(f64::INFINITY.copysign(rounded))
+            }
+            Some(OutOfRange::Clamp) => Some(rounded.clamp(lowest, highest)),
+            _ => None,
+        }
     }
 }
 
@@ -186,10 +222,8 @@ impl Codec for CastValue {
     }
 
     fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
-        let fill = self.forward.apply(self.backward.target.load(&chunk.fill));
-        chunk.fill =
-            self.forward.target.element(fill.map_err(|error| format!("fill value: {error}"))?);
-        chunk.data_type = self.forward.target.data_type.clone();
+        let fill = self.encoded_fill(chunk).map(|fill| self.forward.target.element(fill));
+        chunk.change_fill(&self.forward.target.data_type, fill);
         Ok(())
     }
 }

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{GzDecoder, ZlibDecoder};
 use flate2::{Compress, Compression, FlushCompress, Status};
 
-use super::{Built, Outcome};
+use super::{Built, Outcome, streams};
 use crate::{ChunkType, Codec, Settings, Sink};
 
 /// The output space that CPython hands to zlib in turn, in KiB. At level 0 it decides the lengths
@@ -27,6 +27,8 @@ const WINDOWS: [usize; 13] = [
     64 << 10,
 ];
 
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
 thread_local! {
     /// Setting one up costs more than compressing a small chunk.
     static LAST_USED: RefCell<Option<(Deflate, Compress)>> = const { RefCell::new(None) };
@@ -39,15 +41,16 @@ struct Deflate {
 }
 
 pub(super) fn gzip_v3(settings: &mut Settings, _: &ChunkType) -> Built {
-    Ok(Arc::new(Deflate { level: settings.within("level", 5, 0..=9)? as u32, gzip: true }))
+    let level = settings.all_for_encoder(|settings| settings.within("level", 5, 0..=9))?;
+    Ok(Arc::new(Deflate { level: level as u32, gzip: true }))
 }
 
 pub(super) fn gzip(settings: &mut Settings, _: &ChunkType) -> Built {
-    Ok(Arc::new(Deflate { level: numcodecs_level(settings)?, gzip: true }))
+    Ok(Arc::new(Deflate { level: settings.all_for_encoder(numcodecs_level)?, gzip: true }))
 }
 
 pub(super) fn zlib(settings: &mut Settings, _: &ChunkType) -> Built {
-    Ok(Arc::new(Deflate { level: numcodecs_level(settings)?, gzip: false }))
+    Ok(Arc::new(Deflate { level: settings.all_for_encoder(numcodecs_level)?, gzip: false }))
 }
 
 /// -1 is zlib's way to ask for its default.
@@ -103,10 +106,12 @@ impl Codec for Deflate {
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        if self.gzip {
-            output.read_from(MultiGzDecoder::new(input))
-        } else {
-            output.read_from(ZlibDecoder::new(input))
+        // The header tells the two apart. Early numcodecs wrote zlib streams under the name gzip.
+        if !input.starts_with(GZIP_MAGIC) {
+            return output.read_from(ZlibDecoder::new(input));
         }
+        let rest =
+            streams::decode_all(input, GZIP_MAGIC, |rest| output.read_from(GzDecoder::new(rest)))?;
+        if rest.is_empty() { Ok(()) } else { Err("other bytes follow the gzip stream".into()) }
     }
 }

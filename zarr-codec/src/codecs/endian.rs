@@ -9,8 +9,35 @@ use crate::{ChunkType, Codec, Role, Settings, Sink};
 
 #[derive(Debug)]
 pub(crate) struct Endian {
-    pub data_type: DataType,
-    pub order: ByteOrder,
+    data_type: DataType,
+    order: ByteOrder,
+    /// The bits that count in each byte of an element. Empty if all do.
+    masks: Vec<u8>,
+}
+
+impl Endian {
+    pub fn new(data_type: &DataType, order: ByteOrder) -> Self {
+        let masks = if has_spare_bits(data_type) { masks(data_type) } else { Vec::new() };
+        Self { data_type: data_type.clone(), order, masks }
+    }
+}
+
+/// Writers may leave anything in the bits above a number of less than a byte.
+fn has_spare_bits(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Struct(fields) => fields.iter().any(|field| has_spare_bits(&field.data_type)),
+        other => matches!(other.number_bits(), Some(2..8)),
+    }
+}
+
+fn masks(data_type: &DataType) -> Vec<u8> {
+    match (data_type, data_type.number_bits()) {
+        (DataType::Struct(fields), _) => {
+            fields.iter().flat_map(|field| masks(&field.data_type)).collect()
+        }
+        (_, Some(bits @ 2..8)) => vec![(1 << bits) - 1; data_type.size().unwrap_or(0)],
+        _ => vec![0xff; data_type.size().unwrap_or(0)],
+    }
 }
 
 pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
@@ -37,7 +64,7 @@ pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
         "big" | "little" => ByteOrder::Little,
         other => return Err(format!(r#"endian {other:?} is not "little" or "big""#).into()),
     };
-    Ok(Arc::new(Endian { data_type, order }))
+    Ok(Arc::new(Endian::new(&data_type, order)))
 }
 
 impl Codec for Endian {
@@ -51,6 +78,7 @@ impl Codec for Endian {
         for (to, from) in output.grow(input.len())?.chunks_mut(slab).zip(input.chunks(slab)) {
             to.copy_from_slice(from);
             self.data_type.swap_bytes(&self.order, to);
+            to.iter_mut().zip(self.masks.iter().cycle()).for_each(|(byte, mask)| *byte &= mask);
         }
         Ok(())
     }
@@ -64,6 +92,6 @@ impl Codec for Endian {
     }
 
     fn is_identity(&self) -> bool {
-        self.order == ByteOrder::Little
+        self.order == ByteOrder::Little && self.masks.is_empty()
     }
 }

@@ -35,24 +35,33 @@ pub(super) fn delta(settings: &mut Settings, chunk: &ChunkType) -> Built {
 }
 
 pub(super) fn quantize(settings: &mut Settings, chunk: &ChunkType) -> Built {
-    let digits: i32 = settings.required("digits")?;
-    if !chunk.data_type.is_float() || !(-300..=300).contains(&digits) {
-        return Err("it takes floats, and digits from -300 to 300".into());
-    }
-    let scale = (f64::from(digits) * std::f64::consts::LOG2_10).ceil().exp2();
+    let scale = settings.for_encoder(|settings| {
+        let digits: i32 = settings.required("digits")?;
+        if !chunk.data_type.is_float() || !(-300..=300).contains(&digits) {
+            return Err("it takes floats, and digits from -300 to 300".into());
+        }
+        Ok((f64::from(digits) * std::f64::consts::LOG2_10).ceil().exp2())
+    })?;
     with_types(settings, chunk, Operation::Quantize { scale })
 }
 
 pub(super) fn fixed_scale_offset(settings: &mut Settings, chunk: &ChunkType) -> Built {
-    let mut number = |key| match settings.json(key) {
-        Some(Json::Int(value)) if i64::try_from(value).is_ok() => Ok(Number::Int(value)),
-        other => other
-            .and_then(|json| json.as_f64())
-            .map(Number::Float)
-            .ok_or(format!("{key} must be a number")),
-    };
-    let operation = Operation::ScaleOffset { scale: number("scale")?, offset: number("offset")? };
+    let scale = number(settings, "scale")?;
+    let operation = Operation::ScaleOffset { scale, offset: number(settings, "offset")? };
     with_types(settings, chunk, operation)
+}
+
+/// Whether it is an integer decides the type that NumPy computes in.
+fn number(settings: &mut Settings, key: &str) -> Result<Number, Fault> {
+    let mut json = settings.json(key).unwrap_or_default();
+    if let Some(Ok(unquoted)) = json.as_str().map(|text| Json::parse(text.as_bytes())) {
+        json = unquoted;
+        settings.replace(key, json.clone());
+    }
+    match json {
+        Json::Int(value) if i64::try_from(value).is_ok() => Ok(Number::Int(value)),
+        other => Ok(Number::Float(other.as_f64().ok_or(format!("{key} must be a number"))?)),
+    }
 }
 
 fn with_types(settings: &mut Settings, chunk: &ChunkType, operation: Operation) -> Built {
@@ -129,6 +138,18 @@ fn subtract(of: &Numeric, a: Number, b: Number) -> Number {
 #[inline(always)]
 fn multiply(of: &Numeric, a: Number, b: Number) -> Number {
     step(of, a, b, i128::wrapping_mul, |a, b| a * b)
+}
+
+/// The type in which NumPy adds up steps of the type `encoded`, if that is not `decoded`.
+fn wider_sum(encoded: &Numeric, decoded: &Numeric) -> Result<Option<Numeric>, Fault> {
+    let float_size = |of: &Numeric| if of.data_type.is_float() { of.size } else { 2 * of.size };
+    let wider = match float_size(encoded).max(float_size(decoded)) {
+        _ if !encoded.data_type.is_float() && !decoded.data_type.is_float() => return Ok(None),
+        2 => DataType::Float16,
+        4 => DataType::Float32,
+        _ => DataType::Float64,
+    };
+    (wider != decoded.data_type).then(|| Numeric::little(&wider)).transpose()
 }
 
 /// x86 gives the lowest 32- or 64-bit integer for a float that has no integer value.
@@ -229,6 +250,12 @@ impl Codec for Filter {
             }
             Operation::Delta { .. } => {
                 let mut sum = None;
+                if let Some(wider) = wider_sum(from, to)? {
+                    return from.map(input, to, output, |value, _, _| {
+                        let value = wider.narrow(value);
+                        Ok(*sum.insert(sum.map_or(value, |sum| add(&wider, sum, value))))
+                    });
+                }
                 from.map(
                     input,
                     to,

@@ -13,7 +13,8 @@ struct Lz4 {
 }
 
 pub(super) fn lz4(settings: &mut Settings, _: &ChunkType) -> Built {
-    Ok(Arc::new(Lz4 { acceleration: settings.or("acceleration", 1)? }))
+    let acceleration = settings.all_for_encoder(|settings| settings.or("acceleration", 1))?;
+    Ok(Arc::new(Lz4 { acceleration }))
 }
 
 impl Codec for Lz4 {

@@ -3,24 +3,27 @@
 use std::sync::Arc;
 
 use liblzma::bufread::{XzDecoder, XzEncoder};
-use liblzma::stream::{CONCATENATED, Check, Filters, LzmaOptions, MatchFinder, Mode, Stream};
+use liblzma::stream::{Check, Filters, LzmaOptions, MatchFinder, Mode, Stream};
 use zarr_meta::Json;
 
-use super::{Built, Outcome};
+use super::{Built, Outcome, streams};
 use crate::{ChunkType, Codec, Fault, Settings, Sink};
 
+const FORMAT_AUTO: i32 = 0;
 const FORMAT_XZ: i32 = 1;
 const FORMAT_RAW: i32 = 3;
+const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
+const DELTA: u64 = 3;
 const LZMA1: u64 = 0x4000_0000_0000_0001;
 const LZMA2: u64 = 0x21;
 /// The largest preset needs 65 MiB to decode. A damaged header could ask for 4 GiB.
 const MEMORY_LIMIT: u64 = 1 << 30;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Lzma {
     format: i32,
     check: i32,
-    /// Never empty: a preset alone is one LZMA filter.
+    /// A preset alone is one LZMA filter.
     filters: Vec<Filter>,
 }
 
@@ -38,22 +41,30 @@ struct Filter {
     mf: Option<u32>,
     depth: Option<u32>,
     dist: Option<u32>,
+    start_offset: Option<u32>,
 }
 
 pub(super) fn lzma(settings: &mut Settings, _: &ChunkType) -> Built {
-    let format = settings.within("format", FORMAT_XZ, 1..=3)?;
-    let check = settings.or("check", -1)?;
-    let preset = settings.or("preset", Json::Null)?;
-    let filters: Option<Vec<Filter>> = settings.or("filters", Json::Null)?;
-    let filters = filters.filter(|filters| !filters.is_empty());
-    let lzma = Lzma {
-        format,
-        check,
-        filters: filters.unwrap_or(vec![Filter { id: LZMA2, preset, ..Filter::default() }]),
-    };
-    lzma.filter_chain()?;
-    lzma.integrity_check()?;
-    Ok(Arc::new(lzma))
+    let format = settings.within("format", FORMAT_XZ, FORMAT_AUTO..=FORMAT_RAW)?;
+    // Only a raw stream does not say which filters made it.
+    if format != FORMAT_RAW {
+        return Ok(Arc::new(settings.all_for_encoder(|settings| {
+            let check = integrity_check(settings)?;
+            if format == FORMAT_AUTO {
+                return Err("format 0 does not say which container to write".into());
+            }
+            Lzma::new(format, check, settings)
+        })?));
+    }
+    let check = settings.for_encoder(integrity_check)?;
+    Ok(Arc::new(Lzma::new(format, check, settings)?))
+}
+
+fn integrity_check(settings: &mut Settings) -> Result<i32, Fault> {
+    match settings.or("check", -1)? {
+        known @ (-1 | 0 | 1 | 4 | 10) => Ok(known),
+        other => Err(format!("unknown check {other}").into()),
+    }
 }
 
 impl Filter {
@@ -84,33 +95,50 @@ impl Filter {
 }
 
 impl Lzma {
+    fn new(format: i32, check: i32, settings: &mut Settings) -> Result<Self, Fault> {
+        let preset = settings.or("preset", Json::Null)?;
+        let filters: Option<Vec<Filter>> = settings.or("filters", Json::Null)?;
+        let mut filters = filters.unwrap_or_default();
+        // GDAL's name for a delta filter. numcodecs would refuse it, so it is not stored.
+        let distance = settings.optional("delta")?.filter(|&distance| distance > 0);
+        settings.store("delta", None);
+        if filters.is_empty() {
+            let delta = |dist| Filter { id: DELTA, dist: Some(dist), ..Filter::default() };
+            filters.extend(distance.filter(|_| format == FORMAT_XZ).map(delta));
+            filters.push(Filter { id: LZMA2, preset, ..Filter::default() });
+        }
+        let lzma = Self { format, check, filters };
+        lzma.filter_chain()?;
+        Ok(lzma)
+    }
+
     fn filter_chain(&self) -> Result<Filters, Fault> {
         let mut chain = Filters::new();
         for filter in &self.filters {
+            let start = filter.start_offset.unwrap_or(0).to_le_bytes();
             match filter.id {
                 LZMA1 => chain.lzma1(&filter.options()?),
                 LZMA2 => chain.lzma2(&filter.options()?),
-                3 => chain
+                DELTA => chain
                     .delta_properties(&[u8::try_from(filter.dist.unwrap_or(1).wrapping_sub(1))?])?,
-                4 => chain.x86(),
-                5 => chain.powerpc(),
-                6 => chain.ia64(),
-                7 => chain.arm(),
-                8 => chain.arm_thumb(),
-                9 => chain.sparc(),
+                4 => chain.x86_properties(&start)?,
+                5 => chain.powerpc_properties(&start)?,
+                6 => chain.ia64_properties(&start)?,
+                7 => chain.arm_properties(&start)?,
+                8 => chain.arm_thumb_properties(&start)?,
+                9 => chain.sparc_properties(&start)?,
                 id => return Err(format!("unknown filter {id}").into()),
             };
         }
         Ok(chain)
     }
 
-    fn integrity_check(&self) -> Result<Check, Fault> {
+    fn check(&self) -> Check {
         match self.check {
-            0 => Ok(Check::None),
-            1 => Ok(Check::Crc32),
-            -1 | 4 => Ok(Check::Crc64),
-            10 => Ok(Check::Sha256),
-            other => Err(format!("unknown check {other}").into()),
+            0 => Check::None,
+            1 => Check::Crc32,
+            10 => Check::Sha256,
+            _ => Check::Crc64,
         }
     }
 }
@@ -118,9 +146,7 @@ impl Lzma {
 impl Codec for Lzma {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
         let stream = match self.format {
-            FORMAT_XZ => {
-                Stream::new_stream_encoder(&self.filter_chain()?, self.integrity_check()?)?
-            }
+            FORMAT_XZ => Stream::new_stream_encoder(&self.filter_chain()?, self.check())?,
             FORMAT_RAW => Stream::new_raw_encoder(&self.filter_chain()?)?,
             _ => Stream::new_lzma_encoder(&self.filters[0].options()?)?,
         };
@@ -128,11 +154,15 @@ impl Codec for Lzma {
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let stream = match self.format {
-            FORMAT_XZ => Stream::new_stream_decoder(MEMORY_LIMIT, CONCATENATED)?,
-            FORMAT_RAW => Stream::new_raw_decoder(&self.filter_chain()?)?,
-            _ => Stream::new_lzma_decoder(MEMORY_LIMIT)?,
+        let decode_one = |rest: &mut &[u8]| {
+            let stream = match self.format {
+                FORMAT_RAW => Stream::new_raw_decoder(&self.filter_chain()?)?,
+                _ if rest.starts_with(XZ_MAGIC) => Stream::new_stream_decoder(MEMORY_LIMIT, 0)?,
+                _ => Stream::new_lzma_decoder(MEMORY_LIMIT)?,
+            };
+            output.read_from(XzDecoder::new_stream(rest, stream))
         };
-        output.read_from(XzDecoder::new_stream(input, stream))
+        // Python ignores whatever else follows.
+        streams::decode_all(input, XZ_MAGIC, decode_one).map(drop)
     }
 }

@@ -1,5 +1,6 @@
 //! The built-in codecs, by name.
 
+mod bit_packing;
 mod bitround;
 #[cfg(feature = "blosc")]
 mod blosc;
@@ -19,8 +20,11 @@ mod numeric;
 mod packbits;
 #[cfg(feature = "pcodec")]
 mod pcodec;
+mod reshape;
 mod scale_offset;
 mod shuffle;
+#[cfg(any(feature = "bz2", feature = "gzip", feature = "lzma"))]
+mod streams;
 mod transpose;
 mod vlen;
 #[cfg(feature = "zstd")]
@@ -58,6 +62,8 @@ pub(crate) fn v3(name: &str) -> Option<BuiltIn> {
     Some(match name {
         "bytes" => Factory(endian::bytes),
         "transpose" => Factory(transpose::transpose),
+        "reshape" => Factory(reshape::reshape),
+        "packbits" => Factory(bit_packing::packbits),
         "crc32c" => Factory(checksum::crc32c_v3),
         "scale_offset" => Factory(scale_offset::scale_offset),
         "cast_value" => Factory(cast_value::cast_value),

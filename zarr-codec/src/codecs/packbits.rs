@@ -8,11 +8,17 @@ use super::{Built, Outcome, element_count};
 use crate::{ChunkType, Codec, Role, Settings, Shape, Sink};
 
 #[derive(Debug)]
-struct PackBits;
+struct PackBits {
+    is_bool: bool,
+}
 
 pub(super) fn packbits(_: &mut Settings, chunk: &ChunkType) -> Built {
     match &chunk.data_type {
-        DataType::Bool => Ok(Arc::new(PackBits)),
+        DataType::Bool => Ok(Arc::new(PackBits { is_bool: true })),
+        // numcodecs takes any bytes for flags.
+        DataType::Int8 | DataType::UInt8 if chunk.lenient => {
+            Ok(Arc::new(PackBits { is_bool: false }))
+        }
         other => Err(format!("it packs bool, not {other}").into()),
     }
 }
@@ -23,6 +29,9 @@ impl Codec for PackBits {
     }
 
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        if !self.is_bool && input.iter().any(|&flag| flag > 1) {
+            return Err("a value other than 0 and 1 would be lost".into());
+        }
         output.extend(&[(input.len().wrapping_neg() % 8) as u8])?;
         for (byte, flags) in output.grow(input.len().div_ceil(8))?.iter_mut().zip(input.chunks(8)) {
             *byte =

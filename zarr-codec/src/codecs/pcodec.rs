@@ -10,12 +10,12 @@ use pco::{ChunkConfig, DeltaSpec, ModeSpec, PagingSpec};
 use zarr_meta::{DataType, Json};
 
 use super::{Built, Outcome, element_count};
-use crate::{ChunkType, Codec, Role, Settings, Sink, zeroed};
+use crate::{ChunkType, Codec, Fault, Role, Settings, Sink, zeroed};
 
 #[derive(Debug)]
 struct Pcodec<T>(ChunkConfig, PhantomData<T>);
 
-pub(super) fn pcodec(settings: &mut Settings, chunk: &ChunkType) -> Built {
+fn encoder(settings: &mut Settings) -> Result<ChunkConfig, Fault> {
     let level = settings.within("level", 8, 0..=12)? as usize;
     let mode = match settings.or::<String>("mode_spec", "auto")?.as_str() {
         "auto" => ModeSpec::Auto,
@@ -38,12 +38,16 @@ pub(super) fn pcodec(settings: &mut Settings, chunk: &ChunkType) -> Built {
         }
     };
     let page = settings.within("equal_pages_up_to", 1 << 18, 1..=i32::MAX)? as usize;
-    let config = ChunkConfig::default()
+    Ok(ChunkConfig::default()
         .with_compression_level(level)
         .with_mode_spec(mode)
         .with_delta_spec(delta)
-        .with_paging_spec(PagingSpec::EqualPagesUpTo(page));
+        .with_paging_spec(PagingSpec::EqualPagesUpTo(page))
+        .with_enable_8_bit(true))
+}
 
+pub(super) fn pcodec(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let config = settings.all_for_encoder(encoder)?;
     fn over<T: Number + Pod>(config: ChunkConfig) -> Built {
         Ok(Arc::new(Pcodec::<T>(config, PhantomData)))
     }
@@ -51,6 +55,8 @@ pub(super) fn pcodec(settings: &mut Settings, chunk: &ChunkType) -> Built {
         _ if chunk.byte_order != zarr_meta::ByteOrder::Little => {
             Err("it takes only little-endian numbers".into())
         }
+        DataType::Int8 if chunk.lenient => over::<i8>(config),
+        DataType::UInt8 if chunk.lenient && chunk.source_size.is_none() => over::<u8>(config),
         DataType::Int16 => over::<i16>(config),
         DataType::Int32 => over::<i32>(config),
         DataType::Int64 | DataType::DateTime(_) | DataType::TimeDelta(_) => over::<i64>(config),

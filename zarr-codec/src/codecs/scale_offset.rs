@@ -1,10 +1,11 @@
-//! `scale_offset`: stores `(x - offset) * scale` in the same type. Integers must stay exact.
+//! `scale_offset`: stores `(x - offset) * scale` in the same type. Each step must fit that type,
+//! and integers must stay exact.
 
 use std::sync::Arc;
 
 use zarr_meta::{DataType, Number};
 
-use super::numeric::Numeric;
+use super::numeric::{Numeric, show};
 use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Fault, Role, Settings, Sink};
 
@@ -13,6 +14,8 @@ struct ScaleOffset {
     of: Numeric,
     offset: Number,
     scale: Number,
+    /// The highest finite value, if the type has no infinity to overflow to.
+    ceiling: Option<f64>,
 }
 
 pub(super) fn scale_offset(settings: &mut Settings, chunk: &ChunkType) -> Built {
@@ -20,55 +23,83 @@ pub(super) fn scale_offset(settings: &mut Settings, chunk: &ChunkType) -> Built 
         return Err(format!("it works on integers and real floats, not {}", chunk.data_type).into());
     }
     let of = Numeric::little(&chunk.data_type)?;
-    let mut setting = |key, default: u8| {
-        let json = settings.json(key).unwrap_or(default.into());
-        if json.as_f64() == Some(default.into()) {
-            settings.store(key, None);
-        }
-        of.parse(&json).map_err(|error| format!("{key}: {error}"))
-    };
-    let (offset, scale) = (setting("offset", 0)?, setting("scale", 1)?);
+    let offset = setting(settings, "offset", 0, &of)?;
+    let scale = setting(settings, "scale", 1, &of)?;
     if scale.to_f64() == 0.0 {
         return Err("the scale must not be 0".into());
     }
-    Ok(Arc::new(ScaleOffset { of, offset, scale }))
+    let format = of.data_type.float_format().filter(|format| !format.has_infinity());
+    let codec = ScaleOffset { ceiling: format.map(|format| format.range()[1]), of, offset, scale };
+    settings.for_encoder(|_| codec.encoded_fill(chunk))?;
+    Ok(Arc::new(codec))
+}
+
+fn setting(settings: &mut Settings, key: &str, default: u8, of: &Numeric) -> Result<Number, Fault> {
+    let Some(json) = settings.json(key).filter(|json| json.as_f64() != Some(default.into())) else {
+        settings.store(key, None);
+        let default = Number::Int(default.into());
+        return Ok(if of.data_type.is_float() { Number::Float(default.to_f64()) } else { default });
+    };
+    Ok(of.parse(&json).map_err(|error| format!("{key}: {error}"))?)
 }
 
 impl ScaleOffset {
     #[inline(always)]
     fn forward(&self, value: Number, of: &Numeric) -> Result<Number, Fault> {
-        match value {
-            Number::Float(value) => {
-                Ok(Number::Float(of.round(value - self.offset.to_f64()) * self.scale.to_f64()))
-            }
-            Number::Int(value) => {
-                self.exact(value, (value - self.offset.to_int()).checked_mul(self.scale.to_int()))
-            }
-        }
+        let result = match value {
+            Number::Float(value) => self
+                .float(value - self.offset.to_f64(), of)
+                .and_then(|moved| self.float(moved * self.scale.to_f64(), of))
+                .filter(|result| result.is_finite() || !value.is_finite())
+                .map(Number::Float),
+            Number::Int(value) => int(value - self.offset.to_int(), of)
+                .and_then(|moved| int(moved.checked_mul(self.scale.to_int())?, of))
+                .map(Number::Int),
+        };
+        result.ok_or_else(|| self.does_not_fit(value))
     }
 
     #[inline(always)]
     fn backward(&self, value: Number, of: &Numeric) -> Result<Number, Fault> {
-        match value {
-            Number::Float(value) => {
-                Ok(Number::Float(of.round(value / self.scale.to_f64()) + self.offset.to_f64()))
-            }
-            Number::Int(value) => {
-                let scale = self.scale.to_int();
-                self.exact(
-                    value,
-                    (value % scale == 0).then(|| value / scale + self.offset.to_int()),
-                )
-            }
-        }
+        let result = match value {
+            Number::Float(value) => self
+                .float(value / self.scale.to_f64(), of)
+                .and_then(|unscaled| self.float(unscaled + self.offset.to_f64(), of))
+                .map(Number::Float),
+            Number::Int(value) if value % self.scale.to_int() != 0 => None,
+            Number::Int(value) => int(value / self.scale.to_int(), of)
+                .and_then(|unscaled| int(unscaled + self.offset.to_int(), of))
+                .map(Number::Int),
+        };
+        result.ok_or_else(|| self.does_not_fit(value))
     }
 
-    fn exact(&self, value: i128, result: Option<i128>) -> Result<Number, Fault> {
-        let result = result.map(Number::Int).filter(|&result| self.of.narrow(result) == result);
-        result.ok_or_else(|| {
-            format!("the result for {value} is not a value of {}", self.of.data_type).into()
-        })
+    /// The result of one step in a float type.
+    #[inline(always)]
+    fn float(&self, exact: f64, of: &Numeric) -> Option<f64> {
+        let rounded = of.round(exact);
+        let is_lost = of.size == 1
+            && self.ceiling.is_some_and(|ceiling| {
+                exact.abs() > ceiling || (rounded.is_nan() && !exact.is_nan())
+            });
+        (!is_lost).then_some(rounded)
     }
+
+    #[cold]
+    fn does_not_fit(&self, value: Number) -> Fault {
+        format!("the result for {} is not a value of {}", show(value), self.of.data_type).into()
+    }
+
+    fn encoded_fill(&self, chunk: &ChunkType) -> Result<Vec<u8>, Fault> {
+        let fill = self.forward(self.of.load(&chunk.fill), &self.of);
+        Ok(self.of.element(fill.map_err(|error| format!("fill value: {error}"))?))
+    }
+}
+
+/// The result of one step in an integer type.
+#[inline(always)]
+fn int(exact: i128, of: &Numeric) -> Option<i128> {
+    (of.narrow(Number::Int(exact)) == Number::Int(exact)).then_some(exact)
 }
 
 impl Codec for ScaleOffset {
@@ -101,10 +132,7 @@ impl Codec for ScaleOffset {
     }
 
     fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
-        let fill = self
-            .forward(self.of.load(&chunk.fill), &self.of)
-            .map_err(|error| format!("fill value: {error}"))?;
-        chunk.fill = self.of.element(fill);
+        chunk.change_fill(&self.of.data_type, self.encoded_fill(chunk));
         Ok(())
     }
 }

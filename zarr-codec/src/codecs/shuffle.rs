@@ -5,34 +5,47 @@ use std::sync::Arc;
 use zarr_meta::DataType;
 
 use super::{Built, Outcome, Transpose};
-use crate::{ChunkType, Codec, Fault, Settings, Sink};
+use crate::{ChunkType, Codec, Settings, Sink};
 
 #[derive(Debug)]
-struct Shuffle {
+pub(super) struct Shuffle {
     size: usize,
     general: Transpose,
 }
 
 pub(super) fn shuffle(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let element_size = chunk.source_size.or(chunk.data_type.size()).unwrap_or(1);
     if settings.is_v3_numcodec() {
-        settings.infer("elementsize", chunk.data_type.size().unwrap_or(1));
+        settings.infer("elementsize", element_size);
     }
-    let size = settings.within("elementsize", 4, 0..=i32::MAX)?.max(1) as usize;
-    Ok(Arc::new(Shuffle {
-        size,
-        general: Transpose::new(vec![1, 0], &ChunkType::new(DataType::UInt8, 2)),
-    }))
+    let mut size = settings.within("elementsize", 4, 0..=i32::MAX)? as usize;
+    // netCDF-C means the element's size by 0. To numcodecs that is no shuffle, so it is spelled out.
+    if size == 0 {
+        size = element_size;
+        settings.replace("elementsize", size.into());
+    }
+    Ok(Arc::new(Shuffle::new(size)))
 }
 
 impl Shuffle {
-    /// The input as a matrix with one element in each row.
-    fn matrix(&self, input: &[u8]) -> Result<[u64; 2], Fault> {
-        if input.is_empty() || !input.len().is_multiple_of(self.size) {
-            return Err(
-                format!("{} bytes are not whole elements of {}", input.len(), self.size).into()
-            );
+    pub fn new(size: usize) -> Self {
+        Self { size, general: Transpose::new(vec![1, 0], &ChunkType::new(DataType::UInt8, 2)) }
+    }
+
+    /// Gives `rearrange` the whole elements, and their shape as a matrix with one in each row.
+    /// As in HDF5, bytes that fill no element stay at the end.
+    fn apply(
+        &self,
+        input: &[u8],
+        output: &mut Sink,
+        rearrange: impl FnOnce(&[u8], &[u64], &mut Sink) -> Outcome,
+    ) -> Outcome {
+        let count = input.len() / self.size;
+        let (elements, leftover) = input.split_at(count * self.size);
+        if count > 0 {
+            rearrange(elements, &[count as u64, self.size as u64], output)?;
         }
-        Ok([(input.len() / self.size) as u64, self.size as u64])
+        output.extend(leftover)
     }
 }
 
@@ -68,25 +81,27 @@ word_kernels! {
 
 impl Codec for Shuffle {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let matrix = self.matrix(input)?;
-        let split = match self.size {
-            2 => split_2,
-            4 => split_4,
-            8 => split_8,
-            _ => return self.general.encode(input, &matrix, output),
-        };
-        output.grow(input.len()).map(|space| split(input, space))
+        self.apply(input, output, |input, matrix, output| {
+            let split = match self.size {
+                2 => split_2,
+                4 => split_4,
+                8 => split_8,
+                _ => return self.general.encode(input, matrix, output),
+            };
+            output.grow(input.len()).map(|space| split(input, space))
+        })
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let matrix = self.matrix(input)?;
-        let join = match self.size {
-            2 => join_2,
-            4 => join_4,
-            8 => join_8,
-            _ => return self.general.decode(input, &matrix, output),
-        };
-        output.grow(input.len()).map(|space| join(input, space))
+        self.apply(input, output, |input, matrix, output| {
+            let join = match self.size {
+                2 => join_2,
+                4 => join_4,
+                8 => join_8,
+                _ => return self.general.decode(input, matrix, output),
+            };
+            output.grow(input.len()).map(|space| join(input, space))
+        })
     }
 
     fn encoded_len(&self, len: usize) -> Option<usize> {

@@ -3,25 +3,36 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, DParameter};
 
 use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Fault, Settings, Sink};
+
+/// Streaming refuses the windows of `zstd --long` unless it is told, and decoding at once does not.
+const LARGEST_WINDOW_LOG: u32 = if usize::BITS > 32 { 31 } else { 30 };
 
 thread_local! {
     static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Zstd {
     level: i32,
     checksum: bool,
 }
 
 pub(super) fn zstd(settings: &mut Settings, _: &ChunkType) -> Built {
+    Ok(Arc::new(settings.all_for_encoder(encoder)?))
+}
+
+fn encoder(settings: &mut Settings) -> Result<Zstd, Fault> {
+    // netCDF-C writes a negative level as HDF5 holds it, in an unsigned integer.
+    if let Some(level) = settings.json("level").and_then(|level| level.to_int::<u32>()) {
+        settings.replace("level", level.cast_signed().into());
+    }
     let level = settings.within("level", 0, -131_072..=22)?;
-    Ok(Arc::new(Zstd { level, checksum: settings.or("checksum", false)? }))
+    Ok(Zstd { level, checksum: settings.or("checksum", false)? })
 }
 
 fn fault(code: usize) -> Fault {
@@ -48,6 +59,9 @@ impl Codec for Zstd {
                 .map(drop),
             None => {
                 context.reset(zstd_safe::ResetDirective::SessionOnly).map_err(fault)?;
+                context
+                    .set_parameter(DParameter::WindowLogMax(LARGEST_WINDOW_LOG))
+                    .map_err(fault)?;
                 output.read_from(zstd::stream::read::Decoder::with_context(input, context))
             }
         })

@@ -1,6 +1,8 @@
 //! Blosc 1, through c-blosc's context calls, which share no state between threads.
 #![allow(unsafe_code)]
 
+mod snappy;
+
 use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 
@@ -11,10 +13,14 @@ use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Fault, Settings, Sink};
 
 const HEADER: usize = 16;
-const COMPRESSORS: [&CStr; 5] = [c"blosclz", c"lz4", c"lz4hc", c"zlib", c"zstd"];
-const SHUFFLES: [&str; 3] = ["noshuffle", "shuffle", "bitshuffle"];
+const SNAPPY: &CStr = c"snappy";
+const COMPRESSORS: [&CStr; 6] = [c"blosclz", c"lz4", c"lz4hc", SNAPPY, c"zlib", c"zstd"];
+/// By their numbers: v3's name, and GDAL's.
+const SHUFFLES: [[&str; 2]; 3] =
+    [["noshuffle", "none"], ["shuffle", "byte"], ["bitshuffle", "bit"]];
 
-#[derive(Debug)]
+/// A chunk's header repeats all of this, so decoding needs none of it.
+#[derive(Debug, Default)]
 struct Blosc {
     compressor: &'static CStr,
     level: c_int,
@@ -24,45 +30,68 @@ struct Blosc {
 }
 
 pub(super) fn blosc_v3(settings: &mut Settings, chunk: &ChunkType) -> Built {
-    let element_size = chunk.data_type.size().unwrap_or(1);
-    let type_size = settings.within("typesize", element_size as i32, 1..=i32::MAX)? as usize;
-    let compressor = compressor(settings, "zstd")?;
-    let level = settings.within("clevel", 5, 0..=9)?;
-    let shuffle = shuffle(settings, -1, element_size)?;
-    settings.store("shuffle", Some(SHUFFLES[shuffle as usize].into()));
-    let block_size = settings.within("blocksize", 0, 0..=i32::MAX)? as usize;
-    Ok(Arc::new(Blosc { compressor, level, shuffle, type_size, block_size }))
+    Ok(Arc::new(settings.all_for_encoder(|settings| v3_encoder(settings, chunk))?))
 }
 
 pub(super) fn blosc(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    Ok(Arc::new(settings.all_for_encoder(|settings| numcodecs_encoder(settings, chunk))?))
+}
+
+fn v3_encoder(settings: &mut Settings, chunk: &ChunkType) -> Result<Blosc, Fault> {
+    let element_size = chunk.data_type.size().unwrap_or(1);
+    let type_size = type_size(settings, element_size, chunk)?;
+    let compressor = compressor(settings, "zstd")?;
+    let level = settings.within("clevel", 5, 0..=9)?;
+    let shuffle = shuffle(settings, -1, element_size)?;
+    settings.store("shuffle", Some(SHUFFLES[shuffle as usize][0].into()));
+    let block_size = settings.within("blocksize", 0, 0..=i32::MAX)? as usize;
+    Ok(Blosc { compressor, level, shuffle, type_size, block_size })
+}
+
+fn numcodecs_encoder(settings: &mut Settings, chunk: &ChunkType) -> Result<Blosc, Fault> {
     // In v3, numcodecs is handed plain bytes.
     let seen_size =
         chunk.data_type.size().filter(|_| chunk.zarr_format == ZarrFormat::V2).unwrap_or(1);
     let compressor = compressor(settings, "lz4")?;
     let level = settings.within("clevel", 5, 0..=9)?;
-    let type_size = settings.within("typesize", seen_size as i32, 1..=i32::MAX)? as usize;
+    let type_size = type_size(settings, seen_size, chunk)?;
     settings.store("typesize", None);
     let shuffle = shuffle(settings, 1, type_size)?;
     let block_size = settings.within("blocksize", 0, 0..=i32::MAX)? as usize;
-    Ok(Arc::new(Blosc { compressor, level, shuffle, type_size, block_size }))
+    // The Java writers record how many threads they used.
+    settings.store("nthreads", None);
+    settings.store("numThreads", None);
+    Ok(Blosc { compressor, level, shuffle, type_size, block_size })
+}
+
+/// Writers that do not shuffle may leave it at 0.
+fn type_size(settings: &mut Settings, default: usize, chunk: &ChunkType) -> Result<usize, Fault> {
+    if chunk.lenient && settings.json("typesize") == Some(Json::Int(0)) {
+        settings.replace("typesize", default.into());
+    }
+    Ok(settings.within("typesize", default as i32, 1..=i32::MAX)? as usize)
 }
 
 fn compressor(settings: &mut Settings, default: &str) -> Result<&'static CStr, Fault> {
-    let name: String = settings.or("cname", default)?;
+    let name = settings.or::<String>("cname", default)?.to_ascii_lowercase();
     let known = COMPRESSORS.into_iter().find(|known| known.to_bytes() == name.as_bytes());
-    known.ok_or_else(|| format!("cname {name:?} is not one of {COMPRESSORS:?}").into())
+    let known = known.ok_or_else(|| format!("cname {name:?} is not one of {COMPRESSORS:?}"))?;
+    settings.replace("cname", name.into());
+    Ok(known)
 }
 
-/// Takes v3's names and numcodecs's numbers alike. -1 chooses by the element size.
+/// Takes names and numcodecs's numbers alike. -1 chooses by the element size.
 fn shuffle(settings: &mut Settings, default: c_int, element_size: usize) -> Result<c_int, Fault> {
-    let given = settings.json("shuffle");
-    let named =
-        SHUFFLES.iter().position(|name| given.as_ref().and_then(Json::as_str) == Some(name));
-    let number =
-        named.map_or_else(|| settings.within("shuffle", default, -1..=2), |at| Ok(at as c_int));
-    let number =
-        number.map_err(|_| format!("shuffle is not one of {SHUFFLES:?}, or from -1 to 2"))?;
-    settings.store("shuffle", Some(number.into()));
+    let name =
+        settings.json("shuffle").as_ref().and_then(Json::as_str).map(str::to_ascii_lowercase);
+    let named = name.and_then(|name| SHUFFLES.iter().position(|names| names.contains(&&*name)));
+    let number = match named {
+        Some(number) => number as c_int,
+        None => settings.within("shuffle", default, -1..=2).map_err(|_| {
+            format!("shuffle is not one of {:?}, or from -1 to 2", SHUFFLES.map(|names| names[0]))
+        })?,
+    };
+    settings.replace("shuffle", number.into());
     Ok(if number >= 0 { number } else { 1 + c_int::from(element_size == 1) })
 }
 
@@ -70,6 +99,9 @@ impl Codec for Blosc {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
         if input.len() > i32::MAX as usize - HEADER {
             return Err("Blosc takes at most 2 GiB".into());
+        }
+        if self.compressor == SNAPPY {
+            return snappy::encode(self, input, output);
         }
         // More room than this changes when Blosc gives up on compressing, and so the bytes.
         let compress = |space: &mut [u8]| {
@@ -102,6 +134,9 @@ impl Codec for Blosc {
         let stated =
             input.get(12..HEADER).and_then(|field| field.try_into().ok()).map(u32::from_le_bytes);
         let input = stated.and_then(|len| input.get(..len as usize)).ok_or("it is cut short")?;
+        if snappy::is_used_in(input) {
+            return snappy::decode(input, output);
+        }
         let mut size = 0;
         // SAFETY: the pointer comes with its slice's length.
         if unsafe { blosc_cbuffer_validate(input.as_ptr().cast(), input.len(), &mut size) } != 0 {
