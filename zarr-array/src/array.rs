@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use zarr_grid::{ChunkGrid, DimensionGrid};
-use zarr_meta::{ArrayMetadata, DataType, JsonObject, ZarrFormat};
+use zarr_meta::{ArrayMetadata, DataType, JsonObject, OddPart, ZarrFormat};
 
-use crate::create::Documents;
+use crate::document::Documents;
 use crate::state::State;
 use crate::{ArrayBuilder, Error, IntoLocation, Location, Node, Result, Selection, document};
 
@@ -50,7 +50,7 @@ impl Array {
         metadata: ArrayMetadata,
         overwrite: bool,
     ) -> Result<Self> {
-        let mut state = State::new(location, metadata, None)?;
+        let mut state = State::strict(location, metadata)?;
         let documents = Documents::new(
             location,
             state.document_name(),
@@ -58,7 +58,7 @@ impl Array {
             &state.metadata.attributes,
         )?;
         documents.create(location, overwrite)?;
-        state.document = Some(documents.main.into());
+        state.document = Some(documents.main);
         Ok(Self::from_state(state))
     }
 
@@ -97,7 +97,8 @@ impl Array {
         &self.state.grid
     }
 
-    /// The user's attributes.
+    /// The user's attributes. They are empty if they do not parse, which the metadata's
+    /// [`oddities`](ArrayMetadata::oddities) then say.
     pub fn attributes(&self) -> &JsonObject {
         &self.metadata().attributes
     }
@@ -114,9 +115,11 @@ impl Array {
             let current = self.state.current()?;
             let mut metadata = current.metadata.clone();
             metadata.attributes = document::update_v2_attributes(self.location(), change)?;
+            metadata.oddities.retain(|oddity| oddity.part != OddPart::Attributes);
             Arc::new(current.successor(metadata, current.document.clone())?)
         } else {
             self.state.modify(|metadata| {
+                Error::refuse(self.location(), metadata.oddity(OddPart::Attributes))?;
                 change(&mut metadata.attributes);
                 Ok(())
             })?

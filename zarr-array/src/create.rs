@@ -1,45 +1,18 @@
 //! Stores the documents of a new node and of its missing parents.
 
-use zarr_meta::{GroupMetadata, Json, JsonObject, ZarrFormat};
+use zarr_meta::{GroupMetadata, ZarrFormat};
 use zarr_store::Condition;
 
-use crate::document::{self, V2_ATTRIBUTES, V3};
+use crate::document::{self, Documents, V2_ATTRIBUTES, V3};
 use crate::{Error, Location, Result, remove};
 
-/// The stored text of a node.
-pub(crate) struct Documents {
-    name: &'static str,
-    pub main: String,
-    v2_attributes: Option<String>,
-}
-
 impl Documents {
-    pub fn new(
-        location: &Location,
-        name: &'static str,
-        main: &Json,
-        attributes: &JsonObject,
-    ) -> Result<Self> {
-        let v2_attributes = (name != V3)
-            .then(|| document::encode(location, V2_ATTRIBUTES, &attributes.clone().into()));
-        Ok(Self {
-            name,
-            main: document::encode(location, name, main)?,
-            v2_attributes: v2_attributes.transpose()?,
-        })
-    }
-
-    pub fn of_group(location: &Location, group: &GroupMetadata) -> Result<Self> {
-        Self::new(
-            location,
-            document::group_document(group.zarr_format),
-            &group.to_json(),
-            &group.attributes,
-        )
-    }
-
-    fn zarr_format(&self) -> ZarrFormat {
-        format_of(self.name)
+    fn put_v2_attributes(&self, location: &Location, condition: Condition) -> Result<()> {
+        match &self.v2_attributes {
+            Some(Ok(text)) => document::put(location, V2_ATTRIBUTES, text, condition),
+            Some(Err(oddity)) => Err(Error::odd(location, oddity)),
+            None => Ok(()),
+        }
     }
 
     fn store(&self, location: &Location) -> Result<()> {
@@ -50,21 +23,15 @@ impl Documents {
         };
         document::put(location, self.name, &self.main, condition)?;
         // Attributes that another writer has set in the meantime stay.
-        match self
-            .v2_attributes
-            .as_ref()
-            .map(|text| document::put(location, V2_ATTRIBUTES, text, condition))
-        {
-            Some(Err(error)) if !error.is_conflict() => Err(error),
-            _ => Ok(()),
+        match self.put_v2_attributes(location, condition) {
+            Err(error) if error.is_conflict() => Ok(()),
+            stored => stored,
         }
     }
 
     /// Stores the node in place of the marker of an unfinished copy. The marker goes last.
     pub fn replace_marker(&self, location: &Location) -> Result<()> {
-        self.v2_attributes
-            .iter()
-            .try_for_each(|text| document::put(location, V2_ATTRIBUTES, text, Condition::Always))?;
+        self.put_v2_attributes(location, Condition::Always)?;
         document::put(location, self.name, &self.main, Condition::Always)?;
         Ok(if self.name == V3 {
             Ok(())
@@ -100,15 +67,14 @@ impl Documents {
     }
 
     fn make_room(&self, location: &Location, overwrite: bool) -> Result<()> {
-        let is_node = document::fetch_main(location)?.is_some();
+        let is_node = Self::fetch_main(location)?.is_some();
         if is_node && !overwrite {
             return Err(occupied(location, EXISTS));
         }
         let (store, folder) = (location.store(), location.path());
         let listing = store.list(folder)?;
         // Old chunks or attributes would become part of the new node.
-        let is_array =
-            !document::is_group(self.name, &Json::parse(self.main.as_bytes()).unwrap_or_default());
+        let is_array = !self.is_group(location)?;
         if is_node {
             // A group's own files stay, so a new array must not find a chunk among them.
             let mut kept =
@@ -150,10 +116,6 @@ fn is_reserved(name: &str) -> bool {
     document::ALL.contains(&name) || (!name.is_empty() && name.bytes().all(|byte| byte == b'.'))
 }
 
-fn format_of(document: &str) -> ZarrFormat {
-    if document == V3 { ZarrFormat::V3 } else { ZarrFormat::V2 }
-}
-
 /// The folders between a location and its store's root.
 pub(crate) struct Parents {
     /// Those that are not groups yet, nearest first.
@@ -166,12 +128,10 @@ impl Parents {
     pub fn of(location: &Location) -> Result<Self> {
         let mut parents = Self { missing: Vec::new(), zarr_format: None };
         for parent in std::iter::successors(location.parent(), Location::parent) {
-            match document::fetch_main(&parent)? {
+            match Documents::fetch_main(&parent)? {
                 None => parents.missing.push(parent),
-                Some((name, stored))
-                    if document::is_group(name, &document::parse(&parent, name, &stored)?) =>
-                {
-                    parents.zarr_format.get_or_insert(format_of(name));
+                Some(documents) if documents.is_group(&parent)? => {
+                    parents.zarr_format.get_or_insert(documents.zarr_format());
                 }
                 Some(_) => {
                     return Err(occupied(

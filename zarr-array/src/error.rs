@@ -27,6 +27,10 @@ pub enum Error {
     #[error("{key:?}: {cause}")]
     #[non_exhaustive]
     Codecs { key: String, cause: zarr_shard::Error },
+    /// The operation needs a part of the metadata that cannot be used.
+    #[error("{location:?}: {oddity}")]
+    #[non_exhaustive]
+    Odd { location: String, oddity: zarr_meta::Oddity },
     /// One stored chunk or shard is damaged or missing, or its values cannot be encoded.
     #[error("chunk {key:?}: {cause}")]
     #[non_exhaustive]
@@ -68,6 +72,18 @@ pub enum Error {
 impl Error {
     pub(crate) fn is_conflict(&self) -> bool {
         matches!(self, Self::Store(zarr_store::Error::Conflict { .. }))
+    }
+
+    pub(crate) fn odd(location: &crate::Location, oddity: &zarr_meta::Oddity) -> Self {
+        Self::Odd { location: location.to_string(), oddity: oddity.clone() }
+    }
+
+    /// Fails if there is an oddity in what the operation needs.
+    pub(crate) fn refuse(
+        location: &crate::Location,
+        oddity: Option<&zarr_meta::Oddity>,
+    ) -> Result<(), Self> {
+        oddity.map_or(Ok(()), |oddity| Err(Self::odd(location, oddity)))
     }
 
     pub(crate) fn chunk(key: &str, cause: zarr_shard::Error) -> Self {

@@ -55,7 +55,7 @@ pub use error::Error;
 pub use group::{Group, Node};
 pub use half::{bf16, f16};
 pub use location::{IntoLocation, Location};
-pub use num_complex::{Complex32, Complex64};
+pub use num_complex::{Complex, Complex32, Complex64};
 pub use options::{Network, Options};
 pub use threads::Threads;
 pub use write::StreamWriter;

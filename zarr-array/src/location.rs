@@ -109,6 +109,10 @@ impl Location {
         ours.starts_with(&theirs) || theirs.starts_with(&ours)
     }
 
+    pub(crate) fn trusts_consolidated(&self) -> bool {
+        self.options.use_consolidated.unwrap_or(self.store.capabilities().remote)
+    }
+
     pub(crate) fn check_writable(&self) -> Result<()> {
         if self.store.capabilities().read_only {
             Err(zarr_store::Error::READ_ONLY.into())

@@ -59,8 +59,9 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(crate) fn layout(&self) -> LayoutOptions {
+    pub(crate) fn layout(&self, lenient: bool) -> LayoutOptions {
         let mut layout = LayoutOptions::default();
+        layout.lenient = lenient;
         layout.registry = self.registry.clone();
         layout.write_empty_chunks = self.write_empty_chunks;
         layout.inner_order = self.inner_order;

@@ -48,6 +48,11 @@ impl Pipeline {
         &self.0.metadata.data_type
     }
 
+    /// Fails if the codecs can only decode.
+    pub fn check_encoder(&self) -> Result<()> {
+        self.0.require(zarr_meta::OddPart::Encoder)
+    }
+
     /// Returns the keys of the objects that are absent.
     ///
     /// # Safety

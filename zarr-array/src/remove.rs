@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use zarr_meta::GroupMetadata;
 use zarr_store::{Condition, join};
 
-use crate::document::{self, V3};
+use crate::document::{self, Documents, V3};
 use crate::{Location, Result, write};
 
 /// Whether `key`, relative to an array, has the form of a chunk's key in some encoding.
@@ -90,9 +90,9 @@ const BEING_DELETED: &str = "being_deleted";
 /// False for an ordinary group, in which a file named `1` is the user's own.
 pub(crate) fn holds_chunks(root: &Location, node: &str) -> Result<bool> {
     let location = root.join(&node[root.path().len()..])?;
-    let Some((name, stored)) = document::fetch_main(&location)? else { return Ok(false) };
-    let document = document::parse(&location, name, &stored).unwrap_or_default();
-    Ok(!document::is_group(name, &document)
+    let Some(documents) = Documents::fetch_main(&location)? else { return Ok(false) };
+    let (document, _) = documents.parse(&location).unwrap_or_default();
+    Ok(!documents.is_group(&location).unwrap_or(false)
         || document.get(document::UNFINISHED_COPY).is_some()
         || document.get("attributes").is_some_and(|all| all.get(BEING_DELETED).is_some()))
 }

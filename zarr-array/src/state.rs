@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zarr_grid::ChunkGrid;
-use zarr_meta::ArrayMetadata;
+use zarr_meta::{ArrayMetadata, Json, OddPart, Oddity};
 use zarr_shard::Layout;
 
 use crate::cache::CacheScope;
-use crate::document::{self, Metadata};
+use crate::document::{self, Documents, Metadata};
 use crate::{Error, Location, Result};
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
@@ -26,18 +26,38 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// Checks the metadata, and brings its codecs into their stored form.
+    /// Checks stored metadata, and brings its codecs into zarr-python's form.
     pub fn new(
+        location: &Location,
+        metadata: ArrayMetadata,
+        document: Option<Bytes>,
+    ) -> Result<Self> {
+        Self::compile(location, metadata, document, true)
+    }
+
+    /// The same for a new array, in which nothing may be odd.
+    pub fn strict(location: &Location, metadata: ArrayMetadata) -> Result<Self> {
+        Error::refuse(location, metadata.oddities.first())?;
+        Self::compile(location, metadata, None, false)
+    }
+
+    fn compile(
         location: &Location,
         mut metadata: ArrayMetadata,
         document: Option<Bytes>,
+        lenient: bool,
     ) -> Result<Self> {
-        let (name, options) =
-            (document::array_document(metadata.zarr_format()), location.options());
+        let name = document::array_document(metadata.zarr_format());
+        let options = location.options();
         metadata.validate().map_err(document::invalid(location, name))?;
-        let layout = Layout::new(&mut metadata, &options.layout());
+        let layout = Layout::new(&mut metadata, &options.layout(lenient))
+            .map_err(|cause| Error::Codecs { key: location.key(name), cause })?;
+        metadata.oddities.retain(|oddity| oddity.part != OddPart::Encoder);
+        if let Err(error) = layout.check_encoder() {
+            metadata.oddities.push(Oddity::new(OddPart::Encoder, error));
+        }
         Ok(Self {
-            layout: layout.map_err(|cause| Error::Codecs { key: location.key(name), cause })?,
+            layout,
             grid: ChunkGrid::from_edges(&metadata.shape, &metadata.grid.axes)?,
             cache: CacheScope::new(&options.cache, !location.store().capabilities().remote),
             location: location.clone(),
@@ -66,11 +86,33 @@ impl State {
             && self.fills_like(other)
     }
 
-    /// Compared as they are stored, so that all NaNs are equal.
+    /// Compared as they are stored, so that NaNs are equal unless they are given as bits.
     pub fn fills_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.metadata, &other.metadata);
+        if ours.oddity(OddPart::FillValue) != theirs.oddity(OddPart::FillValue) {
+            return false;
+        }
+        if ours.exact_fill || theirs.exact_fill {
+            return ours.fill_element() == theirs.fill_element();
+        }
         let fill =
             |metadata: &ArrayMetadata| metadata.data_type.element_to_json(&metadata.fill_element());
-        fill(&self.metadata) == fill(&other.metadata)
+        fill(ours) == fill(theirs)
+    }
+
+    /// Fails if the metadata is odd in `part`.
+    pub fn require(&self, part: OddPart) -> Result<()> {
+        Error::refuse(&self.location, self.metadata.oddity(part))
+    }
+
+    /// Fails if a field of the document does not parse, so that it could not be written again.
+    pub fn check_rewritable(&self) -> Result<()> {
+        match &self.document {
+            Some(text) if !self.metadata.oddities.is_empty() => Json::parse(text)
+                .map(drop)
+                .map_err(document::invalid(&self.location, self.document_name())),
+            _ => Ok(()),
+        }
     }
 
     pub fn document_name(&self) -> &'static str {
@@ -102,14 +144,19 @@ impl State {
         if self.document.as_ref() == Some(&stored.bytes) {
             return Ok(self.clone());
         }
-        let metadata = self.interpret(Some(document::parse(&self.location, name, &stored)?))?;
-        self.successor(metadata, Some(stored.bytes)).map(Arc::new)
+        let documents = Documents::of_main(name, stored.bytes);
+        let metadata = self.interpret(documents.parse(&self.location)?)?;
+        self.successor(metadata, Some(documents.main)).map(Arc::new)
     }
 
-    fn interpret(&self, stored: Option<zarr_meta::Json>) -> Result<ArrayMetadata> {
-        let stored = stored.ok_or_else(|| self.stale("has been deleted"))?;
-        let attributes = || Ok(Some(self.metadata.attributes.clone().into()));
-        match document::interpret(&self.location, self.document_name(), stored, attributes)? {
+    fn interpret(&self, parsed: (Json, Vec<Oddity>)) -> Result<ArrayMetadata> {
+        let name = self.document_name();
+        let v2_attributes = match self.metadata.oddity(OddPart::Attributes) {
+            _ if name == document::V3 => Ok(Default::default()),
+            Some(oddity) => Err(oddity.clone()),
+            None => Ok(self.metadata.attributes.clone()),
+        };
+        match Metadata::new(&self.location, name, parsed, v2_attributes)? {
             Metadata::Array(metadata) => Ok(metadata),
             Metadata::Group(_) => Err(self.stale("has been deleted")),
         }
@@ -122,7 +169,8 @@ impl State {
     ) -> Result<Arc<Self>> {
         let mut modified = None;
         document::update(&self.location, self.document_name(), |stored| {
-            let mut metadata = self.interpret(stored)?;
+            let stored = stored.ok_or_else(|| self.stale("has been deleted"))?;
+            let mut metadata = self.interpret((stored, Vec::new()))?;
             change(&mut metadata)?;
             let next = modified.insert(self.successor(metadata, None)?);
             let document = next.metadata.to_json();

@@ -7,39 +7,47 @@ use zarr_meta::{ArrayMetadata, DataType, Json, JsonObject, Number, ZarrFormat};
 
 const V2_NAMES: &str = "_ARRAY_DIMENSIONS";
 const V3_MISSING: &str = "_FillValue";
-/// In v3 a missing float is the bytes of an `f64`, in base64 as raw bytes are.
-const FLOAT_BYTES: DataType = DataType::Raw(8);
 
 /// What an array says, in either format.
 pub(crate) struct Meaning {
     pub names: Option<Vec<Option<String>>>,
-    /// The element that stands for a missing number. NaN needs none.
+    /// The element that stands for a missing value. NaN needs none.
     pub missing: Option<Vec<u8>>,
     /// The other attributes.
     pub attributes: JsonObject,
 }
 
 impl Meaning {
-    pub fn of(metadata: &ArrayMetadata) -> Self {
-        let (data_type, mut attributes) = (&metadata.data_type, metadata.attributes.clone());
-        let is_v2 = metadata.zarr_format() == ZarrFormat::V2;
-        let mut names = metadata.dimension_names.clone();
-        if is_v2 {
-            names = attributes.get(V2_NAMES).and_then(|names| names.deserialize().ok());
-            names.take_if(|names| names.len() != metadata.shape.len());
-            attributes.retain(|name, _| names.is_none() || name != V2_NAMES);
+    /// `format` says by which rules to read `metadata`.
+    fn by_rules_of(format: ZarrFormat, metadata: &ArrayMetadata) -> Self {
+        let data_type = &metadata.data_type;
+        let mut attributes = metadata.attributes.clone();
+        let mut names = names_in_attributes(metadata);
+        if names.is_some() {
+            attributes.shift_remove(V2_NAMES);
+        }
+        names = metadata.dimension_names.clone().or(names).or_else(|| netcdf_names(metadata));
+        if format == ZarrFormat::V3 && metadata.shape.is_empty() {
+            names = Some(Vec::new());
         }
         let mut meaning = Self { names, missing: None, attributes };
-        let is_time = matches!(data_type, DataType::DateTime(_) | DataType::TimeDelta(_));
-        if meaning.is_for_xarray() && !is_time && data_type.load(&metadata.fill_element()).is_some()
-        {
-            let declared =
-                meaning.attributes.get(V3_MISSING).and_then(|json| decode(data_type, json));
-            meaning.attributes.retain(|name, _| declared.is_none() || name != V3_MISSING);
-            let missing = metadata.fill_value.clone().filter(|_| is_v2).or(declared);
-            meaning.missing = missing.filter(|element| !is_nan(data_type, element));
+        if !meaning.is_for_xarray() {
+            return meaning;
         }
+        let fill = metadata.fill_value.clone().filter(|_| format == ZarrFormat::V2);
+        let declared = meaning.attributes.get(V3_MISSING).and_then(|json| decode(data_type, json));
+        let missing = fill.or(declared).filter(|element| encode(data_type, element).is_some());
+        if missing.is_some() {
+            meaning.attributes.shift_remove(V3_MISSING);
+        }
+        meaning.missing = missing.filter(|element| !data_type.has_nan(element));
         meaning
+    }
+
+    /// What the array means as a v3 array, after a translation if it is not one.
+    pub fn in_v3(metadata: &ArrayMetadata) -> Self {
+        let translated = (metadata.zarr_format() == ZarrFormat::V2).then(|| translated(metadata));
+        Self::by_rules_of(ZarrFormat::V3, translated.as_ref().unwrap_or(metadata))
     }
 
     /// xarray opens only arrays whose axes all have names.
@@ -48,43 +56,88 @@ impl Meaning {
     }
 }
 
+fn names_in_attributes(metadata: &ArrayMetadata) -> Option<Vec<Option<String>>> {
+    let names: Vec<_> = metadata.attributes.get(V2_NAMES)?.deserialize().ok()?;
+    (names.len() == metadata.shape.len()).then_some(names)
+}
+
+/// Older netCDF-C has only the paths of the dimensions, in `.zarray`.
+fn netcdf_names(metadata: &ArrayMetadata) -> Option<Vec<Option<String>>> {
+    let (_, block) =
+        metadata.extensions.iter().find(|(name, _)| name.eq_ignore_ascii_case("_nczarr_array"))?;
+    let paths: Vec<String> = block.get("dimrefs")?.deserialize().ok()?;
+    let names = paths.iter().map(|path| path.rsplit('/').next().map(str::to_owned));
+    (paths.len() == metadata.shape.len()).then(|| names.collect())
+}
+
 /// `metadata` with the names, attributes and fill value that mean the same in the other format.
 pub(crate) fn translated(metadata: &ArrayMetadata) -> ArrayMetadata {
-    let (meaning, data_type) = (Meaning::of(metadata), &metadata.data_type);
+    let data_type = &metadata.data_type;
+    let meaning = Meaning::by_rules_of(metadata.zarr_format(), metadata);
     let mut other = metadata.clone();
-    (other.attributes, other.dimension_names) = (meaning.attributes.clone(), None);
+    other.attributes = meaning.attributes.clone();
+    other.dimension_names = None;
     if metadata.zarr_format() == ZarrFormat::V2 {
-        let missing =
-            meaning.missing.map(|element| (V3_MISSING.into(), encode(data_type, &element)));
-        other.attributes.extend(missing);
+        let missing = meaning.missing.and_then(|element| encode(data_type, &element));
+        other.attributes.extend(missing.map(|json| (V3_MISSING.into(), json)));
         other.dimension_names = meaning.names;
         return other;
     }
-    if meaning.is_for_xarray() {
+    if meaning.is_for_xarray() && is_masked(data_type) {
         other.fill_value =
-            meaning.missing.or(other.fill_value.filter(|fill| is_nan(data_type, fill)));
+            meaning.missing.or(other.fill_value.filter(|fill| data_type.has_nan(fill)));
     }
     other.attributes.extend(meaning.names.map(|names| (V2_NAMES.into(), names.into())));
     other
 }
 
-fn is_nan(data_type: &DataType, element: &[u8]) -> bool {
-    data_type.load(element).is_some_and(|number| number.to_f64().is_nan())
+/// Whether xarray takes a v2 array's fill value for missing, and v3 has no way to say so.
+pub(crate) fn loses_mask_in_v3(metadata: &ArrayMetadata) -> bool {
+    let meaning = Meaning::by_rules_of(ZarrFormat::V2, metadata);
+    let is_unspeakable = |fill: &Vec<u8>| encode(&metadata.data_type, fill).is_none();
+    meaning.is_for_xarray()
+        && is_masked(&metadata.data_type)
+        && metadata.fill_value.as_ref().is_some_and(is_unspeakable)
 }
 
-fn encode(data_type: &DataType, element: &[u8]) -> Json {
-    match data_type.load(element) {
-        Some(Number::Float(value)) => FLOAT_BYTES.element_to_json(&value.to_le_bytes()),
-        _ => data_type.element_to_json(element),
+fn is_masked(data_type: &DataType) -> bool {
+    !matches!(data_type, DataType::DateTime(_) | DataType::TimeDelta(_))
+}
+
+/// The attribute that xarray reads as `element`, if there is one.
+fn encode(data_type: &DataType, element: &[u8]) -> Option<Json> {
+    if let Some(part) = data_type.complex_part() {
+        let parts = element.chunks(element.len() / 2).map(|half| encode(&part, half));
+        return parts.collect();
+    }
+    match (data_type, data_type.load(element)) {
+        _ if !is_masked(data_type) => None,
+        // The bytes of an `f64`, in base64.
+        (_, Some(Number::Float(value))) => {
+            Some(DataType::Bytes.element_to_json(&value.to_le_bytes()))
+        }
+        (_, Some(_)) | (DataType::String | DataType::Utf32(_), _) => {
+            Some(data_type.element_to_json(element))
+        }
+        (DataType::NullTerminated(_), _) if element.is_ascii() => {
+            Some(str::from_utf8(element).ok()?.trim_end_matches('\0').into())
+        }
+        _ => None,
     }
 }
 
 fn decode(data_type: &DataType, json: &Json) -> Option<Vec<u8>> {
-    let bytes = FLOAT_BYTES
-        .element_from_json(json)
-        .ok()
-        .filter(|_| data_type.is_float() && json.as_str().is_some());
-    let float =
-        bytes.and_then(|bytes| Some(Json::Float(f64::from_le_bytes(bytes.try_into().ok()?))));
-    data_type.element_from_json(float.as_ref().unwrap_or(json)).ok()
+    if let (Some(part), Some([real, imaginary])) = (data_type.complex_part(), json.as_array()) {
+        return Some([decode(&part, real)?, decode(&part, imaginary)?].concat());
+    }
+    let plain = match json.as_str() {
+        Some(text) if matches!(data_type, DataType::NullTerminated(_)) => text.bytes().collect(),
+        Some(_) if data_type.is_float() => float_in_base64(json).map_or(json.clone(), Json::Float),
+        _ => json.clone(),
+    };
+    data_type.element_from_json(&plain).ok()
+}
+
+fn float_in_base64(json: &Json) -> Option<f64> {
+    Some(f64::from_le_bytes(DataType::Bytes.element_from_json(json).ok()?.try_into().ok()?))
 }

@@ -1,16 +1,16 @@
 //! Takes an array's metadata apart into a builder, translating its codecs between the formats.
 
 use zarr_grid::VaryingDimension;
-use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, Json, ZarrFormat};
+use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, Json, OddPart, ZarrFormat};
 
 use super::ArrayBuilder;
-use crate::Result;
+use crate::{Error, Result};
 
 const ARRAY_FILTERS: [&str; 6] =
     ["astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"];
 
 fn is_serializer(codec: &CodecSpec) -> bool {
-    ["bytes", "vlen-utf8", "vlen-bytes", "sharding_indexed", "numcodecs.pcodec"]
+    ["bytes", "vlen-utf8", "vlen-bytes", "packbits", "sharding_indexed", "numcodecs.pcodec"]
         .contains(&codec.name.as_str())
 }
 
@@ -31,13 +31,32 @@ pub(crate) fn peel(codecs: &[CodecSpec]) -> (Vec<Vec<u64>>, Vec<CodecSpec>) {
     (levels, codecs)
 }
 
+/// `new`, with what a builder cannot say taken from `model`.
+pub(super) fn with_rest_of(model: &ArrayMetadata, mut new: ArrayMetadata) -> ArrayMetadata {
+    if new.zarr_format() != model.zarr_format() {
+        new.fill_value = model.fill_value.clone().or(new.fill_value);
+        return new;
+    }
+    let mut merged = model.clone();
+    merged.grid = new.grid;
+    merged.encoding = new.encoding;
+    merged.oddities.retain(|oddity| oddity.part != OddPart::Encoder);
+    merged
+}
+
 impl ArrayBuilder {
     /// Describes an array like the one with `metadata`, as nearly as `format` allows. v2 has no
     /// shards, so there the inner chunks become the chunks. Between formats, the names of the axes
     /// and the value for missing data go where xarray looks for them, which can change the fill value.
     pub fn like(metadata: &ArrayMetadata, format: ZarrFormat) -> Result<Self> {
-        let translated =
-            (metadata.zarr_format() != format).then(|| crate::xarray::translated(metadata));
+        let is_converted = metadata.zarr_format() != format;
+        let is_lost = |part| [OddPart::Attributes, OddPart::DimensionNames].contains(&part);
+        if let Some(oddity) =
+            metadata.oddities.iter().find(|oddity| is_converted && is_lost(oddity.part))
+        {
+            return Err(Error::Invalid(oddity.to_string()));
+        }
+        let translated = is_converted.then(|| crate::xarray::translated(metadata));
         let metadata = translated.as_ref().unwrap_or(metadata);
         let mut builder =
             Self::new(&metadata.shape, metadata.data_type.clone()).zarr_format(format);
@@ -57,9 +76,13 @@ impl ArrayBuilder {
                 (builder.byte_order, builder.fortran_order) = (byte_order.clone(), *fortran_order);
             }
         }
-        let fill =
-            metadata.fill_value.as_ref().map(|fill| metadata.data_type.element_to_json(fill));
-        builder.fill_value = if format == ZarrFormat::V2 { Some(fill.into()) } else { fill };
+        if is_converted {
+            let fill =
+                metadata.fill_value.as_ref().map(|fill| metadata.data_type.element_to_json(fill));
+            builder.fill_value = if format == ZarrFormat::V2 { Some(fill.into()) } else { fill };
+        } else {
+            builder.model = Some(Box::new(metadata.clone()));
+        }
         (builder.attributes, builder.dimension_names) =
             (metadata.attributes.clone(), metadata.dimension_names.clone());
         Ok(match (metadata.zarr_format(), format) {
@@ -96,6 +119,15 @@ impl ArrayBuilder {
             self.index_codecs = Some(codec_list(&outer[0], "index_codecs"));
             self.index_at_start = outer[0].get("index_location") == Some(&"start".into());
         }
+        // A draft of v3 has only codecs that we know, and can leave the serializer out.
+        if codecs.iter().all(|codec| ["transpose", "gzip", "blosc"].contains(&codec.name.as_str()))
+        {
+            let (filters, compressors) =
+                codecs.into_iter().partition(|codec| codec.name == "transpose");
+            self.filters = filters;
+            self.compressors = Some(compressors);
+            return;
+        }
         // With a serializer that we do not know by name, the list keeps its order all the same.
         let at = codecs.iter().position(is_serializer).unwrap_or(0);
         (self.filters, self.compressors) = (codecs[..at].to_vec(), Some(codecs[at + 1..].to_vec()));
@@ -110,9 +142,12 @@ impl ArrayBuilder {
 
     fn into_v2(self) -> Self {
         let mut builder = self.without_shards();
-        builder.filters.retain(|filter| filter.name != "transpose");
-        let serializer =
-            builder.serializer.take().filter(|serializer| serializer.name != "sharding_indexed");
+        // These only arrange the values, and v2 lacks them.
+        let is_kept = |codec: &CodecSpec| {
+            !["transpose", "reshape", "packbits", "sharding_indexed"].contains(&codec.name.as_str())
+        };
+        builder.filters.retain(is_kept);
+        let serializer = builder.serializer.take().filter(is_kept);
         let mut byte_codecs =
             Vec::from_iter(serializer.into_iter().chain(builder.compressor_list()));
         builder.compressors = Some(Vec::from_iter(byte_codecs.pop()));

@@ -49,6 +49,8 @@ pub struct ArrayBuilder {
     dimension_names: Option<Vec<Option<String>>>,
     zarr_format: Option<ZarrFormat>,
     overwrite: bool,
+    /// The array that this one is like, whose extensions and spellings it keeps within one format.
+    model: Option<Box<ArrayMetadata>>,
 }
 
 impl ArrayBuilder {
@@ -74,6 +76,7 @@ impl ArrayBuilder {
             dimension_names: None,
             zarr_format: None,
             overwrite: false,
+            model: None,
         }
     }
 
@@ -236,16 +239,15 @@ impl ArrayBuilder {
         let mut metadata =
             ArrayMetadata::new(self.shape.clone(), self.data_type.clone(), self.grid()?, encoding)
                 .map_err(&invalid)?;
-        match &self.fill_value {
-            Some(Json::Null) => metadata.fill_value = None,
-            Some(value) => {
-                let element = self.data_type.element_from_json(value);
-                metadata.fill_value =
-                    Some(element.map_err(|error| Error::Invalid(format!("fill value: {error}")))?);
-            }
-            None => {}
+        let default_keys = metadata.key_encoding;
+        if let Some(model) = &self.model {
+            metadata = like::with_rest_of(model, metadata);
         }
-        metadata.key_encoding = self.key_encoding.unwrap_or(metadata.key_encoding);
+        if let Some(value) = &self.fill_value {
+            let set = metadata.set_fill_value(value);
+            set.map_err(|error| Error::Invalid(format!("fill value: {error}")))?;
+        }
+        metadata.key_encoding = self.key_encoding.unwrap_or(default_keys);
         metadata.attributes = self.attributes.clone();
         metadata.dimension_names = self.dimension_names.clone();
         Ok(metadata)

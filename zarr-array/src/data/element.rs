@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use half::{bf16, f16};
-use num_complex::{Complex32, Complex64};
+use num_complex::{Complex, Complex32, Complex64};
 use zarr_meta::DataType;
 
 use super::Values;
@@ -16,10 +16,13 @@ use crate::{Error, Result};
 /// | `bool`, integers, `float32`, `float64` | the primitive of that name |
 /// | `float16`, `bfloat16` | [`f16`](struct@f16), [`bf16`] |
 /// | `complex64`, `complex128` | [`Complex32`], [`Complex64`] |
+/// | `complex_float16`, `complex_bfloat16` | [`Complex`] of those |
 /// | `string`, `fixed_length_utf32` | `String`, and `&str` for writing |
 /// | variable-length, null-terminated and raw bytes | [`Bytes`] |
 /// | `numpy.datetime64`, `numpy.timedelta64` | [`DateTime64`], [`TimeDelta64`] |
 /// | `struct` | a tuple of up to 12 of these, in the fields' order |
+///
+/// The small floats and integers have no Rust type. Read them as [`Values`], and use [`DataType::load`].
 pub trait Element: Pack {}
 
 impl<T: Pack> Element for T {}
@@ -110,6 +113,8 @@ plain! {
     f64 => DataType::Float64,
     Complex32 => DataType::Complex64,
     Complex64 => DataType::Complex128,
+    Complex<f16> => DataType::ComplexFloat16,
+    Complex<bf16> => DataType::ComplexBFloat16,
     DateTime64 => DataType::DateTime(_),
     TimeDelta64 => DataType::TimeDelta(_),
 }

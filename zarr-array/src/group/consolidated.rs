@@ -4,27 +4,29 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
-use zarr_meta::{GroupMetadata, Json, JsonObject, ZarrFormat};
+use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{check_key, join};
 
 use super::{Group, Node};
-use crate::document::{self, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3};
-use crate::{Location, Result};
+use crate::document::{self, Documents, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3};
+use crate::{Error, Location, Result};
 
 /// Consolidated documents, by their key in the store.
 #[derive(Debug)]
-pub(super) struct Snapshot(BTreeMap<String, Json>);
+pub(crate) struct Snapshot(BTreeMap<String, Json>);
 
 impl Snapshot {
-    pub fn load(location: &Location, group: &GroupMetadata) -> Result<Option<Arc<Self>>> {
-        if !location.options().use_consolidated.unwrap_or(location.store().capabilities().remote) {
-            return Ok(None);
-        }
+    /// A `.zmetadata` that cannot be used becomes an oddity of the group.
+    pub fn load(location: &Location, group: &mut GroupMetadata) -> Result<Option<Arc<Self>>> {
         let (documents, name) = match group.zarr_format {
             ZarrFormat::V3 => (group.consolidated.clone(), V3),
-            ZarrFormat::V2 => {
-                (document::read(location, V2_CONSOLIDATED)?.as_ref().and_then(v2_documents), "")
-            }
+            ZarrFormat::V2 => match document::read(location, V2_CONSOLIDATED) {
+                Err(error @ Error::Metadata { .. }) => {
+                    group.oddities.push(Oddity::new(OddPart::Consolidated, error));
+                    return Ok(None);
+                }
+                file => (file?.as_ref().and_then(v2_documents), ""),
+            },
         };
         let by_key = |documents: JsonObject| {
             // A path with an empty name in it would make a group its own member.
@@ -34,24 +36,59 @@ impl Snapshot {
         Ok(documents.map(|documents| Arc::new(Self(by_key(documents)))))
     }
 
-    pub fn open(self: &Arc<Self>, location: &Location) -> Result<Option<Node>> {
-        let get = |name| self.0.get(&location.key(name)).cloned();
-        let Some((name, mut main)) =
-            document::MAIN.into_iter().find_map(|name| Some((name, get(name)?)))
-        else {
-            return Ok(None);
-        };
+    /// The name and contents of a node's main document.
+    fn main(&self, location: &Location) -> Option<(&'static str, Json)> {
+        let get = |name| Some((name, self.0.get(&location.key(name))?.clone()));
+        let (name, mut main) = document::MAIN.into_iter().find_map(get)?;
         if let Json::Object(fields) = &mut main {
             fields.shift_remove("consolidated_metadata");
         }
-        let metadata = document::interpret(location, name, main, || Ok(get(V2_ATTRIBUTES)))?;
+        Some((name, main))
+    }
+
+    pub fn open(self: &Arc<Self>, location: &Location) -> Result<Option<Node>> {
+        let Some((name, main)) = self.main(location) else { return Ok(None) };
+        let attributes = self.0.get(&location.key(V2_ATTRIBUTES)).cloned().unwrap_or_default();
+        let attributes =
+            attributes.into_attributes().map_err(|error| Oddity::new(OddPart::Attributes, error));
+        let metadata = Metadata::new(location, name, (main, Vec::new()), attributes)?;
         Node::new(location, metadata, None, Some(self.clone())).map(Some)
     }
 
-    pub fn children(&self, folder: &str) -> Vec<String> {
+    /// A node's documents as they would be stored on their own.
+    pub fn documents(&self, location: &Location) -> Option<Documents> {
+        let (name, main) = self.main(location)?;
+        let attributes = self.0.get(&location.key(V2_ATTRIBUTES));
+        Some(Documents {
+            name,
+            main: format!("{main:#}").into(),
+            v2_attributes: attributes.map(|attributes| Ok(format!("{attributes:#}").into())),
+        })
+    }
+
+    /// The path in the store of every node.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let split = self.0.keys().map(|key| key.rsplit_once('/').unwrap_or(("", key)));
+        split.filter(|(_, name)| document::MAIN.contains(name)).map(|(path, _)| path)
+    }
+
+    /// The folders in `folder` that are nodes or have one below them.
+    pub fn folders(&self, folder: &str) -> impl Iterator<Item = String> {
+        let nodes = self.keys_below(folder).filter(|key| {
+            key.rsplit_once('/').is_some_and(|(_, name)| document::MAIN.contains(&name))
+        });
+        nodes.filter_map(|key| Some(key.split_once('/')?.0.to_owned()))
+    }
+
+    /// Relative to `folder`.
+    fn keys_below(&self, folder: &str) -> impl Iterator<Item = &str> {
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let below = self.0.range(prefix.clone()..).map_while(|(key, _)| key.strip_prefix(&prefix));
-        let main = below
+        self.0.range(prefix.clone()..).map_while(move |(key, _)| key.strip_prefix(&prefix))
+    }
+
+    pub fn children(&self, folder: &str) -> Vec<String> {
+        let main = self
+            .keys_below(folder)
             .filter_map(|rest| rest.split_once('/'))
             .filter(|(_, name)| document::MAIN.contains(name));
         let mut names: Vec<String> = main.map(|(child, _)| child.to_owned()).collect();
@@ -75,6 +112,7 @@ impl Group {
         let live = Self::open(
             self.location.clone().with_options(|options| options.use_consolidated = Some(false)),
         )?;
+        Error::refuse(&self.location, live.metadata.oddity(OddPart::Attributes))?;
         let mut nodes = live.walk()?;
         // zarr-python's order. It leaves ties to chance, and here they stay in byte order.
         nodes.sort_by_cached_key(|(path, _)| {
@@ -109,7 +147,7 @@ impl Group {
             })?,
             ZarrFormat::V3 => self.modify_v3(|metadata| {
                 metadata.consolidated = Some(documents.clone());
-                true
+                Ok(true)
             })?,
         }
         self.refresh()
@@ -119,12 +157,15 @@ impl Group {
     pub(super) fn change_consolidated(&self, change: impl Fn(&mut JsonObject)) -> Result<()> {
         match self.metadata.zarr_format {
             ZarrFormat::V3 => {
-                self.modify_v3(|metadata| metadata.consolidated.as_mut().map(&change).is_some())
+                self.modify_v3(|metadata| Ok(metadata.consolidated.as_mut().map(&change).is_some()))
             }
             ZarrFormat::V2 => document::update(&self.location, V2_CONSOLIDATED, |file| {
-                let mut documents = file.as_ref().and_then(v2_documents);
-                documents.as_mut().map(&change);
-                Ok(documents.map(v2_file))
+                let Some(Json::Object(mut file)) = file else { return Ok(None) };
+                let Some(Json::Object(documents)) = file.get_mut("metadata") else {
+                    return Ok(None);
+                };
+                change(documents);
+                Ok(Some(Json::Object(file)))
             }),
         }
     }
@@ -133,12 +174,17 @@ impl Group {
 /// The name, contents and attributes of a node's main document, as zarr-python consolidates it.
 fn copy_of(location: &Location, node: Result<Node>) -> Result<(&'static str, Json, JsonObject)> {
     match node {
-        Ok(Node::Array(array)) => Ok((
-            array.state.document_name(),
-            array.metadata().to_json(),
-            array.attributes().clone(),
-        )),
+        Ok(Node::Array(array)) => {
+            array.state.require(OddPart::Attributes)?;
+            array.state.check_rewritable()?;
+            Ok((
+                array.state.document_name(),
+                array.metadata().to_json(),
+                array.attributes().clone(),
+            ))
+        }
         Ok(Node::Group(group)) => {
+            Error::refuse(location, group.metadata.oddity(OddPart::Attributes))?;
             let mut metadata = GroupMetadata::clone(&group.metadata);
             metadata.consolidated = Some(JsonObject::new());
             if metadata.zarr_format == ZarrFormat::V2 {
@@ -158,10 +204,10 @@ fn copy_of(location: &Location, node: Result<Node>) -> Result<(&'static str, Jso
         }
         // Other readers may have the codec or type that we lack, so its document goes in as it is.
         Err(error) => {
-            let (name, stored) = document::fetch_main(location)?.ok_or(error)?;
-            let attributes =
-                document::v2_attributes(location, document::read(location, V2_ATTRIBUTES)?)?;
-            Ok((name, document::parse(location, name, &stored)?, attributes))
+            let documents = Documents::fetch(location)?.ok_or(error)?;
+            let attributes = documents.parse_v2_attributes();
+            let attributes = attributes.map_err(|oddity| Error::odd(location, &oddity))?;
+            Ok((documents.name, documents.parse_whole(location)?, attributes))
         }
     }
 }

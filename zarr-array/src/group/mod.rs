@@ -6,15 +6,20 @@ mod node;
 use std::sync::Arc;
 
 pub use node::Node;
-use zarr_meta::{GroupMetadata, JsonObject, ZarrFormat};
+use zarr_meta::{GroupMetadata, JsonObject, OddPart, ZarrFormat};
 use zarr_store::join;
 
-use self::consolidated::Snapshot;
-use crate::create::{Documents, Parents};
+pub(crate) use self::consolidated::Snapshot;
+use crate::create::Parents;
+use crate::document::Documents;
 use crate::{Array, Error, IntoLocation, Location, Result, document, remove};
 
 /// A hierarchy deeper than this is taken for a loop of links.
-const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
+
+pub(crate) fn too_deep(path: &str) -> Error {
+    Error::Invalid(format!("groups are nested deeper than the limit of {MAX_DEPTH} at {path:?}"))
+}
 
 /// An open group: attributes, and arrays and groups below it.
 ///
@@ -66,6 +71,7 @@ impl Group {
 
     fn store_new(location: Location, mut metadata: GroupMetadata, overwrite: bool) -> Result<Self> {
         metadata.consolidated = None;
+        Error::refuse(&location, metadata.oddities.first())?;
         Documents::of_group(&location, &metadata)?.create(&location, overwrite)?;
         Ok(Self { location, metadata: Arc::new(metadata), snapshot: None })
     }
@@ -86,13 +92,10 @@ impl Group {
         &self.metadata
     }
 
-    /// The user's attributes.
+    /// The user's attributes. They are empty if they do not parse, which the metadata's
+    /// [`oddities`](GroupMetadata::oddities) then say.
     pub fn attributes(&self) -> &JsonObject {
         &self.metadata.attributes
-    }
-
-    pub(crate) fn uses_consolidated(&self) -> bool {
-        self.snapshot.is_some()
     }
 
     /// The location `path` below this group, at which to create something.
@@ -155,9 +158,7 @@ impl Group {
 
     fn walk_into(&self, prefix: &str, found: &mut Vec<(String, Result<Node>)>) -> Result<()> {
         if prefix.split('/').count() > MAX_DEPTH {
-            return Err(Error::Invalid(format!(
-                "groups are nested deeper than the limit of {MAX_DEPTH} at {prefix:?}"
-            )));
+            return Err(too_deep(prefix));
         }
         for (name, node) in self.members()? {
             let path = join(prefix, &name);
@@ -173,7 +174,7 @@ impl Group {
     pub fn delete(&mut self, path: &str) -> Result<()> {
         let (location, path) = (self.join(path)?, path.trim_matches('/'));
         location.check_writable()?;
-        if path.is_empty() || document::fetch_main(&location)?.is_none() {
+        if path.is_empty() || Documents::fetch_main(&location)?.is_none() {
             return Err(Error::NotFound { wanted: "member", location: location.to_string() });
         }
         let is_removed = |key: &str| {
@@ -195,19 +196,20 @@ impl Group {
             })?;
         } else {
             self.modify_v3(|metadata| {
+                Error::refuse(&self.location, metadata.oddity(OddPart::Attributes))?;
                 change(&mut metadata.attributes);
-                true
+                Ok(true)
             })?;
         }
         self.refresh()
     }
 
     /// `change` says whether there is anything to store.
-    fn modify_v3(&self, mut change: impl FnMut(&mut GroupMetadata) -> bool) -> Result<()> {
+    fn modify_v3(&self, mut change: impl FnMut(&mut GroupMetadata) -> Result<bool>) -> Result<()> {
         document::update(&self.location, document::V3, |stored| {
             let metadata = GroupMetadata::from_v3(stored.ok_or_else(|| self.gone())?);
             let mut metadata = metadata.map_err(document::invalid(&self.location, document::V3))?;
-            Ok(change(&mut metadata).then(|| metadata.to_json()))
+            Ok(change(&mut metadata)?.then(|| metadata.to_json()))
         })
     }
 

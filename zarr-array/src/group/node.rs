@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zarr_meta::JsonObject;
+use zarr_meta::{JsonObject, Oddity};
 
 use super::{Group, Snapshot};
-use crate::document::{self, Metadata};
+use crate::document::{Documents, Metadata};
 use crate::state::State;
 use crate::{Array, Error, IntoLocation, Location, Result};
 
@@ -29,22 +29,18 @@ impl Node {
     }
 
     pub(crate) fn find(location: &Location) -> Result<Option<Self>> {
-        let Some((name, stored)) = document::fetch_main(location)? else { return Ok(None) };
-        let attributes = || document::read(location, document::V2_ATTRIBUTES);
-        let metadata = document::interpret(
-            location,
-            name,
-            document::parse(location, name, &stored)?,
-            attributes,
-        )?;
-        let snapshot = match &metadata {
-            Metadata::Group(group) => Snapshot::load(location, group)?,
-            Metadata::Array(_) => None,
+        let Some(documents) = Documents::fetch(location)? else { return Ok(None) };
+        let mut metadata = documents.interpret(location)?;
+        let snapshot = match &mut metadata {
+            Metadata::Group(group) if location.trusts_consolidated() => {
+                Snapshot::load(location, group)?
+            }
+            _ => None,
         };
-        Self::new(location, metadata, Some(stored.bytes), snapshot).map(Some)
+        Self::new(location, metadata, Some(documents.main), snapshot).map(Some)
     }
 
-    pub(super) fn new(
+    pub(crate) fn new(
         location: &Location,
         metadata: Metadata,
         document: Option<Bytes>,
@@ -75,6 +71,14 @@ impl Node {
         match self {
             Self::Array(array) => array.attributes(),
             Self::Group(group) => group.attributes(),
+        }
+    }
+
+    /// The parts of the metadata that cannot be used.
+    pub fn oddities(&self) -> &[Oddity] {
+        match self {
+            Self::Array(array) => &array.metadata().oddities,
+            Self::Group(group) => &group.metadata().oddities,
         }
     }
 

@@ -46,8 +46,9 @@ pub struct ShardEntry {
 
 /// The outermost index of the shard at `key`, which is relative to the array, such as `c/0/1`.
 pub fn shard_entries(array: &Array, key: &str) -> Result<Vec<ShardEntry>> {
-    let key = array.location().key(key.trim_matches('/'));
-    let chunk = super::chunk_at(array, &key).ok_or_else(|| {
+    let name = key.trim_matches('/');
+    let key = array.location().key(name);
+    let chunk = super::chunk_at(array, name).ok_or_else(|| {
         Error::Invalid(format!("{key:?} is not the key of a chunk of this array"))
     })?;
     let (shape, failed) = (array.grid().chunk(&chunk).shape, |cause| Error::chunk(&key, cause));

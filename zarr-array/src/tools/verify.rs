@@ -1,21 +1,24 @@
 //! Decodes everything under a node.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use zarr_grid::Coordinates;
 use zarr_grid::order::unravel;
 use zarr_index::Part;
-use zarr_store::{ByteRange, join};
+use zarr_meta::Oddity;
+use zarr_store::ByteRange;
 
-use super::{Progress, Tally, all_nodes, size_of, stored_chunks};
-use crate::{Array, Error, Group, Json, Location, Node, Result, Values, document, write};
+use super::contents::{if_listable, relative};
+use super::members::{ExtraKind, Member, has_hidden_array, live_members, misnamed_chunks};
+use super::{Progress, Tally, size_of, stored_chunks};
+use crate::{Array, Error, Location, Node, Result, Values, write};
 
 /// What is wrong with a key.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Problem {
-    /// The chunk cannot be fetched or decoded.
+    /// The chunk cannot be fetched or decoded, or is under a key at which no reader looks.
     Damaged(Error),
     /// The node's metadata is damaged or unsupported, so nothing in it was checked.
     Unopened(Error),
@@ -25,6 +28,8 @@ pub enum Problem {
     LeftoverLock,
     /// The consolidated metadata lacks this node, or has another version of it or one that is gone.
     StaleConsolidated,
+    /// A part of the node's metadata cannot be used. The rest was checked.
+    Odd(Oddity),
 }
 
 /// One result of [`verify`].
@@ -40,36 +45,43 @@ pub struct Finding {
 /// Decodes every stored chunk under `root`, and returns all that is amiss, sorted by key.
 /// Nothing is changed. In a store that cannot list, every chunk of the grid is tried.
 pub fn verify(root: &Node, progress: Progress) -> Result<Vec<Finding>> {
-    let (mut findings, mut nodes) = (Vec::new(), BTreeMap::new());
-    for (path, node) in all_nodes(root)? {
-        let key = root.location().key(&path);
-        let node = node.map_err(|error| {
-            findings.push(Finding { key: key.clone(), problem: Problem::Unopened(error) })
-        });
-        nodes.insert(key, node.ok());
-    }
-    let arrays = || {
-        nodes
-            .values()
-            .filter_map(|node| if let Some(Node::Array(array)) = node { Some(array) } else { None })
-    };
-    let tally = Tally::new(progress, arrays().map(size_of).fold(0, u64::saturating_add));
-    for node in nodes.values().flatten() {
-        match node {
-            Node::Array(array) => findings.extend(damaged_chunks(array, &tally)?),
-            Node::Group(group) => findings.extend(stale_copies(group, &nodes)?),
+    verify_at(root.location(), progress)
+}
+
+/// As [`verify`], for a node that need not open.
+pub fn verify_at(root: &Location, progress: Progress) -> Result<Vec<Finding>> {
+    let members = live_members(root)?;
+    let sizes = members.iter().filter_map(Member::array).map(size_of);
+    let tally = Tally::new(progress, sizes.fold(0, u64::saturating_add));
+    let mut findings = Vec::new();
+    for member in &members {
+        if let Some(array) = member.array() {
+            findings.extend(damaged_chunks(array, &tally)?);
         }
+        findings.extend(stale_copies(member, &members)?);
+        findings.extend(extra_keys(member)?);
     }
-    match loose_files(root.location(), &nodes) {
-        Err(Error::Store(zarr_store::Error::Unsupported(_))) => {}
-        found => findings.extend(found?),
+    for Member { node, location, .. } in members {
+        let problems = match node {
+            Ok(node) => node.oddities().iter().cloned().map(Problem::Odd).collect(),
+            Err(error) => vec![Problem::Unopened(error)],
+        };
+        let key = location.path();
+        findings.extend(problems.into_iter().map(|problem| Finding { key: key.into(), problem }));
+    }
+    for name in if_listable(root.store().leftover_locks(root.path()))?.unwrap_or_default() {
+        findings.push(Finding { key: format!("{name}.__lock"), problem: Problem::LeftoverLock });
     }
     findings.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(findings)
 }
 
 fn damaged_chunks(array: &Array, tally: &Tally) -> Result<Vec<Finding>> {
-    let (state, counts) = (&array.state, array.grid().chunk_counts());
+    // An absent inner chunk is no damage, even if the fill value has no clear meaning.
+    let mut metadata = array.metadata().clone();
+    metadata.oddities.clear();
+    let state = &array.state.successor(metadata, None)?;
+    let counts = array.grid().chunk_counts();
     let stored = stored_chunks(array)?;
     let count = stored.as_ref().map_or(crate::data::element_count(&counts) as usize, Vec::len);
     let chunk = |nth: usize| {
@@ -79,10 +91,8 @@ fn damaged_chunks(array: &Array, tally: &Tally) -> Result<Vec<Finding>> {
         let (stored, shape) =
             (state.location.store().get(key, ByteRange::ALL, None)?, state.grid.chunk(chunk).shape);
         // Every element goes to the same place, so no result is held.
-        let (mut sink, part) = (
-            Values::zeros(array.data_type().clone(), &[])?,
-            Part::uniform(shape.iter().map(|&length| 0..length)),
-        );
+        let mut sink = Values::zeros(array.data_type().clone(), &[])?;
+        let part = Part::uniform(shape.iter().map(|&length| 0..length));
         let read = stored
             .map(|stored| state.layout.read(Some(&stored.bytes), &shape, &part, sink.cells_mut()));
         read.unwrap_or(Ok(())).map_err(|cause| Error::chunk(key, cause))
@@ -109,59 +119,48 @@ fn damaged_chunks(array: &Array, tally: &Tally) -> Result<Vec<Finding>> {
     Ok(findings.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
-type Nodes = BTreeMap<String, Option<Node>>;
+/// The nodes below `group` that its consolidated metadata does not have as they are stored.
+fn stale_copies(group: &Member, members: &[Member]) -> Result<Vec<Finding>> {
+    let Some(snapshot) = &group.snapshot else { return Ok(Vec::new()) };
+    let folder = group.location.path();
+    let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+    let stored = members.iter().filter(|member| member.is_stored);
+    let live: BTreeMap<_, _> =
+        stored.map(|member| (member.location.path(), &member.node)).collect();
+    let mut paths: BTreeSet<&str> = live.keys().copied().chain(snapshot.paths()).collect();
+    paths.retain(|path| *path != folder && path.starts_with(&prefix));
 
-fn stale_copies(group: &Group, live: &Nodes) -> Result<Vec<Finding>> {
-    let location = group.location();
-    let copy = Group::open(
-        location.clone().with_options(|options| options.use_consolidated = Some(true)),
-    )?;
-    if !copy.uses_consolidated() {
-        return Ok(Vec::new());
+    let mut findings = Vec::new();
+    for path in paths {
+        let copy = snapshot.open(&group.location.join(relative(&group.location, path))?);
+        let is_current = match (live.get(path), &copy) {
+            (Some(Ok(Node::Array(live))), Ok(Some(Node::Array(copy)))) => {
+                live.metadata() == copy.metadata()
+            }
+            (Some(Ok(Node::Group(live))), Ok(Some(Node::Group(copy)))) => {
+                live.attributes() == copy.attributes()
+            }
+            (live, copy) => matches!((live, copy), (Some(Err(_)), Err(_))),
+        };
+        if !is_current {
+            findings.push(Finding { key: path.to_owned(), problem: Problem::StaleConsolidated });
+        }
     }
-    let summary = |node: &Node| {
-        (
-            node.attributes().clone(),
-            if let Node::Array(array) = node { array.metadata().to_json() } else { Json::Null },
-        )
-    };
-    let copies: BTreeMap<_, _> = copy
-        .walk()?
-        .into_iter()
-        .map(|(path, node)| (location.key(&path), node.ok().as_ref().map(summary)))
-        .collect();
-    let is_below = |key: &&String| {
-        *key != location.path()
-            && (location.path().is_empty() || key.starts_with(&format!("{}/", location.path())))
-    };
-    let keys: std::collections::BTreeSet<&String> =
-        live.keys().filter(is_below).chain(copies.keys()).collect();
-    let is_stale = |key: &&String| {
-        live.get(*key).map(|node| node.as_ref().map(summary)).as_ref() != copies.get(*key)
-    };
-    Ok(keys
-        .into_iter()
-        .filter(is_stale)
-        .map(|key| Finding { key: key.clone(), problem: Problem::StaleConsolidated })
-        .collect())
+    Ok(findings)
 }
 
-fn loose_files(root: &Location, nodes: &Nodes) -> Result<Vec<Finding>> {
-    let (store, mut findings) = (root.store(), Vec::new());
-    for (key, _) in store.walk(root.path())? {
-        let mut owners = key.rmatch_indices('/').map(|(at, _)| &key[..at]).chain([""]);
-        let belongs = owners.find_map(|folder| Some((folder, nodes.get(folder)?))).is_some_and(
-            |(folder, node)| match node {
-                _ if document::ALL.iter().any(|name| join(folder, name) == key) => true,
-                Some(Node::Array(array)) => super::chunk_at(array, &key).is_some(),
-                Some(Node::Group(_)) => nodes.contains_key(&key),
-                None => true,
-            },
-        );
-        findings.extend((!belongs).then(|| Finding { key: key.clone(), problem: Problem::Stray }));
+fn extra_keys(member: &Member) -> Result<Vec<Finding>> {
+    if member.node.is_err() && !member.is_group() {
+        return Ok(Vec::new());
     }
-    for name in store.leftover_locks(root.path())? {
-        findings.push(Finding { key: format!("{name}.__lock"), problem: Problem::LeftoverLock });
+    let extras = member.extras()?;
+    let misnamed = member.array().and_then(|array| misnamed_chunks(array, &extras));
+    let mut misnamed = misnamed.filter(|_| !has_hidden_array(&extras));
+    let mut findings = Vec::new();
+    for extra in extras.iter().filter(|extra| extra.kind != ExtraKind::HiddenDocument) {
+        let damage = misnamed.take_if(|_| extra.kind == ExtraKind::Misnamed);
+        let problem = damage.map_or(Problem::Stray, Problem::Damaged);
+        findings.push(Finding { key: member.location.key(&extra.name), problem });
     }
     Ok(findings)
 }

@@ -8,6 +8,7 @@ mod stream;
 
 pub use stream::StreamWriter;
 use zarr_index::{Part, Selection};
+use zarr_meta::OddPart;
 use zarr_shard::{Cells, Workers, try_map};
 
 pub(crate) use self::object::{Object, Writer};
@@ -41,6 +42,7 @@ impl Array {
 impl Writer<'_> {
     fn write(&self, part: &Part, values: Cells) -> Result<()> {
         let (location, grid) = (&self.state.location, &self.state.grid);
+        self.state.require(OddPart::Encoder)?;
         let split = part.split(grid.dimensions())?;
         if split.is_empty() {
             return Ok(());

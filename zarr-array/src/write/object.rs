@@ -5,11 +5,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use zarr_grid::{ChunkSpec, Coordinates};
 use zarr_index::Part;
+use zarr_meta::OddPart;
 use zarr_shard::{Cells, Draft, Outcome, Workers};
 use zarr_store::{ByteRange, Condition, Fetched};
 
 use crate::state::State;
-use crate::{Error, Result, retry};
+use crate::{Error, Result, Values, retry};
 
 pub(crate) struct Writer<'a> {
     pub state: &'a Arc<State>,
@@ -66,6 +67,9 @@ impl Writer<'_> {
                 }
             }
             let seen = store.get(key, ByteRange::ALL, None)?;
+            if !covers_visible {
+                self.check_fill_is_not_needed(object, seen.as_ref())?;
+            }
             let outcome = match encode(seen.as_ref().map(|seen| seen.bytes.clone())) {
                 Err(Error::Chunk { cause, .. })
                     if covers_visible && cause.is_damage() && self.tail_is_unused(object)? =>
@@ -79,6 +83,19 @@ impl Writer<'_> {
             }
             self.commit(object, outcome, Replaces::Seen(seen.as_ref()))
         })
+    }
+
+    /// Under a fill value with no clear meaning, a partial write must not invent the other cells.
+    fn check_fill_is_not_needed(&self, object: &Object, seen: Option<&Fetched>) -> Result<()> {
+        let State { metadata, layout, .. } = &**self.state;
+        if metadata.oddity(OddPart::FillValue).is_none() {
+            return Ok(());
+        }
+        let mut sink = Values::zeros(metadata.data_type.clone(), &[])?;
+        let visible = Part::uniform(object.spec.visible.iter().map(|&length| 0..length));
+        let stored = seen.map(|seen| &seen.bytes[..]);
+        let read = layout.read(stored, &object.spec.shape, &visible, sink.cells_mut());
+        read.map_err(|cause| Error::chunk(&object.key, cause))
     }
 
     /// Makes the part's elements the fill value, if they are not already.

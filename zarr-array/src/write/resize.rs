@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use zarr_index::{Index, Part, Selection};
+use zarr_meta::OddPart;
 use zarr_store::{Condition, Lock};
 
 use super::edges::Beyond;
@@ -29,11 +30,9 @@ impl Turn {
             return Err(Error::UnsafeUpdate { key: location.key(state.document_name()) });
         }
         let lock = location.store().lock(&state.resize_lock())?;
-        Ok(Self {
-            before: state.current()?,
-            workers: Scoped::new(location.options().threads.count()),
-            _lock: lock,
-        })
+        let before = state.current()?;
+        before.check_rewritable()?;
+        Ok(Self { before, workers: Scoped::new(location.options().threads.count()), _lock: lock })
     }
 
     /// Stores the shape and edges of `after`, keeping attributes that were changed meanwhile.
@@ -110,6 +109,9 @@ impl Array {
 /// A shrink or a crashed append leaves values past the end. They go before the end moves.
 fn clear_exposed(turn: &Turn, after: &Arc<State>) -> Result<()> {
     let (location, old_shape) = (&after.location, turn.before.grid.shape());
+    if after.grid.shape().iter().zip(old_shape).any(|(new, old)| new > old) {
+        after.require(OddPart::FillValue)?;
+    }
     let chunks = stored::beyond(after, old_shape)?;
     let writer = Writer { state: after, workers: &turn.workers, appended: None };
     let size =

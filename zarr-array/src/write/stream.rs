@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use zarr_grid::Coordinates;
 use zarr_index::Selection;
+use zarr_meta::OddPart;
 use zarr_shard::{Draft, Outcome};
 use zarr_store::{ByteRange, Fetched};
 
@@ -70,6 +71,8 @@ impl Array {
     pub fn stream(&self, axis: usize) -> Result<StreamWriter> {
         let array = Self { state: Turn::take(&self.state)?.before, ..self.clone() };
         array.check_axis(axis)?;
+        array.state.require(OddPart::Encoder)?;
+        array.state.require(OddPart::FillValue)?;
         Ok(StreamWriter { array, axis, row: None, failed: false })
     }
 }

@@ -33,7 +33,7 @@ fn has_same_objects(source: &Array, target: &Array) -> bool {
 
 /// The memory that moving one object takes, as read and as sent. `None` if it must be decoded.
 pub(super) fn object_cost(source: &Array, target: &Array) -> Result<Option<u64>> {
-    if !source.state.fills_like(&target.state) {
+    if !super::keeps_absent(source, target) {
         return Ok(None);
     }
     let decoded = target.state.layout.decoded_size(&blocks::object_shape(target));

@@ -4,18 +4,21 @@
 //! every reader refuses it.
 
 mod encoded;
+mod plan;
 mod values;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use zarr_meta::{ArrayMetadata, GroupMetadata, Json, ZarrFormat};
-use zarr_store::Condition;
+use zarr_meta::{GroupMetadata, Json, OddPart, ZarrFormat};
+use zarr_store::{ByteRange, Condition};
 
-use super::{Progress, Tally, all_nodes, size_of};
-use crate::create::Documents;
-use crate::document::{self, UNFINISHED_COPY, V3};
-use crate::state::State;
-use crate::{Array, ArrayBuilder, Error, Location, Node, Result};
+use self::plan::{Consolidation, Planned, Planner};
+use super::members::{Member, live_members};
+use super::{Progress, Tally, size_of};
+use crate::document::{self, Documents, UNFINISHED_COPY, V2_CONSOLIDATED, V3};
+use crate::threads::Scoped;
+use crate::{Array, ArrayBuilder, Error, Group, Location, Node, Result, write};
 
 /// How to [`copy`].
 #[non_exhaustive]
@@ -50,127 +53,89 @@ impl Default for CopyOptions<'_> {
     }
 }
 
-/// One node of the copy.
-struct Planned {
-    location: Location,
-    documents: Documents,
-    /// The source, and a handle that writes the copy's chunks before it has a document.
-    arrays: Option<(Array, Array)>,
-    /// What the marker holds, so that a resumed copy is known to be the same.
-    intent: Json,
-}
-
-/// Copies `source` and all below it to `destination`. Every node is checked before anything is
-/// written. Chunks that are absent stay so, and ones whose encoding stays are not decoded,
-/// unless the fill value changes.
+/// Copies `source` and all below it to `destination`: its [`members`](super::members) and the files
+/// beside them. Every node is checked before anything is written. Chunks that are absent stay so,
+/// and ones whose encoding stays are not decoded, unless the fill value changes.
 pub fn copy(
     source: &Node,
     destination: &Location,
     options: &CopyOptions,
     progress: Progress,
 ) -> Result<()> {
+    copy_at(source.location(), destination, options, progress).map(drop)
+}
+
+/// As [`copy`], for a node that need not open. It returns remarks for the user, such as which arrays
+/// have kept their layout because they do not open.
+pub fn copy_at(
+    source: &Location,
+    destination: &Location,
+    options: &CopyOptions,
+    progress: Progress,
+) -> Result<Vec<String>> {
     destination.check_writable()?;
-    if source.location().overlaps(destination) {
-        return Err(Error::Invalid(format!(
-            "{:?} and {:?} overlap",
-            source.location().to_string(),
-            destination.to_string()
-        )));
+    if source.overlaps(destination) {
+        let [source, destination] = [source, destination].map(Location::to_string);
+        return Err(Error::Invalid(format!("{source:?} and {destination:?} overlap")));
     }
     let destination = destination.clone().with_options(|options| options.single_writer = true);
-    let nodes = all_nodes(source)?
-        .into_iter()
-        .map(|(path, node)| plan(node?, destination.join(&path)?, options));
-    let nodes: Vec<Planned> = nodes.collect::<Result<_>>()?;
-    let arrays = nodes.iter().filter_map(|node| node.arrays.as_ref());
-    let tally = Tally::new(
-        progress,
-        arrays.map(|(source, _)| size_of(source)).fold(0, u64::saturating_add),
-    );
+    let members: Vec<Member> =
+        live_members(source)?.into_iter().map(Member::into_sound).collect::<Result<_>>()?;
+    let mut planner = Planner::new(&members, &destination, options);
+    let nodes: Vec<Planned> =
+        members.iter().map(|member| planner.plan(member)).collect::<Result<_>>()?;
+    let sizes = members.iter().filter_map(Member::array).map(size_of);
+    let tally = Tally::new(progress, sizes.fold(0, u64::saturating_add));
 
-    let root = &nodes[0];
-    let is_resumed = root.begin(options)?;
-    root.copy_chunks(options, is_resumed, &tally)?;
-    for node in &nodes[1..] {
-        if !is_resumed || document::fetch_main(&node.location)?.is_none() {
-            node.mark()?;
-        } else if !node.is_marked()? {
-            tally.add(node.arrays.as_ref().map_or(0, |(source, _)| size_of(source)));
+    let is_resumed = begin(&nodes, options)?;
+    let mut unfinished_groups = Vec::new();
+    for (nth, node) in nodes.iter().enumerate() {
+        if nth > 0 && !node.claim(is_resumed)? {
+            tally.add(node.source.array().map_or(0, size_of));
             continue;
         }
         node.copy_chunks(options, is_resumed, &tally)?;
-        node.finish()?;
-    }
-    root.finish()?;
-    match Node::open(
-        source.location().clone().with_options(|options| options.use_consolidated = Some(true)),
-    )? {
-        Node::Group(group) if group.uses_consolidated() => {
-            crate::Group::open(destination)?.consolidate()
+        node.copy_files(options)?;
+        if node.source.is_group() {
+            unfinished_groups.push(node);
+        } else {
+            node.finish()?;
         }
-        _ => Ok(()),
     }
+    unfinished_groups.into_iter().rev().try_for_each(Planned::finish)?;
+    Ok(planner.remarks)
 }
 
-fn plan(source: Node, location: Location, options: &CopyOptions) -> Result<Planned> {
-    let from = Json::from(source.location().identity());
-    let (documents, arrays, document) = match source {
-        Node::Group(group) => {
-            let mut metadata =
-                GroupMetadata::new(options.zarr_format.unwrap_or(group.metadata().zarr_format));
-            metadata.attributes = group.attributes().clone();
-            if metadata.zarr_format == group.metadata().zarr_format {
-                metadata.extensions = group.metadata().extensions.clone();
-            }
-            (Documents::of_group(&location, &metadata)?, None, metadata.to_json())
+/// Claims the root of the copy, and says whether an earlier one is being resumed.
+fn begin(nodes: &[Planned], options: &CopyOptions) -> Result<bool> {
+    let root = &nodes[0];
+    let location = &root.location;
+    if options.resume && root.is_marked()? {
+        return Ok(true);
+    }
+    let stored = document::read(location, V3).ok().flatten();
+    if !options.overwrite && stored.is_some_and(|stored| stored.get(UNFINISHED_COPY).is_some()) {
+        return Err(Error::UnfinishedCopy { location: location.to_string() });
+    }
+    root.documents.prepare(location, options.overwrite)?;
+    let files = nodes.iter().flat_map(|node| node.files.iter().map(|name| node.location.key(name)));
+    let files: HashSet<String> = files.collect();
+    // Nodes below a folder that is no node would become members of the copy.
+    let is_in_the_way = |key: &str| {
+        if files.contains(key) {
+            return !options.overwrite;
         }
-        Node::Array(array) => {
-            let mut state = State::new(&location, new_metadata(&array, &location, options)?, None)?;
-            let document = state.metadata.to_json();
-            let documents = Documents::new(
-                &location,
-                state.document_name(),
-                &document,
-                &state.metadata.attributes,
-            )?;
-            state.is_unannounced = true;
-            let target = Array::from_state(state);
-            if encoded::object_cost(&array, &target)?.is_none_or(|cost| cost > options.memory) {
-                values::check_memory(&array, &target, options.memory)?;
-            }
-            (documents, Some((array, target)), document)
-        }
+        document::ALL.iter().any(|name| key.ends_with(name))
     };
-    let intent =
-        Json::object([("must_understand", true.into()), ("source", from), ("metadata", document)]);
-    Ok(Planned { location, documents, arrays, intent })
+    let present = location.store().walk(location.path())?;
+    if let Some((key, _)) = present.iter().find(|(key, _)| is_in_the_way(key)) {
+        let problem = format!("it holds {key:?}");
+        return Err(Error::Occupied { location: location.to_string(), problem });
+    }
+    root.mark().map(|()| false)
 }
 
-fn new_metadata(
-    array: &Array,
-    location: &Location,
-    options: &CopyOptions,
-) -> Result<ArrayMetadata> {
-    let format = options.zarr_format.unwrap_or(array.metadata().zarr_format());
-    if options.layout.is_none() && format == array.metadata().zarr_format() {
-        return Ok(array.metadata().clone());
-    }
-    let builder = ArrayBuilder::like(array.metadata(), format)?;
-    let builder = options.layout.iter().fold(builder, |builder, change| change(array, builder));
-    let named =
-        |error| Error::Invalid(format!("cannot copy {:?}: {error}", array.location().to_string()));
-    let mut metadata = builder.metadata(location, format).map_err(named)?;
-    let source = array.metadata();
-    if (&metadata.shape, &metadata.data_type) != (&source.shape, &source.data_type) {
-        return Err(Error::Invalid("a copy keeps the shape and the data type".into()));
-    }
-    if format == source.zarr_format() {
-        metadata.extensions = source.extensions.clone();
-    }
-    Ok(metadata)
-}
-
-impl Planned {
+impl Planned<'_> {
     fn marker(&self) -> Json {
         let mut marker = GroupMetadata::default();
         marker.extensions.insert(UNFINISHED_COPY.into(), self.intent.clone());
@@ -191,43 +156,27 @@ impl Planned {
         }
     }
 
-    /// Claims the root of the copy, and says whether an earlier one is being resumed.
-    fn begin(&self, options: &CopyOptions) -> Result<bool> {
-        if options.resume && self.is_marked()? {
-            return Ok(true);
+    /// Marks the node as unfinished. False if the copy that is being resumed has finished it.
+    fn claim(&self, is_resumed: bool) -> Result<bool> {
+        if is_resumed && Documents::fetch_main(&self.location)?.is_some() {
+            return self.is_marked();
         }
-        let stored = document::read(&self.location, V3).ok().flatten();
-        if !options.overwrite && stored.is_some_and(|stored| stored.get(UNFINISHED_COPY).is_some())
-        {
-            return Err(Error::UnfinishedCopy { location: self.location.to_string() });
-        }
-        self.documents.prepare(&self.location, options.overwrite)?;
-        // Nodes below a folder that is no node would become members of the copy.
-        let store = self.location.store();
-        if let Some((key, _)) = store
-            .walk(self.location.path())?
-            .into_iter()
-            .find(|(key, _)| document::ALL.iter().any(|name| key.ends_with(name)))
-        {
-            return Err(Error::Occupied {
-                location: self.location.to_string(),
-                problem: format!("it holds {key:?}"),
-            });
-        }
-        self.mark().map(|()| false)
+        self.mark().map(|()| true)
     }
 
     fn mark(&self) -> Result<()> {
         document::put(
             &self.location,
             V3,
-            &document::encode(&self.location, V3, &self.marker())?,
+            document::encode(&self.location, V3, &self.marker())?,
             Condition::Always,
         )
     }
 
     fn copy_chunks(&self, options: &CopyOptions, is_resumed: bool, tally: &Tally) -> Result<()> {
-        let Some((source, target)) = &self.arrays else { return Ok(()) };
+        let (Some(source), Some(target)) = (self.source.array(), &self.target) else {
+            return Ok(());
+        };
         let job = Job { source, target, options, is_resumed, tally, weight: size_of(source) };
         match encoded::object_cost(source, target)?.filter(|&cost| cost <= options.memory) {
             Some(cost) => job.move_encoded(cost),
@@ -235,9 +184,44 @@ impl Planned {
         }
     }
 
-    fn finish(&self) -> Result<()> {
-        self.documents.replace_marker(&self.location)
+    /// Hidden documents go last, so that they announce no chunk that is not there yet.
+    fn copy_files(&self, options: &CopyOptions) -> Result<()> {
+        let (documents, files): (Vec<_>, Vec<_>) =
+            self.files.iter().partition(|name| document::ALL.contains(&name.as_str()));
+        // Their sizes are not known, so each is reckoned at a share of the memory.
+        let size = options.memory / 8;
+        let workers = Scoped::new(self.location.options().threads.count());
+        write::for_each_object(&self.location, &workers, files.len(), size, |nth| {
+            self.copy_file(files[nth])
+        })?;
+        documents.into_iter().try_for_each(|name| self.copy_file(name))
     }
+
+    fn copy_file(&self, name: &str) -> Result<()> {
+        let source = &self.source.location;
+        let key = source.key(name);
+        let fetched = source.store().get(&key, ByteRange::ALL, None)?;
+        let bytes = fetched.ok_or_else(|| super::unreadable(&key))?.bytes;
+        document::put(&self.location, name, bytes, Condition::Always)
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.documents.replace_marker(&self.location)?;
+        match self.consolidation {
+            Consolidation::Renewed => Group::open(&self.location)?.consolidate(),
+            Consolidation::AsItIs if self.documents.name != V3 => self.copy_file(V2_CONSOLIDATED),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether a chunk that is absent in `source` reads the same, bit for bit and to every reader, if it
+/// is absent in `target`.
+fn keeps_absent(source: &Array, target: &Array) -> bool {
+    let (from, to) = (source.metadata(), target.metadata());
+    from.fill_element() == to.fill_element()
+        && from.oddity(OddPart::FillValue) == to.oddity(OddPart::FillValue)
+        && (to.fill_value.is_some() || from.fill_value.is_none())
 }
 
 /// The chunks of one array.
@@ -254,7 +238,7 @@ struct Job<'a> {
 
 impl Job<'_> {
     /// The objects that an interrupted copy has stored. Each was stored in one step.
-    fn already_stored(&self) -> Result<std::collections::HashSet<zarr_grid::Coordinates>> {
+    fn already_stored(&self) -> Result<HashSet<zarr_grid::Coordinates>> {
         let stored = if self.is_resumed { super::stored_chunks(self.target)? } else { None };
         Ok(stored.into_iter().flatten().map(|(chunk, _)| chunk).collect())
     }

@@ -136,6 +136,7 @@ impl Job<'_> {
         );
         let mut metadata = metadata.map_err(|error| Error::Invalid(error.to_string()))?;
         metadata.fill_value = Some(like.fill_element());
+        metadata.exact_fill = true;
         Array::create_with(location, metadata)
     }
 
@@ -145,8 +146,7 @@ impl Job<'_> {
         grid: &zarr_grid::ChunkGrid,
         once_read: &(dyn Fn(&[Range<u64>]) -> Result<()> + Sync),
     ) -> Result<()> {
-        let keeps_absent = self.source.state.fills_like(&self.target.state);
-        let wanted = if keeps_absent {
+        let wanted = if super::keeps_absent(self.source, self.target) {
             blocks::occupied(grid, &[self.source])?
         } else {
             blocks::every(grid)?

@@ -1,8 +1,12 @@
 //! Reads and writes the JSON documents of a node, in either format.
 
-use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, ZarrFormat};
+mod salvage;
+mod stored;
+
+use zarr_meta::{Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{ByteRange, Condition, Fetched};
 
+pub(crate) use self::stored::{Documents, Metadata};
 use crate::{Error, Location, Result, retry};
 
 pub(crate) const V3: &str = "zarr.json";
@@ -24,12 +28,6 @@ pub(crate) fn group_document(format: ZarrFormat) -> &'static str {
     if format == ZarrFormat::V2 { V2_GROUP } else { V3 }
 }
 
-#[allow(clippy::large_enum_variant, reason = "it is taken apart at once")]
-pub(crate) enum Metadata {
-    Array(ArrayMetadata),
-    Group(GroupMetadata),
-}
-
 pub(crate) fn invalid(location: &Location, name: &str) -> impl Fn(zarr_meta::Error) -> Error {
     move |cause| Error::Metadata { key: location.key(name), cause }
 }
@@ -47,48 +45,11 @@ pub(crate) fn read(location: &Location, name: &str) -> Result<Option<Json>> {
     fetch(location, name)?.map(|fetched| parse(location, name, &fetched)).transpose()
 }
 
-/// The name and bytes of the document that makes the location a node.
-pub(crate) fn fetch_main(location: &Location) -> Result<Option<(&'static str, Fetched)>> {
-    MAIN.into_iter()
-        .find_map(|name| fetch(location, name).map(|found| Some(name).zip(found)).transpose())
-        .transpose()
-}
-
-/// Makes sense of the main document `name`. Only v2 calls `attributes`.
-pub(crate) fn interpret(
-    location: &Location,
-    name: &str,
-    document: Json,
-    attributes: impl FnOnce() -> Result<Option<Json>>,
-) -> Result<Metadata> {
-    if document.get(UNFINISHED_COPY).is_some() {
-        return Err(Error::UnfinishedCopy { location: location.to_string() });
-    }
-    let metadata = match name {
-        V2_ARRAY => ArrayMetadata::from_v2(document, v2_attributes(location, attributes()?)?)
-            .map(Metadata::Array),
-        V2_GROUP => GroupMetadata::from_v2(document, v2_attributes(location, attributes()?)?)
-            .map(Metadata::Group),
-        _ if is_group(name, &document) => GroupMetadata::from_v3(document).map(Metadata::Group),
-        _ => ArrayMetadata::from_v3(document).map(Metadata::Array),
-    };
-    metadata.map_err(invalid(location, name))
-}
-
-pub(crate) fn is_group(name: &str, document: &Json) -> bool {
-    name == V2_GROUP
-        || (name == V3 && document.get("node_type").and_then(Json::as_str) == Some("group"))
-}
-
-pub(crate) fn v2_attributes(location: &Location, document: Option<Json>) -> Result<JsonObject> {
-    match document {
-        None | Some(Json::Null) => Ok(JsonObject::new()),
-        Some(Json::Object(attributes)) => Ok(*attributes),
-        Some(other) => Err(invalid(location, V2_ATTRIBUTES)(zarr_meta::Error::Invalid {
-            field: String::new(),
-            problem: format!("expected an object, found {}", other.excerpt()),
-        })),
-    }
+/// The attributes in the stored text of `.zattrs`.
+fn v2_attributes(text: &[u8]) -> Result<JsonObject, Oddity> {
+    let attributes = Json::parse(text).and_then(Json::into_attributes);
+    attributes
+        .map_err(|error| Oddity::new(OddPart::Attributes, format!("{V2_ATTRIBUTES:?}: {error}")))
 }
 
 /// The stored text of a document. One that could not be read back is refused.
@@ -103,12 +64,17 @@ pub(crate) fn encode(location: &Location, name: &str, document: &Json) -> Result
     Ok(text)
 }
 
-pub(crate) fn put(location: &Location, name: &str, text: &str, condition: Condition) -> Result<()> {
-    Ok(location.store().put(&location.key(name), &[text.as_bytes()], condition)?)
+pub(crate) fn put(
+    location: &Location,
+    name: &str,
+    text: impl AsRef<[u8]>,
+    condition: Condition,
+) -> Result<()> {
+    Ok(location.store().put(&location.key(name), &[text.as_ref()], condition)?)
 }
 
 /// Replaces a document with what `change` makes of its current state, unless that is `None`.
-/// `change` runs again if another writer comes in between.
+/// `change` runs again if another writer comes in between. What does not parse is never replaced.
 pub(crate) fn update(
     location: &Location,
     name: &str,
@@ -120,7 +86,7 @@ pub(crate) fn update(
         let current = seen.as_ref().map(|seen| parse(location, name, seen)).transpose()?;
         let Some(document) = change(current)? else { return Ok(()) };
         let condition = retry::unchanged(location, &location.key(name), seen.as_ref())?;
-        put(location, name, &encode(location, name, &document)?, condition)
+        put(location, name, encode(location, name, &document)?, condition)
     })
 }
 
@@ -131,7 +97,8 @@ pub(crate) fn update_v2_attributes(
 ) -> Result<JsonObject> {
     let mut attributes = JsonObject::new();
     update(location, V2_ATTRIBUTES, |current| {
-        attributes = v2_attributes(location, current)?;
+        let stored = current.unwrap_or_default().into_attributes();
+        attributes = stored.map_err(invalid(location, V2_ATTRIBUTES))?;
         change(&mut attributes);
         Ok(Some(attributes.clone().into()))
     })?;

@@ -1,0 +1,143 @@
+//! The documents of one node, as bytes, and what they mean.
+
+use bytes::Bytes;
+use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
+
+use super::{UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3, salvage};
+use crate::{Error, Location, Result};
+
+/// The stored text of a node.
+#[derive(Debug, Clone)]
+pub(crate) struct Documents {
+    /// The name of the main document.
+    pub name: &'static str,
+    pub main: Bytes,
+    /// `.zattrs`, or why it was not fetched.
+    pub v2_attributes: Option<Result<Bytes, Oddity>>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "it is taken apart at once")]
+pub(crate) enum Metadata {
+    Array(ArrayMetadata),
+    Group(GroupMetadata),
+}
+
+impl Documents {
+    pub fn new(
+        location: &Location,
+        name: &'static str,
+        main: &Json,
+        attributes: &JsonObject,
+    ) -> Result<Self> {
+        let mut documents = Self::of_main(name, super::encode(location, name, main)?.into());
+        if name != V3 {
+            let text = super::encode(location, V2_ATTRIBUTES, &attributes.clone().into())?;
+            documents.v2_attributes = Some(Ok(text.into()));
+        }
+        Ok(documents)
+    }
+
+    pub fn of_group(location: &Location, group: &GroupMetadata) -> Result<Self> {
+        let name = super::group_document(group.zarr_format);
+        Self::new(location, name, &group.to_json(), &group.attributes)
+    }
+
+    pub fn of_main(name: &'static str, main: Bytes) -> Self {
+        Self { name, main, v2_attributes: None }
+    }
+
+    /// Leaves `.zattrs` out.
+    pub fn fetch_main(location: &Location) -> Result<Option<Self>> {
+        for name in super::MAIN {
+            if let Some(fetched) = super::fetch(location, name)? {
+                return Ok(Some(Self::of_main(name, fetched.bytes)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn fetch(location: &Location) -> Result<Option<Self>> {
+        let Some(mut documents) = Self::fetch_main(location)? else { return Ok(None) };
+        if documents.name != V3 {
+            documents.v2_attributes = match super::fetch(location, V2_ATTRIBUTES) {
+                Err(error @ Error::Store(zarr_store::Error::TooLarge { .. })) => {
+                    Some(Err(Oddity::new(OddPart::Attributes, error)))
+                }
+                fetched => fetched?.map(|fetched| Ok(fetched.bytes)),
+            };
+        }
+        Ok(Some(documents))
+    }
+
+    pub fn zarr_format(&self) -> ZarrFormat {
+        if self.name == V3 { ZarrFormat::V3 } else { ZarrFormat::V2 }
+    }
+
+    /// The main document, and the fields of it that do not parse.
+    pub fn parse(&self, location: &Location) -> Result<(Json, Vec<Oddity>)> {
+        match Json::parse(&self.main) {
+            Ok(document) => Ok((document, Vec::new())),
+            Err(error) => {
+                salvage::salvage(&self.main).ok_or(super::invalid(location, self.name)(error))
+            }
+        }
+    }
+
+    /// The main document, if all of it parses.
+    pub fn parse_whole(&self, location: &Location) -> Result<Json> {
+        Json::parse(&self.main).map_err(super::invalid(location, self.name))
+    }
+
+    pub fn is_group(&self, location: &Location) -> Result<bool> {
+        Ok(self.name == V2_GROUP || (self.name == V3 && says_group(&self.parse(location)?.0)))
+    }
+
+    /// The contents of `.zattrs`.
+    pub fn parse_v2_attributes(&self) -> Result<JsonObject, Oddity> {
+        match &self.v2_attributes {
+            Some(text) => super::v2_attributes(&text.clone()?),
+            None => Ok(JsonObject::new()),
+        }
+    }
+
+    pub fn interpret(&self, location: &Location) -> Result<Metadata> {
+        Metadata::new(location, self.name, self.parse(location)?, self.parse_v2_attributes())
+    }
+}
+
+fn says_group(document: &Json) -> bool {
+    document.get("node_type").and_then(Json::as_str) == Some("group")
+}
+
+impl Metadata {
+    /// Makes sense of the main document `name`, given with the fields of it that do not parse.
+    pub fn new(
+        location: &Location,
+        name: &str,
+        (document, mut unparsed): (Json, Vec<Oddity>),
+        v2_attributes: Result<JsonObject, Oddity>,
+    ) -> Result<Self> {
+        if document.get(UNFINISHED_COPY).is_some() {
+            return Err(Error::UnfinishedCopy { location: location.to_string() });
+        }
+        let attributes = v2_attributes.unwrap_or_else(|oddity| {
+            unparsed.push(oddity);
+            JsonObject::new()
+        });
+        let metadata = match name {
+            V2_ARRAY => ArrayMetadata::from_v2(document, attributes).map(Self::Array),
+            V2_GROUP => GroupMetadata::from_v2(document, attributes).map(Self::Group),
+            _ if says_group(&document) => GroupMetadata::from_v3(document).map(Self::Group),
+            _ => ArrayMetadata::from_v3(document).map(Self::Array),
+        };
+        let mut metadata = metadata.map_err(super::invalid(location, name))?;
+        let oddities = match &mut metadata {
+            Self::Array(array) => &mut array.oddities,
+            Self::Group(group) => &mut group.oddities,
+        };
+        // These speak of the stand-in, and not of what is stored.
+        oddities.retain(|oddity| unparsed.iter().all(|real| real.part != oddity.part));
+        oddities.extend(unparsed);
+        Ok(metadata)
+    }
+}

@@ -1,0 +1,254 @@
+//! Decides what becomes of each node of a copy, and refuses one that would lose something.
+
+use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, ZarrFormat};
+
+use super::{CopyOptions, encoded, values};
+use crate::document::Documents;
+use crate::state::State;
+use crate::tools::members::{ExtraKind, Member, has_hidden_array, misnamed_chunks};
+use crate::{Array, ArrayBuilder, Error, Group, Location, Node, Result, xarray};
+
+/// One node of the copy.
+pub(super) struct Planned<'a> {
+    pub source: &'a Member,
+    pub location: Location,
+    pub documents: Documents,
+    /// A handle that writes the copy's chunks before it has a document.
+    pub target: Option<Array>,
+    /// The keys that are copied as they are, relative to the node.
+    pub files: Vec<String>,
+    pub consolidation: Consolidation,
+    /// What the marker holds, so that a resumed copy is known to be the same.
+    pub intent: Json,
+}
+
+/// What becomes of a group's consolidated metadata.
+pub(super) enum Consolidation {
+    None,
+    Renewed,
+    /// It, or something that it describes, does not parse.
+    AsItIs,
+}
+
+pub(super) struct Planner<'a> {
+    members: &'a [Member],
+    destination: &'a Location,
+    options: &'a CopyOptions<'a>,
+    /// No node changes its format or layout.
+    is_plain: bool,
+    pub remarks: Vec<String>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(members: &'a [Member], destination: &'a Location, options: &'a CopyOptions) -> Self {
+        let mut formats =
+            members.iter().flat_map(|member| &member.documents).map(Documents::zarr_format);
+        let is_plain = options.layout.is_none()
+            && options.zarr_format.is_none_or(|wanted| formats.all(|format| format == wanted));
+        Self { members, destination, options, is_plain, remarks: Vec::new() }
+    }
+
+    pub fn plan(&mut self, source: &'a Member) -> Result<Planned<'a>> {
+        let location = self.destination.join(&source.path)?;
+        let stored = source.documents.as_ref().expect("a sound member has documents");
+        if let Some(Err(oddity)) = &stored.v2_attributes {
+            return Err(Error::odd(&source.location, oddity));
+        }
+        let format = self.options.zarr_format.unwrap_or(stored.zarr_format());
+        let (documents, target) = match &source.node {
+            Ok(Node::Array(array)) => {
+                let (documents, target) = self.array(array, stored, &location, format)?;
+                (documents, Some(target))
+            }
+            Ok(Node::Group(group)) => (self.group(group, stored, &location, format)?, None),
+            Err(error) => (self.foreign(source, error, stored, format)?, None),
+        };
+        let intent = Json::object([
+            ("must_understand", true.into()),
+            ("source", source.location.identity().into()),
+            ("metadata", documents.parse(&location)?.0),
+        ]);
+        let files = self.files(source)?;
+        let consolidation = self.consolidation(source)?;
+        Ok(Planned { source, location, documents, target, files, consolidation, intent })
+    }
+
+    fn remark(&mut self, location: &Location, text: impl std::fmt::Display) {
+        self.remarks.push(format!("{:?}: {text}", location.to_string()));
+    }
+
+    fn remark_on_extensions(&mut self, location: &Location, extensions: &JsonObject) {
+        if !extensions.is_empty() {
+            let names = Vec::from_iter(extensions.keys());
+            self.remark(
+                location,
+                format!("the fields {names:?} have no place in the other format"),
+            );
+        }
+    }
+
+    /// A node that does not open can only be copied as it is.
+    fn foreign(
+        &mut self,
+        source: &Member,
+        error: &Error,
+        stored: &Documents,
+        format: ZarrFormat,
+    ) -> Result<Documents> {
+        let is_alone = source.path.is_empty() && !source.is_group();
+        if format != stored.zarr_format() || (is_alone && !self.is_plain) {
+            return Err(cannot_copy(
+                &source.location,
+                format!("{error}, so it can only be copied as it is"),
+            ));
+        }
+        if !self.is_plain && !source.is_group() {
+            self.remark(&source.location, format!("it is copied as it is, because of {error}"));
+        }
+        Ok(stored.clone())
+    }
+
+    fn group(
+        &mut self,
+        group: &Group,
+        stored: &Documents,
+        location: &Location,
+        format: ZarrFormat,
+    ) -> Result<Documents> {
+        let mut metadata = group.metadata().clone();
+        if format == metadata.zarr_format && (self.is_plain || metadata.consolidated.is_none()) {
+            return Ok(stored.clone());
+        }
+        Error::refuse(group.location(), metadata.oddities.first())?;
+        if format != metadata.zarr_format {
+            self.remark_on_extensions(group.location(), &metadata.extensions);
+            metadata = GroupMetadata::new(format);
+            metadata.attributes = group.attributes().clone();
+        }
+        metadata.consolidated = None;
+        Documents::of_group(location, &metadata)
+    }
+
+    fn array(
+        &mut self,
+        array: &Array,
+        stored: &Documents,
+        location: &Location,
+        format: ZarrFormat,
+    ) -> Result<(Documents, Array)> {
+        let source = array.metadata();
+        let mut metadata =
+            State::new(location, self.new_metadata(array, location, format)?, None)?.metadata;
+        let mut documents = stored.clone();
+        if metadata != *source {
+            if format == source.zarr_format() {
+                array.state.check_rewritable()?;
+            }
+            let name = crate::document::array_document(format);
+            documents = Documents::new(location, name, &metadata.to_json(), &metadata.attributes)?;
+        }
+        if format != source.zarr_format() {
+            self.remark_on_extensions(array.location(), &source.extensions);
+            if format == ZarrFormat::V3 && xarray::loses_mask_in_v3(source) {
+                self.remark(
+                    array.location(),
+                    "in v3, xarray cannot take its fill value for missing",
+                );
+            }
+        } else if metadata.attributes == source.attributes {
+            documents.v2_attributes = stored.v2_attributes.clone();
+        } else {
+            array.state.require(OddPart::Attributes)?;
+        }
+
+        // A chunk is left out only if it would read back with the same bits. Under a null fill
+        // value, readers differ on an absent one.
+        metadata.exact_fill = true;
+        let has_null_fill = metadata.fill_value.is_none() && format == ZarrFormat::V2;
+        let location =
+            location.clone().with_options(|options| options.write_empty_chunks |= has_null_fill);
+        let mut state = State::new(&location, metadata, None)?;
+        state.is_unannounced = true;
+        let target = Array::from_state(state);
+        if encoded::object_cost(array, &target)?.is_none_or(|cost| cost > self.options.memory) {
+            target.state.require(OddPart::Encoder)?;
+            values::check_memory(array, &target, self.options.memory)?;
+        }
+        Ok((documents, target))
+    }
+
+    fn new_metadata(
+        &self,
+        array: &Array,
+        location: &Location,
+        format: ZarrFormat,
+    ) -> Result<ArrayMetadata> {
+        let source = array.metadata();
+        if self.options.layout.is_none() && format == source.zarr_format() {
+            return Ok(source.clone());
+        }
+        let named = |error| cannot_copy(array.location(), error);
+        let mut builder = ArrayBuilder::like(source, format).map_err(named)?;
+        if let Some(change) = self.options.layout {
+            builder = change(array, builder);
+        }
+        let metadata = builder.metadata(location, format).map_err(named)?;
+        if (&metadata.shape, &metadata.data_type) != (&source.shape, &source.data_type) {
+            return Err(Error::Invalid("a copy keeps the shape and the data type".into()));
+        }
+        Ok(metadata)
+    }
+
+    fn files(&mut self, source: &Member) -> Result<Vec<String>> {
+        let extras = source.extras()?;
+        if let Some(error) = source.array().and_then(|array| misnamed_chunks(array, &extras))
+            && !(self.is_plain && has_hidden_array(&extras))
+        {
+            return Err(error);
+        }
+        let mut files = Vec::new();
+        let mut outside = 0;
+        for extra in extras {
+            match extra.kind {
+                ExtraKind::Outside => outside += 1,
+                ExtraKind::HiddenDocument if !self.is_plain => self.remark(
+                    &source.location,
+                    format!("{:?} is left out, since it would not describe the copy", extra.name),
+                ),
+                _ => files.push(extra.name),
+            }
+        }
+        if outside > 0 {
+            self.remark(
+                &source.location,
+                format!("{outside} chunks outside its shape are left out"),
+            );
+        }
+        Ok(files)
+    }
+
+    fn consolidation(&self, group: &Member) -> Result<Consolidation> {
+        if group.snapshot.is_none() && !group.is_odd_in(OddPart::Consolidated) {
+            return Ok(Consolidation::None);
+        }
+        let prefix = format!("{}/", group.path);
+        let is_within = |member: &&Member| {
+            group.path.is_empty() || member.path == group.path || member.path.starts_with(&prefix)
+        };
+        match self.members.iter().filter(is_within).find(|member| !member.can_be_consolidated()) {
+            None => Ok(Consolidation::Renewed),
+            Some(_) if self.is_plain => Ok(Consolidation::AsItIs),
+            Some(member) => Err(cannot_copy(
+                &group.location,
+                format!(
+                    "its consolidated metadata cannot be made anew, because metadata of {:?} does not parse",
+                    member.location.to_string()
+                ),
+            )),
+        }
+    }
+}
+
+fn cannot_copy(location: &Location, cause: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("cannot copy {:?}: {cause}", location.to_string()))
+}
