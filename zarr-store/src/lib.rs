@@ -25,32 +25,34 @@ mod http;
 mod key;
 mod local;
 mod memory;
-mod open;
-mod per_process;
 #[cfg(any(feature = "http", feature = "object-store"))]
-mod runtime;
+mod net;
+mod open;
+mod options;
+mod per_process;
 mod store;
 pub mod suite;
 #[cfg(feature = "zip")]
 mod zip;
 
+#[cfg(feature = "http")]
+pub use self::http::HttpStore;
 #[cfg(feature = "zip")]
 pub use self::zip::{ZipStore, ZipWriter};
 pub use bytes::Bytes;
 pub use counting::{CountingStore, Counts};
-#[cfg(feature = "http")]
-pub use http::HttpStore;
 pub use key::check_key;
 pub use local::LocalStore;
 pub use memory::MemoryStore;
-pub use open::{StoreOptions, open};
+pub use open::open;
+pub use options::StoreOptions;
 pub use store::{
     ByteRange, Capabilities, Condition, Fetched, Listing, Lock, PendingGet, Store, Version,
 };
 #[cfg(feature = "object-store")]
 pub use {bucket::BucketStore, object_store};
 #[doc(hidden)]
-pub use {key::join, open::redact, per_process::PerProcess};
+pub use {key::join, open::is_archive_name, open::redact, per_process::PerProcess};
 
 /// Why a store could not do what it was asked. A missing key is not an error.
 #[derive(Debug, thiserror::Error)]
@@ -74,14 +76,18 @@ pub enum Error {
     Open { location: String, problem: String },
     /// The server answered 403.
     #[error(
-        "access to {key:?} is forbidden (403). Check the credentials. A bucket that may not be listed also answers \
-         403 for a key that does not exist; if that is so here, set the option `forbidden_is_missing`"
+        "access to {key:?} is forbidden (403). {ACCESS_HINT} A bucket that may not be listed also \
+         answers 403 for a key that does not exist; if that is so here, set `forbidden_is_missing`"
     )]
     Forbidden { key: String },
     /// The disk, the network or the server failed.
     #[error("cannot {action} {key:?}: {cause}")]
     Io { action: &'static str, key: String, cause: std::io::Error },
 }
+
+const ACCESS_HINT: &str = "Check the credentials, or try an option: `anonymous` for a public \
+    bucket, `profile` for other AWS keys, `request_payer` where the requester pays, or `headers` \
+    for a token.";
 
 impl Error {
     /// What a store that is [`read_only`](Capabilities::read_only) answers to a write.

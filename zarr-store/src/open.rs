@@ -2,55 +2,14 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use crate::{Error, LocalStore, Result, Store};
-
-/// How [`open`] sets a store up. Each option applies to the stores that have the notion.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct StoreOptions {
-    /// Local writes reach the disk before they return. See [`LocalStore::durable`].
-    pub durable: bool,
-    /// Requests to a bucket are not signed, and no credentials are looked for.
-    pub anonymous: bool,
-    /// A 403 for a read counts as a missing key. A chunk that is really forbidden then reads as
-    /// the fill value.
-    pub forbidden_is_missing: bool,
-    /// How often a request is repeated after a 5xx, a timeout or a broken connection. Default 5.
-    pub retries: u32,
-    /// How long a request may go without progress. Default 30 seconds.
-    pub timeout: Duration,
-    /// Settings for `object_store`, such as `("aws_endpoint", ...)`. They take precedence over
-    /// its environment variables.
-    pub settings: Vec<(String, String)>,
-}
-
-impl Default for StoreOptions {
-    fn default() -> Self {
-        Self {
-            durable: false,
-            anonymous: false,
-            forbidden_is_missing: false,
-            retries: 5,
-            timeout: Duration::from_secs(30),
-            settings: Vec::new(),
-        }
-    }
-}
-
-/// Leaves the settings out, since they may hold secrets.
-impl std::fmt::Debug for StoreOptions {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.debug_struct("StoreOptions").finish_non_exhaustive()
-    }
-}
+use crate::{ByteRange, Error, Listing, LocalStore, Result, Store, StoreOptions, join};
 
 /// The store at a path or URL, and the folder within it that the rest of the location names.
 ///
 /// URLs may be `s3://`, `gs://`, `az://`, `http://`, `https://` or `file://`. A name that ends in
-/// `.zip` is opened as an archive for reading, and what follows it is a folder in the archive.
-/// Anything else is a local path.
+/// `.zip` or `.ozx` is opened as an archive for reading, and what follows it is a folder in the
+/// archive. Anything else is a local path.
 pub fn open(
     location: impl AsRef<Path>,
     options: &StoreOptions,
@@ -74,13 +33,31 @@ pub fn open(
     let query_at = if scheme.starts_with("http") { rest.find(['?', '#']) } else { None };
     let (rest, query) = rest.split_at(query_at.unwrap_or(rest.len()));
     let names: Vec<&str> = rest.trim_end_matches('/').split('/').collect();
-    let archive =
-        names.iter().skip(1).position(|name| is_zip_name(Path::new(name))).map(|at| at + 1);
-    let root = names[..archive.unwrap_or(names.len())].join("/");
-    let store = open_remote(&scheme, &root, query, options).map_err(failed)?;
-    match archive {
-        Some(at) => Ok((open_zip(store, names[at]).map_err(failed)??, names[at + 1..].join("/"))),
-        None => Ok((store, String::new())),
+    let open_folder = |names: &[&str]| open_remote(&scheme, &names.join("/"), query, options);
+    let Some(at) = (1..names.len()).find(|&at| is_archive_name(Path::new(names[at]))) else {
+        return Ok((open_folder(&names).map_err(failed)?, String::new()));
+    };
+    let above = open_folder(&names[..at]).map_err(failed)?;
+    match open_zip(above.clone(), names[at]).map_err(failed)? {
+        Ok(archive) => Ok((archive, names[at + 1..].join("/"))),
+        Err(error) if is_missing(&error) && is_folder(&*above, names[at]) => {
+            Ok((open_folder(&names).map_err(failed)?, String::new()))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn is_missing(error: &Error) -> bool {
+    matches!(error, Error::Io { cause, .. } if cause.kind() == std::io::ErrorKind::NotFound)
+}
+
+/// Whether a name like an archive's belongs to a folder, as when one was unpacked under it.
+fn is_folder(store: &dyn Store, name: &str) -> bool {
+    match store.list(name) {
+        Ok(listing) => listing != Listing::default(),
+        Err(_) => ["zarr.json", ".zgroup", ".zarray"].iter().any(|document| {
+            matches!(store.get(&join(name, document), ByteRange::NONE, None), Ok(Some(_)))
+        }),
     }
 }
 
@@ -93,15 +70,18 @@ fn split_scheme(text: &str) -> Option<(&str, &str)> {
     })
 }
 
-fn is_zip_name(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+/// Whether the name ends as a zip archive's does. `.ozx` is OME-Zarr's name for one.
+pub fn is_archive_name(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|end| ["zip", "ozx"].iter().any(|zip| end.eq_ignore_ascii_case(zip)))
 }
 
 fn open_path(path: &Path, options: &StoreOptions) -> Opened<Result<(Arc<dyn Store>, String)>> {
     if path.as_os_str().is_empty() {
         return Err("the path is empty".into());
     }
-    let Some(archive) = path.ancestors().find(|file| is_zip_name(file) && !file.is_dir()) else {
+    let Some(archive) = path.ancestors().find(|file| is_archive_name(file) && !file.is_dir())
+    else {
         if path.is_file() {
             return Err("it is a file, and a Zarr node is a folder".into());
         }
@@ -149,7 +129,7 @@ fn open_remote(
             options,
         )?));
     }
-    #[cfg(feature = "object-store")]
+    #[cfg(any(feature = "s3", feature = "gcs", feature = "azure"))]
     if let Some(store) = crate::BucketStore::from_url(feature, scheme, rest, options)? {
         return Ok(Arc::new(store));
     }

@@ -133,8 +133,12 @@ impl LocalStore {
             for entry in unless_missing(fs::read_dir(self.root.join(folder)))?.into_iter().flatten()
             {
                 let entry = entry?;
-                // A name that is not UTF-8 cannot be a key.
-                let Ok(name) = entry.file_name().into_string() else { continue };
+                // A name that is not UTF-8 cannot be a key. It is listed as an object that cannot
+                // be read, so that a copy stops and does not leave it behind unnoticed.
+                let Ok(name) = entry.file_name().into_string() else {
+                    listing.objects.push((entry.file_name().to_string_lossy().into_owned(), 0));
+                    continue;
+                };
                 let Some(own) = unless_missing(entry.metadata())? else { continue };
                 let target = own.is_symlink().then(|| fs::metadata(entry.path()).ok()).flatten();
                 let metadata =

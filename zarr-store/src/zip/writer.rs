@@ -50,8 +50,16 @@ impl ZipWriter {
     }
 
     /// Packs the objects, uncompressed and in the order of their keys, and puts the archive in place.
+    /// An `.ozx` starts with its `zarr.json` files, level by level, as OME-Zarr recommends.
     pub fn finish(self) -> Result<()> {
-        let (keys, packed) = (self.store.walk("")?, self.staging.path().join("archive"));
+        let mut keys = self.store.walk("")?;
+        if self.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ozx")) {
+            keys.sort_by_key(|(key, _)| match key.rsplit('/').next() {
+                Some("zarr.json") => key.matches('/').count(),
+                _ => usize::MAX,
+            });
+        }
+        let packed = self.staging.path().join("archive");
         let pack = || {
             let mut zip = zip::ZipWriter::new(BufWriter::new(File::create(&packed)?));
             for (key, size) in &keys {

@@ -39,12 +39,20 @@ pub(crate) fn wait<T: Send + 'static>(
     pollster::block_on(run(request))
 }
 
+/// An error and all that led to it. `io::Error::source` alone would skip the error that it wraps.
+pub(crate) fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|wrapped| wrapped as _),
+        None => error.source(),
+    })
+}
+
 /// An error with all its causes, and with no secrets from URLs.
-pub(crate) fn describe(error: &dyn std::error::Error) -> io::Error {
+pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> io::Error {
     let mut text = error.to_string();
-    for cause in
-        std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
-    {
+    for cause in causes(error).skip(1).map(ToString::to_string) {
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");
         }

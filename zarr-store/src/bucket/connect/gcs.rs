@@ -1,0 +1,27 @@
+//! Clients for Google Cloud Storage.
+
+use std::sync::Arc;
+
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::gcp::GoogleConfigKey::{
+    self, ApplicationCredentials, BaseUrl, BearerToken, ServiceAccount, ServiceAccountKey,
+};
+
+use super::settings::Settings;
+use super::{Common, Connect, Transport, builder};
+
+const CREDENTIALS: &[GoogleConfigKey] =
+    &[ServiceAccount, ServiceAccountKey, ApplicationCredentials, BearerToken];
+
+pub(super) fn connect(common: Common) -> Result<Box<Connect>, String> {
+    let settings = Settings::given(&common.options.settings)?.over(
+        Settings::of_environment("GOOGLE_", &["SERVICE_ACCOUNT"]),
+        &[(CREDENTIALS, CREDENTIALS)],
+    );
+    Ok(Box::new(move |purpose| {
+        let (endpoint, transport) = (settings.get(BaseUrl), Transport::new(&common.options));
+        let builder =
+            builder!(GoogleCloudStorageBuilder, common, settings, &purpose, endpoint, transport);
+        Ok(Arc::new(builder.build()?))
+    }))
+}

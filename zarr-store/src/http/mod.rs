@@ -1,0 +1,139 @@
+//! Reads from any web server.
+
+mod answer;
+mod read;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use reqwest::Client;
+use reqwest::header::HeaderMap;
+use url::Url;
+
+use crate::net::request::{Patience, user_headers};
+use crate::net::runtime;
+use crate::{
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, PendingGet, PerProcess, Result,
+    Store, StoreOptions, Version, redact,
+};
+use read::Token;
+
+/// Objects under a URL, for reading only. The server need not honour `Range` or give an `ETag`.
+/// A query string in the URL goes with every request.
+#[derive(Clone)]
+pub struct HttpStore(Arc<Server>);
+
+struct Server {
+    base: Url,
+    headers: HeaderMap,
+    timeout: Duration,
+    forbidden_is_missing: bool,
+    patience: Patience,
+    /// Once it is seen to, the size is asked for first.
+    refuses_suffixes: AtomicBool,
+    client: PerProcess<Client>,
+}
+
+impl HttpStore {
+    /// The store whose root is `url`.
+    pub fn new(url: &str, options: &StoreOptions) -> Result<Self> {
+        Self::parse(url, options).map_err(|problem| Error::Open { location: redact(url), problem })
+    }
+
+    pub(crate) fn parse(url: &str, options: &StoreOptions) -> std::result::Result<Self, String> {
+        let base = Url::parse(url).map_err(|error| error.to_string())?;
+        if !matches!(base.scheme(), "http" | "https") {
+            return Err("it is not an HTTP URL".into());
+        }
+        Ok(Self(Arc::new(Server {
+            base,
+            headers: user_headers(options)?,
+            timeout: options.timeout,
+            forbidden_is_missing: options.forbidden_is_missing,
+            patience: Patience::new(options),
+            refuses_suffixes: false.into(),
+            client: PerProcess::new(),
+        })))
+    }
+}
+
+impl Server {
+    fn client(&self) -> reqwest::Result<Arc<Client>> {
+        self.client.get_or_try_init(|| {
+            Client::builder()
+                .user_agent(concat!("zarrkit/", env!("CARGO_PKG_VERSION")))
+                .default_headers(self.headers.clone())
+                .connect_timeout(self.timeout)
+                .read_timeout(self.timeout)
+                .build()
+        })
+    }
+
+    fn url(&self, key: &str) -> Url {
+        // `Url` would drop tabs and line breaks from a name, so the key is escaped here.
+        let key = percent_encoding::utf8_percent_encode(key, ESCAPED);
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{key}", self.base.path().trim_end_matches('/')));
+        url
+    }
+}
+
+const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
+
+impl std::fmt::Debug for HttpStore {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_tuple("HttpStore").field(&redact(self.0.base.as_str())).finish()
+    }
+}
+
+impl Store for HttpStore {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { remote: true, read_only: true, ..Capabilities::default() }
+    }
+
+    fn get(
+        &self,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        runtime::wait(self.0.clone().fetch(key.to_owned(), range, version.cloned()))
+    }
+
+    fn get_async(
+        self: Arc<Self>,
+        key: String,
+        range: ByteRange,
+        version: Option<Version>,
+    ) -> PendingGet {
+        Box::pin(runtime::run(self.0.clone().fetch(key, range, version)))
+    }
+
+    fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
+        let now = self.get(key, ByteRange::NONE, None)?.and_then(|fetched| fetched.version);
+        let seen = |version: &Version| version.token::<Token>().map(|token| token.seen.clone());
+        Ok(now.is_some_and(|now| seen(&now) == seen(version)))
+    }
+
+    fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
+        Err(Error::READ_ONLY)
+    }
+
+    fn delete(&self, _: &str, _: Condition) -> Result<()> {
+        Err(Error::READ_ONLY)
+    }
+
+    fn address(&self) -> Option<String> {
+        Some(redact(self.0.base.as_str()))
+    }
+
+    fn list(&self, _: &str) -> Result<Listing> {
+        Err(Error::Unsupported("list its keys, so a group needs consolidated metadata"))
+    }
+}

@@ -1,0 +1,148 @@
+//! Gets a range from a server, in whichever way the server allows.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bytes::Bytes;
+
+use super::Server;
+use super::answer::{Answer, Failure, Seen, append};
+use crate::net::cut;
+use crate::{ByteRange, Error, Fetched, Version, check_key};
+
+pub(super) struct Token {
+    pub(super) seen: Seen,
+    /// Kept if the object came whole for a range, so that it comes only once for each read.
+    whole: Option<Bytes>,
+}
+
+impl Token {
+    fn into_version(self) -> Option<Version> {
+        let is_strong = self.seen.strong_etag().is_some() && self.whole.is_none();
+        Some(if is_strong { Version::new(self) } else { Version::weak(self) })
+    }
+}
+
+impl Server {
+    pub(super) async fn fetch(
+        self: Arc<Self>,
+        key: String,
+        range: ByteRange,
+        version: Option<Version>,
+    ) -> crate::Result<Option<Fetched>> {
+        check_key(&key)?;
+        let pinned = match &version {
+            Some(version) => Some(version.token::<Token>().ok_or_else(|| Error::conflict(&key))?),
+            None => None,
+        };
+        if let Some(whole) = pinned.and_then(|token| token.whole.as_ref()) {
+            return cut(&key, whole, &range, version.clone()).map(Some);
+        }
+        let mut attempts = self.patience.begin();
+        loop {
+            match self.read(&key, &range, pinned.map(|token| &token.seen)).await {
+                Ok(fetched) => return Ok(fetched),
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Request(setback, problem)) => {
+                    let paused = attempts.pause(setback, problem).await;
+                    paused.map_err(|cause| Error::io("read", &key, cause))?;
+                }
+            }
+        }
+    }
+
+    async fn read(
+        &self,
+        key: &str,
+        range: &ByteRange,
+        pinned: Option<&Seen>,
+    ) -> Result<Option<Fetched>, Failure> {
+        let mut answer = self.ask_first(key, range, pinned).await?;
+        if let Answer::Part(seen, start) = answer {
+            answer = self.ask_for_rest(key, range, seen, start).await?;
+        }
+        if matches!(answer, Answer::NoRange | Answer::Encoded) {
+            answer = match self.ask(key, &ByteRange::ALL, pinned).await? {
+                Answer::Part(..) => Answer::NoRange,
+                answer => answer,
+            };
+        }
+        match answer {
+            Answer::Missing => Ok(None),
+            Answer::Whole(seen, whole) => {
+                let kept = (!matches!(range, ByteRange::Whole { .. })).then(|| whole.clone());
+                Ok(Some(cut(key, &whole, range, Token { seen, whole: kept }.into_version())?))
+            }
+            Answer::Part(seen, bytes) => {
+                let size = seen.size;
+                Ok(Some(Fetched {
+                    bytes,
+                    size,
+                    version: Token { seen, whole: None }.into_version(),
+                }))
+            }
+            _ => Err(Failure::lasting("the server sends neither the range nor the whole object")),
+        }
+    }
+
+    /// Asks for `range`, or else for a byte at either end, which tells the size.
+    async fn ask_first(
+        &self,
+        key: &str,
+        range: &ByteRange,
+        pinned: Option<&Seen>,
+    ) -> Result<Answer, Failure> {
+        let is_suffix = matches!(range, ByteRange::Suffix(_));
+        if !(is_suffix && self.refuses_suffixes.load(Ordering::Relaxed)) {
+            let answer = self.ask(key, range, pinned).await?;
+            let is_refused = match &answer {
+                Answer::Part(seen, bytes) => {
+                    bytes.is_empty() && !is_complete(key, range, seen, bytes)
+                }
+                other => matches!(other, Answer::NoRange),
+            };
+            self.refuses_suffixes.fetch_or(is_suffix && is_refused, Ordering::Relaxed);
+            if !matches!(answer, Answer::NoRange) {
+                return Ok(answer);
+            }
+        }
+        for probe in [ByteRange::NONE, ByteRange::Suffix(0)].iter().filter(|probe| *probe != range)
+        {
+            match self.ask(key, probe, pinned).await? {
+                Answer::NoRange => {}
+                answer => return Ok(answer),
+            }
+        }
+        Ok(Answer::NoRange)
+    }
+
+    /// Completes `range` from its `start`. A server may send less at a time than it is asked for.
+    async fn ask_for_rest(
+        &self,
+        key: &str,
+        range: &ByteRange,
+        seen: Seen,
+        start: Bytes,
+    ) -> Result<Answer, Failure> {
+        if is_complete(key, range, &seen, &start) {
+            return Ok(Answer::Part(seen, start));
+        }
+        let wanted = range.resolve(key, seen.size)?;
+        let mut bytes = Vec::from(start);
+        while !is_complete(key, range, &seen, &bytes) {
+            let rest = ByteRange::Span(wanted.start + bytes.len() as u64..wanted.end);
+            match self.ask(key, &rest, Some(&seen)).await? {
+                Answer::Part(_, more) if more.is_empty() => return Ok(Answer::NoRange),
+                Answer::Part(_, more) => append(&mut bytes, &more)?,
+                other => return Ok(other),
+            }
+        }
+        Ok(Answer::Part(seen, bytes.into()))
+    }
+}
+
+fn is_complete(key: &str, range: &ByteRange, seen: &Seen, bytes: &[u8]) -> bool {
+    range
+        .resolve(key, seen.size)
+        .is_ok_and(|wanted| wanted.end - wanted.start == bytes.len() as u64)
+}
