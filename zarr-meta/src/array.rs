@@ -162,13 +162,21 @@ impl ArrayMetadata {
         Ok(self)
     }
 
-    /// Replaces the codecs with ones that mean the same, so a stored spelling of them stays.
+    /// Replaces the codecs with ones that mean the same. A document that `is_stored` keeps its
+    /// spelling of them, and a new one gets theirs.
     #[doc(hidden)]
-    pub fn respell(&mut self, encoding: Encoding) {
-        if encoding != self.encoding {
-            let before = self.fields();
-            self.encoding = encoding;
+    pub fn respell(&mut self, encoding: Encoding, is_stored: bool) {
+        let before = (is_stored && encoding != self.encoding).then(|| self.fields());
+        self.encoding = encoding;
+        if let Some(before) = before {
             self.spelling.means_too(&before, self.fields());
+        } else if !is_stored {
+            let names: &[_] = if self.zarr_format() == ZarrFormat::V2 {
+                &["filters", "compressor"]
+            } else {
+                &["codecs"]
+            };
+            names.iter().for_each(|name| self.spelling.forget(name));
         }
     }
 

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rstest::rstest;
-use zarr_meta::{ArrayMetadata, DataType, Error, Json, KeyEncoding};
+use zarr_meta::{ArrayMetadata, DataType, Error, Json, KeyEncoding, OddPart};
 
 fn json(text: &str) -> Json {
     Json::parse(text.as_bytes()).unwrap()
@@ -32,14 +32,8 @@ fn rectilinear(edges: &str) -> Result<ArrayMetadata, Error> {
     r#"{"name": "raw_bytes", "configuration": {"length_bytes": 1099511627776}}"#,
     "64 MiB"
 )]
-#[case("fill_value", "256", r#"field "fill_value": expected a value of type uint8, found 256"#)]
-#[case("fill_value", "1.5", "expected a value of type uint8")]
-#[case("fill_value", "null", "expected a value of type uint8")]
-#[case("chunk_grid", r#"{"name": "regular", "configuration": {"chunk_shape": [0]}}"#, "at least 1")]
 #[case("chunk_grid", r#""hexagonal""#, r#"unsupported chunk grid "hexagonal""#)]
 #[case("chunk_key_encoding", r#"{"name": "v2", "configuration": {"separator": "-"}}"#, "separator")]
-#[case("dimension_names", r#"["a", "b"]"#, "there are 2 names for 1 axes")]
-#[case("attributes", "[]", r#"field "attributes": expected an object"#)]
 #[case(
     "storage_transformers",
     r#"[{"name": "mirror"}]"#,
@@ -49,6 +43,23 @@ fn rectilinear(edges: &str) -> Result<ArrayMetadata, Error> {
 fn an_invalid_field_is_named(#[case] field: &str, #[case] value: &str, #[case] message: &str) {
     let error = array_with(field, value).unwrap_err().to_string();
     assert!(error.contains(message), "{error}");
+}
+
+#[rstest]
+#[case("fill_value", "256", OddPart::FillValue, "expected a value of type uint8, found 256")]
+#[case("fill_value", "1.5", OddPart::FillValue, "expected a value of type uint8")]
+#[case("dimension_names", r#"["a", "b"]"#, OddPart::DimensionNames, "there are 2 names for 1 axes")]
+#[case("attributes", "[1]", OddPart::Attributes, "expected an object")]
+fn a_field_that_stored_chunks_do_not_need_is_an_oddity_and_stays_as_it_is(
+    #[case] field: &str,
+    #[case] value: &str,
+    #[case] part: OddPart,
+    #[case] message: &str,
+) {
+    let metadata = array_with(field, value).unwrap();
+    let [oddity] = &metadata.oddities[..] else { panic!("{:?}", metadata.oddities) };
+    assert!(oddity.part == part && oddity.problem.contains(message), "{oddity:?}");
+    assert_eq!(metadata.to_json().get(field), Some(&json(value)));
 }
 
 #[cfg(not(feature = "rectilinear"))]
@@ -66,7 +77,9 @@ fn edges_are_merged_and_never_expanded(#[case] given: &str, #[case] stored: &str
     let expected = format!(
         r#"{{"name": "rectilinear", "configuration": {{"kind": "inline", "chunk_shapes": [{stored}]}}}}"#
     );
-    assert_eq!(rectilinear(given).unwrap().to_json().get("chunk_grid"), Some(&json(&expected)));
+    let mut rebuilt = rectilinear("[10]").unwrap();
+    rebuilt.grid = rectilinear(given).unwrap().grid;
+    assert_eq!(rebuilt.to_json().get("chunk_grid"), Some(&json(&expected)));
 }
 
 #[cfg(feature = "rectilinear")]

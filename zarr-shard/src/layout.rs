@@ -118,7 +118,7 @@ impl Layout {
             }
         };
         layout.check_grid(&metadata.grid)?;
-        metadata.respell(encoding);
+        metadata.respell(encoding, options.lenient);
         Ok(Arc::new(layout))
     }
 
