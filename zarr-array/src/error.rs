@@ -74,6 +74,20 @@ impl Error {
         matches!(self, Self::Store(zarr_store::Error::Conflict { .. }))
     }
 
+    /// Whether a node does not open only because it needs an extension that this build lacks.
+    pub fn is_unsupported(&self) -> bool {
+        use zarr_codec::Error::{Disabled, Unknown};
+        use zarr_meta::Error::{RectilinearDisabled, Unsupported};
+        matches!(
+            self,
+            Self::Metadata { cause: Unsupported { .. } | RectilinearDisabled, .. }
+                | Self::Codecs {
+                    cause: zarr_shard::Error::Codec(Unknown { .. } | Disabled { .. }),
+                    ..
+                }
+        )
+    }
+
     pub(crate) fn odd(location: &crate::Location, oddity: &zarr_meta::Oddity) -> Self {
         Self::Odd { location: location.to_string(), oddity: oddity.clone() }
     }

@@ -1,10 +1,11 @@
 //! The options that every command has: how to reach a store, and how to treat it.
 
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
-use zarr_array::store::StoreOptions;
+use zarr_array::store::{StoreOptions, is_archive_name};
 use zarr_array::{Array, InnerOrder, Location, Node, Options, Threads};
 
 use crate::syntax;
@@ -45,6 +46,15 @@ pub struct Access {
     /// A setting for the bucket's client, such as endpoint=http://localhost:9000
     #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = syntax::assignment)]
     store_option: Vec<(String, String)>,
+    /// A header for every request, such as 'Authorization: Bearer ...'
+    #[arg(long, global = true, value_name = "HEADER")]
+    header: Vec<String>,
+    /// Repeat a request that fails at most this often [default: 100]
+    #[arg(long, global = true, value_name = "N")]
+    retries: Option<u32>,
+    /// Repeat a request that fails for at most this long [default: 60]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = syntax::seconds)]
+    retry_for: Option<Duration>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -55,6 +65,11 @@ enum Order {
     Unordered,
 }
 
+/// Whether this is a local archive, or would be one once it is written.
+pub fn is_archive(path: &Path) -> bool {
+    is_archive_name(path) && !path.is_dir() && !path.to_string_lossy().contains("://")
+}
+
 impl Access {
     pub fn locate(&self, path: &Path) -> Result<Location> {
         let mut store = StoreOptions::default();
@@ -62,14 +77,18 @@ impl Access {
         store.anonymous = self.anonymous;
         store.forbidden_is_missing = self.forbidden_is_missing;
         store.settings = self.store_option.clone();
+        store.retries = self.retries.unwrap_or(store.retries);
+        store.retry_for = self.retry_for.unwrap_or(store.retry_for);
+        // Not left to clap, whose message would repeat the token.
+        for header in &self.header {
+            let (name, value) = header.split_once(':').context("--header takes 'NAME: VALUE'")?;
+            store.headers.push((name.to_owned(), value.to_owned()));
+        }
         Ok(Location::open(path, &store)?.with_options(|options| self.configure(options)))
     }
 
     /// As `locate`, but within a local group the new node gets that group's format, and parents.
     pub fn locate_new(&self, path: &Path) -> Result<Location> {
-        let is_archive = |name: &Path| {
-            name.extension().is_some_and(|end| end.eq_ignore_ascii_case("zip")) && !name.is_dir()
-        };
         ensure!(
             !path.ancestors().any(is_archive),
             "an archive cannot be written in place; write a folder, and `zarrkit copy` it to a new archive"

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use indicatif::BinaryBytes;
 use zarr_array::grid::{Edges, Run};
-use zarr_array::meta::Encoding;
+use zarr_array::meta::{Encoding, OddPart};
 use zarr_array::tools::{self, Usage};
-use zarr_array::{Array, CodecSpec, Json, Node, ZarrFormat};
+use zarr_array::{Array, CodecSpec, Error, Json, JsonObject, Node, ZarrFormat};
 
 use crate::print;
+use crate::subject::Subject;
 
 type Rows = Vec<(&'static str, String)>;
 
@@ -26,7 +27,16 @@ fn ratio(usage: &Usage) -> Option<f64> {
 }
 
 /// The stored document, with the fields that v2 keeps elsewhere or leaves implied.
-pub fn json(node: &Node, stats: bool) -> Result<Json> {
+pub fn json(subject: &Subject, stats: bool) -> Result<Json> {
+    let node = match subject {
+        Subject::Open(node) => &**node,
+        Subject::Foreign { document, reason } => {
+            let mut fields = document.clone();
+            fields.insert("node_type".into(), kind_of(document).into());
+            fields.insert("error".into(), reason.to_string().into());
+            return Ok(fields.into());
+        }
+    };
     let (document, kind) = match node {
         Node::Array(array) => (array.metadata().to_json(), "array"),
         Node::Group(group) => (group.metadata().to_json(), "group"),
@@ -34,6 +44,10 @@ pub fn json(node: &Node, stats: bool) -> Result<Json> {
     let mut fields = document.as_object().cloned().unwrap_or_default();
     fields.insert("attributes".into(), node.attributes().clone().into());
     fields.insert("node_type".into(), kind.into());
+    if !node.oddities().is_empty() {
+        let oddities = node.oddities().iter().map(ToString::to_string);
+        fields.insert("oddities".into(), oddities.collect());
+    }
     if let Some(usage) = usage(node, stats)? {
         let counts = [
             ("objects", usage.objects),
@@ -50,7 +64,59 @@ pub fn json(node: &Node, stats: bool) -> Result<Json> {
 }
 
 /// A label and a value for each fact.
-pub fn rows(node: &Node, stats: bool) -> Result<Rows> {
+pub fn rows(subject: &Subject, stats: bool) -> Result<Rows> {
+    let mut rows = match subject {
+        Subject::Open(node) => node_rows(node, stats)?,
+        Subject::Foreign { document, reason } => foreign_rows(document, reason),
+    };
+    for (at, (name, value)) in subject.attributes().unwrap_or_default().iter().enumerate() {
+        let value = value
+            .as_str()
+            .map_or_else(|| value.excerpt(), |text| print::shortened(format!("{text:?}")));
+        rows.push((if at == 0 { "attributes" } else { "" }, format!("{name} = {value}")));
+    }
+    Ok(rows)
+}
+
+fn kind_of(document: &JsonObject) -> &'static str {
+    if document.contains_key("shape") { "array" } else { "group" }
+}
+
+fn bare(json: &Json) -> String {
+    json.as_str().map_or_else(|| json.excerpt(), str::to_owned)
+}
+
+/// The fields as they are stored, since what they mean is not known.
+fn foreign_rows(document: &JsonObject, reason: &Error) -> Rows {
+    let field = |v2: &str, v3: &str| document.get(v3).or(document.get(v2));
+    let list = |json: &Json| {
+        json.as_array().map_or_else(|| bare(json), |items| axes(items.iter().map(bare)))
+    };
+    let chunks =
+        document.get("chunk_grid").and_then(|grid| grid.get("configuration")?.get("chunk_shape"));
+    let codecs =
+        ["codecs", "filters", "compressor"].into_iter().filter_map(|name| document.get(name));
+    let codecs =
+        codecs.flat_map(|codecs| codecs.as_array().unwrap_or(std::slice::from_ref(codecs)));
+    let codecs: Vec<_> = codecs
+        .filter_map(|codec| {
+            CodecSpec::from_v3(codec.clone()).or_else(|_| CodecSpec::from_v2(codec.clone())).ok()
+        })
+        .collect();
+    let rows = [
+        (kind_of(document), document.get("zarr_format").map(|number| format!("Zarr v{number}"))),
+        ("shape", document.get("shape").map(list)),
+        ("dimensions", document.get("dimension_names").map(list)),
+        ("data type", field("dtype", "data_type").map(bare)),
+        ("fill value", document.get("fill_value").map(Json::excerpt)),
+        ("chunks", chunks.or(document.get("chunks")).map(list)),
+        ("codecs", (!codecs.is_empty()).then(|| codec_list(&codecs))),
+        ("unreadable", Some(reason.to_string())),
+    ];
+    rows.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+}
+
+fn node_rows(node: &Node, stats: bool) -> Result<Rows> {
     let mut rows = match node {
         Node::Array(array) => array_rows(array),
         Node::Group(group) => {
@@ -69,17 +135,21 @@ pub fn rows(node: &Node, stats: bool) -> Result<Rows> {
         }
     };
     rows.extend(usage(node, stats)?.map(|usage| ("stored", stored(&usage))));
-    for (at, (name, value)) in node.attributes().iter().enumerate() {
-        let value = value
-            .as_str()
-            .map_or_else(|| value.excerpt(), |text| print::shortened(format!("{text:?}")));
-        rows.push((if at == 0 { "attributes" } else { "" }, format!("{name} = {value}")));
-    }
+    rows.extend(node.oddities().iter().map(|oddity| ("odd", oddity.to_string())));
     Ok(rows)
 }
 
 /// What follows a node's name in a tree.
-pub fn summary(node: &Node, stats: bool) -> Result<String> {
+pub fn summary(subject: &Subject, stats: bool) -> Result<String> {
+    let node = match subject {
+        Subject::Open(node) => &**node,
+        Subject::Foreign { document, reason } => {
+            let facts =
+                ["dtype", "data_type", "shape"].into_iter().filter_map(|name| document.get(name));
+            let facts: String = facts.map(|fact| format!(" {}", bare(fact))).collect();
+            return Ok(format!(" {facts}  cannot be opened: {reason}"));
+        }
+    };
     let Node::Array(array) = node else { return Ok(String::new()) };
     let grids =
         array_rows(array).into_iter().filter(|(label, _)| ["shards", "chunks"].contains(label));
@@ -112,13 +182,12 @@ fn array_rows(array: &Array) -> Rows {
         ("dimensions", axes(names.iter().map(|name| name.as_deref().unwrap_or("_"))))
     }));
     rows.push(("data type", array.data_type().to_string()));
-    rows.push((
-        "fill value",
-        metadata
-            .fill_value
-            .as_ref()
-            .map_or("none".into(), |fill| print::text(array.data_type(), fill)),
-    ));
+    let fill = match &metadata.fill_value {
+        _ if metadata.oddity(OddPart::FillValue).is_some() => "unclear".into(),
+        Some(fill) => print::text(array.data_type(), fill),
+        None => "none".into(),
+    };
+    rows.push(("fill value", fill));
 
     let mut grid = axes(metadata.grid.axes.iter().map(edges));
     let mut codecs = match &metadata.encoding {
@@ -171,11 +240,8 @@ fn codec_list(codecs: &[CodecSpec]) -> String {
     let describe = |codec: &CodecSpec| {
         let settings =
             codec.configuration.iter().flatten().filter(|_| codec.name != "sharding_indexed");
-        let settings: Vec<String> = settings
-            .map(|(key, value)| {
-                format!("{key}={}", value.as_str().map_or_else(|| value.excerpt(), str::to_owned))
-            })
-            .collect();
+        let settings: Vec<String> =
+            settings.map(|(key, value)| format!("{key}={}", bare(value))).collect();
         if settings.is_empty() {
             codec.name.clone()
         } else {

@@ -8,6 +8,7 @@ mod npy;
 mod picture;
 mod print;
 mod progress;
+mod subject;
 mod syntax;
 mod table;
 

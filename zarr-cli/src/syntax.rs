@@ -1,5 +1,7 @@
 //! The small languages of the command line.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use zarr_array::grid::Run;
 use zarr_array::{CodecSpec, Json, VaryingDimension};
@@ -118,6 +120,13 @@ pub fn codec(text: &str) -> Result<CodecSpec> {
         let (key, text) = setting.split_once('=').unwrap_or((level, setting));
         Ok(spec.with(key.trim(), value(text.trim())?))
     })
+}
+
+/// `90`, `0.5` or `90s`.
+pub fn seconds(text: &str) -> Result<Duration> {
+    let number = text.trim().trim_end_matches('s').parse().ok();
+    let duration = number.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.with_context(|| format!("{text:?} is not a number of seconds"))
 }
 
 /// `512MiB`, `2GB` or `1000`.

@@ -32,7 +32,7 @@ fn edges() -> VaryingDimension {
 #[case(bytes_array(&[8]).compressors([CodecSpec::new("zip")]), r#"unsupported codec "zip""#)]
 #[case(bytes_array(&[8]).compressors([CodecSpec::new("zstd").with("levle", 1)]), r#"unknown setting "levle""#)]
 #[case(bytes_array(&[8]).compressors([CodecSpec::new("gzip").with("level", 10)]), "level 10 is not from 0 to 9")]
-#[case(bytes_array(&[8]).compressors([CodecSpec::new("blosc").with("cname", "snappy")]), "snappy")]
+#[case(bytes_array(&[8]).compressors([CodecSpec::new("blosc").with("cname", "brotli")]), "brotli")]
 #[case(bytes_array(&[8]).filters([CodecSpec::new("zstd")]), "cannot come before")]
 #[case(bytes_array(&[8]).filters([CodecSpec::new("transpose").with("order", vec![1])]), "each of the 1 axes once")]
 #[case(Array::builder([8], DataType::String).serializer(little()), "needs vlen-utf8")]

@@ -85,7 +85,7 @@ fn what_may_be_ignored_survives_a_rewrite(
 #[rstest]
 #[case(r#""novelty": {"a": 1}"#, "novelty")]
 #[case(r#""codecs": ["bytes", "lzham"]"#, "lzham")]
-#[case(r#""data_type": "float8_e4m3""#, "float8_e4m3")]
+#[case(r#""data_type": "posit8""#, "posit8")]
 #[case(r#""storage_transformers": [{"name": "mirror"}]"#, "mirror")]
 fn what_is_unknown_is_named_and_the_group_still_lists(#[case] changes: &str, #[case] name: &str) {
     let store = MemoryStore::default();

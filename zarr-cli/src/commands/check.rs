@@ -4,16 +4,19 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use zarr_array::Error;
+use zarr_array::meta::OddPart;
 use zarr_array::tools::{self, Finding, Problem};
 
 use crate::access::Access;
 use crate::print::escaped;
 use crate::progress::with_progress;
+use crate::subject::Subject;
 
 /// Decode everything under a node, and list what is amiss. Exit 1 on damage
 #[derive(Args)]
 #[command(
-    after_help = "Stray keys, leftover lock files and stale consolidated metadata are listed, and are not damage.
+    after_help = "Stray keys, leftover lock files, stale consolidated metadata and odd metadata that does not
+keep values from being read are listed, and are not damage. Attributes that do not parse are.
 
 Example:\n  zarrkit verify data.zarr"
 )]
@@ -23,18 +26,18 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, access: &Access) -> Result<()> {
-        let node = access.node(&self.path)?;
-        let (findings, mut out) =
-            (with_progress(|progress| tools::verify(&node, progress))?, io::stdout().lock());
-        let damaged = findings
-            .iter()
-            .filter(|finding| matches!(finding.problem, Problem::Damaged(_) | Problem::Unopened(_)))
-            .count();
+        let location = access.locate(&self.path)?;
+        let findings = with_progress(|progress| tools::verify_at(&location, progress))?;
+        let damaged = findings.iter().filter(|finding| is_damage(&finding.problem)).count();
+        let mut out = io::stdout().lock();
         let printed = findings.iter().try_for_each(|Finding { key, problem, .. }| {
+            let key = if key.is_empty() { "/" } else { key };
             let line = match problem {
                 Problem::Damaged(Error::Chunk { cause, .. }) => format!("damaged  {key}: {cause}"),
                 Problem::Damaged(error) => format!("damaged  {key}: {error}"),
                 Problem::Unopened(error) => format!("unopened {key}: {error}"),
+                Problem::Odd(oddity) if is_damage(problem) => format!("damaged  {key}: {oddity}"),
+                Problem::Odd(oddity) => format!("odd      {key}: {oddity}"),
                 Problem::LeftoverLock => format!("lock     {key}"),
                 Problem::StaleConsolidated => {
                     format!("stale    {key}: the consolidated metadata differs")
@@ -46,6 +49,13 @@ impl Verify {
         // A closed pipe must not hide the verdict.
         ensure!(damaged == 0, "{damaged} damaged or not opened");
         Ok(printed.and_then(|()| writeln!(out, "no damage"))?)
+    }
+}
+
+fn is_damage(problem: &Problem) -> bool {
+    match problem {
+        Problem::Odd(oddity) => matches!(oddity.part, OddPart::Attributes | OddPart::Consolidated),
+        other => matches!(other, Problem::Damaged(_) | Problem::Unopened(_)),
     }
 }
 
@@ -64,12 +74,16 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self, access: &Access) -> Result<()> {
-        let (first, second) = (access.node(&self.first)?, access.node(&self.second)?);
+        let (first, second) = (access.locate(&self.first)?, access.locate(&self.second)?);
+        if self.bytes {
+            // Two paths that are mistyped must not come out equal.
+            Subject::open(&first).and(Subject::open(&second))?;
+        }
         let differences = with_progress(|progress| {
             if self.bytes {
-                tools::diff_bytes(first.location(), second.location(), progress)
+                tools::diff_bytes(&first, &second, progress)
             } else {
-                tools::diff(&first, &second, progress)
+                tools::diff_at(&first, &second, progress)
             }
         })?;
         let printed = differences.iter().try_for_each(|found| {

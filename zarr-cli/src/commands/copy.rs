@@ -1,21 +1,25 @@
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use zarr_array::store::ZipWriter;
-use zarr_array::tools::{self, CopyOptions};
+use zarr_array::tools::{self, CopyOptions, Member};
 use zarr_array::{Array, ArrayBuilder, Location, Node};
 
-use crate::access::Access;
+use crate::access::{Access, is_archive};
 use crate::layout::Layout;
+use crate::print::escaped;
 use crate::progress::with_progress;
+use crate::subject::Subject;
 use crate::syntax;
 
 /// Copy an array or a hierarchy, with other chunks, shards, codecs or format
 #[derive(Args)]
 #[command(
     after_help = "What is not given stays as it is, except that --chunks alone removes shards. In a hierarchy,
---chunks and --shards apply to the arrays with that many axes.
+--chunks and --shards apply to the arrays with that many axes. Files beside the arrays are
+copied too. A destination that ends in .zip or .ozx is an archive.
 
 Examples:
   zarrkit copy maps.zarr series.zarr --chunks 1460,10,10 --memory 256MiB
@@ -43,15 +47,21 @@ pub struct Copy {
 
 impl Copy {
     pub fn run(self, access: &Access) -> Result<()> {
-        let source = access.node(&self.source)?;
+        let source = access.locate(&self.source)?;
+        let is_single = match Subject::open(&source) {
+            Ok(Subject::Open(node)) => matches!(*node, Node::Array(_)),
+            // The copy itself says what is wrong, if anything is.
+            _ => false,
+        };
         let rank = self.layout.rank();
-        if let (Some(rank), Node::Group(group)) = (rank, &source) {
-            let fits = group.walk()?.iter().any(
-                |(_, node)| matches!(node, Ok(Node::Array(array)) if array.shape().len() == rank),
-            );
-            ensure!(fits, "no array in the group has {rank} axes");
+        if let Some(rank) = rank.filter(|_| !is_single) {
+            let fits = |member: &Member| matches!(&member.node, Ok(Node::Array(array)) if array.shape().len() == rank);
+            let mut members = tools::members(&source)?;
+            if !members.iter().any(fits) {
+                members.swap_remove(0).node?;
+                bail!("no array in the group has {rank} axes");
+            }
         }
-        let is_single = matches!(source, Node::Array(_));
         let change = |array: &Array, builder: ArrayBuilder| {
             let regrid = is_single || rank == Some(array.shape().len());
             self.layout.apply_codecs(if regrid { self.layout.apply_grid(builder) } else { builder })
@@ -62,15 +72,17 @@ impl Copy {
         options.layout = self.layout.changes_arrays().then_some(&change as _);
         options.scratch = self.scratch.clone().unwrap_or(options.scratch);
 
+        let copy_to = |destination: &Location| {
+            let remarks =
+                with_progress(|progress| tools::copy_at(&source, destination, &options, progress))?;
+            for remark in remarks {
+                let _ = writeln!(io::stderr(), "zarrkit: {}", escaped(&remark));
+            }
+            anyhow::Ok(())
+        };
         let path = &self.destination;
-        let is_archive =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
-                && !path.is_dir();
-        if !is_archive || path.to_string_lossy().contains("://") {
-            let destination = access.locate_new(path)?;
-            return Ok(with_progress(|progress| {
-                tools::copy(&source, &destination, &options, progress)
-            })?);
+        if !is_archive(path) {
+            return copy_to(&access.locate_new(path)?);
         }
         ensure!(!self.resume, "a copy into an archive cannot be resumed");
         ensure!(self.overwrite || !path.exists(), "{path:?} exists already");
@@ -83,7 +95,7 @@ impl Copy {
         let archive = ZipWriter::create(path)?;
         let destination = Location::new(archive.store().clone())
             .with_options(|options| access.configure(options));
-        with_progress(|progress| tools::copy(&source, &destination, &options, progress))?;
+        copy_to(&destination)?;
         Ok(archive.finish()?)
     }
 }

@@ -51,7 +51,7 @@ impl Create {
             create(location, access.array(other)?.metadata().clone())?;
             return Ok(());
         }
-        let data = self.from.as_deref().map(Npy::read).transpose()?;
+        let data = self.from.as_deref().map(|path| Npy::read(path, None)).transpose()?;
         let described = data.as_ref().map(|data| (data.shape(), data.data_type().clone()));
         let (shape, data_type) = described
             .or(self.shape.map(|List(shape)| shape).zip(self.dtype))

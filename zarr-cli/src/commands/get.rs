@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use zarr_array::tools::Progress;
 use zarr_array::{Array, Selection, Values};
@@ -51,9 +51,18 @@ enum Format {
 }
 
 impl Format {
-    fn of(path: &Path) -> Option<Self> {
-        let extension = path.extension()?.to_str()?;
-        Self::from_str(if extension == "bin" { "raw" } else { extension }, true).ok()
+    /// `None` for a name with no extension, such as `/dev/stdout`.
+    fn of(path: &Path) -> Result<Option<Self>> {
+        let Some(extension) = path.extension() else { return Ok(None) };
+        let extension = extension.to_string_lossy().to_ascii_lowercase();
+        Ok(Some(match extension.as_str() {
+            "bin" => Self::Raw,
+            "txt" => Self::Text,
+            "csv" => bail!("there is no CSV format; --format text puts spaces between the values"),
+            other => Self::from_str(other, true).map_err(|_| {
+                anyhow!("no format has the extension {other:?}; use npy, json, png, txt or bin, or give --format")
+            })?,
+        }))
     }
 }
 
@@ -62,20 +71,12 @@ impl Get {
         let (array, selection) =
             (access.array(&self.path)?, self.selection.clone().unwrap_or((..).into()));
         array.shape_of(&selection)?;
-        let is_csv = self
-            .output
-            .as_deref()
-            .and_then(Path::extension)
-            .is_some_and(|end| end.eq_ignore_ascii_case("csv"));
-        ensure!(
-            !is_csv || self.format.is_some(),
-            "there is no CSV format; --format text puts spaces between the values"
-        );
         let on_screen = self.output.is_none() && io::stdout().is_terminal();
-        let format = self
-            .format
-            .or(self.output.as_deref().and_then(Format::of))
-            .unwrap_or(if on_screen { Format::Table } else { Format::Text });
+        let format = match (self.format, &self.output) {
+            (None, Some(path)) => Format::of(path)?,
+            (given, _) => given,
+        };
+        let format = format.unwrap_or(if on_screen { Format::Table } else { Format::Text });
         ensure!(
             !on_screen || matches!(format, Format::Table | Format::Text | Format::Json),
             "that format is binary; use -o FILE or a pipe"

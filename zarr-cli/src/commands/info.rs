@@ -1,14 +1,16 @@
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use zarr_array::tools::{self, ShardEntry};
-use zarr_array::{Json, Node};
+use zarr_array::{Error, Json};
 
 use crate::access::Access;
 use crate::describe;
 use crate::print::escaped;
+use crate::subject::Subject;
 
 #[derive(Args)]
 struct Detail {
@@ -52,7 +54,7 @@ impl Info {
                 self.detail.json,
             );
         }
-        let node = access.node(&self.path)?;
+        let node = Subject::open(&access.locate(&self.path)?)?;
         if self.detail.json {
             return print_json(describe::json(&node, self.detail.stats)?);
         }
@@ -107,38 +109,62 @@ pub struct Tree {
 
 impl Tree {
     pub fn run(self, access: &Access) -> Result<()> {
-        let (root, stats) = (access.node(&self.path)?, self.detail.stats);
-        let below = if let Node::Group(group) = &root { group.walk()? } else { Vec::new() };
-        if self.detail.json {
-            let nodes = [(String::new(), Ok(root))].into_iter().chain(below).map(|(path, node)| {
-                let described = node.map_or_else(
-                    |error| Ok(Json::object([("error", error.to_string().into())])),
-                    |node| describe::json(&node, stats),
-                );
-                Ok((format!("/{path}"), described?))
-            });
-            return print_json(Json::object(nodes.collect::<Result<Vec<_>>>()?));
+        let location = access.locate(&self.path)?;
+        let mut nodes: Vec<_> = tools::members(&location)?
+            .into_iter()
+            .map(|member| (member.path.clone(), Subject::of(member)))
+            .collect();
+        if nodes.first().is_some_and(|(_, root)| root.is_err()) {
+            return Ok(nodes.swap_remove(0).1.map(drop)?);
         }
-        let parent = |path: &str| path.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned();
-        let last_child: std::collections::HashMap<String, &str> =
-            below.iter().map(|(path, _)| (parent(path), path.as_str())).collect();
-        let is_last = |path: &str| last_child.get(&parent(path)) == Some(&path);
-        let mut lines = vec![format!("{}{}", root.location(), describe::summary(&root, stats)?)];
-        for (path, node) in &below {
-            let indent: String = path
-                .match_indices('/')
-                .map(|(at, _)| if is_last(&path[..at]) { "    " } else { "│   " })
-                .collect();
-            let summary = node.as_ref().map_or_else(
-                |error| Ok(format!("  cannot be opened: {error}")),
-                |node| describe::summary(node, stats),
-            )?;
-            let name = path.rsplit('/').next().unwrap_or(path);
-            lines.push(format!(
-                "{indent}{} {name}{summary}",
-                if is_last(path) { "└──" } else { "├──" }
+        if self.detail.json {
+            let describe = |(path, node): &(String, Result<Subject, Error>)| {
+                let described = match node {
+                    Ok(node) => describe::json(node, self.detail.stats)?,
+                    Err(error) => Json::object([("error", error.to_string().into())]),
+                };
+                Ok((format!("/{path}"), described))
+            };
+            return print_json(Json::object(
+                nodes.iter().map(describe).collect::<Result<Vec<_>>>()?,
             ));
         }
-        print_lines(lines)
+        let mut summaries = Vec::new();
+        let mut seen = HashSet::new();
+        for (path, node) in &nodes {
+            for folder in path.match_indices('/').map(|(at, _)| &path[..at]) {
+                if seen.insert(folder) {
+                    summaries.push((folder, "  a folder with no document".to_owned()));
+                }
+            }
+            seen.insert(path);
+            summaries.push(match node {
+                Ok(node) => (path, describe::summary(node, self.detail.stats)?),
+                Err(error) => (path, format!("  cannot be opened: {error}")),
+            });
+        }
+        print_lines(branches(&location.to_string(), &summaries))
     }
+}
+
+/// A line for each path and its summary. Each folder comes just before what is in it.
+fn branches(root: &str, summaries: &[(&str, String)]) -> Vec<String> {
+    fn split(path: &str) -> (&str, &str) {
+        path.rsplit_once('/').unwrap_or(("", path))
+    }
+    let last_child: HashMap<&str, &str> =
+        summaries.iter().map(|(path, _)| (split(path).0, *path)).collect();
+    let is_last = |path: &str| last_child.get(split(path).0) == Some(&path);
+    let line = |(path, summary): &(&str, String)| {
+        if path.is_empty() {
+            return format!("{root}{summary}");
+        }
+        let indent: String = path
+            .match_indices('/')
+            .map(|(at, _)| if is_last(&path[..at]) { "    " } else { "│   " })
+            .collect();
+        let fork = if is_last(path) { "└──" } else { "├──" };
+        format!("{indent}{fork} {}{summary}", split(path).1)
+    };
+    summaries.iter().map(line).collect()
 }

@@ -7,6 +7,7 @@ use zarr_array::meta::JsonObject;
 use zarr_array::{Group, Json, Node};
 
 use crate::access::Access;
+use crate::subject::Subject;
 use crate::syntax;
 
 /// Print or change the attributes of an array or a group
@@ -35,18 +36,19 @@ fn attribute(text: &str) -> Result<(String, Json)> {
 
 impl Attrs {
     pub fn run(self, access: &Access) -> Result<()> {
-        let node = access.node(&self.path)?;
+        let subject = Subject::open(&access.locate(&self.path)?)?;
+        let attributes = subject.attributes()?;
         let get = |name: &String| {
-            node.attributes()
-                .get(name)
-                .cloned()
-                .with_context(|| format!("there is no attribute {name:?}"))
+            attributes.get(name).cloned().with_context(|| format!("there is no attribute {name:?}"))
         };
         if self.set.is_empty() && self.delete.is_empty() {
-            let value =
-                self.name.as_ref().map_or_else(|| Ok(node.attributes().clone().into()), get)?;
+            let value = self.name.as_ref().map_or_else(|| Ok(attributes.clone().into()), get)?;
             return Ok(writeln!(io::stdout(), "{value:#}")?);
         }
+        let node = match subject {
+            Subject::Open(node) => *node,
+            Subject::Foreign { reason, .. } => return Err(reason.into()),
+        };
         self.delete.iter().try_for_each(|name| get(name).map(drop))?;
         let change = |attributes: &mut JsonObject| {
             attributes.retain(|name, _| !self.delete.contains(name));

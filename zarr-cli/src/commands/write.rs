@@ -24,7 +24,7 @@ pub struct Put {
 impl Put {
     pub fn run(self, access: &Access) -> Result<()> {
         let array = access.array(&self.path)?;
-        let data = Npy::read(&self.input)?.fitted_to(array.data_type())?;
+        let data = Npy::read(&self.input, Some(array.data_type()))?;
         Ok(array.write(self.selection.unwrap_or((..).into()), data.view()?)?)
     }
 }
@@ -47,7 +47,7 @@ pub struct Append {
 impl Append {
     pub fn run(self, access: &Access) -> Result<()> {
         let mut array = access.array(&self.path)?;
-        let data = Npy::read(&self.input)?.fitted_to(array.data_type())?;
+        let data = Npy::read(&self.input, Some(array.data_type()))?;
         self.growth.prepare(&mut array, self.axis)?;
         array.append(self.axis, data.view()?)?;
         Ok(())

@@ -1,13 +1,18 @@
 //! NumPy's `.npy` files.
 
+mod header;
+mod types;
+
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use npyz::{DType, NpyHeader, Order, WriteOptions, WriterBuilder};
+use anyhow::{Context, Result, anyhow, bail};
 use zarr_array::meta::ByteOrder;
-use zarr_array::{Bytes, DataType, Json, Values, View};
+use zarr_array::{Bytes, DataType, Values, View};
+
+use header::Header;
+use types::{Described, as_saved};
 
 /// The contents of a file.
 pub struct Npy {
@@ -17,39 +22,53 @@ pub struct Npy {
 }
 
 impl Npy {
-    /// `-` is standard input.
-    pub fn read(path: &Path) -> Result<Self> {
+    /// `-` is standard input. The values get the type `target`, if that is saved as they are.
+    pub fn read(path: &Path, target: Option<&DataType>) -> Result<Self> {
         let read = || {
             if path == "-" {
-                Self::parse(io::stdin().lock())
+                Self::parse(io::stdin().lock(), target)
             } else {
-                Self::parse(BufReader::new(File::open(path)?))
+                Self::parse(BufReader::new(File::open(path)?), target)
             }
         };
-        read().with_context(|| format!("cannot read {path:?} as a .npy file"))
+        let file = read().with_context(|| format!("cannot read {path:?} as a .npy file"))?;
+        let Some(target) = target else { return Ok(file) };
+        Ok(Self { values: convert_strings(file.values, target)?, ..file })
     }
 
-    fn parse(mut reader: impl Read) -> Result<Self> {
-        let header = NpyHeader::from_reader(&mut reader)?;
-        ensure!(!header.uses_pickled_array(), "it holds pickled Python objects");
-        let (data_type, order) = DataType::from_numpy(&description(&header.dtype())?)?;
-        let (mut shape, fortran_order) =
-            (header.shape().to_vec(), header.order() == Order::Fortran);
-        if fortran_order {
-            shape.reverse();
-        }
+    fn parse(mut reader: impl Read, target: Option<&DataType>) -> Result<Self> {
+        let Header { description, fortran_order, shape } = Header::read(&mut reader)?;
+        let described = Described::parse(&description)?;
         let mut bytes = Vec::new();
         reader.read_to_end(&mut bytes)?;
-        data_type.swap_bytes(&order, &mut bytes);
+        described.padded.swap_bytes(&described.order, &mut bytes);
+
+        let mut stored_shape = shape.clone();
+        if fortran_order {
+            stored_shape.reverse();
+        }
         let len = bytes.len();
-        let values = Values::from_bytes(data_type.clone(), &shape, bytes);
-        let values = values.map_err(|_| {
-            anyhow!(
-                "{len} bytes of data do not fit its header's shape {:?} of {data_type}",
-                header.shape()
-            )
-        })?;
-        Ok(Self { values, fortran_order })
+        let values =
+            Values::from_bytes(described.padded.clone(), &stored_shape, bytes).map_err(|_| {
+                anyhow!(
+                    "{len} bytes of data do not fit its header's shape {shape:?} of {}",
+                    described.padded
+                )
+            })?;
+        let target_if_saved_as =
+            |saved: &DataType| target.filter(|target| as_saved(target) == *saved);
+        let (data_type, bytes) = match target_if_saved_as(&described.padded) {
+            Some(target) if *target != described.padded => (target, values.to_bytes().into()),
+            None if described.packed != described.padded => {
+                let data_type = target_if_saved_as(&described.packed).unwrap_or(&described.packed);
+                (data_type, described.pack(&values.to_bytes()))
+            }
+            _ => return Ok(Self { values, fortran_order }),
+        };
+        Ok(Self {
+            values: Values::from_bytes(data_type.clone(), &stored_shape, bytes)?,
+            fortran_order,
+        })
     }
 
     pub fn data_type(&self) -> &DataType {
@@ -59,11 +78,6 @@ impl Npy {
     pub fn shape(&self) -> Vec<u64> {
         let axes = self.values.shape().iter().copied();
         if self.fortran_order { axes.rev().collect() } else { axes.collect() }
-    }
-
-    /// A file has only fixed-width text and bytes, so those are fitted to the array's kind.
-    pub fn fitted_to(self, data_type: &DataType) -> Result<Self> {
-        Ok(Self { values: convert_strings(self.values, data_type)?, ..self })
     }
 
     pub fn view(&self) -> Result<View<'_>> {
@@ -76,6 +90,7 @@ impl Npy {
     }
 }
 
+/// A file has only fixed-width text and bytes, so those are fitted to the array's kind.
 fn convert_strings(values: Values, target: &DataType) -> Result<Values> {
     use DataType::{NullTerminated, Utf32};
     let shape = values.shape().to_vec();
@@ -107,35 +122,7 @@ pub fn with_fixed_width(values: Values) -> Result<Values> {
     convert_strings(values, &target)
 }
 
-fn description(dtype: &DType) -> Result<Json> {
-    match dtype {
-        DType::Plain(code) => Ok(code.to_string().into()),
-        DType::Record(fields) => fields
-            .iter()
-            .map(|field| Ok(vec![field.name.as_str().into(), description(&field.dtype)?]))
-            .collect(),
-        DType::Array(..) => bail!("sub-array fields are not supported"),
-    }
-}
-
-fn dtype(data_type: &DataType) -> Result<DType> {
-    if let DataType::Struct(fields) = data_type {
-        let fields = fields.iter().map(|field| {
-            Ok(npyz::Field { name: field.name.clone(), dtype: dtype(&field.data_type)? })
-        });
-        return fields.collect::<Result<_>>().map(DType::Record);
-    }
-    let code = data_type.to_numpy(&ByteOrder::Little).as_str().and_then(|code| code.parse().ok());
-    code.map(DType::Plain)
-        .with_context(|| format!("a .npy file cannot hold {data_type}; use --format raw"))
-}
-
 /// The header that goes before little-endian elements in C order.
 pub fn write_header(out: &mut dyn Write, data_type: &DataType, shape: &[u64]) -> Result<()> {
-    WriteOptions::new_header_only()
-        .dtype(dtype(data_type)?)
-        .shape(shape)
-        .writer(out)
-        .write_header_only()?;
-    Ok(())
+    header::write(out, &as_saved(data_type).to_numpy(&ByteOrder::Little), shape)
 }
