@@ -3,7 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use zarr_array::meta::ByteOrder;
+use zarr_array::grid::Edges;
+use zarr_array::meta::{ByteOrder, Encoding, OddPart};
 use zarr_array::{DataType, Json, Values};
 
 use crate::create::{Calendar, Description};
@@ -21,6 +22,14 @@ type Read = (Py<PyAny>, Vec<u64>);
 impl Array {
     fn handle(&self) -> zarr_array::Array {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn sound_in(&self, part: OddPart) -> Result<zarr_array::Array> {
+        let array = self.handle();
+        match array.metadata().oddity(part) {
+            Some(oddity) => Err(oddity.into()),
+            None => Ok(array),
+        }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut zarr_array::Array) -> Result<T>) -> Result<T> {
@@ -63,7 +72,7 @@ impl Array {
     }
 
     fn fill_value(&self, py: Python) -> Result<Py<PyAny>> {
-        let array = self.handle();
+        let array = self.sound_in(OddPart::FillValue)?;
         let (data_type, fill) = (array.data_type(), array.metadata().fill_element());
         match data_type.size() {
             Some(_) => to_python(py, Values::from_bytes(data_type.clone(), &[], fill)?),
@@ -75,8 +84,24 @@ impl Array {
         self.handle().metadata().to_json().to_string()
     }
 
-    fn attributes(&self) -> String {
-        Json::from(self.handle().attributes().clone()).to_string()
+    fn attributes(&self) -> Result<String> {
+        Ok(Json::from(self.sound_in(OddPart::Attributes)?.attributes().clone()).to_string())
+    }
+
+    /// `None` for an axis with a list of edges.
+    fn object_lengths(&self) -> Vec<Option<u64>> {
+        let length =
+            |edges: &Edges| if let Edges::Fixed(length) = edges { Some(*length) } else { None };
+        self.handle().metadata().grid.axes.iter().map(length).collect()
+    }
+
+    /// `None` unless sharding is the only codec, as in zarr-python.
+    fn inner_chunks(&self) -> Option<Vec<i128>> {
+        let array = self.handle();
+        let Encoding::V3 { codecs } = &array.metadata().encoding else { return None };
+        let [only] = &codecs[..] else { return None };
+        let shape = only.get("chunk_shape").filter(|_| only.name == "sharding_indexed")?;
+        shape.as_array()?.iter().map(Json::to_int).collect()
     }
 
     fn object_sizes(&self, axis: usize) -> Vec<u64> {

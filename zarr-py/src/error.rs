@@ -60,4 +60,4 @@ macro_rules! value_errors {
     )*};
 }
 
-value_errors!(meta::Error, zarr_array::grid::Error, zarr_tiled::Error, &str);
+value_errors!(meta::Error, &meta::Oddity, zarr_array::grid::Error, zarr_tiled::Error, &str);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use zarr_array::store::{LocalStore, StoreOptions};
@@ -14,21 +15,40 @@ use crate::python_store::PythonStore;
 #[pyclass(frozen, module = "zarrkit._native")]
 pub struct Location(pub zarr_array::Location);
 
+/// See `Access` in `_address.py`.
+#[derive(FromPyObject)]
+struct Access {
+    settings: Vec<(String, String)>,
+    headers: Vec<(String, String)>,
+    anonymous: bool,
+    durable: bool,
+    forbidden_is_missing: bool,
+    retries: Option<u32>,
+    retry_for: Option<f64>,
+}
+
+impl Access {
+    fn into_options(self) -> Result<StoreOptions> {
+        let mut options = StoreOptions::default();
+        options.settings = self.settings;
+        options.headers = self.headers;
+        options.anonymous = self.anonymous;
+        options.durable = self.durable;
+        options.forbidden_is_missing = self.forbidden_is_missing;
+        options.retries = self.retries.unwrap_or(options.retries);
+        if let Some(seconds) = self.retry_for {
+            options.retry_for = Duration::try_from_secs_f64(seconds)
+                .map_err(|_| "retry_for is not a number of seconds from 0 up")?;
+        }
+        Ok(options)
+    }
+}
+
 #[pymethods]
 impl Location {
     #[new]
-    #[pyo3(signature = (address, settings, *, anonymous = false, durable = false, forbidden_is_missing = false))]
-    fn new(
-        py: Python,
-        address: PathBuf,
-        settings: Vec<(String, String)>,
-        anonymous: bool,
-        durable: bool,
-        forbidden_is_missing: bool,
-    ) -> Result<Self> {
-        let mut options = StoreOptions::default();
-        (options.settings, options.anonymous) = (settings, anonymous);
-        (options.durable, options.forbidden_is_missing) = (durable, forbidden_is_missing);
+    fn new(py: Python, address: PathBuf, access: Access) -> Result<Self> {
+        let options = access.into_options()?;
         Ok(Self(py.detach(|| zarr_array::Location::open(address, &options))?))
     }
 

@@ -27,10 +27,17 @@ impl Pipeline {
     fn new(location: &Location, document: &str, zarr_format: u8) -> Result<Self> {
         let document = Json::parse(document.as_bytes())?;
         let metadata = match zarr_format {
-            2 => ArrayMetadata::from_v2(document, Default::default())?,
+            2 => {
+                let attributes = document.get("attributes").and_then(Json::as_object).cloned();
+                ArrayMetadata::from_v2(document, attributes.unwrap_or_default())?
+            }
             _ => ArrayMetadata::from_v3(document)?,
         };
         Ok(Self(pipeline::Pipeline::new(&location.0, metadata)?))
+    }
+
+    fn check_encoder(&self) -> Result<()> {
+        Ok(self.0.check_encoder()?)
     }
 
     fn read_into(&self, given: Vec<Bound<PyAny>>, target: &Bound<PyAny>) -> Result<Vec<String>> {

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._native import Location
 
@@ -45,31 +46,59 @@ class Address:
         return connect(self.store, self.storage_options).at(self.path, **self.config)
 
 
+class Access(NamedTuple):
+    """The storage options, sorted into those of ours and the settings for a bucket's client."""
+
+    settings: tuple[tuple[str, str], ...]
+    headers: tuple[tuple[str, str], ...]
+    anonymous: bool
+    durable: bool
+    forbidden_is_missing: bool
+    retries: int | None
+    retry_for: float | None
+
+    @classmethod
+    def of(cls, storage_options: Mapping[str, Any]) -> "Access":
+        options = {
+            _ALIASES.get(name, name): value for name, value in storage_options.items() if value is not None
+        }
+        flags = {name: bool(options.pop(name, False)) for name in _FLAGS}
+        headers = options.pop("headers", {})
+        if not isinstance(headers, Mapping) or not all(isinstance(text, str) for text in headers.values()):
+            raise ValueError("the storage option 'headers' is not a dict of strings")
+        retries = options.pop("retries", None)
+        if retries is not None and not (isinstance(retries, int) and 0 <= retries < 2**32):
+            raise ValueError("the storage option 'retries' is not a whole number from 0 up")
+        retry_for = options.pop("retry_for", None)
+        if isinstance(retry_for, timedelta):
+            retry_for = retry_for.total_seconds()
+        if not isinstance(retry_for, int | float | None):
+            raise ValueError("the storage option 'retry_for' is not a number of seconds")
+        if nested := [name for name, value in options.items() if not isinstance(value, str | int | float)]:
+            raise ValueError(f"the storage option {nested[0]!r} is not a string, a number or a bool")
+        settings = tuple(
+            (name, str(value).lower() if isinstance(value, bool) else str(value))
+            for name, value in options.items()
+        )
+        return cls(settings, tuple(headers.items()), retries=retries, retry_for=retry_for, **flags)
+
+
+def may_be_archive(url: str) -> bool:
+    return ".zip" in url.lower() or ".ozx" in url.lower()
+
+
 def connect(store: str, storage_options: Mapping[str, Any]) -> Location:
-    options = {
-        _ALIASES.get(name, name): value for name, value in storage_options.items() if value is not None
-    }
-    flags = tuple((name, bool(options.pop(name))) for name in _FLAGS if name in options)
-    if nested := [name for name, value in options.items() if not isinstance(value, str | int | float)]:
-        raise ValueError(f"the storage option {nested[0]!r} is not a string, a number or a bool")
-    if str(options.get("endpoint")).startswith("http://"):
-        options.setdefault("allow_http", True)
-    settings = tuple(
-        (name, str(value).lower() if isinstance(value, bool) else str(value))
-        for name, value in options.items()
-    )
+    access = Access.of(storage_options)
     # An archive's directory is read on opening, so that one is never kept.
-    if "://" not in store or ".zip" in store.lower():
-        return Location(store, settings, **dict(flags))
+    if "://" not in store or may_be_archive(store):
+        return Location(store, access)
     environment = frozenset(
         item for item in os.environ.items() if item[0].startswith(("AWS_", "AZURE_", "GOOGLE_"))
     )
-    return _shared(store, settings, flags, environment)
+    return _shared(store, access, environment)
 
 
 @lru_cache(maxsize=64)
-def _shared(
-    url: str, settings: tuple[tuple[str, str], ...], flags: tuple[tuple[str, bool], ...], _environment: object
-) -> Location:
+def _shared(url: str, access: Access, _environment: object) -> Location:
     """Each of a worker's tasks unpickles its array anew, and must not connect anew."""
-    return Location(url, settings, **dict(flags))
+    return Location(url, access)

@@ -172,17 +172,11 @@ class Array:
         self._native.refresh()
 
     def _inner_chunks(self) -> tuple[int, ...] | None:
-        first, *others = self.metadata.get("codecs", [{}])
-        is_shard = not others and first.get("name") == "sharding_indexed"
-        return tuple(first["configuration"]["chunk_shape"]) if is_shard else None
+        inner = self._native.inner_chunks()
+        return None if inner is None else tuple(inner)
 
     def _objects(self) -> tuple[int | tuple[int, ...], ...]:
-        metadata = self.metadata
-        grid = metadata.get("chunk_grid", {}).get("configuration", {})
-        axes = metadata.get("chunks") or grid.get("chunk_shape") or grid.get("chunk_shapes", [])
-        return tuple(
-            edges if isinstance(edges, int) else self._sizes(axis) for axis, edges in enumerate(axes)
-        )
+        return tuple(length or self._sizes(axis) for axis, length in enumerate(self._native.object_lengths()))
 
     def _sizes(self, axis: int) -> tuple[int, ...]:
         return tuple(self._native.object_sizes(axis)) or (0,)

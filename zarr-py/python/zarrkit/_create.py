@@ -65,7 +65,10 @@ def create_array(
     address = Address.of(store, name, storage_options, config)
     description: _native.Description = {
         "shape": shape,
-        "numpy_type": _elements.dtype_to_json(numpy_type),
+        # A pair of small floats is a complex number only by name.
+        "numpy_type": _elements.to_json(dtype)
+        if isinstance(dtype, str) and dtype.startswith("complex_")
+        else _elements.dtype_to_json(numpy_type),
         "chunks": None if _is_auto(chunks) else _grid(chunks, shape, "chunks"),
         "shards": None if shards is None else _grid(shards, shape, "shards"),
         "filters": _codecs(filters, zarr_format) or [],
@@ -101,7 +104,8 @@ def _is_auto(given: Any) -> bool:
 def _dtype(given: Any) -> np.dtype[Any]:
     if isinstance(given, str | type) and given in _VARIABLE:
         return np.dtype(_VARIABLE[given])
-    dtype = _elements.dtype_from_json('"bfloat16"') if given == "bfloat16" else np.dtype(given)
+    extension = _elements.extension_dtype(given) if isinstance(given, str) else None
+    dtype = np.dtype(given) if extension is None else extension
     if dtype.kind == "O":
         raise ValueError(
             "Python objects cannot be stored; for text or bytes of any length, give dtype=str or dtype=bytes"
@@ -154,7 +158,8 @@ def _fill_element(value: Any, dtype: np.dtype[Any]) -> bytes:
             raise TypeError(f"the fill value must be {wanted.__name__}, not {type(value).__name__}")
         return value.encode() if isinstance(value, str) else value
     element = np.array(value, _elements.little_endian(dtype))
-    is_cut = dtype.kind in "iuSU" and element.ndim == 0 and element.item() != value
+    is_exact = dtype.kind in "SU" or dtype.name.startswith(("int", "uint"))
+    is_cut = is_exact and element.ndim == 0 and element.item() != value
     if element.ndim > 0 or is_cut:
         raise ValueError(f"the fill value {value!r:.60} is not one value of {dtype}")
     return element.tobytes()

@@ -10,12 +10,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+# The types that NumPy lacks, by their names in Zarr and in `ml_dtypes`.
+_SMALL_FLOATS = (
+    "float4_e2m1fn",
+    "float6_e2m3fn",
+    "float6_e3m2fn",
+    "float8_e3m4",
+    "float8_e4m3",
+    "float8_e4m3b11fnuz",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
+    "float8_e8m0fnu",
+)
+_ML_NAMES = {name: name for name in (*_SMALL_FLOATS, "bfloat16", "int2", "int4", "uint2", "uint4")} | {
+    "complex_bfloat16": "bcomplex32",
+    "<c4": "complex32",
+    "complex_float16": "complex32",
+}
+_ZARR_NAMES = {theirs: ours for ours, theirs in _ML_NAMES.items()}
+
+
+def extension_dtype(name: str) -> np.dtype[Any] | None:
+    """`None` unless NumPy lacks the type. Where `ml_dtypes` has no complex type, it is a pair."""
+    if name in _ML_NAMES or name in _ZARR_NAMES:
+        theirs = _ML_NAMES.get(name, name)
+        try:
+            return np.dtype(getattr(import_module("ml_dtypes"), theirs))
+        except (ImportError, AttributeError) as lack:
+            raise ImportError(f"the data type {theirs} needs the package ml_dtypes, 0.6 or newer") from lack
+    if (part := name.removeprefix("complex_")) in _SMALL_FLOATS:
+        return np.dtype([("real", extension_dtype(part)), ("imag", extension_dtype(part))])
+    return None
+
+
 @lru_cache
 def dtype_from_json(text: str) -> np.dtype[Any]:
     def described(code: Any) -> Any:
-        if code == "bfloat16":
-            return import_module("ml_dtypes").bfloat16
-        return code if isinstance(code, str) else [(name, described(field)) for name, field in code]
+        if not isinstance(code, str):
+            return [(name, described(field)) for name, field in code]
+        extension = extension_dtype(code)
+        return code if extension is None else extension
 
     return np.dtype(described(json.loads(text)))
 
@@ -26,7 +62,7 @@ def dtype_to_json(dtype: np.dtype[Any]) -> str:
             raise ValueError("sub-array fields are not supported")
         if dtype.names:
             return [(name, code(dtype[name])) for name in dtype.names]
-        return dtype.kind if varies(dtype) else "bfloat16" if dtype.name == "bfloat16" else dtype.str
+        return dtype.kind if varies(dtype) else _ZARR_NAMES.get(dtype.name, dtype.str)
 
     return json.dumps(code(dtype))
 

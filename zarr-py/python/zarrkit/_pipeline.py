@@ -101,6 +101,8 @@ class _Engine:
             made = self._made = setting, self._make(route, path, options)
         if made[1] is None:
             return None
+        if is_write and not self._can_encode(made[1]):
+            return None
         if is_write and isinstance(route, _stores.Bridge) and _stores.is_bucket(first.store):
             self.warn_once(
                 "zarrkit has no client for this bucket with these options, so it uses the store's own methods, "
@@ -110,6 +112,14 @@ class _Engine:
         return made[1], [
             _batch.Chunk(stored.path[skipped:], spec.shape, *rest) for stored, spec, *rest in batch
         ]
+
+    def _can_encode(self, native: Pipeline) -> bool:
+        try:
+            native.check_encoder()
+        except ValueError as reason:
+            self.fall_back(reason)
+            return False
+        return True
 
     async def read(
         self,
@@ -146,14 +156,33 @@ class _Engine:
         order = next(
             (codec.subchunk_write_order for codec in codecs if isinstance(codec, ShardingCodec)), "morton"
         )
-        with warnings.catch_warnings(action="ignore", category=UnstableSpecificationWarning):
-            document = json.dumps(metadata.to_dict() | {"attributes": {}})
         try:
             location = _stores.location(route).at(path, inner_order=order, **options)
-            return Pipeline(location, document, metadata.zarr_format)
+            return Pipeline(location, _document(metadata), metadata.zarr_format)
         except ValueError as reason:
             self.fall_back(str(reason).replace(f'"{path}/', '"', 1))
             return None
+
+
+def _document(metadata: Any) -> str:
+    with warnings.catch_warnings(action="ignore", category=UnstableSpecificationWarning):
+        document = metadata.to_dict()
+    # These tell a fill value that netCDF-C wrote as text from one in base64.
+    telling = ("_fillvalue", "_nczarr_array")
+    document["attributes"] = {
+        name: value for name, value in metadata.attributes.items() if str(name).lower() in telling
+    }
+    if metadata.zarr_format == 3 and isinstance(fill := metadata.fill_value, np.inexact):
+        is_complex = isinstance(fill, np.complexfloating)
+        document["fill_value"] = [_exactly(fill.real), _exactly(fill.imag)] if is_complex else _exactly(fill)
+    return json.dumps(document, default=str)
+
+
+def _exactly(number: Any) -> float | str:
+    """zarr-python reads a NaN that is given as bits, and would spell it as any other."""
+    if np.isnan(number) and number.tobytes() != type(number)("nan").tobytes():
+        return f"0x{number.view(f'u{number.itemsize}'):0{2 * number.itemsize}x}"
+    return float(number) if np.isfinite(number) else json.dumps(float(number))
 
 
 def _nested(codecs: Iterable[Any]) -> Iterator[Any]:

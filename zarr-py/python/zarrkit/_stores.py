@@ -1,9 +1,12 @@
 """Finds the way to a zarr-python store: our own client where we have one, or else its methods."""
 
 import asyncio
-from collections.abc import Coroutine
+import os
+import re
+from collections.abc import Awaitable, Coroutine
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +15,14 @@ from zarr.abc.store import ByteRequest, RangeByteRequest, Store, SuffixByteReque
 from zarr.core.buffer import BufferPrototype
 from zarr.storage import FsspecStore, LocalStore, ObjectStore
 
-from ._address import connect
+from ._address import connect, may_be_archive
 from ._native import Location
 
 _OBSTORE_SCHEMES = {"S3Store": "s3", "GCSStore": "gs", "AzureStore": "az"}
 _BUCKET_PROTOCOLS = {"s3", "gs", "gcs", "abfs", "az"}
+_OBSTORE_BACKOFF = {"init_backoff": timedelta(seconds=0.1), "max_backoff": timedelta(seconds=15), "base": 2}
+# Amazon's ordinary endpoints, from which botocore follows a bucket to its region.
+_PUBLIC_ENDPOINT = re.compile(r"https://s3([.-][a-z]{2}(-[a-z]+)+-\d+)?\.amazonaws\.com/?")
 _PLAIN_S3FS_OPTIONS = {
     "asynchronous",
     "loop",
@@ -72,10 +78,17 @@ class Bridge:
         return self._start(find())
 
     def set(self, key: str, value: bytes) -> Future[Any]:
-        return self._start(self.store.set(key, self.prototype.buffer.from_bytes(value)))
+        return self._change(self.store.set(key, self.prototype.buffer.from_bytes(value)))
 
     def delete(self, key: str) -> Future[Any]:
-        return self._start(self.store.delete(key))
+        return self._change(self.store.delete(key))
+
+    def _change(self, request: Awaitable[Any]) -> Future[Any]:
+        async def change() -> None:
+            # Some stores return a value, as Icechunk does, which is no result of ours.
+            await request
+
+        return self._start(change())
 
 
 type Route = Path | Url | Bridge
@@ -114,18 +127,38 @@ def _obstore_route(client: Any) -> Route | None:
     kind = type(client).__name__
     if kind == "LocalStore":
         return Path(client.prefix or "/")
-    if kind == "HTTPStore":
-        is_plain = set(client.client_options or {}) <= {"allow_http"} and ".zip" not in client.url.lower()
-        return Url(client.url, "", {}) if is_plain else None
-    if kind not in _OBSTORE_SCHEMES or client.credential_provider is not None:
+    if kind != "HTTPStore" and kind not in _OBSTORE_SCHEMES:
         return None
-    options = {**client.config, **(client.client_options or {})}
-    bucket = options.pop("container_name" if kind == "AzureStore" else "bucket")
-    is_plain = (
-        all(isinstance(value, str) for value in options.values())
-        and options.get("conditional_put") != "disabled"
-    )
-    return Url(f"{_OBSTORE_SCHEMES[kind]}://{bucket}", client.prefix or "", options) if is_plain else None
+    retry = client.retry_config or {}
+    if _OBSTORE_BACKOFF | retry.get("backoff", {}) != _OBSTORE_BACKOFF:
+        return None
+    settings = dict(client.client_options or {})
+    headers = settings.pop("default_headers", {})
+    ours = {
+        "retries": retry.get("max_retries"),
+        "retry_for": retry.get("retry_timeout"),
+        "headers": {name: os.fsdecode(value) for name, value in headers.items()},
+    }
+    if kind == "HTTPStore":
+        is_plain = set(settings) <= {"allow_http"} and not may_be_archive(client.url)
+        return Url(client.url, "", ours) if is_plain else None
+
+    settings |= client.config
+    bucket = settings.pop("container_name" if kind == "AzureStore" else "bucket")
+    if (
+        client.credential_provider is not None
+        or not all(isinstance(value, str) for value in settings.values())
+        or settings.get("conditional_put") == "disabled"
+    ):
+        return None
+    if kind == "S3Store":
+        # obstore prefers this variable even to an endpoint that it is given, if it was set in time.
+        # Only its own methods are sure to put the chunks where it puts the metadata.
+        if "endpoint" in settings and os.environ.get("AWS_ENDPOINT_URL_S3") not in (None, settings["endpoint"]):
+            return None
+        # Nor does it read AWS's configuration files.
+        settings["profile"] = ""
+    return Url(f"{_OBSTORE_SCHEMES[kind]}://{bucket}", client.prefix or "", settings | ours)
 
 
 async def _s3fs_route(fs: Any, path: str) -> Route | None:
@@ -138,24 +171,41 @@ async def _s3fs_route(fs: Any, path: str) -> Route | None:
     bucket, _, prefix = path.partition("/")
     await fs.set_session()
     client = await fs.get_s3(bucket)
+    endpoint, region = client.meta.endpoint_url, client.meta.region_name
+    if not _takes_bucket_in_path(client, bucket):
+        return None
+    if _PUBLIC_ENDPOINT.fullmatch(endpoint):
+        if not (region := await _region(client, bucket)):
+            return None
+        endpoint = f"https://s3.{region}.amazonaws.com"
+    # With an endpoint and no profile, nothing in the environment can lead elsewhere.
     options = {
+        "endpoint": endpoint,
+        "region": region,
+        "profile": "",
         "anon": fs.anon,
         "key": fs.key,
         "secret": fs.secret,
         "token": fs.token,
-        "region": client.meta.region_name,
     }
-    if client.meta.endpoint_url.endswith(".amazonaws.com"):
-        # Unlike botocore, our client does not follow a bucket to its region.
-        options["region"] = await _region(client, bucket)
-    else:
-        options["endpoint"] = client.meta.endpoint_url
     if not fs.anon and not fs.key:
         if (credentials := await fs.session.get_credentials()) is None:
             return None
         now = await credentials.get_frozen_credentials()
         options |= {"key": now.access_key, "secret": now.secret_key, "token": now.token}
-    return Url(f"s3://{bucket}", prefix, options) if options["region"] else None
+    return Url(f"s3://{bucket}", prefix, options) if region else None
+
+
+def _takes_bucket_in_path(client: Any, bucket: str) -> bool:
+    """FIPS and accelerated endpoints and access points need it in the host's name."""
+    style = client.meta.config.s3 or {}
+    return not (
+        bucket.startswith("arn:")
+        or "fips" in client.meta.endpoint_url
+        or client.meta.config.use_fips_endpoint
+        or style.get("use_accelerate_endpoint")
+        or style.get("addressing_style") == "virtual"
+    )
 
 
 _regions: dict[str, str | None] = {}
