@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use zarr_array::store::{ByteRange, Store};
 
+use super::Ranges;
+
 /// How the server answers.
 #[derive(Default)]
 pub struct Behaviour {
@@ -25,6 +27,14 @@ pub struct Behaviour {
     pub ignores_if_match: bool,
     /// Answers 403 in place of 404.
     pub forbids_missing: bool,
+    /// How it answers a request for a range.
+    pub ranges: Ranges,
+    /// Labels every object with this `Content-Encoding`.
+    pub content_encoding: Option<&'static str>,
+    /// Ends each body by closing the connection, and gives no `Content-Length`.
+    pub omits_length: bool,
+    /// Sends away, as S3 does, what is not signed for this region.
+    pub region: Option<&'static str>,
     /// What goes wrong with the next requests, one each.
     pub faults: VecDeque<Fault>,
     /// Runs once, after the next answer is made and before it is sent.
@@ -40,6 +50,8 @@ pub enum Fault {
     ShortBody,
     /// It gets no answer for a second.
     Stall,
+    /// It gets a 503 with this `Retry-After`.
+    RetryAfter(&'static str),
 }
 
 /// A request that the server has answered.
@@ -47,6 +59,8 @@ pub enum Fault {
 pub struct Request {
     /// The path and query as they were sent.
     pub target: String,
+    /// The request line and the headers.
+    pub head: Vec<String>,
     /// The length of the answer's body.
     pub bytes: u64,
     /// One more than the deepest request that had been answered when this one came.
@@ -146,6 +160,11 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
                 String::new(),
                 format!("<Error><Code>Injected</Code>{head:?}</Error>").into(),
             ),
+            Some(Fault::RetryAfter(when)) => {
+                let headers =
+                    format!("Date: Thu, 01 Jan 2026 00:00:00 GMT\r\nRetry-After: {when}\r\n");
+                (503, headers, Default::default())
+            }
             _ => answer(store, target, &head, state),
         };
         let after = {
@@ -153,6 +172,7 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
             state.under_way -= 1;
             state.log.push(Request {
                 target: target.to_owned(),
+                head: head.clone(),
                 bytes: body.len() as u64,
                 depth,
                 concurrent,
@@ -160,14 +180,20 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
             state.behaviour.after_next.take()
         };
         after.into_iter().for_each(|after| after());
-        stream.write_all(
-            format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n{headers}\r\n", body.len())
-                .as_bytes(),
-        )?;
+        let omits_length = lock(state).behaviour.omits_length;
+        let framing = match omits_length {
+            true => "Connection: close".to_owned(),
+            false => format!("Content-Length: {}", body.len()),
+        };
+        stream
+            .write_all(format!("HTTP/1.1 {status} -\r\n{framing}\r\n{headers}\r\n").as_bytes())?;
         match fault {
             Some(Fault::ShortBody) => return stream.write_all(&body[..body.len() / 2]),
             _ if method == "HEAD" => {}
             _ => stream.write_all(&body)?,
+        }
+        if omits_length {
+            return Ok(());
         }
     }
 }
@@ -188,8 +214,21 @@ fn answer(
         percent_encoding::percent_decode_str(target[1..].split('?').next().unwrap_or_default())
             .decode_utf8_lossy();
     let Behaviour {
-        ignores_range, hides_etag, weak_etag, ignores_if_match, forbids_missing, ..
+        ignores_range,
+        hides_etag,
+        weak_etag,
+        ignores_if_match,
+        forbids_missing,
+        ranges,
+        content_encoding,
+        region,
+        ..
     } = lock(state).behaviour;
+    if let Some(region) = region
+        && !header("authorization").is_some_and(|signature| signature.contains(region))
+    {
+        return (301, format!("x-amz-bucket-region: {region}\r\n"), Default::default());
+    }
     let Ok(Some(whole)) = store.get(&key, ByteRange::ALL, None) else {
         return (if forbids_missing { 403 } else { 404 }, String::new(), Default::default());
     };
@@ -203,6 +242,9 @@ fn answer(
     if !hides_etag {
         headers += &format!("ETag: {etag}\r\n");
     }
+    if let Some(coding) = content_encoding {
+        headers += &format!("Content-Encoding: {coding}\r\n");
+    }
     if header("if-match").is_some_and(|wanted| wanted != etag || weak_etag) && !ignores_if_match {
         return (412, String::new(), Default::default());
     }
@@ -212,16 +254,6 @@ fn answer(
     else {
         return (200, headers, bytes);
     };
-    let (start, end) = match (first.parse::<u64>(), last.parse::<u64>()) {
-        (Ok(first), last) => (first, last.map_or(size, |last| size.min(last + 1))),
-        (_, last) => (size.saturating_sub(last.unwrap_or(0)), size),
-    };
-    if start >= end {
-        return (416, format!("{headers}Content-Range: bytes */{size}\r\n"), Default::default());
-    }
-    (
-        206,
-        format!("{headers}Content-Range: bytes {start}-{}/{size}\r\n", end - 1),
-        bytes.slice(start as usize..end as usize),
-    )
+    let (status, content_range, sent) = ranges.answer(first.parse().ok(), last.parse().ok(), size);
+    (status, headers + &content_range, bytes.slice(sent.start as usize..sent.end as usize))
 }

@@ -1,11 +1,13 @@
 //! Servers on loopback for the tests of remote stores.
 
 mod http;
+mod ranges;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use http::{Behaviour, Fault, HttpServer, Request};
+pub use ranges::Ranges;
 use zarr_array::store::{Store, StoreOptions};
 
 /// The variable that holds the endpoint of an S3 server with the bucket `zarrkit`.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use conformance::servers::Fault;
 use rstest::rstest;
+use zarr_array::store::StoreOptions;
 use zarr_array::{Array, Location, s};
 
 use crate::{Client, Served, numbers};
@@ -32,6 +33,59 @@ fn a_fault_is_retried_and_then_an_error(
 }
 
 #[rstest]
+#[case::not_implemented(Fault::Status(501), "501")]
+#[case::bad_request(Fault::Status(400), "400")]
+#[case::no_token(Fault::Status(401), "`headers`")]
+#[case::forbidden(Fault::Status(403), "`anonymous`")]
+#[case::a_long_wait(
+    Fault::RetryAfter("3600"),
+    "a wait of 3600 s, which is past the option `retry_for`"
+)]
+#[case::a_late_date(Fault::RetryAfter("Thu, 01 Jan 2026 00:02:00 GMT"), "a wait of 120 s")]
+fn what_cannot_succeed_is_not_repeated(
+    #[values(Client::Http, Client::S3)] client: Client,
+    #[case] fault: Fault,
+    #[case] message: &str,
+) {
+    let served = Served::new(numbers(&[4]));
+    let array = served.open(client);
+    served.server.behave(|server| server.faults = [fault; 2].into());
+    let error = array.read::<Vec<u32>>(..).unwrap_err().to_string();
+    assert!(error.contains(message), "{error}");
+    assert_eq!(served.server.take_log().len(), 1);
+}
+
+#[rstest]
+fn no_request_comes_before_the_server_has_asked(
+    #[values(Client::Http, Client::S3)] client: Client,
+) {
+    let served = Served::new(numbers(&[4]));
+    let array = served.open(client);
+    served.server.behave(|server| server.faults = [Fault::RetryAfter("1")].into());
+    let start = std::time::Instant::now();
+    assert_eq!(array.read::<u32>(s![0]).unwrap(), 1);
+    assert!(start.elapsed() >= Duration::from_secs(1));
+}
+
+#[rstest]
+fn by_default_an_outage_outlasts_five_retries_and_the_time_can_be_set(
+    #[values(Client::Http, Client::S3)] client: Client,
+) {
+    let served = Served::new(numbers(&[4]));
+    let read_with = |options: StoreOptions| {
+        let array = served.open_at(served.locate(client, |given| {
+            (given.retries, given.retry_for) = (options.retries, options.retry_for)
+        }));
+        served.server.behave(|server| server.faults = [Fault::Status(503); 6].into());
+        array.read::<u32>(s![0])
+    };
+    assert_eq!(read_with(StoreOptions::default()).unwrap(), 1);
+    let mut impatient = StoreOptions::default();
+    impatient.retry_for = Duration::from_millis(200);
+    assert!(read_with(impatient).unwrap_err().to_string().contains("503"));
+}
+
+#[rstest]
 fn a_403_for_a_missing_key_has_a_message_and_an_option(
     #[values(Client::Http, Client::S3)] client: Client,
 ) {
@@ -53,7 +107,7 @@ fn secrets_stay_out_of_messages(#[values(400, 401, 403, 404, 500)] status: u16) 
     let with_token = served.locate(Client::S3, |options| {
         options.settings.push(("session_token".into(), "hunter2".into()))
     });
-    let mut options = zarr_array::store::StoreOptions::default();
+    let mut options = StoreOptions::default();
     options.retries = 0;
     for location in [Location::open(&signed, &options).unwrap(), with_token] {
         let array = served.open_at(location.clone());

@@ -4,6 +4,7 @@ mod asynchronous;
 mod buckets;
 mod faults;
 mod round_trips;
+mod servers;
 
 use std::sync::Arc;
 
