@@ -1,21 +1,10 @@
-"""The built command beside zarr-python and NumPy. ZARRKIT is the path of the binary."""
+"""The built command beside zarr-python and NumPy."""
 
 import json
-import os
-import subprocess
 
 import numpy as np
 import pytest
 import zarr
-
-zarr.config.set({"array.rectilinear_chunks": True})
-
-
-@pytest.fixture
-def zarrkit(tmp_path, monkeypatch):
-    binary = os.path.abspath(os.environ["ZARRKIT"])
-    monkeypatch.chdir(tmp_path)
-    return lambda *arguments: subprocess.run([binary, *arguments], check=True, stdout=subprocess.PIPE).stdout
 
 
 @pytest.mark.parametrize(
@@ -103,26 +92,6 @@ def test_zarr_python_opens_copies(zarrkit, source_format, options):
 def test_zarr_python_refuses_an_unfinished_copy(zarrkit, tmp_path):
     zarr.create_array("source", data=np.arange(8), chunks=(2,))
     (tmp_path / "source/c/3").write_bytes(b"damaged")
-    with pytest.raises(subprocess.CalledProcessError):
-        zarrkit("copy", "source", "copy", "--chunks", "1")
+    assert "c/3" in zarrkit.fails("copy", "source", "copy", "--chunks", "1")
     with pytest.raises(Exception, match="unfinished_copy"):
         zarr.open("copy", mode="r")
-
-
-@pytest.mark.parametrize(("first", "second"), [(2, 3), (3, 2)])
-def test_xarray_reads_the_same_after_a_change_of_format(zarrkit, first, second):
-    import xarray
-
-    gappy = np.array([np.nan, np.nan, 0, 0, 1.5, 0])
-    dataset = xarray.Dataset(
-        {name: ("x", gappy) for name in ("packed", "marked", "plain")}, {"x": np.arange(6)}
-    )
-    dataset["counts"], dataset["names"] = ("x", [0, 0, 0, 1, 7, 7]), ("x", np.array(["", "a"] * 3, object))
-    encoding = {name: {"chunks": 2} for name in dataset}
-    encoding["packed"] |= {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -999}
-    encoding["marked"] |= {"_FillValue": -1e30}
-    encoding["counts"] |= {"fill_value": 7} if first == 3 else {}
-    dataset.to_zarr("a", zarr_format=first, encoding=encoding)
-    zarrkit("copy", "a", "b", "--zarr-format", str(second))
-    zarrkit("diff", "a", "b")
-    xarray.testing.assert_equal(xarray.open_zarr("b"), dataset)

@@ -7,6 +7,9 @@ use zarr_meta::DataType;
 use super::{Built, Outcome, Transpose};
 use crate::{ChunkType, Codec, Settings, Sink};
 
+/// To netCDF-C a string has the size of a pointer, however wide it is stored.
+const NETCDF_STRING_SIZE: usize = 8;
+
 #[derive(Debug)]
 pub(super) struct Shuffle {
     size: usize,
@@ -21,7 +24,8 @@ pub(super) fn shuffle(settings: &mut Settings, chunk: &ChunkType) -> Built {
     let mut size = settings.within("elementsize", 4, 0..=i32::MAX)? as usize;
     // netCDF-C means the element's size by 0. To numcodecs that is no shuffle, so it is spelled out.
     if size == 0 {
-        size = element_size;
+        let is_string = matches!(chunk.data_type, DataType::NullTerminated(2..));
+        size = if is_string { NETCDF_STRING_SIZE } else { element_size };
         settings.replace("elementsize", size.into());
     }
     Ok(Arc::new(Shuffle::new(size)))
