@@ -1,5 +1,6 @@
 //! What the library promises beyond zarr-python's bytes.
 
+mod complete_copies;
 mod corpus;
 mod creation;
 mod damage;
@@ -13,9 +14,12 @@ mod growth;
 mod handles;
 mod limits;
 mod model;
+mod odd_metadata;
 mod real_files;
+mod registry;
 mod requests;
 mod selections;
+mod streams;
 mod support;
 mod tools;
 mod zips;

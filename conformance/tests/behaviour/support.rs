@@ -8,7 +8,7 @@ use zarr_array::store::{
     ByteRange, Capabilities, Condition, CountingStore, Error, Fetched, Listing, Lock, MemoryStore,
     Store, Version,
 };
-use zarr_array::{Array, ArrayBuilder, Bytes, CodecSpec, DataType};
+use zarr_array::{Array, ArrayBuilder, Bytes, CodecSpec, DataType, Json};
 
 pub fn bytes_array(shape: &[u64]) -> ArrayBuilder {
     Array::builder(shape, DataType::UInt8).compressors([])
@@ -127,4 +127,35 @@ pub fn interrupted(
         due.into_iter().for_each(|interlude| interlude());
         Ok(())
     }))
+}
+
+/// A v2 array of 8 `int32` in chunks of 4. Of repeated keys the last counts, so `changes` override.
+pub fn v2_document(changes: &str) -> String {
+    let base = r#""zarr_format": 2, "shape": [8], "chunks": [4], "dtype": "<i4", "fill_value": 0,
+        "order": "C", "compressor": null, "filters": null"#;
+    format!("{{{base}{}{changes}}}", if changes.is_empty() { "" } else { ", " })
+}
+
+/// The same in v3.
+pub fn v3_document(changes: &str) -> String {
+    let base = r#""zarr_format": 3, "node_type": "array", "shape": [8], "data_type": "int32",
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [4]}},
+        "chunk_key_encoding": {"name": "v2"}, "fill_value": 0,
+        "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}]"#;
+    format!("{{{base}{}{changes}}}", if changes.is_empty() { "" } else { ", " })
+}
+
+/// A chunk of those arrays that holds 1, 2, 3 and 4.
+pub const FOUR: &[u8] = b"\x01\0\0\0\x02\0\0\0\x03\0\0\0\x04\0\0\0";
+
+/// A store with one of those documents, and `chunk` under the key `0`.
+pub fn stored(document: &str, chunk: &[u8]) -> MemoryStore {
+    let store = MemoryStore::default();
+    put(&store, if document.contains("node_type") { "zarr.json" } else { ".zarray" }, document);
+    put(&store, "0", chunk);
+    store
+}
+
+pub fn json(text: impl AsRef<[u8]>) -> Json {
+    Json::parse(text.as_ref()).unwrap()
 }

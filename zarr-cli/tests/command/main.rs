@@ -1,6 +1,7 @@
 //! The built command, end to end.
 
 mod arrays;
+mod foreign;
 mod tools;
 
 use std::process::Command;

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-
 # The types that NumPy lacks, by their names in Zarr and in `ml_dtypes`.
 _SMALL_FLOATS = (
     "float4_e2m1fn",

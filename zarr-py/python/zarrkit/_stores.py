@@ -154,7 +154,10 @@ def _obstore_route(client: Any) -> Route | None:
     if kind == "S3Store":
         # obstore prefers this variable even to an endpoint that it is given, if it was set in time.
         # Only its own methods are sure to put the chunks where it puts the metadata.
-        if "endpoint" in settings and os.environ.get("AWS_ENDPOINT_URL_S3") not in (None, settings["endpoint"]):
+        if "endpoint" in settings and os.environ.get("AWS_ENDPOINT_URL_S3") not in (
+            None,
+            settings["endpoint"],
+        ):
             return None
         # Nor does it read AWS's configuration files.
         settings["profile"] = ""
