@@ -28,7 +28,6 @@ mod memory;
 #[cfg(any(feature = "http", feature = "object-store"))]
 mod net;
 mod open;
-mod options;
 mod per_process;
 mod store;
 pub mod suite;
@@ -44,8 +43,7 @@ pub use counting::{CountingStore, Counts};
 pub use key::check_key;
 pub use local::LocalStore;
 pub use memory::MemoryStore;
-pub use open::open;
-pub use options::StoreOptions;
+pub use open::{StoreOptions, open};
 pub use store::{
     ByteRange, Capabilities, Condition, Fetched, Listing, Lock, PendingGet, Store, Version,
 };

@@ -72,7 +72,7 @@ class Access(NamedTuple):
         retry_for = options.pop("retry_for", None)
         if isinstance(retry_for, timedelta):
             retry_for = retry_for.total_seconds()
-        if not isinstance(retry_for, int | float | None):
+        if retry_for is not None and not (isinstance(retry_for, int | float) and retry_for >= 0):
             raise ValueError("the storage option 'retry_for' is not a number of seconds")
         if nested := [name for name, value in options.items() if not isinstance(value, str | int | float)]:
             raise ValueError(f"the storage option {nested[0]!r} is not a string, a number or a bool")

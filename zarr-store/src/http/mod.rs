@@ -22,7 +22,9 @@ use read::Token;
 /// Objects under a URL, for reading only. The server need not honour `Range` or give an `ETag`.
 /// A query string in the URL goes with every request.
 #[derive(Clone)]
-pub struct HttpStore(Arc<Server>);
+pub struct HttpStore {
+    server: Arc<Server>,
+}
 
 struct Server {
     base: Url,
@@ -46,7 +48,7 @@ impl HttpStore {
         if !matches!(base.scheme(), "http" | "https") {
             return Err("it is not an HTTP URL".into());
         }
-        Ok(Self(Arc::new(Server {
+        let server = Server {
             base,
             headers: user_headers(options)?,
             timeout: options.timeout,
@@ -54,7 +56,8 @@ impl HttpStore {
             patience: Patience::new(options),
             refuses_suffixes: false.into(),
             client: PerProcess::new(),
-        })))
+        };
+        Ok(Self { server: Arc::new(server) })
     }
 }
 
@@ -88,7 +91,7 @@ const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
 
 impl std::fmt::Debug for HttpStore {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.debug_tuple("HttpStore").field(&redact(self.0.base.as_str())).finish()
+        out.debug_tuple("HttpStore").field(&redact(self.server.base.as_str())).finish()
     }
 }
 
@@ -103,7 +106,7 @@ impl Store for HttpStore {
         range: ByteRange,
         version: Option<&Version>,
     ) -> Result<Option<Fetched>> {
-        runtime::wait(self.0.clone().fetch(key.to_owned(), range, version.cloned()))
+        runtime::wait(self.server.clone().fetch(key.to_owned(), range, version.cloned()))
     }
 
     fn get_async(
@@ -112,7 +115,7 @@ impl Store for HttpStore {
         range: ByteRange,
         version: Option<Version>,
     ) -> PendingGet {
-        Box::pin(runtime::run(self.0.clone().fetch(key, range, version)))
+        Box::pin(runtime::run(self.server.clone().fetch(key, range, version)))
     }
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
@@ -130,7 +133,7 @@ impl Store for HttpStore {
     }
 
     fn address(&self) -> Option<String> {
-        Some(redact(self.0.base.as_str()))
+        Some(redact(self.server.base.as_str()))
     }
 
     fn list(&self, _: &str) -> Result<Listing> {
