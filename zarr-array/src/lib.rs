@@ -31,6 +31,7 @@ mod data;
 mod document;
 mod error;
 mod group;
+mod labelled;
 mod location;
 mod options;
 #[doc(hidden)]

@@ -57,11 +57,23 @@ def test_obstore_decides_between_its_endpoint_and_the_environments(monkeypatch):
     assert isinstance(obstore_route(), _stores.Bridge)
 
 
+def test_obstore_keeps_the_endpoint_that_the_environment_had_for_it(monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", NOWHERE)
+    store = zarr.storage.ObjectStore(S3Store("bucket", access_key_id="k", secret_access_key="s"))
+    assert isinstance(route(store), _stores.Url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:2")
+    assert isinstance(route(store), _stores.Bridge)
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    assert isinstance(route(store), _stores.Bridge)
+
+
 def test_the_environment_does_not_lead_chunks_elsewhere(s3, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", NOWHERE)
     monkeypatch.setenv("AWS_SESSION_TOKEN", "of other keys")
     url, options = s3
+    monkeypatch.setenv("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", "true")
     zarr.create_array(url, data=np.arange(4), storage_options=options)
+    monkeypatch.delenv("AWS_VIRTUAL_HOSTED_STYLE_REQUEST")
     direct = zarrkit.open_array(url, storage_options=options | {"retries": 0, "headers": {"X-Note": "a"}})
     assert direct[:].tolist() == [0, 1, 2, 3]
 

@@ -83,7 +83,7 @@ impl Store for MemoryStore {
         let size = bytes.len() as u64;
         let range = range.resolve(key, size)?;
         let bytes = bytes.slice(range.start as usize..range.end as usize);
-        Ok(Some(Fetched { bytes, size, version: Some(Version::new(generation)) }))
+        Ok(Some(Fetched::new(bytes, size, Some(Version::new(generation)))))
     }
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {

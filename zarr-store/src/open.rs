@@ -20,7 +20,7 @@ pub struct StoreOptions {
     /// How often, at most, a request is repeated after a failure that may pass: a 408, a 429, most
     /// 5xx, a timeout or a broken connection. Default 100, so `retry_for` usually ends it first.
     pub retries: u32,
-    /// How long after its first attempt a request may still be repeated. Default 60 seconds.
+    /// How long after its first failure a request may still be repeated. Default 60 seconds.
     pub retry_for: Duration,
     /// How long a request may go without progress. Default 30 seconds.
     pub timeout: Duration,

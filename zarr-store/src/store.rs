@@ -83,12 +83,14 @@ pub struct Fetched {
     pub size: u64,
     /// The version that the bytes belong to, if the store has versions.
     pub version: Option<Version>,
+    /// The whole object as it was served, if a `Content-Encoding` was taken off it.
+    pub encoded: Option<Bytes>,
 }
 
 impl Fetched {
     /// Some `bytes` of an object of `size` bytes.
     pub fn new(bytes: Bytes, size: u64, version: Option<Version>) -> Self {
-        Self { bytes, size, version }
+        Self { bytes, size, version, encoded: None }
     }
 }
 

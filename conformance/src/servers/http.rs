@@ -52,6 +52,8 @@ pub enum Fault {
     Stall,
     /// It gets a 503 with this `Retry-After`.
     RetryAfter(&'static str),
+    /// It is sent on to the same path at this port.
+    Redirect(u16),
 }
 
 /// A request that the server has answered.
@@ -164,6 +166,10 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
                 let headers =
                     format!("Date: Thu, 01 Jan 2026 00:00:00 GMT\r\nRetry-After: {when}\r\n");
                 (503, headers, Default::default())
+            }
+            Some(Fault::Redirect(port)) => {
+                let path = target.split('?').next().unwrap_or_default();
+                (302, format!("Location: http://127.0.0.1:{port}{path}\r\n"), Default::default())
             }
             _ => answer(store, target, &head, state),
         };

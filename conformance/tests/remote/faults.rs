@@ -86,6 +86,20 @@ fn by_default_an_outage_outlasts_five_retries_and_the_time_can_be_set(
 }
 
 #[rstest]
+fn a_slow_request_that_fails_gets_its_retries_too(
+    #[values(Client::Http, Client::S3)] client: Client,
+    #[values(Fault::Status(503), Fault::ShortBody)] fault: Fault,
+) {
+    let served = Served::new(numbers(&[400]));
+    let array = served
+        .open_at(served.locate(client, |options| options.retry_for = Duration::from_millis(100)));
+    served.server.behave(|server| {
+        (server.delay, server.faults) = (Duration::from_millis(200), [fault].into())
+    });
+    assert_eq!(array.read::<u32>(s![-1]).unwrap(), 400);
+}
+
+#[rstest]
 fn a_403_for_a_missing_key_has_a_message_and_an_option(
     #[values(Client::Http, Client::S3)] client: Client,
 ) {

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use conformance::servers::{Behaviour, HttpServer, Ranges, s3_options};
+use conformance::servers::{Behaviour, Fault, HttpServer, Ranges, s3_options};
 use rstest::rstest;
 use zarr_array::store::{self, ByteRange, Condition, Error, MemoryStore, Store, suite};
-use zarr_array::{Array, s};
+use zarr_array::{Array, CodecSpec, s};
 
 use crate::{Client, Served, numbers};
 
@@ -106,6 +106,10 @@ fn objects_that_are_always_served_compressed_pass_the_suite(
 #[case("br", b"\x0b\x05\x80hello hello\x03")]
 #[case("zstd", b"\x28\xb5\x2f\xfd \x0b\x59\x00\x00hello hello")]
 #[case("Deflate, aws-chunked", b"\x78\x9c\xcb\x48\xcd\xc9\xc9\x57\xc8\x00\x91\x00\x19\x91\x04\x49")]
+#[case("deflate", b"\xcb\x48\xcd\xc9\xc9\x57\xc8\x00\x91\x00")]
+#[case("zstd", b"\x28\xb5\x2f\xfd\x24\x06\x31\x00\x00hello \xd2\x3b\xe1\xa9\x50\x2a\x4d\x18\x01\x00\x00\x00\x78\x28\xb5\x2f\xfd\x24\x05\x29\x00\x00hello\xa3\x6d\x9f\x88")]
+#[case("gzip", b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xcb\x48\xcd\xc9\xc9\x57\xc8\x00\x91\x00\x40\xa6\x2d\x01\x0b\x00\x00\x00\x00\x00")]
+#[case("gzip", b"hello hello")]
 #[case("identity", b"hello hello")]
 #[case("utf-8", b"hello hello")]
 fn each_coding_is_decoded(
@@ -121,18 +125,53 @@ fn each_coding_is_decoded(
 }
 
 #[rstest]
-fn a_coding_that_is_wrong_or_unpacks_past_the_limit_is_an_error(
+fn a_coding_that_is_damaged_or_unpacks_past_the_limit_is_an_error(
     #[values(Client::Http, Client::S3)] client: Client,
 ) {
-    let objects =
-        [("plain".into(), b"not compressed at all".into()), ("large".into(), gzip(&[0; 1 << 20]))];
+    let objects = [
+        ("large".into(), gzip(&[0; 1 << 20])),
+        ("gzip".into(), gzip(b"cut short")[..20].into()),
+        ("zstd".into(), b"\x28\xb5\x2f\xfd\x24\x0b\x59\x00\x00hollo hello\xc5\xbd\xfb\x61".into()),
+        ("compress".into(), b"anything".into()),
+    ];
     let (server, store) = serve(client, objects, |server| server.content_encoding = Some("gzip"));
     let large = store.get("large", ByteRange::Whole { limit: 10_000 }, None);
     assert!(matches!(large, Err(Error::TooLarge { limit: 10_000, .. })), "{large:?}");
-    for label in ["gzip", "compress"] {
+    for label in ["gzip", "zstd", "compress"] {
         server.behave(|server| server.content_encoding = Some(label));
-        let error = store.get("plain", ByteRange::ALL, None).unwrap_err().to_string();
+        let error = store.get(label, ByteRange::ALL, None).unwrap_err().to_string();
         assert!(error.contains(&format!("Content-Encoding is {label:?}")), "{error}");
+    }
+}
+
+#[rstest]
+fn a_label_may_name_a_chunks_own_compressor_or_a_second_one(
+    #[values(Client::Http, Client::S3)] client: Client,
+    #[values(false, true)] is_packed_again: bool,
+) {
+    let served = Served::new(numbers(&[4]).compressors([CodecSpec::new("gzip")]));
+    let contents = served.writer.location().store();
+    if is_packed_again {
+        let chunk = contents.get("bucket/a/c/0", ByteRange::ALL, None).unwrap().unwrap().bytes;
+        contents.put("bucket/a/c/0", &[&gzip(&chunk)], Condition::Always).unwrap();
+    }
+    let array = served.open(client);
+    served.server.behave(|server| server.content_encoding = Some("gzip"));
+    assert_eq!(array.read::<Vec<u32>>(..).unwrap(), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_redirect_takes_no_secret_to_another_server() {
+    let [first, second] = [(); 2].map(|()| Served::new(numbers(&[4])));
+    let port = |served: &Served| served.server.url().rsplit(':').next().unwrap().parse().unwrap();
+    let mut options = store::StoreOptions::default();
+    options.headers.push(("X-Token".into(), "hunter2".into()));
+    let (store, _) = store::open(first.server.url() + "/bucket/a?key=hunter2", &options).unwrap();
+    for (target, keeps_secret) in [(&first, true), (&second, false)] {
+        first.server.behave(|server| server.faults = [Fault::Redirect(port(target))].into());
+        assert_eq!(store.get("c/0", ByteRange::Span(4..5), None).unwrap().unwrap().bytes[..], [2]);
+        let head = target.server.take_log().pop().unwrap().head.concat();
+        assert_eq!(head.contains("hunter2"), keeps_secret, "{head}");
     }
 }
 
@@ -164,11 +203,14 @@ fn a_bucket_is_followed_to_its_region_once() {
 
 #[rstest]
 fn the_users_headers_go_with_every_request_and_into_no_message(
+    #[values(false, true)] anonymous: bool,
     #[values(Client::Http, Client::S3)] client: Client,
 ) {
     let served = Served::new(numbers(&[4]));
-    let location = served
-        .locate(client, |options| options.headers.push(("X-Token".into(), " hunter2\n".into())));
+    let location = served.locate(client, |options| {
+        options.anonymous = anonymous;
+        options.headers.push(("X-Token".into(), " hunter2\n".into()))
+    });
     Array::open(location).unwrap().read::<Vec<u32>>(..).unwrap();
     let log = served.server.take_log();
     assert!(

@@ -209,7 +209,8 @@ impl<'d, 'a> Driver<'d, 'a> {
         let is_split = likely > self.network.max_request_size && attempt < RANGED_ATTEMPTS;
         let first =
             if is_split { ByteRange::Span(0..self.network.max_request_size) } else { all.clone() };
-        let stored = match self.get(key, first, None).await? {
+        let start = self.get(key, first, None).await?;
+        let stored = match start.map(|start| self.job().state.as_encoded(start)) {
             Some(Fetched { bytes, size, version: Some(version), .. })
                 if (bytes.len() as u64) < size =>
             {

@@ -7,7 +7,6 @@ use zarr_grid::Coordinates;
 use zarr_grid::order::unravel;
 use zarr_index::Part;
 use zarr_meta::Oddity;
-use zarr_store::ByteRange;
 
 use super::contents::{if_listable, relative};
 use super::members::{ExtraKind, Member, has_hidden_array, live_members, misnamed_chunks};
@@ -88,8 +87,7 @@ fn damaged_chunks(array: &Array, tally: &Tally) -> Result<Vec<Finding>> {
         stored.as_ref().map_or_else(|| unravel(nth as u64, &counts), |stored| stored[nth].0.clone())
     };
     let decode = |chunk: &Coordinates, key: &str| {
-        let (stored, shape) =
-            (state.location.store().get(key, ByteRange::ALL, None)?, state.grid.chunk(chunk).shape);
+        let (stored, shape) = (state.fetch_whole(key)?, state.grid.chunk(chunk).shape);
         // Every element goes to the same place, so no result is held.
         let mut sink = Values::zeros(array.data_type().clone(), &[])?;
         let part = Part::uniform(shape.iter().map(|&length| 0..length));

@@ -66,7 +66,7 @@ impl Writer<'_> {
                     return self.commit_covering(object, encode(None)?, head.as_ref());
                 }
             }
-            let seen = store.get(key, ByteRange::ALL, None)?;
+            let seen = self.state.fetch_whole(key)?;
             if !covers_visible {
                 self.check_fill_is_not_needed(object, seen.as_ref())?;
             }
@@ -102,7 +102,7 @@ impl Writer<'_> {
     pub fn clear_object(&self, object: &Object, part: &Part) -> Result<()> {
         let (location, key) = (&self.state.location, &object.key);
         retry::on_conflict(location, || {
-            let Some(seen) = location.store().get(key, ByteRange::ALL, None)? else {
+            let Some(seen) = self.state.fetch_whole(key)? else {
                 return Ok(());
             };
             let outcome = self

@@ -6,7 +6,7 @@ use zarr_grid::Coordinates;
 use zarr_index::Selection;
 use zarr_meta::OddPart;
 use zarr_shard::{Draft, Outcome};
-use zarr_store::{ByteRange, Fetched};
+use zarr_store::Fetched;
 
 use super::edges::Beyond;
 use super::for_each_object;
@@ -240,9 +240,7 @@ impl Row {
 
 impl InProgress {
     fn begin(state: &State, chunk: Coordinates, key: &str, holds_data: bool) -> Result<Self> {
-        let seen = holds_data
-            .then(|| state.location.store().get(key, ByteRange::ALL, None))
-            .transpose()?;
+        let seen = holds_data.then(|| state.fetch_whole(key)).transpose()?;
         let old = seen.iter().flatten().map(|seen| seen.bytes.clone()).next();
         let draft = Draft::new(&state.layout, &state.grid.chunk(&chunk).shape, old)
             .map_err(|cause| Error::chunk(key, cause))?;

@@ -95,7 +95,14 @@ def connect(store: str, storage_options: Mapping[str, Any]) -> Location:
     environment = frozenset(
         item for item in os.environ.items() if item[0].startswith(("AWS_", "AZURE_", "GOOGLE_"))
     )
-    return _shared(store, access, environment)
+    return _shared(store, access, (environment, _aws_files_changed_at()))
+
+
+def _aws_files_changed_at() -> tuple[float, ...]:
+    """Logging in again puts new keys in them."""
+    files = {"AWS_CONFIG_FILE": "~/.aws/config", "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials"}
+    paths = [os.path.expanduser(os.environ.get(variable, usual)) for variable, usual in files.items()]
+    return tuple(os.path.getmtime(path) for path in paths if os.path.exists(path))
 
 
 @lru_cache(maxsize=64)

@@ -7,8 +7,10 @@ from collections.abc import Awaitable, Coroutine
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import timedelta
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from zarr import config
 from zarr.abc.store import ByteRequest, RangeByteRequest, Store, SuffixByteRequest
@@ -20,6 +22,7 @@ from ._native import Location
 
 _OBSTORE_SCHEMES = {"S3Store": "s3", "GCSStore": "gs", "AzureStore": "az"}
 _BUCKET_PROTOCOLS = {"s3", "gs", "gcs", "abfs", "az"}
+_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 _OBSTORE_BACKOFF = {"init_backoff": timedelta(seconds=0.1), "max_backoff": timedelta(seconds=15), "base": 2}
 # Amazon's ordinary endpoints, from which botocore follows a bucket to its region.
 _PUBLIC_ENDPOINT = re.compile(r"https://s3([.-][a-z]{2}(-[a-z]+)+-\d+)?\.amazonaws\.com/?")
@@ -100,7 +103,7 @@ async def route(store: Store, prototype: BufferPrototype) -> Route:
     if type(store) is LocalStore:
         found = store.root
     elif type(store) is ObjectStore:
-        found = _obstore_route(store.store)
+        found = await _obstore_route(store.store)
     elif type(store) is FsspecStore and type(store.fs).__name__ == "S3FileSystem":
         found = await _s3fs_route(store.fs, store.path)
     return found or Bridge(store, asyncio.get_running_loop(), prototype)
@@ -123,7 +126,7 @@ def is_bucket(store: Store) -> bool:
     return isinstance(store, ObjectStore) and type(store.store).__name__ in _OBSTORE_SCHEMES
 
 
-def _obstore_route(client: Any) -> Route | None:
+async def _obstore_route(client: Any) -> Route | None:
     kind = type(client).__name__
     if kind == "LocalStore":
         return Path(client.prefix or "/")
@@ -152,16 +155,25 @@ def _obstore_route(client: Any) -> Route | None:
     ):
         return None
     if kind == "S3Store":
-        # obstore prefers this variable even to an endpoint that it is given, if it was set in time.
-        # Only its own methods are sure to put the chunks where it puts the metadata.
-        if "endpoint" in settings and os.environ.get("AWS_ENDPOINT_URL_S3") not in (
-            None,
-            settings["endpoint"],
-        ):
+        if not await _goes_where_we_would(client, settings):
             return None
-        # Nor does it read AWS's configuration files.
+        # obstore does not read AWS's configuration files.
         settings["profile"] = ""
     return Url(f"{_OBSTORE_SCHEMES[kind]}://{bucket}", client.prefix or "", settings | ours)
+
+
+async def _goes_where_we_would(client: Any, settings: dict[str, str]) -> bool:
+    """obstore took the environment as it was when the store was made, and prefers
+    `AWS_ENDPOINT_URL_S3` even to an endpoint that it is given. Only a signed URL shows the outcome."""
+    in_environment = [os.environ.get(name) for name in _ENDPOINT_VARIABLES]
+    ours = next(filter(None, [settings.get("endpoint"), *in_environment]), None)
+    if settings.get("skip_signature", os.environ.get("AWS_SKIP_SIGNATURE", "false")).lower() != "false":
+        # Signing would look for credentials.
+        return ours == settings.get("endpoint") and in_environment[0] in (None, ours)
+    url = await import_module("obstore").sign_async(client, "GET", "key", timedelta(minutes=1))
+    if ours is None:
+        return urlsplit(url).netloc.endswith(".amazonaws.com")
+    return bool(url.startswith(ours.rstrip("/") + "/"))
 
 
 async def _s3fs_route(fs: Any, path: str) -> Route | None:
@@ -181,12 +193,14 @@ async def _s3fs_route(fs: Any, path: str) -> Route | None:
         if not (region := await _region(client, bucket)):
             return None
         endpoint = f"https://s3.{region}.amazonaws.com"
-    # With an endpoint and no profile, nothing in the environment can lead elsewhere.
+    # Each setting that says where a request goes is given, so that the environment's is not used.
     options = {
         "endpoint": endpoint,
         "region": region,
         "profile": "",
-        "anon": fs.anon,
+        "virtual_hosted_style_request": False,
+        "s3_express": False,
+        "skip_signature": bool(fs.anon),
         "key": fs.key,
         "secret": fs.secret,
         "token": fs.token,

@@ -13,15 +13,14 @@ use super::BucketStore;
 use super::clients::Client;
 use super::refusal::{failure, may_be_of_range};
 use crate::net::encoding::{Encoding, MAX_UNPACKED};
-use crate::net::{cut, is_weak};
+use crate::net::{Whole, is_weak};
 use crate::{ByteRange, Error, Fetched, Result, Version, check_key};
 
 pub(super) struct Token {
     etag: String,
     /// Google's conditional writes go by this, and the others by the ETag.
     generation: Option<String>,
-    /// Kept if the object came whole for a range, so that it comes only once for each read.
-    whole: Option<Bytes>,
+    whole: Option<Whole>,
 }
 
 impl Token {
@@ -44,7 +43,7 @@ fn as_stored(etag: &str) -> &str {
     etag.trim_start_matches("W/")
 }
 
-fn version(object: ObjectMeta, whole: Option<Bytes>) -> Option<Version> {
+fn version(object: ObjectMeta, whole: Option<Whole>) -> Option<Version> {
     let token = Token { etag: object.e_tag?, generation: object.version, whole };
     let is_strong = !token.is_weak() && token.whole.is_none();
     Some(if is_strong { Version::new(token) } else { Version::weak(token) })
@@ -63,7 +62,7 @@ impl BucketStore {
         check_key(&key)?;
         let pinned = version.as_ref().map(|version| Token::of(&key, version)).transpose()?;
         if let Some(whole) = pinned.and_then(|token| token.whole.as_ref()) {
-            return cut(&key, whole, &range, version.clone()).map(Some);
+            return whole.cut(&key, &range, version.clone()).map(Some);
         }
         let path = &self.path(&key)?;
         let etag = pinned.map(|token| token.etag.as_str());
@@ -112,7 +111,7 @@ impl Read<'_> {
                 let object = response.meta.clone();
                 let bytes = self.body(response, len).await?;
                 let size = object.size;
-                Ok(bytes.map(|bytes| Fetched { bytes, size, version: version(object, None) }))
+                Ok(bytes.map(|bytes| Fetched::new(bytes, size, version(object, None))))
             }
             None => self.whole().await,
         }
@@ -174,12 +173,8 @@ impl Read<'_> {
         }
         let body = self.body(response, object.size).await?;
         Ok(body.and_then(|body| {
-            let whole = match encoding {
-                Some(encoding) => encoding.decode(self.key, body, self.range)?,
-                None => body,
-            };
-            let kept = (!matches!(self.range, ByteRange::Whole { .. })).then(|| whole.clone());
-            cut(self.key, &whole, self.range, version(object, kept))
+            let whole = Whole::new(self.key, body, encoding, self.range)?;
+            whole.cut(self.key, self.range, version(object, whole.kept_for(self.range)))
         }))
     }
 

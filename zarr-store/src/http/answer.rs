@@ -4,10 +4,11 @@ use std::io;
 use std::ops::Range;
 
 use bytes::Bytes;
-use reqwest::Response;
 use reqwest::header::{self, HeaderValue};
+use reqwest::{Response, Url};
 
 use super::Server;
+use crate::net::Whole;
 use crate::net::encoding::{Encoding, MAX_UNPACKED};
 use crate::net::request::Setback;
 use crate::net::runtime::describe;
@@ -15,6 +16,8 @@ use crate::{ACCESS_HINT, ByteRange, Error};
 
 /// A whole object that comes in place of its end is dropped, for a second request, past this size.
 const WORTH_ASKING_AGAIN: u64 = 1 << 20;
+
+const MAX_REDIRECTS: u32 = 10;
 
 /// What a response said of the object.
 #[derive(Clone, PartialEq)]
@@ -37,7 +40,7 @@ impl Seen {
 
 pub(super) enum Answer {
     Missing,
-    Whole(Seen, Bytes),
+    Whole(Seen, Whole),
     /// The start of what was asked for: usually all of it, and possibly none.
     Part(Seen, Bytes),
     /// The range was refused, or the object's size is still unknown.
@@ -65,7 +68,7 @@ impl From<Error> for Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        let setback = if error.is_builder() || error.is_redirect() {
+        let setback = if error.is_builder() {
             Setback::Lasting
         } else if error.is_connect() {
             Setback::of_connecting(&error)
@@ -84,7 +87,7 @@ impl Server {
         range: &ByteRange,
         pinned: Option<&Seen>,
     ) -> Result<Answer, Failure> {
-        let response = self.send(key, range, pinned).await?;
+        let response = self.follow(key, range, pinned).await?;
         self.patience.note_answer();
         let status = response.status();
         let is_ranged = !matches!(range, ByteRange::Whole { .. });
@@ -122,14 +125,44 @@ impl Server {
         }
     }
 
-    async fn send(
+    /// Follows redirects, as the client would, but keeps the user's secrets from other servers.
+    async fn follow(
         &self,
         key: &str,
         range: &ByteRange,
         pinned: Option<&Seen>,
+    ) -> Result<Response, Failure> {
+        let mut url = self.url(key);
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.send(url.clone(), range, pinned).await?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .filter(|_| response.status().is_redirection());
+            let Some(location) = location else { return Ok(response) };
+            url = url
+                .join(&String::from_utf8_lossy(location.as_bytes()))
+                .map_err(|error| Failure::lasting(format!("a redirect is invalid: {error}")))?;
+            if url.origin() == self.base.origin() && url.username().is_empty() {
+                let _ = url
+                    .set_username(self.base.username())
+                    .and(url.set_password(self.base.password()));
+            }
+        }
+        Err(Failure::lasting(format!("there are more than {MAX_REDIRECTS} redirects")))
+    }
+
+    async fn send(
+        &self,
+        url: Url,
+        range: &ByteRange,
+        pinned: Option<&Seen>,
     ) -> reqwest::Result<Response> {
-        let mut request =
-            self.client()?.get(self.url(key)).header(header::ACCEPT_ENCODING, "identity");
+        let is_users_server = url.origin() == self.base.origin();
+        let mut request = self.client()?.get(url).header(header::ACCEPT_ENCODING, "identity");
+        if is_users_server {
+            request = request.headers(self.headers.clone());
+        }
         // An empty range asks for one byte, since a signed URL does not allow `HEAD`.
         let bytes = match range {
             ByteRange::Whole { .. } => None,
@@ -189,11 +222,8 @@ async fn whole(key: &str, mut response: Response, range: &ByteRange) -> Result<A
         allowed.resolve(key, (body.len() + piece.len()) as u64)?;
         append(&mut body, &piece)?;
     }
-    let body = match encoding {
-        Some(encoding) => encoding.decode(key, body.into(), range)?,
-        None => body.into(),
-    };
-    Ok(Answer::Whole(Seen::of(&response, body.len() as u64), body))
+    let whole = Whole::new(key, body.into(), encoding, range)?;
+    Ok(Answer::Whole(Seen::of(&response, whole.bytes.len() as u64), whole))
 }
 
 async fn part(

@@ -66,7 +66,7 @@ impl Server {
         self.client.get_or_try_init(|| {
             Client::builder()
                 .user_agent(concat!("zarrkit/", env!("CARGO_PKG_VERSION")))
-                .default_headers(self.headers.clone())
+                .redirect(reqwest::redirect::Policy::none())
                 .connect_timeout(self.timeout)
                 .read_timeout(self.timeout)
                 .build()

@@ -7,13 +7,12 @@ use bytes::Bytes;
 
 use super::Server;
 use super::answer::{Answer, Failure, Seen, append};
-use crate::net::cut;
+use crate::net::Whole;
 use crate::{ByteRange, Error, Fetched, Version, check_key};
 
 pub(super) struct Token {
     pub(super) seen: Seen,
-    /// Kept if the object came whole for a range, so that it comes only once for each read.
-    whole: Option<Bytes>,
+    whole: Option<Whole>,
 }
 
 impl Token {
@@ -36,7 +35,7 @@ impl Server {
             None => None,
         };
         if let Some(whole) = pinned.and_then(|token| token.whole.as_ref()) {
-            return cut(&key, whole, &range, version.clone()).map(Some);
+            return whole.cut(&key, &range, version.clone()).map(Some);
         }
         let mut attempts = self.patience.begin();
         loop {
@@ -70,16 +69,12 @@ impl Server {
         match answer {
             Answer::Missing => Ok(None),
             Answer::Whole(seen, whole) => {
-                let kept = (!matches!(range, ByteRange::Whole { .. })).then(|| whole.clone());
-                Ok(Some(cut(key, &whole, range, Token { seen, whole: kept }.into_version())?))
+                let version = Token { seen, whole: whole.kept_for(range) }.into_version();
+                Ok(Some(whole.cut(key, range, version)?))
             }
             Answer::Part(seen, bytes) => {
                 let size = seen.size;
-                Ok(Some(Fetched {
-                    bytes,
-                    size,
-                    version: Token { seen, whole: None }.into_version(),
-                }))
+                Ok(Some(Fetched::new(bytes, size, Token { seen, whole: None }.into_version())))
             }
             _ => Err(Failure::lasting("the server sends neither the range nor the whole object")),
         }

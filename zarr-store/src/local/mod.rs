@@ -184,7 +184,7 @@ impl Store for LocalStore {
         let mut bytes =
             bytes.map_err(|()| Error::io("read", key, ErrorKind::OutOfMemory.into()))?;
         self.read_at(key, Some(&version), range.start, &mut bytes)?;
-        Ok(Some(Fetched { bytes: bytes.into(), size, version: Some(version) }))
+        Ok(Some(Fetched::new(bytes.into(), size, Some(version))))
     }
 
     fn read_at(

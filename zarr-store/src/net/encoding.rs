@@ -5,6 +5,8 @@
 use std::io::{self, Read};
 
 use bytes::Bytes;
+use ruzstd::decoding::StreamingDecoder;
+use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 
 use crate::{ByteRange, Error, Result};
 
@@ -65,24 +67,64 @@ impl Encoding {
 }
 
 /// At most `limit` bytes of what `packed` holds.
-fn unpack(coding: Coding, mut packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
+fn unpack(coding: Coding, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
+    use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
     let mut unpacked = Vec::new();
-    // Each turn takes one of the streams that gzip and zstd allow in a row.
-    while !packed.is_empty() && (unpacked.len() as u64) < limit {
-        let stream: Box<dyn Read> = match coding {
-            Coding::Gzip => Box::new(flate2::bufread::GzDecoder::new(&mut packed)),
-            Coding::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(&mut packed)),
-            Coding::Brotli => {
-                Box::new(brotli_decompressor::Decompressor::new(&mut packed, 1 << 16))
-            }
-            Coding::Zstd => Box::new(
-                ruzstd::decoding::StreamingDecoder::new(&mut packed).map_err(io::Error::other)?,
-            ),
-            Coding::Unsupported => {
-                return Err(io::Error::other("only gzip, deflate, br and zstd are supported"));
-            }
-        };
+    let mut read = |stream: &mut dyn Read| {
         stream.take(limit - unpacked.len() as u64).read_to_end(&mut unpacked)?;
+        Ok::<_, io::Error>((unpacked.len() as u64) < limit)
+    };
+    let mut rest = packed;
+    match coding {
+        _ if packed.is_empty() => {}
+        // A label on bytes that plainly lack the coding is an uploader's mistake.
+        Coding::Gzip if !packed.starts_with(b"\x1f\x8b") => _ = read(&mut rest)?,
+        Coding::Zstd if !starts_zstd(packed) => _ = read(&mut rest)?,
+        // There may be several members, and zeros after them.
+        Coding::Gzip => {
+            while read(&mut GzDecoder::new(&mut rest))? && rest.iter().any(|&byte| byte != 0) {}
+        }
+        Coding::Zstd => while !rest.is_empty() && read_zstd_frame(&mut rest, &mut read)? {},
+        Coding::Deflate if starts_zlib(packed) => _ = read(&mut ZlibDecoder::new(packed))?,
+        // Some servers leave out the header that the standard asks for.
+        Coding::Deflate => _ = read(&mut DeflateDecoder::new(packed))?,
+        Coding::Brotli => _ = read(&mut brotli_decompressor::Decompressor::new(packed, 1 << 16))?,
+        Coding::Unsupported => {
+            return Err(io::Error::other("only gzip, deflate, br and zstd are supported"));
+        }
     }
     Ok(unpacked)
+}
+
+fn starts_zlib(bytes: &[u8]) -> bool {
+    matches!(bytes, &[method, flags, ..] if method & 0x0f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0)
+}
+
+/// With a frame, or with one that is to be skipped.
+fn starts_zstd(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
+/// `read` and the result say whether there is room for more.
+fn read_zstd_frame(
+    rest: &mut &[u8],
+    mut read: impl FnMut(&mut dyn Read) -> io::Result<bool>,
+) -> io::Result<bool> {
+    let mut frame = match StreamingDecoder::new(&mut *rest) {
+        Ok(frame) => frame,
+        Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
+            length,
+            ..
+        })) => {
+            rest.split_off(..length as usize).ok_or(io::ErrorKind::UnexpectedEof)?;
+            return Ok(true);
+        }
+        Err(error) => return Err(io::Error::other(error)),
+    };
+    let has_room = read(&mut frame)?;
+    let stored = frame.decoder.get_checksum_from_data();
+    if has_room && stored.is_some() && stored != frame.decoder.get_calculated_checksum() {
+        return Err(io::Error::other("its checksum does not match"));
+    }
+    Ok(has_room)
 }

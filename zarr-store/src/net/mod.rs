@@ -8,17 +8,47 @@ pub(crate) mod runtime;
 use bytes::Bytes;
 
 use crate::{ByteRange, Fetched, Result, Version};
+use encoding::Encoding;
 
-/// Answers `range` from an object that had to be fetched whole.
-pub(crate) fn cut(
-    key: &str,
-    whole: &Bytes,
-    range: &ByteRange,
-    version: Option<Version>,
-) -> Result<Fetched> {
-    let size = whole.len() as u64;
-    let range = range.resolve(key, size)?;
-    Ok(Fetched { bytes: whole.slice(range.start as usize..range.end as usize), size, version })
+/// An object that had to be fetched whole.
+#[derive(Clone)]
+pub(crate) struct Whole {
+    pub(crate) bytes: Bytes,
+    encoded: Option<Bytes>,
+}
+
+impl Whole {
+    /// From the `body` of an answer, for a caller who wants `range`.
+    pub(crate) fn new(
+        key: &str,
+        body: Bytes,
+        encoding: Option<Encoding>,
+        range: &ByteRange,
+    ) -> Result<Self> {
+        Ok(match encoding {
+            Some(encoding) => {
+                Self { bytes: encoding.decode(key, body.clone(), range)?, encoded: Some(body) }
+            }
+            None => Self { bytes: body, encoded: None },
+        })
+    }
+
+    /// What the version of a read of `range` holds, so that the read's other ranges need no request.
+    pub(crate) fn kept_for(&self, range: &ByteRange) -> Option<Self> {
+        (!matches!(range, ByteRange::Whole { .. })).then(|| self.clone())
+    }
+
+    pub(crate) fn cut(
+        &self,
+        key: &str,
+        range: &ByteRange,
+        version: Option<Version>,
+    ) -> Result<Fetched> {
+        let size = self.bytes.len() as u64;
+        let range = range.resolve(key, size)?;
+        let bytes = self.bytes.slice(range.start as usize..range.end as usize);
+        Ok(Fetched { bytes, size, version, encoded: self.encoded.clone() })
+    }
 }
 
 /// A weak ETag promises the same meaning, not the same bytes, and `If-Match` never matches it.

@@ -85,44 +85,50 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 pub(crate) struct Patience {
     retries: u32,
     retry_for: Duration,
-    has_answered: AtomicBool,
+    /// The server has answered, or the user has said how long to try.
+    is_known: AtomicBool,
 }
 
 /// The attempts at one request.
 pub(crate) struct Attempts<'a> {
     patience: &'a Patience,
-    start: Instant,
+    /// Not the first attempt's start, or a long transfer that breaks would get no second one.
+    first_failure: Option<Instant>,
     retries: u32,
 }
 
 impl Patience {
     pub(crate) fn new(options: &StoreOptions) -> Self {
-        Self { retries: options.retries, retry_for: options.retry_for, has_answered: false.into() }
+        let StoreOptions { retries, retry_for, .. } = *options;
+        let default = StoreOptions::default();
+        let is_chosen = retries != default.retries || retry_for != default.retry_for;
+        Self { retries, retry_for, is_known: is_chosen.into() }
     }
 
     pub(crate) fn note_answer(&self) {
-        self.has_answered.store(true, Ordering::Relaxed);
+        self.is_known.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn begin(&self) -> Attempts<'_> {
-        Attempts { patience: self, start: Instant::now(), retries: 0 }
+        Attempts { patience: self, first_failure: None, retries: 0 }
     }
 }
 
 impl Attempts<'_> {
     /// Waits until the next attempt is due. If there is to be none, the error is `problem` and why.
     pub(crate) async fn pause(&mut self, setback: Setback, problem: io::Error) -> io::Result<()> {
-        let Patience { retries, retry_for, has_answered } = self.patience;
-        let left = retry_for.saturating_sub(self.start.elapsed());
+        let Patience { retries, retry_for, is_known } = self.patience;
+        let failing_for = self.first_failure.get_or_insert_with(Instant::now).elapsed();
+        let left = retry_for.saturating_sub(failing_for);
         let (retries, asked) = match setback {
             Setback::Lasting => return Err(problem),
             Setback::Passing(asked) => (*retries, asked),
-            Setback::NoAnswer if has_answered.load(Ordering::Relaxed) => (*retries, Duration::ZERO),
-            Setback::NoAnswer => (RETRIES_OF_UNKNOWN_ADDRESS.min(*retries), Duration::ZERO),
+            Setback::NoAnswer if is_known.load(Ordering::Relaxed) => (*retries, Duration::ZERO),
+            Setback::NoAnswer => (RETRIES_OF_UNKNOWN_ADDRESS, Duration::ZERO),
         };
         if self.retries >= retries || left.is_zero() {
             let attempts = self.retries + 1;
-            let seconds = self.start.elapsed().as_secs_f32();
+            let seconds = failing_for.as_secs_f32();
             return Err(io::Error::other(format!(
                 "{problem} (attempt {attempts}, after {seconds:.1} s)"
             )));

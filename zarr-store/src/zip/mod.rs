@@ -150,7 +150,7 @@ impl ZipStore {
                 ));
             }
         };
-        Ok(Some(Fetched { bytes, size, version: Some(version) }))
+        Ok(Some(Fetched::new(bytes, size, Some(version))))
     }
 }
 

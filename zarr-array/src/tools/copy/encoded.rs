@@ -76,11 +76,7 @@ impl Job<'_> {
             let pieces = match (done.contains(chunk), is_same) {
                 (true, _) => Vec::new(),
                 (_, true) => Vec::from_iter(
-                    source
-                        .location()
-                        .store()
-                        .get(&source.state.key(chunk), ByteRange::ALL, None)?
-                        .map(|all| all.bytes),
+                    source.state.fetch_whole(&source.state.key(chunk))?.map(|all| all.bytes),
                 ),
                 _ => regroup(source, target, chunk)?,
             };
@@ -135,7 +131,7 @@ fn encoded_chunks(
         (start, state.layout.inner_shape(), state.layout.is_bare_shard())
     else {
         return Ok(Vec::from_iter(
-            store.get(&key, ByteRange::ALL, None)?.map(|all| (spec.origin, all.bytes)),
+            state.fetch_whole(&key)?.map(|all| (spec.origin, all.bytes)),
         ));
     };
     let Some(shard) = crate::read::open_shard(state, object, &key, &step)? else {

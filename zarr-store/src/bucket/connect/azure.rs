@@ -9,7 +9,7 @@ use object_store::azure::AzureConfigKey::{
 use object_store::azure::MicrosoftAzureBuilder;
 
 use super::settings::Settings;
-use super::{Common, Connect, Transport, builder};
+use super::{Common, Connect, Transport, builder, is_plain_http};
 
 const CREDENTIALS: &[AzureConfigKey] =
     &[AccessKey, SasKey, Token, ClientSecret, FederatedTokenFile, UseAzureCli];
@@ -20,9 +20,10 @@ pub(super) fn connect(common: Common) -> Result<Box<Connect>, String> {
         &[(&[Endpoint], &[UseEmulator]), (CREDENTIALS, CREDENTIALS)],
     );
     Ok(Box::new(move |purpose| {
-        let (endpoint, transport) = (settings.get(Endpoint), Transport::new(&common.options));
+        let transport = Transport::new(&common.options);
+        let allows_http = is_plain_http(settings.get(Endpoint));
         let builder =
-            builder!(MicrosoftAzureBuilder, common, settings, &purpose, endpoint, transport);
+            builder!(MicrosoftAzureBuilder, common, settings, &purpose, allows_http, transport);
         Ok(Arc::new(builder.build()?))
     }))
 }

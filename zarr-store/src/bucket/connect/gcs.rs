@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::gcp::GoogleConfigKey::{
-    self, ApplicationCredentials, BaseUrl, BearerToken, ServiceAccount, ServiceAccountKey,
+    self, ApplicationCredentials, BearerToken, ServiceAccount, ServiceAccountKey,
 };
 
 use super::settings::Settings;
@@ -19,9 +19,11 @@ pub(super) fn connect(common: Common) -> Result<Box<Connect>, String> {
         &[(CREDENTIALS, CREDENTIALS)],
     );
     Ok(Box::new(move |purpose| {
-        let (endpoint, transport) = (settings.get(BaseUrl), Transport::new(&common.options));
+        let transport = Transport::new(&common.options);
+        // A service account's file can name an emulator.
+        let allows_http = true;
         let builder =
-            builder!(GoogleCloudStorageBuilder, common, settings, &purpose, endpoint, transport);
+            builder!(GoogleCloudStorageBuilder, common, settings, &purpose, allows_http, transport);
         Ok(Arc::new(builder.build()?))
     }))
 }

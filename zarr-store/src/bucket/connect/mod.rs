@@ -12,6 +12,7 @@ mod settings;
 mod transport;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
 
@@ -30,12 +31,12 @@ struct Common {
 }
 
 impl Common {
-    fn client_options(&self, purpose: &Purpose, endpoint: Option<&str>) -> ClientOptions {
+    fn client_options(&self, purpose: &Purpose, allows_http: bool) -> ClientOptions {
         // The default limits a whole request to 30 s, which no large upload meets.
         let options = ClientOptions::new()
             .with_config(ClientConfigKey::Timeout, "1h")
             .with_default_headers(self.headers.clone())
-            .with_allow_http(endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")));
+            .with_allow_http(allows_http);
         if purpose.is_large_upload {
             options
         } else {
@@ -45,12 +46,17 @@ impl Common {
 
     /// For the little that the [`Transport`] leaves to the client, such as a body that is cut short.
     fn retry(&self) -> RetryConfig {
-        let StoreOptions { retries, retry_for, .. } = self.options;
-        RetryConfig {
-            max_retries: retries as usize,
-            retry_timeout: retry_for,
-            ..Default::default()
-        }
+        // Its clock would start with the request, so the time becomes a count: one for each pause
+        // of ours that fits.
+        let pauses = self
+            .options
+            .retry_for
+            .as_millis()
+            .div_ceil(100)
+            .checked_ilog2()
+            .map_or(0, |log| log + 1);
+        let max_retries = self.options.retries.min(pauses) as usize;
+        RetryConfig { max_retries, retry_timeout: Duration::MAX, ..Default::default() }
     }
 }
 
@@ -95,16 +101,22 @@ impl BucketStore {
     }
 }
 
+/// An endpoint that is given with `http://` is meant so.
+#[cfg(any(feature = "s3", feature = "azure"))]
+fn is_plain_http(endpoint: Option<&str>) -> bool {
+    endpoint.is_some_and(|endpoint| endpoint.starts_with("http://"))
+}
+
 /// A service's builder with all that is common. The three have the same methods but no trait.
 macro_rules! builder {
-    ($builder:ty, $common:expr, $settings:expr, $purpose:expr, $endpoint:expr, $transport:expr) => {
+    ($builder:ty, $common:expr, $settings:expr, $purpose:expr, $allows_http:expr, $transport:expr) => {
         $settings
             .iter()
             .filter(|(key, _)| !($purpose.is_large_upload && key.as_ref() == "read_timeout"))
             .fold(
                 <$builder>::new()
                     .with_url(&$common.url)
-                    .with_client_options($common.client_options($purpose, $endpoint))
+                    .with_client_options($common.client_options($purpose, $allows_http))
                     .with_retry($common.retry())
                     .with_http_connector($transport),
                 |builder, (key, value)| builder.with_config(*key, value),

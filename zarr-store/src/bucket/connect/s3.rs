@@ -10,7 +10,7 @@ use object_store::aws::AmazonS3ConfigKey::{
 
 use super::profile::Profile;
 use super::settings::Settings;
-use super::{Common, Connect, Transport, builder};
+use super::{Common, Connect, Transport, builder, is_plain_http};
 
 const KEYS: &[AmazonS3ConfigKey] = &[AccessKeyId, SecretAccessKey];
 const SESSION: &[AmazonS3ConfigKey] = &[AccessKeyId, SecretAccessKey, Token];
@@ -57,11 +57,13 @@ pub(super) fn connect(mut common: Common) -> Result<Box<Connect>, String> {
     let region = settings.get(Region).or(settings.get(DefaultRegion)).or(profile.region.as_deref());
     let region = region.unwrap_or("us-east-1").to_owned();
 
+    let allows_http = is_plain_http(endpoint.as_deref());
+
     Ok(Box::new(move |purpose| {
         let bucket_region = purpose.region.get().unwrap_or(&region);
         let transport = Transport::new(&common.options).in_region(bucket_region, &purpose.region);
         let mut builder =
-            builder!(AmazonS3Builder, common, settings, &purpose, endpoint.as_deref(), transport)
+            builder!(AmazonS3Builder, common, settings, &purpose, allows_http, transport)
                 .with_region(bucket_region);
         if let Some(endpoint) = &endpoint {
             builder = builder.with_endpoint(endpoint);

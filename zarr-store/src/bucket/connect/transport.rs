@@ -46,8 +46,14 @@ impl Transport {
 
 impl HttpConnector for Transport {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        // The S3 client puts the user's headers on each request to the bucket, to sign them. As
+        // defaults they would also go to the services that give credentials.
+        let options = match self.region {
+            Some(_) => options.clone().with_default_headers(Default::default()),
+            None => options.clone(),
+        };
         Ok(HttpClient::new(Connection {
-            inner: ReqwestConnector::default().connect(options)?,
+            inner: ReqwestConnector::default().connect(&options)?,
             patience: Patience::new(&self.options),
             region: self.region.clone(),
         }))
