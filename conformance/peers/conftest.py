@@ -17,7 +17,9 @@ class Command:
         self.binary = binary
 
     def run(self, *arguments, env=None):
-        return subprocess.run([self.binary, *map(str, arguments)], check=False, capture_output=True, env=env, timeout=100)
+        return subprocess.run(
+            [self.binary, *map(str, arguments)], check=False, capture_output=True, env=env, timeout=100
+        )
 
     def __call__(self, *arguments, env=None):
         """The standard output of a call that succeeds."""
@@ -53,7 +55,9 @@ def producer():
     env = os.environ | {"HDF5_PLUGIN_PATH": str(prefix / "lib/hdf5/plugin"), "GDAL_PAM_ENABLED": "NO"}
 
     def run(program, *arguments):
-        done = subprocess.run([prefix / "bin" / program, *arguments], check=False, capture_output=True, env=env)
+        done = subprocess.run(
+            [prefix / "bin" / program, *arguments], check=False, capture_output=True, env=env
+        )
         assert done.returncode == 0 and b"ERROR" not in done.stderr, done.stderr.decode()
         return done.stdout.decode()
 

@@ -2,6 +2,7 @@
 
 import json
 
+import numcodecs
 import numpy as np
 import pytest
 import zarr
@@ -95,3 +96,10 @@ def test_zarr_python_refuses_an_unfinished_copy(zarrkit, tmp_path):
     assert "c/3" in zarrkit.fails("copy", "source", "copy", "--chunks", "1")
     with pytest.raises(Exception, match="unfinished_copy"):
         zarr.open("copy", mode="r")
+
+
+@pytest.mark.parametrize("filter_", [numcodecs.Delta("i8"), numcodecs.Quantize(1, "f8", "f4")], ids=str)
+def test_filters_that_v3_cannot_express_do_not_go_there(zarrkit, filter_):
+    zarr.create_array("a", data=np.array([1.5, 2.5]), zarr_format=2, filters=[filter_])
+    zarrkit("copy", "a", "b", "--zarr-format", "3")
+    assert zarr.open_array("b")[:].tolist() == [1.5, 2.5]

@@ -110,7 +110,9 @@ def test_fill_values(zarrkit, producer, mode, netcdf_type, given, dtype, fill):
     check(zarrkit.get("a.zarr/v"), expected, **({"rtol": 1e-5} if is_rounded else {}))
     zarrkit("copy", "a.zarr", "b.zarr", "--zarr-format", "3")
     zarrkit("diff", "a.zarr", "b.zarr")
-    np.testing.assert_array_equal(zarrkit.get("b.zarr/v"), zarrkit.get("a.zarr/v"))
+    zarrkit("copy", "b.zarr", "c.zarr", "--zarr-format", "2")
+    for copy in ("b.zarr/v", "c.zarr/v"):
+        np.testing.assert_array_equal(zarrkit.get(copy), zarrkit.get("a.zarr/v"))
 
 
 @pytest.mark.parametrize("mode", MODES)

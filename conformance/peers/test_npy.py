@@ -56,11 +56,11 @@ def test_records(zarrkit, given, packed):
     "name", ["bfloat16", "int4", "float8_e4m3", "float8_e5m2", "float4_e2m1fn", "complex32"]
 )
 def test_the_types_of_ml_dtypes_go_as_opaque_bytes(zarrkit, name):
-    values = np.array([0, 1, 2, 3], getattr(ml_dtypes, name))
+    values = np.array([0, 1, 2, 6], getattr(ml_dtypes, name))
     zarrkit("create", "a", "--shape", "4", "--dtype", name)
     zarrkit.put("a", values)
     assert zarrkit.get("a").view(values.dtype).tolist() == values.tolist()
-    assert [complex(word.decode()) for word in zarrkit("get", "a").split()] == [0, 1, 2, 3]
+    assert [complex(word.decode()) for word in zarrkit("get", "a").split()] == [0, 1, 2, 6]
 
 
 def test_a_header_from_python_2(zarrkit):
@@ -87,3 +87,8 @@ def test_a_header_from_python_2(zarrkit):
 def test_what_cannot_be_read_is_named(zarrkit, contents, message):
     Path("in.npy").write_bytes(contents)
     assert message in zarrkit.fails("create", "a", "--from", "in.npy")
+
+
+def test_a_small_float_is_printed_in_full(zarrkit):
+    zarrkit("create", "a", "--shape", "1", "--dtype", "float8_e5m2", "--fill-value", "57344")
+    assert zarrkit("get", "a") == b"57344.0\n"

@@ -91,13 +91,31 @@ pub(crate) fn translated(metadata: &ArrayMetadata) -> ArrayMetadata {
     other
 }
 
-/// Whether xarray takes a v2 array's fill value for missing, and v3 has no way to say so.
-pub(crate) fn loses_mask_in_v3(metadata: &ArrayMetadata) -> bool {
-    let meaning = Meaning::by_rules_of(ZarrFormat::V2, metadata);
-    let is_unspeakable = |fill: &Vec<u8>| encode(&metadata.data_type, fill).is_none();
-    meaning.is_for_xarray()
-        && is_masked(&metadata.data_type)
-        && metadata.fill_value.as_ref().is_some_and(is_unspeakable)
+/// What the other format cannot say of `metadata`, for the user.
+pub(crate) fn lost_in_translation(metadata: &ArrayMetadata) -> Option<String> {
+    let data_type = &metadata.data_type;
+    let fill = metadata.fill_value.as_ref()?;
+    let meaning = Meaning::by_rules_of(metadata.zarr_format(), metadata);
+    if !meaning.is_for_xarray() || !is_masked(data_type) {
+        return None;
+    }
+    let shown = data_type.element_to_json(fill);
+    if metadata.zarr_format() == ZarrFormat::V3 {
+        let is_chosen = *fill != data_type.default_element() && !data_type.has_nan(fill);
+        let is_lost = is_chosen && meaning.missing.as_ref() != Some(fill);
+        return is_lost.then(|| {
+            format!(
+                "the fill value {shown} is not kept, since in v2 xarray would take it for missing"
+            )
+        });
+    }
+    if encode(data_type, fill).is_none() {
+        return Some("in v3, xarray cannot take its fill value for missing".into());
+    }
+    let declared = metadata.attributes.get(V3_MISSING)?;
+    let is_same = decode(data_type, declared)
+        .is_some_and(|element| data_type.element_to_json(&element) == shown);
+    (!is_same).then(|| format!("the attribute {V3_MISSING} = {declared} is not kept, since xarray goes by the fill value {shown}"))
 }
 
 fn is_masked(data_type: &DataType) -> bool {

@@ -32,10 +32,9 @@ pub fn json(data_type: &DataType, element: &[u8]) -> Json {
         (DataType::Float32, Some(Number::Float(value))) if value.is_finite() => {
             format!("{:e}", value as f32).parse::<f64>().ok().into()
         }
-        (
-            DataType::Float16 | DataType::BFloat16 | DataType::SmallFloat(_),
-            Some(Number::Float(value)),
-        ) if value.is_finite() => {
+        (DataType::Float16 | DataType::BFloat16, Some(Number::Float(value)))
+            if value.is_finite() =>
+        {
             let rounded = (0..5)
                 .filter_map(|digits| format!("{value:.digits$e}").parse::<f64>().ok())
                 .map(Json::from);

@@ -81,10 +81,13 @@ fn data_type(json: &Json, first_codec: Option<&CodecSpec>) -> Result<(DataType, 
 /// netCDF-C leaves its own keys, repeats a fill value that the user chose as an attribute, and
 /// gives characters a byte order.
 fn is_from_netcdf(document: &Json, attributes: &JsonObject) -> bool {
-    let mut names = document.as_object().into_iter().flatten().chain(attributes);
-    names.any(|(name, _)| name.eq_ignore_ascii_case("_nczarr_array"))
+    has_netcdf_key(document.as_object().into_iter().chain([attributes]))
         || attributes.get("_FillValue").is_some_and(|fill| Some(fill) == document.get("fill_value"))
         || document.get("dtype").and_then(Json::as_str).is_some_and(|code| code.starts_with(">S"))
+}
+
+fn has_netcdf_key<'a>(objects: impl IntoIterator<Item = &'a JsonObject>) -> bool {
+    objects.into_iter().flatten().any(|(name, _)| name.eq_ignore_ascii_case("_nczarr_array"))
 }
 
 fn fill_value(
@@ -118,6 +121,13 @@ pub(crate) fn document(
         record @ DataType::Struct(_) => {
             record.swap_bytes(byte_order, &mut element);
             DataType::Bytes.element_to_json(&element)
+        }
+        // Beside netCDF-C's keys, base64 would be read as text.
+        DataType::NullTerminated(_)
+            if has_netcdf_key([&array.attributes, &array.extensions])
+                && let Ok(text) = str::from_utf8(&element) =>
+        {
+            text.trim_end_matches('\0').into()
         }
         other => other.element_to_json(&element),
     });

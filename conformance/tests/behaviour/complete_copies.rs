@@ -159,3 +159,78 @@ fn nans_keep_their_bits(#[values(r#""NaN""#, r#""0x7fc00001""#, "0")] fill: &str
     assert_eq!(read(&target)[..16], chunk);
     assert_eq!(read(&target), read(&source));
 }
+
+fn consolidated(store: &MemoryStore) -> Vec<String> {
+    let file = json(get(store, ".zmetadata"));
+    file.get("metadata").unwrap().as_object().unwrap().keys().cloned().collect()
+}
+
+#[test]
+fn what_only_the_consolidated_metadata_says_or_reaches_stays_in_it() {
+    let source = plate();
+    let array = v2_document("");
+    let copies = format!(
+        r#"{{".zgroup": {GROUP}, ".zattrs": {{"root": 1}}, "A/1/0/.zarray": {array}, "A/1/0/.zattrs": {{"well": 1}},
+            "bare/.zarray": {array}}}"#
+    );
+    put(
+        &source,
+        ".zmetadata",
+        format!(r#"{{"zarr_consolidated_format": 1, "metadata": {copies}}}"#),
+    );
+    put(&source, "bare/0", FOUR);
+    let (target, _) = copy(at(&source), Change::Nothing).unwrap();
+    assert_eq!(json(get(&target, ".zattrs")), json(r#"{"root": 1}"#));
+    assert_eq!(json(get(&target, "A/1/0/.zattrs")), json(r#"{"well": 1}"#));
+
+    Group::open(&source).unwrap().consolidate().unwrap();
+    for store in [&source, &target] {
+        assert!(
+            ["A/1/0/.zarray", "bare/.zarray"]
+                .iter()
+                .all(|key| consolidated(store).contains(&key.to_string()))
+        );
+    }
+    let findings = tools::verify_at(&at(&target), &|_, _| ()).unwrap();
+    assert!(
+        findings.iter().all(|finding| matches!(finding.problem, Problem::Stray)),
+        "{findings:?}"
+    );
+    source.delete("bare/0", Condition::Always).unwrap();
+    Group::open(&source).unwrap().consolidate().unwrap();
+    assert!(!consolidated(&source).contains(&"bare/.zarray".into()));
+}
+
+#[test]
+fn an_inherited_filter_may_not_change_a_value() {
+    let filter = r#""dtype": "<f8", "fill_value": "NaN",
+        "filters": [{"id": "fixedscaleoffset", "scale": 10, "offset": 0, "dtype": "<f8", "astype": "<i4"}]"#;
+    let source = stored(&v2_document(filter), FOUR);
+    assert_fails(copy(at(&source), Change::Chunks), &["fixedscaleoffset", r#""NaN" into"#]);
+    put(&source, "1", FOUR);
+    assert_eq!(differences(&source, &copy(at(&source), Change::Chunks).unwrap().0), [""; 0]);
+
+    let swap =
+        |_: &Array, builder: ArrayBuilder| builder.byte_order(zarr_array::meta::ByteOrder::Big);
+    let mut options = CopyOptions::default();
+    options.layout = Some(&swap);
+    assert_fails(
+        tools::copy_at(&at(&source), &at(&MemoryStore::default()), &options, &|_, _| ()),
+        &["0.1 into"],
+    );
+}
+
+#[rstest]
+#[case(r#""fill_value": -9999"#, r#""_FillValue": -9999"#, "")]
+#[case(r#""fill_value": 0"#, r#""_FillValue": -9999"#, "_FillValue = -9999 is not kept")]
+#[case(r#""fill_value": 0.5, "shape": [4]"#, r#""units": "K""#, "no clear meaning")]
+fn what_the_other_format_cannot_say_gets_a_remark(
+    #[case] changes: &str,
+    #[case] attribute: &str,
+    #[case] remark: &str,
+) {
+    let source = stored(&v2_document(changes), FOUR);
+    put(&source, ".zattrs", format!(r#"{{"_ARRAY_DIMENSIONS": ["x"], {attribute}}}"#));
+    let remarks = copy(at(&source), Change::Format).unwrap().1.concat();
+    assert!(remarks.contains(remark) && remarks.is_empty() == remark.is_empty(), "{remarks}");
+}

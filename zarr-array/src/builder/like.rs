@@ -1,7 +1,7 @@
 //! Takes an array's metadata apart into a builder, translating its codecs between the formats.
 
 use zarr_grid::VaryingDimension;
-use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, Json, OddPart, ZarrFormat};
+use zarr_meta::{ArrayMetadata, CodecSpec, DataType, Edges, Encoding, Json, OddPart, ZarrFormat};
 
 use super::ArrayBuilder;
 use crate::{Error, Result};
@@ -12,6 +12,18 @@ const ARRAY_FILTERS: [&str; 6] =
 fn is_serializer(codec: &CodecSpec) -> bool {
     ["bytes", "vlen-utf8", "vlen-bytes", "packbits", "sharding_indexed", "numcodecs.pcodec"]
         .contains(&codec.name.as_str())
+}
+
+/// The type that a v2 filter makes of `elements`. `None` if it views them as another type, or is
+/// `quantize` with a cast: zarr-python misreads those in v3, and the values do not need them.
+fn encoded_in_v3(filter: &CodecSpec, elements: &DataType) -> Option<DataType> {
+    let named = |keys: [&str; 2]| {
+        let code = keys.into_iter().find_map(|key| filter.get(key))?;
+        DataType::from_numpy(code).ok().map(|(data_type, _)| data_type)
+    };
+    let decoded = named(["dtype", "decode_dtype"]).unwrap_or(elements.clone());
+    let encoded = named(["astype", "encode_dtype"]).unwrap_or(decoded.clone());
+    (decoded == *elements && (filter.name != "quantize" || encoded == decoded)).then_some(encoded)
 }
 
 fn codec_list(shard: &CodecSpec, key: &str) -> Vec<CodecSpec> {
@@ -158,8 +170,13 @@ impl ArrayBuilder {
     fn into_v3(mut self) -> Self {
         let (codecs, mut compressors) =
             ([std::mem::take(&mut self.filters), self.compressor_list()].concat(), Vec::new());
+        let mut elements = self.data_type.clone();
         for mut codec in codecs.into_iter().filter(|codec| !codec.name.starts_with("vlen-")) {
             let is_filter = ARRAY_FILTERS.contains(&codec.name.as_str());
+            if is_filter {
+                let Some(encoded) = encoded_in_v3(&codec, &elements) else { continue };
+                elements = encoded;
+            }
             if !["zstd", "gzip", "blosc"].contains(&codec.name.as_str()) {
                 codec.name.insert_str(0, "numcodecs.");
             }

@@ -1,6 +1,6 @@
 //! Copies of all descendants' documents, kept in one place so that listing takes one request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
@@ -9,6 +9,7 @@ use zarr_store::{check_key, join};
 
 use super::{Group, Node};
 use crate::document::{self, Documents, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3};
+use crate::remove::is_chunk_key;
 use crate::{Error, Location, Result};
 
 /// Consolidated documents, by their key in the store.
@@ -66,10 +67,26 @@ impl Snapshot {
         })
     }
 
+    /// Gives v2 documents that lack `.zattrs` the attributes that are here.
+    pub fn complete(&self, location: &Location, documents: &mut Documents) {
+        let attributes = self.0.get(&location.key(V2_ATTRIBUTES));
+        let attributes =
+            attributes.filter(|json| json.as_object().is_some_and(|all| !all.is_empty()));
+        if documents.zarr_format() == ZarrFormat::V2 && documents.v2_attributes.is_none() {
+            documents.v2_attributes = attributes.map(|json| Ok(format!("{json:#}").into()));
+        }
+    }
+
     /// The path in the store of every node.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         let split = self.0.keys().map(|key| key.rsplit_once('/').unwrap_or(("", key)));
         split.filter(|(_, name)| document::MAIN.contains(name)).map(|(path, _)| path)
+    }
+
+    /// The path of every node below `group`, relative to it.
+    pub fn paths_below(&self, group: &Location) -> impl Iterator<Item = String> {
+        let split = self.keys_below(group.path()).filter_map(|key| key.rsplit_once('/'));
+        split.filter(|(_, name)| document::MAIN.contains(name)).map(|(path, _)| path.to_owned())
     }
 
     /// The folders in `folder` that are nodes or have one below them.
@@ -107,13 +124,28 @@ fn v2_file(documents: JsonObject) -> Json {
 
 impl Group {
     /// Stores copies of all descendants' documents with this group. They are not kept up to date,
-    /// so call this again after a change.
+    /// so call this again after a change. A node that the old copies describe and a walk does not
+    /// reach stays in them, as long as there are chunks or nodes in its folder.
     pub fn consolidate(&mut self) -> Result<()> {
+        self.consolidate_also(BTreeSet::new())
+    }
+
+    /// Also takes in the nodes at `unreached`, which may be below folders that are no groups.
+    pub(crate) fn consolidate_also(&mut self, mut unreached: BTreeSet<String>) -> Result<()> {
         let live = Self::open(
             self.location.clone().with_options(|options| options.use_consolidated = Some(false)),
         )?;
         Error::refuse(&self.location, live.metadata.oddity(OddPart::Attributes))?;
         let mut nodes = live.walk()?;
+        let old = Snapshot::load(&live.location, &mut GroupMetadata::clone(&live.metadata))?;
+        unreached.extend(old.iter().flat_map(|old| old.paths_below(&live.location)));
+        for (path, _) in &nodes {
+            unreached.remove(path);
+        }
+        for path in unreached {
+            let node = find_unreached(&live.join(&path)?, old.as_ref()).transpose();
+            nodes.extend(node.map(|node| (path, node)));
+        }
         // zarr-python's order. It leaves ties to chance, and here they stay in byte order.
         nodes.sort_by_cached_key(|(path, _)| {
             (
@@ -169,6 +201,19 @@ impl Group {
             }),
         }
     }
+}
+
+/// The stored node, or else the `old` copy if that is all that describes some objects.
+fn find_unreached(location: &Location, old: Option<&Arc<Snapshot>>) -> Result<Option<Node>> {
+    let stored = Node::find(location)?;
+    let Some(old) = old.filter(|_| stored.is_none()) else { return Ok(stored) };
+    // Removing a node leaves the user's own files.
+    let is_zarr = |name: &str| is_chunk_key(name) || document::MAIN.contains(&name);
+    let keys = location.store().walk(location.path())?;
+    if keys.iter().filter_map(|(key, _)| key.rsplit('/').next()).any(is_zarr) {
+        return old.open(location);
+    }
+    Ok(None)
 }
 
 /// The name, contents and attributes of a node's main document, as zarr-python consolidates it.

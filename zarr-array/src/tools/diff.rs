@@ -11,7 +11,7 @@ use super::members::{ExtraKind, Member, has_hidden_array, live_members, members}
 use super::{Progress, Tally, blocks, size_of, stored_chunks};
 use crate::document::Documents;
 use crate::xarray::Meaning;
-use crate::{Array, Json, Location, Node, Result, Selection, Values};
+use crate::{Array, DataType, Json, Location, Node, Result, Selection, Values};
 
 /// The memory for each side's values.
 const BLOCK_BYTES: u64 = 128 << 20;
@@ -61,6 +61,11 @@ pub fn diff_at(first: &Location, second: &Location, progress: Progress) -> Resul
     if can_list(first)? && can_list(second)? {
         let (our_files, their_files) = (files(&ours, &theirs)?, files(&theirs, &ours)?);
         differences.extend(diff_keys([first, second], [&our_files, &their_files], |_| ())?);
+    } else {
+        // That is an error where the files are an array's chunks.
+        let mut unopened =
+            ours.values().chain(theirs.values()).filter(|member| member.node.is_err());
+        unopened.try_for_each(|member| member.extras().map(drop))?;
     }
     differences.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(differences)
@@ -219,7 +224,8 @@ fn diff_values(a: &Array, b: &Array, tally: &Tally) -> Result<Option<String>> {
         });
         for (nth, (x, y)) in pairs.filter(|(_, (x, y))| x != y) {
             let values = [x, y].map(|element| data_type.element_to_json(element));
-            if values[0] != values[1] {
+            // Code points that are no characters all show alike.
+            if values[0] != values[1] || matches!(data_type, DataType::Utf32(_)) {
                 let at: Vec<u64> = unravel(nth, &spec.visible)
                     .iter()
                     .zip(&spec.origin)

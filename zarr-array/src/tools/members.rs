@@ -152,7 +152,11 @@ impl Member {
             return Ok(None);
         };
         let (documents, opened) = match documents {
-            Ok(documents) => (Some(documents.clone()), open(&location, documents, is_trusted)),
+            Ok(mut documents) => {
+                snapshots.iter().for_each(|snapshot| snapshot.complete(&location, &mut documents));
+                let opened = open(&location, &mut documents, is_trusted);
+                (Some(documents), opened)
+            }
             Err(error) => (None, Err(error)),
         };
         let snapshot = opened.as_ref().ok().and_then(|(_, snapshot)| snapshot.clone());
@@ -215,13 +219,19 @@ impl Member {
         }
     }
 
-    /// Lists an array's folder. In a store that cannot list, nothing is found.
+    /// Lists an array's folder. In a store that cannot list, nothing is found beside the chunks.
     pub(super) fn extras(&self) -> Result<Vec<Extra>> {
         let names = match self.array() {
             Some(array) => contents(array)?.unwrap_or_default().others,
             None if self.is_group() => self.loose_keys.clone(),
             None => {
-                let keys = self.location.store().walk(self.location.path())?;
+                let keys = if_listable(self.location.store().walk(self.location.path()))?;
+                let keys = keys.ok_or_else(|| {
+                    Error::Invalid(format!(
+                        "the chunks of {:?} cannot be found, since it does not open and the store cannot list",
+                        self.location.to_string()
+                    ))
+                })?;
                 keys.iter().map(|(key, _)| relative(&self.location, key).to_owned()).collect()
             }
         };
@@ -252,7 +262,7 @@ impl Member {
 /// The node, and a group's own consolidated metadata unless that of a group above is trusted.
 fn open(
     location: &Location,
-    documents: Documents,
+    documents: &mut Documents,
     is_trusted: bool,
 ) -> Result<(Node, Option<Arc<Snapshot>>)> {
     let mut metadata = documents.interpret(location)?;
@@ -260,7 +270,13 @@ fn open(
         Metadata::Group(group) if !is_trusted => Snapshot::load(location, group)?,
         _ => None,
     };
-    Ok((Node::new(location, metadata, Some(documents.main), None)?, snapshot))
+    if let (Some(snapshot), Metadata::Group(group), None) =
+        (&snapshot, &mut metadata, &documents.v2_attributes)
+    {
+        snapshot.complete(location, documents);
+        group.attributes.extend(documents.parse_v2_attributes().unwrap_or_default());
+    }
+    Ok((Node::new(location, metadata, Some(documents.main.clone()), None)?, snapshot))
 }
 
 /// Says which chunks an array does not see. They may be those of a hidden document's array.

@@ -127,6 +127,11 @@ fn stale_copies(group: &Member, members: &[Member]) -> Result<Vec<Finding>> {
         stored.map(|member| (member.location.path(), &member.node)).collect();
     let mut paths: BTreeSet<&str> = live.keys().copied().chain(snapshot.paths()).collect();
     paths.retain(|path| *path != folder && path.starts_with(&prefix));
+    // Consolidating does not look below a folder that is no group.
+    let is_reached = |path: &str| {
+        let mut above = path.match_indices('/').map(|(at, _)| &path[..at]);
+        above.all(|above| above.len() <= folder.len() || live.contains_key(above))
+    };
 
     let mut findings = Vec::new();
     for path in paths {
@@ -138,6 +143,7 @@ fn stale_copies(group: &Member, members: &[Member]) -> Result<Vec<Finding>> {
             (Some(Ok(Node::Group(live))), Ok(Some(Node::Group(copy)))) => {
                 live.attributes() == copy.attributes()
             }
+            (Some(_), Ok(None)) => !is_reached(path),
             (live, copy) => matches!((live, copy), (Some(Err(_)), Err(_))),
         };
         if !is_current {

@@ -76,7 +76,7 @@ fn an_ozx_is_a_zip_that_starts_with_its_documents() {
     let shell = shell();
     assert_eq!(shell.run("copy g g.zip"), "");
     assert_eq!(shell.run("diff --bytes g g.zip"), "");
-    assert_eq!(shell.run("copy g/row/mask g.ozx --zarr-format 3"), "");
+    assert_eq!(shell.verdict("copy g/row/mask g.ozx --zarr-format 3"), "exit 0");
     let archive = std::fs::read(shell.0.path().join("g.ozx")).unwrap();
     assert!(archive.starts_with(b"PK") && archive[30..].starts_with(b"zarr.json"));
     assert_eq!(shell.run("get g.ozx"), "97\n98\n");

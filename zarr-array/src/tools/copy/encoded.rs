@@ -5,7 +5,7 @@ use zarr_grid::Coordinates;
 use zarr_index::Part;
 use zarr_meta::{Edges, Encoding};
 use zarr_shard::{Draft, Outcome, Start};
-use zarr_store::{ByteRange, Condition};
+use zarr_store::Condition;
 
 use super::Job;
 use crate::builder::peel;
@@ -130,9 +130,7 @@ fn encoded_chunks(
     let (Start::Index(step), Some(inner), true) =
         (start, state.layout.inner_shape(), state.layout.is_bare_shard())
     else {
-        return Ok(Vec::from_iter(
-            state.fetch_whole(&key)?.map(|all| (spec.origin, all.bytes)),
-        ));
+        return Ok(Vec::from_iter(state.fetch_whole(&key)?.map(|all| (spec.origin, all.bytes))));
     };
     let Some(shard) = crate::read::open_shard(state, object, &key, &step)? else {
         return Ok(Vec::new());

@@ -4,6 +4,7 @@
 //! every reader refuses it.
 
 mod encoded;
+mod lossy;
 mod plan;
 mod values;
 
@@ -177,7 +178,17 @@ impl Planned<'_> {
         let (Some(source), Some(target)) = (self.source.array(), &self.target) else {
             return Ok(());
         };
-        let job = Job { source, target, options, is_resumed, tally, weight: size_of(source) };
+        let checked_filter = lossy::inherited_filter(source, target);
+        let checked_filter = checked_filter.as_deref();
+        let job = Job {
+            source,
+            target,
+            checked_filter,
+            options,
+            is_resumed,
+            tally,
+            weight: size_of(source),
+        };
         match encoded::object_cost(source, target)?.filter(|&cost| cost <= options.memory) {
             Some(cost) => job.move_encoded(cost),
             None => job.copy_values(),
@@ -208,7 +219,12 @@ impl Planned<'_> {
     fn finish(&self) -> Result<()> {
         self.documents.replace_marker(&self.location)?;
         match self.consolidation {
-            Consolidation::Renewed => Group::open(&self.location)?.consolidate(),
+            Consolidation::Renewed => {
+                let snapshot = self.source.snapshot.iter();
+                let listed =
+                    snapshot.flat_map(|snapshot| snapshot.paths_below(&self.source.location));
+                Group::open(&self.location)?.consolidate_also(listed.collect())
+            }
             Consolidation::AsItIs if self.documents.name != V3 => self.copy_file(V2_CONSOLIDATED),
             _ => Ok(()),
         }
@@ -229,6 +245,8 @@ fn keeps_absent(source: &Array, target: &Array) -> bool {
 struct Job<'a> {
     source: &'a Array,
     target: &'a Array,
+    /// What is written through this filter is read back.
+    checked_filter: Option<&'a str>,
     options: &'a CopyOptions<'a>,
     is_resumed: bool,
     tally: &'a Tally<'a>,

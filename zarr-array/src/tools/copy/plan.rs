@@ -149,11 +149,11 @@ impl<'a> Planner<'a> {
         }
         if format != source.zarr_format() {
             self.remark_on_extensions(array.location(), &source.extensions);
-            if format == ZarrFormat::V3 && xarray::loses_mask_in_v3(source) {
-                self.remark(
-                    array.location(),
-                    "in v3, xarray cannot take its fill value for missing",
-                );
+            let unclear_fill = source
+                .oddity(OddPart::FillValue)
+                .map(|oddity| format!("{oddity}, and is not kept"));
+            if let Some(loss) = unclear_fill.or_else(|| xarray::lost_in_translation(source)) {
+                self.remark(array.location(), loss);
             }
         } else if metadata.attributes == source.attributes {
             documents.v2_attributes = stored.v2_attributes.clone();

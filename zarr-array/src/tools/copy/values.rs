@@ -23,8 +23,10 @@ fn block_budget(source: &Array, target: &Array, memory: u64) -> u64 {
     let workers = chunk(source)
         .max(chunk(target))
         .saturating_mul(2 * target.location().options().threads.count() as u64);
-    // A block is there twice while its shards are put together.
-    let copies = if target.state.layout.inner_shape().is_some() { 2 } else { 1 };
+    // A block is there twice while its shards are put together, or while it is read back.
+    let is_sharded = target.state.layout.inner_shape().is_some();
+    let copies =
+        if is_sharded || super::lossy::inherited_filter(source, target).is_some() { 2 } else { 1 };
     (memory - memory / 8).saturating_sub(workers) / copies
 }
 
@@ -82,7 +84,7 @@ impl Job<'_> {
         let scratch = self.scratch_array(folder.path(), chunks.collect())?;
         // Decoding takes about a third of the time that encoding does.
         let weight = self.weight / 4;
-        Job { target: &scratch, is_resumed: false, weight, ..*self }
+        Job { target: &scratch, checked_filter: None, is_resumed: false, weight, ..*self }
             .copy_blocks(&blocks::aligned(source, &read)?, &|_| Ok(()))?;
         // Deleting waits for the disk, so it is best done while the next chunks are encoded.
         let discard = |region: &[Range<u64>]| {
@@ -171,6 +173,9 @@ impl Job<'_> {
                 zarr_shard::try_map(&Scoped::new(2), 2, u64::MAX, |task| {
                     if task == 0 { target.write(&selection, &values) } else { once_read(&region) }
                 })?;
+                if let Some(filter) = self.checked_filter {
+                    super::lossy::check(target, filter, &selection, &values)?;
+                }
                 buffer = Some(values);
             }
             self.tally.add(share);
