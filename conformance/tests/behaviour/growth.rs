@@ -4,7 +4,7 @@ use rstest::rstest;
 use zarr_array::grid::{Edges, Run};
 use zarr_array::meta::KeyEncoding;
 use zarr_array::store::MemoryStore;
-use zarr_array::{Array, ArrayBuilder, FixedDimension, Location, VaryingDimension, s};
+use zarr_array::{Array, ArrayBuilder, CodecSpec, FixedDimension, Location, VaryingDimension, s};
 use zarr_tiled::TiledDimension;
 
 use crate::support::*;
@@ -54,16 +54,27 @@ fn edges_can_be_declared_ahead_or_chosen_later() {
 }
 
 #[test]
-fn growth_that_breaks_divisibility_changes_nothing() {
+fn an_edge_that_breaks_divisibility_changes_nothing() {
     let store = MemoryStore::default();
     let mut array =
         bytes_array(&[6]).chunks([2]).shards_along(0, listed(&[4, 2])).create(&store).unwrap();
     array.write(.., 1_u8).unwrap();
     let before = contents(&store);
-    assert_fails(array.resize([9]), &["[2] do not divide a shard of [3]"]);
-    assert_fails(array.append(0, [1_u8]), &["do not divide"]);
     assert_fails(array.add_edges(0, [5]), &["do not divide"]);
     assert_eq!((contents(&store), array.shape()), (before, &[6][..]));
+}
+
+#[rstest]
+fn a_new_shard_edge_is_whole_inner_chunks(#[values(false, true)] is_behind_a_filter: bool) {
+    let shard = CodecSpec::sharding(&[3], vec![little()]);
+    let filters = is_behind_a_filter.then(|| CodecSpec::new("scale_offset").with("scale", 2));
+    let builder =
+        bytes_array(&[3]).chunks_along(0, listed(&[6])).filters(filters).serializer(shard);
+    let mut array = builder.create(&MemoryStore::default()).unwrap();
+    array.resize([7]).unwrap();
+    array.append(0, [1_u8, 2, 3, 4, 5, 6]).unwrap();
+    assert_eq!(Vec::from_iter(array.metadata().grid.axes[0].sizes()), [6, 3, 6]);
+    assert_eq!(array.read::<Vec<u8>>(s![6..]).unwrap(), [0, 1, 2, 3, 4, 5, 6]);
 }
 
 #[rstest]

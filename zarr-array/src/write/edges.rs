@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use zarr_grid::{DimensionGrid, Edges, Run, stored_edges};
-use zarr_meta::ArrayMetadata;
+use zarr_meta::{ArrayMetadata, Encoding};
 
 use crate::{Array, Error, Result};
 
 /// What an axis with no attached dimension does past its last edge.
 #[derive(Clone, Copy)]
 pub(super) enum Beyond {
-    /// Gains one edge for all of the difference, as in zarr-python.
+    /// Gains one edge for all of the difference, as in zarr-python, in whole inner chunks.
     OneEdge,
     /// Repeats its last edge, for a stream whose final length is not known.
     RepeatLast,
@@ -52,6 +52,18 @@ impl Array {
         }
     }
 
+    /// The length along `axis` that a shard's must be a multiple of, or 1 if there are no shards.
+    fn inner_length(&self, axis: usize) -> u64 {
+        if let Some(inner) = self.state.layout.inner_shape() {
+            return inner.get(axis).copied().unwrap_or(1);
+        }
+        // The layout sees no inner chunks behind a filter that changes values.
+        let Encoding::V3 { codecs } = &self.metadata().encoding else { return 1 };
+        let shard = codecs.iter().find(|codec| codec.name == "sharding_indexed");
+        let shape = shard.and_then(|shard| shard.get("chunk_shape")?.as_array());
+        shape.and_then(|shape| shape.get(axis)?.to_int()).unwrap_or(1)
+    }
+
     /// `metadata` with a new shape, and edges that reach it.
     pub(super) fn reshaped(
         &self,
@@ -80,7 +92,10 @@ impl Array {
                 (None, Beyond::RepeatLast, Some(&Run { size, .. })) => {
                     Run { size, count: missing.div_ceil(size) }
                 }
-                _ => Run { size: missing, count: 1 },
+                _ => {
+                    let whole_chunks = missing.checked_next_multiple_of(self.inner_length(axis));
+                    Run { size: whole_chunks.unwrap_or(missing), count: 1 }
+                }
             };
             *runs = Run::merge(runs.iter().copied().chain([added]));
         }

@@ -57,8 +57,9 @@ impl Array {
     /// Changes the shape. Cells that this exposes read as the fill value, and stored objects that
     /// end up wholly outside are deleted.
     ///
-    /// Past its last edge a rectilinear axis gains one edge for all of the difference, unless a
-    /// dimension is [attached](Self::attach) or edges were [added](Self::add_edges).
+    /// Past its last edge a rectilinear axis gains one edge for all of the difference, rounded up
+    /// to whole inner chunks, unless a dimension is [attached](Self::attach) or edges were
+    /// [added](Self::add_edges).
     pub fn resize(&mut self, shape: impl AsRef<[u64]>) -> Result<()> {
         let turn = Turn::take(&self.state)?;
         let before = &turn.before;
