@@ -103,3 +103,22 @@ def test_filters_that_v3_cannot_express_do_not_go_there(zarrkit, filter_):
     zarr.create_array("a", data=np.array([1.5, 2.5]), zarr_format=2, filters=[filter_])
     zarrkit("copy", "a", "b", "--zarr-format", "3")
     assert zarr.open_array("b")[:].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "filters"),
+    [
+        ("<U2", [numcodecs.Categorize(["a", "Ā", "bb"], "<U2")]),
+        (">U2", [numcodecs.Categorize(["bb", "a", "Ā"], ">U2", ">i2"), numcodecs.Delta(">i2")]),
+        ("<U2", [numcodecs.Base64()]),
+    ],
+)
+def test_codecs_that_only_v2_has(zarrkit, dtype, filters):
+    values = np.array(["a", "bb", "", "Ā", "a"], dtype)
+    zarr.create_array("a", data=values, chunks=(3,), zarr_format=2, filters=filters)
+    assert zarrkit.get("a").tolist() == values.tolist()
+    zarrkit("create", "b", "--like", "a")
+    zarrkit.put("b", values)
+    zarrkit("diff", "--bytes", "a", "b")
+    zarrkit("copy", "a", "c", "--zarr-format", "3")
+    assert zarr.open_array("c")[:].tolist() == values.tolist()

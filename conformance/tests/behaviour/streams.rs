@@ -79,3 +79,15 @@ fn snappy_in_blosc_comes_back_and_damage_is_no_panic(
     put(&store, "c/0", &chunk[..chunk.len() - 1]);
     assert_fails(array.read::<Vec<u32>>(..), &["blosc"]);
 }
+
+#[test]
+fn categorize_takes_only_its_labels() {
+    let changes = r#""dtype": "<U2", "fill_value": "",
+        "filters": [{"id": "categorize", "labels": ["a", "bb"], "dtype": "<U2", "astype": "|u1"}]"#;
+    let store = stored(&v2_document(changes), &[1, 2, 0, 0]);
+    let array = Array::open(&store).unwrap();
+    assert_eq!(array.read::<Vec<String>>(s![..3]).unwrap(), ["a", "bb", ""]);
+    assert_fails(array.write(s![0], "zz"), &["not one of the labels"]);
+    put(&store, "1", [3, 0, 0, 0]);
+    assert_fails(array.read::<String>(s![4]), &["no label"]);
+}

@@ -9,6 +9,9 @@ use crate::{Error, Result};
 const ARRAY_FILTERS: [&str; 6] =
     ["astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"];
 
+/// In v3 the first two are serializers, and zarr-python lacks the others.
+const ONLY_IN_V2: [&str; 4] = ["vlen-utf8", "vlen-bytes", "base64", "categorize"];
+
 fn is_serializer(codec: &CodecSpec) -> bool {
     ["bytes", "vlen-utf8", "vlen-bytes", "packbits", "sharding_indexed", "numcodecs.pcodec"]
         .contains(&codec.name.as_str())
@@ -171,7 +174,9 @@ impl ArrayBuilder {
         let (codecs, mut compressors) =
             ([std::mem::take(&mut self.filters), self.compressor_list()].concat(), Vec::new());
         let mut elements = self.data_type.clone();
-        for mut codec in codecs.into_iter().filter(|codec| !codec.name.starts_with("vlen-")) {
+        for mut codec in
+            codecs.into_iter().filter(|codec| !ONLY_IN_V2.contains(&codec.name.as_str()))
+        {
             let is_filter = ARRAY_FILTERS.contains(&codec.name.as_str());
             if is_filter {
                 let Some(encoded) = encoded_in_v3(&codec, &elements) else { continue };

@@ -1,5 +1,6 @@
 //! The built-in codecs, by name.
 
+mod base64;
 mod bit_packing;
 mod bitround;
 #[cfg(feature = "blosc")]
@@ -7,6 +8,7 @@ mod blosc;
 #[cfg(feature = "bz2")]
 mod bz2;
 mod cast_value;
+mod categorize;
 mod checksum;
 #[cfg(feature = "gzip")]
 mod deflate;
@@ -101,6 +103,8 @@ pub(crate) fn numcodec(id: &str) -> Option<BuiltIn> {
         "jenkins_lookup3" => Factory(checksum::jenkins_lookup3),
         "astype" => Factory(filters::astype),
         "bitround" => Factory(bitround::bitround),
+        "base64" => Factory(base64::base64),
+        "categorize" => Factory(categorize::categorize),
         "delta" => Factory(filters::delta),
         "fixedscaleoffset" => Factory(filters::fixed_scale_offset),
         "quantize" => Factory(filters::quantize),

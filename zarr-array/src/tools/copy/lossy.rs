@@ -8,8 +8,16 @@ use zarr_meta::{CodecSpec, Encoding, Json};
 use crate::builder::peel;
 use crate::{Array, Error, Result, Selection, Values};
 
-const MAY_CHANGE_VALUES: [&str; 7] =
-    ["astype", "bitround", "cast_value", "delta", "fixedscaleoffset", "quantize", "scale_offset"];
+const MAY_CHANGE_VALUES: [&str; 8] = [
+    "astype",
+    "bitround",
+    "cast_value",
+    "categorize",
+    "delta",
+    "fixedscaleoffset",
+    "quantize",
+    "scale_offset",
+];
 
 /// Each without what a change of format or byte order respells.
 fn filters(array: &Array) -> Vec<CodecSpec> {

@@ -1,0 +1,95 @@
+//! numcodecs's categorize: each string as its place in a list, from 1. The empty string is 0.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use zarr_meta::{DataType, Json, Number};
+
+use super::numeric::Numeric;
+use super::{Built, Outcome};
+use crate::{ChunkType, Codec, Role, Settings, Sink};
+
+#[derive(Debug)]
+struct Categorize {
+    /// The text of each code, without the NULs that pad it to `width` bytes.
+    labels: Vec<Vec<u8>>,
+    codes: HashMap<Vec<u8>, usize>,
+    width: usize,
+    stored: Numeric,
+}
+
+pub(super) fn categorize(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let texts: Vec<String> = settings.required("labels")?;
+    let own_code = chunk.data_type.to_numpy(&chunk.byte_order);
+    let DataType::Utf32(length) = chunk.data_type else {
+        return Err(format!("it takes fixed-width text, not {}", chunk.data_type).into());
+    };
+    if settings.or::<String>("dtype", own_code.clone()).map(Json::from)? != own_code {
+        return Err(format!("dtype is not the chunk's, which is {own_code}").into());
+    }
+    let (stored_type, order) =
+        DataType::from_numpy(&settings.or::<String>("astype", "|u1")?.into())?;
+    if stored_type.int_range().is_none_or(|range| *range.end() < texts.len() as i128) {
+        return Err(format!("{stored_type} cannot count {} labels", texts.len()).into());
+    }
+    // NumPy cuts a label that is too long.
+    let label = |text: &str| {
+        let mut bytes: Vec<u8> =
+            text.chars().take(length).flat_map(|letter| u32::from(letter).to_le_bytes()).collect();
+        DataType::UInt32.swap_bytes(&chunk.byte_order, &mut bytes);
+        unpadded(&bytes).to_vec()
+    };
+    let labels: Vec<_> =
+        [""].into_iter().chain(texts.iter().map(String::as_str)).map(label).collect();
+    let mut codes: HashMap<_, _> = labels.iter().cloned().zip(0..).collect();
+    // The fill value pads chunks, whether it is a label or not.
+    let mut fill = chunk.fill.clone();
+    chunk.data_type.swap_bytes(&chunk.byte_order, &mut fill);
+    codes.entry(unpadded(&fill).to_vec()).or_insert(0);
+    let stored = Numeric::new(&stored_type, &order)?;
+    Ok(Arc::new(Categorize { labels, codes, width: chunk.fill.len().max(1), stored }))
+}
+
+fn unpadded(element: &[u8]) -> &[u8] {
+    &element[..element.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
+
+impl Codec for Categorize {
+    fn role(&self) -> Role {
+        Role::ArrayToArray
+    }
+
+    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        for element in input.chunks_exact(self.width) {
+            let code =
+                self.codes.get(unpadded(element)).ok_or("a value is not one of the labels")?;
+            let mut stored = self.stored.element(Number::Int(*code as i128));
+            self.stored.data_type.swap_bytes(&self.stored.order, &mut stored);
+            output.extend(&stored)?;
+        }
+        Ok(())
+    }
+
+    fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        let mut codes = input.to_vec();
+        self.stored.data_type.swap_bytes(&self.stored.order, &mut codes);
+        for code in codes.chunks_exact(self.stored.size) {
+            let code = usize::try_from(self.stored.load(code).to_int()).ok();
+            let label = code.and_then(|code| self.labels.get(code)).ok_or("a code has no label")?;
+            let (text, padding) = output.grow(self.width)?.split_at_mut(label.len());
+            text.copy_from_slice(label);
+            padding.fill(0);
+        }
+        Ok(())
+    }
+
+    fn encoded_len(&self, len: usize) -> Option<usize> {
+        (len / self.width).checked_mul(self.stored.size)
+    }
+
+    fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
+        chunk.change_fill(&self.stored.data_type, Ok(self.stored.element(Number::Int(0))));
+        chunk.byte_order = self.stored.order.clone();
+        Ok(())
+    }
+}
