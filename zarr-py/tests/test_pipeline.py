@@ -168,7 +168,7 @@ class OwnBytes(BytesCodec):
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
-        ({"zarr_format": 2, "compressors": numcodecs.Base64()}, "base64"),
+        ({"zarr_format": 2, "compressors": numcodecs.JSON()}, "json2"),
         ({"serializer": OwnBytes("little"), "shards": 4}, "OwnBytes"),
     ],
 )
