@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zarr_grid::ChunkGrid;
+use zarr_index::Part;
 use zarr_meta::{ArrayMetadata, Json, OddPart, Oddity};
 use zarr_shard::Layout;
 
 use crate::cache::CacheScope;
 use crate::document::{self, Documents, Metadata};
-use crate::{Error, Location, Result};
+use crate::{Error, Location, Result, Values};
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
 #[derive(Debug)]
@@ -113,6 +114,21 @@ impl State {
                 .map_err(document::invalid(&self.location, self.document_name())),
             _ => Ok(()),
         }
+    }
+
+    /// Fails unless the first `extent` elements on each axis of an object of `shape` can be read.
+    pub fn check_decodes(
+        &self,
+        key: &str,
+        stored: Option<&[u8]>,
+        shape: &[u64],
+        extent: &[u64],
+    ) -> Result<()> {
+        // Every element goes to the same place, so no result is held.
+        let mut sink = Values::zeros(self.metadata.data_type.clone(), &[])?;
+        let part = Part::uniform(extent.iter().map(|&length| 0..length));
+        let read = self.layout.read(stored, shape, &part, sink.cells_mut());
+        read.map_err(|cause| Error::chunk(key, cause))
     }
 
     pub fn document_name(&self) -> &'static str {

@@ -194,7 +194,7 @@ impl Settings {
 }
 
 /// `value` with plain numbers in place of text, whole floats and flags.
-pub(crate) fn as_numbers(value: &Json) -> Json {
+fn as_numbers(value: &Json) -> Json {
     if let Some(whole) = value.to_int() {
         return Json::Int(whole);
     }

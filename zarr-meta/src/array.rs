@@ -113,13 +113,17 @@ impl ArrayMetadata {
     pub fn set_fill_value(&mut self, json: &Json) -> Result<()> {
         let is_null = *json == Json::Null;
         let element = (!is_null).then(|| self.data_type.element_from_json(json)).transpose()?;
-        self.exact_fill = self.zarr_format() == ZarrFormat::V3
-            && fill::is_given_as_bits(json)
-            && element.as_ref().is_some_and(|element| self.data_type.has_nan(element));
         self.fill_value = element;
+        self.exact_fill = self.zarr_format() == ZarrFormat::V3 && self.is_nan_in_bits(json);
         self.oddities.retain(|oddity| oddity.part != OddPart::FillValue);
         self.spelling.forget("fill_value");
         Ok(())
+    }
+
+    /// Whether the fill value, which is spelled as `json`, is a NaN that is given by its bits.
+    fn is_nan_in_bits(&self, json: &Json) -> bool {
+        fill::is_given_as_bits(json)
+            && self.fill_value.as_ref().is_some_and(|element| self.data_type.has_nan(element))
     }
 
     /// The oddity in `part`, if there is one.
@@ -156,6 +160,8 @@ impl ArrayMetadata {
 
     /// Finishes metadata that has just been read. It takes the attributes last, to spare a copy.
     pub(crate) fn into_stored(mut self, attributes: JsonObject) -> Result<Self> {
+        self.exact_fill =
+            self.spelling.stored("fill_value").is_some_and(|json| self.is_nan_in_bits(json));
         self.spelling.means(self.fields());
         self.attributes = attributes;
         self.validate()?;

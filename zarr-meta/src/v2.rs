@@ -44,8 +44,7 @@ impl ArrayMetadata {
         let metadata = Self {
             key_encoding: KeyEncoding::V2(separator.unwrap_or('.')),
             encoding: Encoding::V2 { byte_order, fortran_order, filters, compressor },
-            exact_fill: spelling.stored("fill_value").is_some_and(crate::fill::is_given_as_bits)
-                && fill_value.as_ref().is_some_and(|element| data_type.has_nan(element)),
+            exact_fill: false,
             dimension_names: None,
             attributes: JsonObject::new(),
             extensions: document.0,

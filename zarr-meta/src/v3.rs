@@ -5,7 +5,7 @@ use crate::oddity::or_odd;
 use crate::spelling::Spelling;
 use crate::{
     ArrayMetadata, ByteOrder, CodecSpec, DataType, Encoding, Error, GridMetadata, Json, JsonObject,
-    KeyEncoding, OddPart, Result, fill,
+    KeyEncoding, OddPart, Result,
 };
 
 impl ArrayMetadata {
@@ -42,8 +42,7 @@ impl ArrayMetadata {
             .extend(transformers.map(|list| ("storage_transformers".to_owned(), list.into())));
 
         let metadata = Self {
-            exact_fill: spelling.stored("fill_value").is_some_and(fill::is_given_as_bits)
-                && fill_value.as_ref().is_some_and(|element| data_type.has_nan(element)),
+            exact_fill: false,
             encoding: Encoding::V3 { codecs },
             attributes: JsonObject::new(),
             shape,

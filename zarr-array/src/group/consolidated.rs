@@ -77,38 +77,23 @@ impl Snapshot {
         }
     }
 
-    /// The path in the store of every node.
-    pub fn paths(&self) -> impl Iterator<Item = &str> {
-        let split = self.0.keys().map(|key| key.rsplit_once('/').unwrap_or(("", key)));
+    /// The path of every node below `folder`, relative to it.
+    pub fn paths_below(&self, folder: &str) -> impl Iterator<Item = &str> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let keys =
+            self.0.range(prefix.clone()..).map_while(move |(key, _)| key.strip_prefix(&prefix));
+        let split = keys.filter_map(|key| key.rsplit_once('/'));
         split.filter(|(_, name)| document::MAIN.contains(name)).map(|(path, _)| path)
-    }
-
-    /// The path of every node below `group`, relative to it.
-    pub fn paths_below(&self, group: &Location) -> impl Iterator<Item = String> {
-        let split = self.keys_below(group.path()).filter_map(|key| key.rsplit_once('/'));
-        split.filter(|(_, name)| document::MAIN.contains(name)).map(|(path, _)| path.to_owned())
     }
 
     /// The folders in `folder` that are nodes or have one below them.
     pub fn folders(&self, folder: &str) -> impl Iterator<Item = String> {
-        let nodes = self.keys_below(folder).filter(|key| {
-            key.rsplit_once('/').is_some_and(|(_, name)| document::MAIN.contains(&name))
-        });
-        nodes.filter_map(|key| Some(key.split_once('/')?.0.to_owned()))
-    }
-
-    /// Relative to `folder`.
-    fn keys_below(&self, folder: &str) -> impl Iterator<Item = &str> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        self.0.range(prefix.clone()..).map_while(move |(key, _)| key.strip_prefix(&prefix))
+        self.paths_below(folder).filter_map(|path| path.split('/').next()).map(str::to_owned)
     }
 
     pub fn children(&self, folder: &str) -> Vec<String> {
-        let main = self
-            .keys_below(folder)
-            .filter_map(|rest| rest.split_once('/'))
-            .filter(|(_, name)| document::MAIN.contains(name));
-        let mut names: Vec<String> = main.map(|(child, _)| child.to_owned()).collect();
+        let direct = self.paths_below(folder).filter(|path| !path.contains('/'));
+        let mut names: Vec<String> = direct.map(str::to_owned).collect();
         names.dedup();
         names
     }
@@ -138,7 +123,9 @@ impl Group {
         Error::refuse(&self.location, live.metadata.oddity(OddPart::Attributes))?;
         let mut nodes = live.walk()?;
         let old = Snapshot::load(&live.location, &mut GroupMetadata::clone(&live.metadata))?;
-        unreached.extend(old.iter().flat_map(|old| old.paths_below(&live.location)));
+        unreached.extend(
+            old.iter().flat_map(|old| old.paths_below(live.location.path())).map(str::to_owned),
+        );
         for (path, _) in &nodes {
             unreached.remove(path);
         }

@@ -40,8 +40,7 @@ pub fn diff(first: &Node, second: &Node, progress: Progress) -> Result<Vec<Diffe
 /// As [`diff`], for nodes that need not open.
 pub fn diff_at(first: &Location, second: &Location, progress: Progress) -> Result<Vec<Difference>> {
     let (ours, theirs) = (by_path(first)?, by_path(second)?);
-    let sizes = ours.values().filter_map(Member::array).map(size_of);
-    let tally = Tally::new(progress, sizes.fold(0, u64::saturating_add));
+    let tally = Tally::of_arrays(progress, ours.values());
     let mut differences = Vec::new();
     for path in ours.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
         let mut note =

@@ -33,6 +33,15 @@ impl<'a> Tally<'a> {
         Self { progress, done: AtomicU64::new(0), total }
     }
 
+    /// For work on all the values of the arrays among `members`.
+    fn of_arrays<'m>(
+        progress: Progress<'a>,
+        members: impl IntoIterator<Item = &'m Member>,
+    ) -> Self {
+        let sizes = members.into_iter().filter_map(Member::array).map(size_of);
+        Self::new(progress, sizes.fold(0, u64::saturating_add))
+    }
+
     fn add(&self, bytes: u64) {
         (self.progress)(
             self.done.fetch_add(bytes, Ordering::Relaxed).saturating_add(bytes),

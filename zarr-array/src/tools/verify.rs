@@ -5,13 +5,12 @@ use std::sync::{Mutex, PoisonError};
 
 use zarr_grid::Coordinates;
 use zarr_grid::order::unravel;
-use zarr_index::Part;
 use zarr_meta::Oddity;
 
 use super::contents::{if_listable, relative};
 use super::members::{ExtraKind, Member, has_hidden_array, live_members, misnamed_chunks};
 use super::{Progress, Tally, size_of, stored_chunks};
-use crate::{Array, Error, Location, Node, Result, Values, write};
+use crate::{Array, Error, Location, Node, Result, write};
 
 /// What is wrong with a key.
 #[derive(Debug)]
@@ -50,8 +49,7 @@ pub fn verify(root: &Node, progress: Progress) -> Result<Vec<Finding>> {
 /// As [`verify`], for a node that need not open.
 pub fn verify_at(root: &Location, progress: Progress) -> Result<Vec<Finding>> {
     let members = live_members(root)?;
-    let sizes = members.iter().filter_map(Member::array).map(size_of);
-    let tally = Tally::new(progress, sizes.fold(0, u64::saturating_add));
+    let tally = Tally::of_arrays(progress, &members);
     let mut findings = Vec::new();
     for member in &members {
         if let Some(array) = member.array() {
@@ -87,13 +85,9 @@ fn damaged_chunks(array: &Array, tally: &Tally) -> Result<Vec<Finding>> {
         stored.as_ref().map_or_else(|| unravel(nth as u64, &counts), |stored| stored[nth].0.clone())
     };
     let decode = |chunk: &Coordinates, key: &str| {
-        let (stored, shape) = (state.fetch_whole(key)?, state.grid.chunk(chunk).shape);
-        // Every element goes to the same place, so no result is held.
-        let mut sink = Values::zeros(array.data_type().clone(), &[])?;
-        let part = Part::uniform(shape.iter().map(|&length| 0..length));
-        let read = stored
-            .map(|stored| state.layout.read(Some(&stored.bytes), &shape, &part, sink.cells_mut()));
-        read.unwrap_or(Ok(())).map_err(|cause| Error::chunk(key, cause))
+        let Some(stored) = state.fetch_whole(key)? else { return Ok(()) };
+        let shape = state.grid.chunk(chunk).shape;
+        state.check_decodes(key, Some(&stored.bytes), &shape, &shape)
     };
     let (findings, share) = (Mutex::new(Vec::new()), size_of(array) / count.max(1) as u64);
     write::for_each_object(
@@ -125,7 +119,7 @@ fn stale_copies(group: &Member, members: &[Member]) -> Result<Vec<Finding>> {
     let stored = members.iter().filter(|member| member.is_stored);
     let live: BTreeMap<_, _> =
         stored.map(|member| (member.location.path(), &member.node)).collect();
-    let mut paths: BTreeSet<&str> = live.keys().copied().chain(snapshot.paths()).collect();
+    let mut paths: BTreeSet<&str> = live.keys().copied().chain(snapshot.paths_below("")).collect();
     paths.retain(|path| *path != folder && path.starts_with(&prefix));
     // Consolidating does not look below a folder that is no group.
     let is_reached = |path: &str| {

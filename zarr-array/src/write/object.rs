@@ -10,7 +10,7 @@ use zarr_shard::{Cells, Draft, Outcome, Workers};
 use zarr_store::{ByteRange, Condition, Fetched};
 
 use crate::state::State;
-use crate::{Error, Result, Values, retry};
+use crate::{Error, Result, retry};
 
 pub(crate) struct Writer<'a> {
     pub state: &'a Arc<State>,
@@ -87,15 +87,11 @@ impl Writer<'_> {
 
     /// Under a fill value with no clear meaning, a partial write must not invent the other cells.
     fn check_fill_is_not_needed(&self, object: &Object, seen: Option<&Fetched>) -> Result<()> {
-        let State { metadata, layout, .. } = &**self.state;
-        if metadata.oddity(OddPart::FillValue).is_none() {
+        if self.state.metadata.oddity(OddPart::FillValue).is_none() {
             return Ok(());
         }
-        let mut sink = Values::zeros(metadata.data_type.clone(), &[])?;
-        let visible = Part::uniform(object.spec.visible.iter().map(|&length| 0..length));
-        let stored = seen.map(|seen| &seen.bytes[..]);
-        let read = layout.read(stored, &object.spec.shape, &visible, sink.cells_mut());
-        read.map_err(|cause| Error::chunk(&object.key, cause))
+        let Object { key, spec, .. } = object;
+        self.state.check_decodes(key, seen.map(|seen| &seen.bytes[..]), &spec.shape, &spec.visible)
     }
 
     /// Makes the part's elements the fill value, if they are not already.

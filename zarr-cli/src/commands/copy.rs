@@ -11,7 +11,6 @@ use crate::access::{Access, is_archive};
 use crate::layout::Layout;
 use crate::print::escaped;
 use crate::progress::with_progress;
-use crate::subject::Subject;
 use crate::syntax;
 
 /// Copy an array or a hierarchy, with other chunks, shards, codecs or format
@@ -48,11 +47,8 @@ pub struct Copy {
 impl Copy {
     pub fn run(self, access: &Access) -> Result<()> {
         let source = access.locate(&self.source)?;
-        let is_single = match Subject::open(&source) {
-            Ok(Subject::Open(node)) => matches!(*node, Node::Array(_)),
-            // The copy itself says what is wrong, if anything is.
-            _ => false,
-        };
+        // The copy itself says what is wrong, if anything is.
+        let is_single = matches!(Node::open(&source), Ok(Node::Array(_)));
         let rank = self.layout.rank();
         if let Some(rank) = rank.filter(|_| !is_single) {
             let fits = |member: &Member| matches!(&member.node, Ok(Node::Array(array)) if array.shape().len() == rank);

@@ -12,7 +12,7 @@ use object_store::{
 use super::BucketStore;
 use super::clients::Client;
 use super::refusal::{failure, may_be_of_range};
-use crate::net::encoding::{Encoding, MAX_UNPACKED};
+use crate::net::encoding::Encoding;
 use crate::net::{Whole, is_weak};
 use crate::{ByteRange, Error, Fetched, Result, Version, check_key};
 
@@ -164,10 +164,7 @@ impl Read<'_> {
     async fn whole(&self) -> Outcome<Fetched> {
         let response = self.get(None, false).await?;
         let (object, encoding) = (response.meta.clone(), encoding(&response));
-        let allowed = match encoding {
-            Some(_) => &ByteRange::Whole { limit: MAX_UNPACKED },
-            None => self.range,
-        };
+        let allowed = Whole::allowed(encoding.as_ref(), self.range);
         if let Err(too_large) = allowed.resolve(self.key, object.size) {
             return Ok(Err(too_large));
         }

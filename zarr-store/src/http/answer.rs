@@ -9,7 +9,7 @@ use reqwest::{Response, Url};
 
 use super::Server;
 use crate::net::Whole;
-use crate::net::encoding::{Encoding, MAX_UNPACKED};
+use crate::net::encoding::Encoding;
 use crate::net::request::Setback;
 use crate::net::runtime::describe;
 use crate::{ACCESS_HINT, ByteRange, Error};
@@ -212,10 +212,7 @@ async fn whole(key: &str, mut response: Response, range: &ByteRange) -> Result<A
     if is_suffix && takes_ranges && encoding.is_none() && announced > WORTH_ASKING_AGAIN {
         return Ok(Answer::Part(Seen::of(&response, announced), Bytes::new()));
     }
-    let allowed = match encoding {
-        Some(_) => &ByteRange::Whole { limit: MAX_UNPACKED },
-        None => range,
-    };
+    let allowed = Whole::allowed(encoding.as_ref(), range);
     allowed.resolve(key, announced)?;
     let mut body = buffer(announced);
     while let Some(piece) = response.chunk().await? {

@@ -8,7 +8,7 @@ pub(crate) mod runtime;
 use bytes::Bytes;
 
 use crate::{ByteRange, Fetched, Result, Version};
-use encoding::Encoding;
+use encoding::{Encoding, MAX_UNPACKED};
 
 /// An object that had to be fetched whole.
 #[derive(Clone)]
@@ -18,6 +18,11 @@ pub(crate) struct Whole {
 }
 
 impl Whole {
+    /// What limits the length of the body, before any `encoding` is taken off it.
+    pub(crate) fn allowed<'a>(encoding: Option<&Encoding>, range: &'a ByteRange) -> &'a ByteRange {
+        if encoding.is_some() { &ByteRange::Whole { limit: MAX_UNPACKED } } else { range }
+    }
+
     /// From the `body` of an answer, for a caller who wants `range`.
     pub(crate) fn new(
         key: &str,

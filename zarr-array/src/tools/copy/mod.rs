@@ -85,8 +85,7 @@ pub fn copy_at(
     let mut planner = Planner::new(&members, &destination, options);
     let nodes: Vec<Planned> =
         members.iter().map(|member| planner.plan(member)).collect::<Result<_>>()?;
-    let sizes = members.iter().filter_map(Member::array).map(size_of);
-    let tally = Tally::new(progress, sizes.fold(0, u64::saturating_add));
+    let tally = Tally::of_arrays(progress, &members);
 
     let is_resumed = begin(&nodes, options)?;
     let mut unfinished_groups = Vec::new();
@@ -222,8 +221,8 @@ impl Planned<'_> {
             Consolidation::Renewed => {
                 let snapshot = self.source.snapshot.iter();
                 let listed =
-                    snapshot.flat_map(|snapshot| snapshot.paths_below(&self.source.location));
-                Group::open(&self.location)?.consolidate_also(listed.collect())
+                    snapshot.flat_map(|snapshot| snapshot.paths_below(self.source.location.path()));
+                Group::open(&self.location)?.consolidate_also(listed.map(str::to_owned).collect())
             }
             Consolidation::AsItIs if self.documents.name != V3 => self.copy_file(V2_CONSOLIDATED),
             _ => Ok(()),
