@@ -42,8 +42,10 @@ pub struct ChunkType {
     /// chain that can decode. Off by default.
     pub lenient: bool,
     /// A NaN in `fill` stands only for its own bits.
+    #[doc(hidden)]
     pub exact_fill: bool,
     /// Why `fill` cannot stand for an absent chunk, if it cannot.
+    #[doc(hidden)]
     pub unclear_fill: Option<String>,
     /// The size of the elements that a v2 codec's bytes were made from.
     pub(crate) source_size: Option<usize>,
@@ -114,6 +116,7 @@ pub trait Codec: Debug + Send + Sync {
     }
 
     /// Fails if the codec can only decode.
+    #[doc(hidden)]
     fn check_encoder(&self) -> Result<(), Fault> {
         Ok(())
     }

@@ -33,6 +33,7 @@ pub struct ArrayMetadata {
     /// The little-endian bytes of one element. `None` is `null`, or else there is an oddity.
     pub fill_value: Option<Vec<u8>>,
     /// The fill value is a NaN that was given by its bits, so other NaNs are not equal to it.
+    #[doc(hidden)]
     pub exact_fill: bool,
     /// How a chunk's elements become bytes.
     pub encoding: Encoding,
@@ -110,6 +111,7 @@ impl ArrayMetadata {
     }
 
     /// Sets the fill value from its spelling in a document.
+    #[doc(hidden)]
     pub fn set_fill_value(&mut self, json: &Json) -> Result<()> {
         let is_null = *json == Json::Null;
         let element = (!is_null).then(|| self.data_type.element_from_json(json)).transpose()?;

@@ -45,6 +45,7 @@ impl DataType {
 
     /// The bits that count in each number of an element: 1 for bool, 4 for `int4`, 32 for
     /// `complex64`. `None` if the elements are not numbers.
+    #[doc(hidden)]
     pub fn number_bits(&self) -> Option<u32> {
         if let Some(part) = self.complex_part() {
             return part.number_bits();

@@ -33,6 +33,7 @@ pub enum OddPart {
 
 impl Oddity {
     /// An oddity in `part`.
+    #[doc(hidden)]
     pub fn new(part: OddPart, problem: impl ToString) -> Self {
         Self { part, problem: problem.to_string() }
     }

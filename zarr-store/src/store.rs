@@ -84,6 +84,7 @@ pub struct Fetched {
     /// The version that the bytes belong to, if the store has versions.
     pub version: Option<Version>,
     /// The whole object as it was served, if a `Content-Encoding` was taken off it.
+    #[doc(hidden)]
     pub encoded: Option<Bytes>,
 }
 
