@@ -1,6 +1,6 @@
 use std::fmt::Debug;
 
-use crate::{Edges, Error, Result, Run};
+use crate::{DimensionSpec, Edges, Error, Result, Run};
 
 /// The most runs that are listed for a dimension. More would pass the limit on metadata size.
 const MAX_RUNS: usize = 1 << 24;
@@ -62,6 +62,12 @@ pub trait DimensionGrid: Debug + Send + Sync {
     fn run_at(&self, chunk: u64) -> Run {
         Run { size: self.chunk_size(chunk), count: 1 }
     }
+
+    /// What an array stores to remember this dimension, and a [`Registry`](crate::Registry) makes
+    /// it from again. With `None`, only the edges are stored.
+    fn spec(&self) -> Option<DimensionSpec> {
+        None
+    }
 }
 
 /// The standard edges under which `dimension` is stored for an axis of length `extent`.
@@ -77,7 +83,8 @@ pub fn stored_edges(dimension: &dyn DimensionGrid, extent: u64) -> Result<Edges>
         return Ok(Edges::Fixed(size));
     }
     let count = dimension.chunk_count(reach);
-    let (mut runs, mut chunk) = (Vec::new(), 0);
+    let mut runs = Vec::new();
+    let mut chunk = 0;
     while chunk < count {
         if runs.len() == MAX_RUNS {
             return Err(Error::Edges(format!(
@@ -90,4 +97,47 @@ pub fn stored_edges(dimension: &dyn DimensionGrid, extent: u64) -> Result<Edges>
         runs.push(run);
     }
     Ok(Edges::Runs(Run::merge(runs)))
+}
+
+/// Fails unless `edges` are the first edges of `dimension`, so that it can continue them.
+///
+/// ```
+/// use zarr_grid::{Edges, Run, VaryingDimension, check_edges};
+///
+/// let months = VaryingDimension::new([31, 28, 31])?;
+/// assert!(check_edges(&months, &Edges::Runs(vec![Run { size: 31, count: 1 }])).is_ok());
+/// assert!(check_edges(&months, &Edges::Runs(vec![Run { size: 31, count: 2 }])).is_err());
+/// # Ok::<(), zarr_grid::Error>(())
+/// ```
+pub fn check_edges(dimension: &dyn DimensionGrid, edges: &Edges) -> Result<()> {
+    let runs = match edges {
+        Edges::Fixed(size) => return check_regular(dimension, *size),
+        Edges::Runs(runs) => runs,
+    };
+    let count = dimension.end().map_or(u64::MAX, |end| dimension.chunk_count(end));
+    let mut chunk: u64 = 0;
+    for run in runs {
+        let end = chunk.saturating_add(run.count);
+        while chunk < end {
+            if chunk >= count {
+                return Err(Error::Mismatch(format!("it has no chunk {chunk}")));
+            }
+            let expected = dimension.run_at(chunk);
+            if expected.size != run.size {
+                return Err(Error::Mismatch(format!(
+                    "chunk {chunk} is {} long and should be {}",
+                    run.size, expected.size
+                )));
+            }
+            chunk = chunk.saturating_add(expected.count.max(1)).min(end);
+        }
+    }
+    Ok(())
+}
+
+fn check_regular(dimension: &dyn DimensionGrid, size: u64) -> Result<()> {
+    if dimension.run_at(0) != (Run { size, count: u64::MAX }) {
+        return Err(Error::Mismatch(format!("they are {size} long without end, and its are not")));
+    }
+    Ok(())
 }

@@ -10,20 +10,23 @@
 //! # Ok::<(), zarr_grid::Error>(())
 //! ```
 
+mod axis;
 mod dimension;
 mod fixed;
 mod grid;
 mod laws;
-#[doc(hidden)]
 pub mod order;
+mod registry;
 mod varying;
 
-pub use dimension::{DimensionGrid, stored_edges};
+pub use axis::Axis;
+pub use dimension::{DimensionGrid, check_edges, stored_edges};
 pub use fixed::FixedDimension;
 pub use grid::{ChunkGrid, ChunkSpec};
 pub use laws::check_laws;
+pub use registry::{DimensionSpec, Registry};
 pub use varying::VaryingDimension;
-pub use zarr_meta::{Edges, Run};
+pub use zarr_meta::{Edges, Json, JsonObject, Run};
 
 /// One number for each axis. It does not allocate for the usual ranks.
 pub type Coordinates = smallvec::SmallVec<[u64; 6]>;
@@ -38,6 +41,19 @@ pub enum Error {
     /// A [`DimensionGrid`] contradicts itself.
     #[error("the dimension breaks a law: {0}")]
     Law(String),
+    /// Stored edges are not those of a dimension.
+    #[error("the edges do not follow the dimension: {0}")]
+    Mismatch(String),
+    /// The [`Registry`] has no dimension of this name.
+    #[error("the dimension {name:?} is not registered")]
+    #[non_exhaustive]
+    #[allow(missing_docs)]
+    Unregistered { name: String },
+    /// A registered dimension refuses its settings.
+    #[error("the settings of the dimension {name:?} are wrong: {problem}")]
+    #[non_exhaustive]
+    #[allow(missing_docs)]
+    Settings { name: String, problem: String },
 }
 
 type Result<T> = std::result::Result<T, Error>;

@@ -18,18 +18,19 @@ impl VaryingDimension {
     /// The same from run-length encoded edges.
     pub fn from_runs(runs: &[Run]) -> Result<Self> {
         Run::total(runs).map_err(|error| Error::Edges(error.to_string()))?;
-        let prefix_sums = |term: fn(&Run) -> u64| {
-            let sums = runs.iter().scan(0, |sum, run| {
-                *sum += term(run);
-                Some(*sum)
-            });
-            std::iter::once(0).chain(sums).collect()
-        };
-        Ok(Self {
-            sizes: runs.iter().map(|run| run.size).collect(),
-            first_index: prefix_sums(|run| run.size * run.count),
-            first_chunk: prefix_sums(|run| run.count),
-        })
+        let mut first_index = vec![0];
+        let mut first_chunk = vec![0];
+        for (at, run) in runs.iter().enumerate() {
+            first_index.push(first_index[at] + run.size * run.count);
+            first_chunk.push(first_chunk[at] + run.count);
+        }
+        Ok(Self { sizes: runs.iter().map(|run| run.size).collect(), first_index, first_chunk })
+    }
+
+    /// The edges, run-length encoded.
+    pub fn runs(&self) -> impl Iterator<Item = Run> {
+        let counts = self.first_chunk.windows(2).map(|pair| pair[1] - pair[0]);
+        self.sizes.iter().zip(counts).map(|(&size, count)| Run { size, count })
     }
 }
 
