@@ -1,20 +1,29 @@
-//! Chunk edges that repeat for ever: any pattern, or calendar months and years.
+//! Chunk edges that repeat for ever: any pattern, or the months and years of a calendar.
 //!
 //! This crate uses only the public API of `zarr-grid`, and so is a model for a dimension of your own.
 //!
 //! ```
 //! use zarr_grid::DimensionGrid;
-//! use zarr_tiled::TiledDimension;
+//! use zarr_tiled::{Calendar, TiledDimension};
 //!
 //! let months = TiledDimension::months(2024, 1, 1)?;
 //! assert_eq!(months.chunk_size(1), 29);
 //! assert_eq!(months.chunk_at(366), 12);
+//! assert_eq!(Calendar::NoLeap.months(2024, 1, 1)?.chunk_size(1), 28);
 //! # Ok::<(), zarr_tiled::Error>(())
 //! ```
+//!
+//! An array remembers these dimensions. To grow it after reopening, give it their [`registry`].
 
 mod calendar;
+mod spec;
+mod text;
 
-use zarr_grid::{DimensionGrid, Run, VaryingDimension};
+use zarr_grid::{DimensionGrid, DimensionSpec, Run, VaryingDimension};
+
+pub use crate::calendar::Calendar;
+use crate::calendar::TimeAxis;
+pub use crate::spec::registry;
 
 /// Why a dimension cannot be made.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,56 +32,135 @@ pub enum Error {
     /// The pattern is empty, has an edge of 0, or adds up to more than `u64` holds.
     #[error("a pattern needs edges that are at least 1 and add up to less than 2^64")]
     Pattern,
-    /// There is no such day.
+    /// The calendar has no such day.
     #[error("{year:04}-{month:02}-{day:02} is not a date")]
     #[allow(missing_docs)]
     Date { year: i32, month: u8, day: u8 },
+    /// Some text or a stored setting is not what it should be.
+    #[error("{found} is not {expected}")]
+    #[non_exhaustive]
+    #[allow(missing_docs)]
+    Syntax { found: String, expected: &'static str },
 }
 
 /// A pattern of edges, repeated without end. A look-up is O(log pattern).
+///
+/// A calendar also parses from `UNIT:DATE`, where `xSTEPS` and `@CALENDAR` may follow:
+///
+/// ```
+/// use zarr_tiled::{Calendar, TiledDimension};
+///
+/// let hourly: TiledDimension = "years:1850-01-01x24@noleap".parse()?;
+/// assert_eq!(hourly, Calendar::NoLeap.years(1850, 1, 1)?.scaled(24)?);
+/// # Ok::<(), zarr_tiled::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TiledDimension {
-    pattern: VaryingDimension,
-    /// The chunks and the indices in one period.
-    chunks: u64,
-    period: u64,
-    /// How much of the first chunk lies before index 0.
-    skipped: u64,
+    /// The edges that come once, before the pattern, such as the rest of the first month.
+    lead: Stretch,
+    pattern: Stretch,
+    /// What the edges were made from, if they are a calendar's.
+    time_axis: Option<TimeAxis>,
 }
 
 impl TiledDimension {
     /// Repeats `pattern`.
     pub fn new(pattern: impl IntoIterator<Item = u64>) -> Result<Self, Error> {
-        let pattern = VaryingDimension::new(pattern).map_err(|_| Error::Pattern)?;
-        let period = pattern.end().filter(|&period| period > 0).ok_or(Error::Pattern)?;
-        Ok(Self { chunks: pattern.chunk_count(period), pattern, period, skipped: 0 })
+        Self::repeating(Stretch::of_edges(pattern)?)
+    }
+
+    /// One chunk for each month of the proleptic Gregorian calendar. See [`Calendar::months`].
+    pub fn months(year: i32, month: u8, day: u8) -> Result<Self, Error> {
+        Calendar::ProlepticGregorian.months(year, month, day)
+    }
+
+    /// One chunk for each year of the proleptic Gregorian calendar. See [`Calendar::years`].
+    pub fn years(year: i32, month: u8, day: u8) -> Result<Self, Error> {
+        Calendar::ProlepticGregorian.years(year, month, day)
     }
 
     /// Makes every edge `factor` times as long: 24 turns a calendar of days into one of hours.
     pub fn scaled(&self, factor: u64) -> Result<Self, Error> {
-        self.period.checked_mul(factor).ok_or(Error::Pattern)?;
-        let scaled =
-            Self::new((0..self.chunks).map(|chunk| self.pattern.chunk_size(chunk) * factor))?;
-        Ok(Self { skipped: self.skipped * factor, ..scaled })
+        let mut scaled = Self {
+            lead: self.lead.scaled(factor)?,
+            pattern: self.pattern.scaled(factor)?,
+            time_axis: self.time_axis,
+        };
+        if let Some(time_axis) = &mut scaled.time_axis {
+            // No larger than an edge, and those have just been found to fit.
+            time_axis.steps_per_day *= factor;
+        }
+        Ok(scaled)
+    }
+
+    fn repeating(pattern: Stretch) -> Result<Self, Error> {
+        if pattern.length == 0 {
+            return Err(Error::Pattern);
+        }
+        Ok(Self { lead: Stretch::of_edges([])?, pattern, time_axis: None })
     }
 }
 
 impl DimensionGrid for TiledDimension {
     fn chunk_start(&self, chunk: u64) -> u64 {
-        let periods = u128::from(chunk / self.chunks) * u128::from(self.period);
-        let start = periods + u128::from(self.pattern.chunk_start(chunk % self.chunks));
-        start.saturating_sub(self.skipped.into()).try_into().unwrap_or(u64::MAX)
+        let Self { lead, pattern, .. } = self;
+        let Some(chunk) = chunk.checked_sub(lead.chunks) else {
+            return lead.edges.chunk_start(chunk);
+        };
+        let periods = (chunk / pattern.chunks).saturating_mul(pattern.length);
+        let within = pattern.edges.chunk_start(chunk % pattern.chunks);
+        lead.length.saturating_add(periods).saturating_add(within)
     }
 
     fn chunk_at(&self, index: u64) -> u64 {
-        let (index, period) =
-            (u128::from(index) + u128::from(self.skipped), u128::from(self.period));
-        (index / period) as u64 * self.chunks + self.pattern.chunk_at((index % period) as u64)
+        let Self { lead, pattern, .. } = self;
+        let Some(index) = index.checked_sub(lead.length) else {
+            return lead.edges.chunk_at(index);
+        };
+        let periods = index / pattern.length * pattern.chunks;
+        lead.chunks + periods + pattern.edges.chunk_at(index % pattern.length)
     }
 
-    /// A pattern of equal edges is then stored as a regular grid.
     fn run_at(&self, chunk: u64) -> Run {
-        let is_regular = self.skipped == 0 && self.pattern.run_at(0).count == self.chunks;
-        Run { size: self.chunk_size(chunk), count: if is_regular { u64::MAX } else { 1 } }
+        let Self { lead, pattern, .. } = self;
+        let Some(chunk) = chunk.checked_sub(lead.chunks) else {
+            return lead.edges.run_at(chunk);
+        };
+        let run = pattern.edges.run_at(chunk % pattern.chunks);
+        // Equal edges go on for ever, and with no lead they are stored as a regular grid.
+        let is_uniform = pattern.edges.run_at(0).count == pattern.chunks;
+        if is_uniform { Run { count: u64::MAX, ..run } } else { run }
+    }
+
+    fn spec(&self) -> Option<DimensionSpec> {
+        Some(match &self.time_axis {
+            Some(time_axis) => spec::of_time_axis(time_axis),
+            None => spec::of_pattern(&self.pattern),
+        })
+    }
+}
+
+/// A list of edges, with its totals.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Stretch {
+    edges: VaryingDimension,
+    chunks: u64,
+    length: u64,
+}
+
+impl Stretch {
+    fn of_edges(edges: impl IntoIterator<Item = u64>) -> Result<Self, Error> {
+        Self::of_runs(edges.into_iter().map(|size| Run { size, count: 1 }))
+    }
+
+    fn of_runs(runs: impl IntoIterator<Item = Run>) -> Result<Self, Error> {
+        let edges = VaryingDimension::from_runs(&Run::merge(runs)).map_err(|_| Error::Pattern)?;
+        let length = edges.end().ok_or(Error::Pattern)?;
+        Ok(Self { chunks: edges.chunk_count(length), edges, length })
+    }
+
+    fn scaled(&self, factor: u64) -> Result<Self, Error> {
+        self.length.checked_mul(factor).ok_or(Error::Pattern)?;
+        Self::of_runs(self.edges.runs().map(|run| Run { size: run.size * factor, ..run }))
     }
 }

@@ -4,7 +4,7 @@ use jiff::ToSpan;
 use jiff::civil::date;
 use rstest::rstest;
 use zarr_grid::{DimensionGrid, Edges, Run, check_laws, stored_edges};
-use zarr_tiled::TiledDimension;
+use zarr_tiled::{Calendar, TiledDimension};
 
 #[rstest]
 #[case(2020, 1, 1)]
@@ -62,4 +62,59 @@ fn impossible_dimensions_are_refused() {
     for pattern in [&[][..], &[1, 0], &[u64::MAX, 1]] {
         assert!(TiledDimension::new(pattern.iter().copied()).is_err());
     }
+}
+
+/// The lengths are those of the CF conventions, section 4.4. The Python tests compare with cftime.
+#[rstest]
+#[case("months:2024-01-30@noleap", [2, 28, 31])]
+#[case("months:2023-01-01@366_day", [31, 29, 31])]
+#[case("months:2023-02-30@360_day", [1, 30, 30])]
+#[case("years:1899-01-01@julian", [365, 366, 365])]
+#[case("years:1899-01-01@standard", [365, 365, 365])]
+#[case("years:1499-01-01@gregorian", [365, 366, 365])]
+#[case("years:1499-01-01", [365, 365, 365])]
+#[case("years:1581-01-01@standard", [365, 355, 365])]
+#[case("months:1582-09-30@standard", [1, 21, 30])]
+#[case("months:1582-10-15@standard", [17, 30, 31])]
+#[case("months:0001-01-01@standard", [31, 28, 31])]
+#[case("years:-0001-12-31x24@proleptic_gregorian", [24, 366 * 24, 365 * 24])]
+#[case(" months: 2023-1-1 00:00:00 x 2 @ NoLeap ", [62, 56, 62])]
+fn each_calendar_has_its_edges_and_comes_back_from_its_spec(
+    #[case] dimension: TiledDimension,
+    #[case] edges: [u64; 3],
+) {
+    assert_eq!([0, 1, 2].map(|chunk| dimension.chunk_size(chunk)), edges);
+    check_laws(&dimension, u64::MAX).unwrap();
+    let rebuilt = zarr_tiled::registry().build(&dimension.spec().unwrap()).unwrap();
+    assert_eq!(stored_edges(&*rebuilt, 999_999), stored_edges(&dimension, 999_999));
+}
+
+#[test]
+fn a_scaled_pattern_comes_back_from_its_spec() {
+    let spec = TiledDimension::new([5, 5, 2]).unwrap().scaled(3).unwrap().spec().unwrap();
+    assert_eq!(spec.configuration["pattern"].to_string(), "[[15, 2], 6]");
+    let rebuilt = zarr_tiled::registry().build(&spec).unwrap();
+    assert_eq!([0, 1, 2, 3].map(|chunk| rebuilt.chunk_size(chunk)), [15, 15, 6, 15]);
+}
+
+#[test]
+fn whole_months_of_30_days_are_a_regular_grid() {
+    let months = Calendar::Days360.months(2023, 3, 1).unwrap();
+    assert_eq!(stored_edges(&months, 100), Ok(Edges::Fixed(30)));
+}
+
+#[rstest]
+#[case("months", "such as months:2020-01-01")]
+#[case("weeks:2023-01-01", "`months` or `years`")]
+#[case("months:23-01-01", "YYYY-MM-DD")]
+#[case("months:2023-01-01T06:00", "midnight")]
+#[case("months:2023-01-01x0", "steps a day")]
+#[case("months:2023-01-01x999999999999999999", "2^64")]
+#[case("months:2023-01-01@lunar", "noleap")]
+#[case("months:2023-01-31@360_day", "2023-01-31 is not a date")]
+#[case("months:1582-10-05@standard", "is not a date")]
+#[case("years:0000-01-01@julian", "is not a date")]
+fn bad_text_is_refused_with_its_cause(#[case] text: &str, #[case] cause: &str) {
+    let message = text.parse::<TiledDimension>().unwrap_err().to_string();
+    assert!(message.contains(cause), "{message}");
 }
