@@ -17,7 +17,7 @@ use crate::{ArrayBuilder, Error, IntoLocation, Location, Node, Result, Selection
 #[derive(Debug, Clone)]
 pub struct Array {
     pub(crate) state: Arc<State>,
-    /// The patterns by which axes grow.
+    /// The dimensions by which axes grow, in place of those that the array remembers.
     pub(crate) attached: BTreeMap<usize, Arc<dyn DimensionGrid>>,
 }
 

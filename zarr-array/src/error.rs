@@ -46,6 +46,26 @@ pub enum Error {
     #[error("{given} cannot stand for a selection of shape {selection:?}")]
     #[non_exhaustive]
     Shape { selection: Vec<u64>, given: String },
+    /// A stored number cannot be converted. `index` is its place in the result.
+    #[error("the value {value} at {index:?} of the selection does not fit {data_type}")]
+    #[non_exhaustive]
+    DoesNotFit { value: String, index: Vec<u64>, data_type: Box<zarr_meta::DataType> },
+    /// An axis would grow, and remembers a dimension that is not in
+    /// [`Options::dimensions`](crate::Options::dimensions).
+    #[error(
+        "axis {axis} of {location:?} cannot grow: it remembers the dimension {name:?}, which is \
+         not registered; {}attach the dimension, or drop it with `forget_dimension`",
+        how_to_register(name)
+    )]
+    #[non_exhaustive]
+    UnknownDimension { location: String, axis: usize, name: String },
+    /// An axis would grow, and its dimension is damaged or does not agree with the edges.
+    #[error(
+        "axis {axis} of {location:?} cannot grow: {problem}; attach a dimension that the edges \
+         follow, or drop this one with `forget_dimension`"
+    )]
+    #[non_exhaustive]
+    Dimension { location: String, axis: usize, problem: String },
     /// Another argument is not allowed.
     #[error("{0}")]
     Invalid(String),
@@ -67,6 +87,14 @@ pub enum Error {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] zarr_store::Error),
+}
+
+fn how_to_register(name: &str) -> &'static str {
+    if name.starts_with("zarrkit.") {
+        "set the option `dimensions` to `zarr_tiled::registry()`, "
+    } else {
+        "register it in Rust's `Options::dimensions`, "
+    }
 }
 
 impl Error {

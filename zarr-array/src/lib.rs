@@ -24,8 +24,10 @@
 mod array;
 #[cfg(feature = "async")]
 mod asynchronous;
+mod attributes;
 mod builder;
 mod cache;
+mod convert;
 mod create;
 mod data;
 mod document;
@@ -37,14 +39,18 @@ mod options;
 #[doc(hidden)]
 pub mod pipeline;
 mod read;
+mod remembered;
 mod remove;
 mod retry;
+mod shapes;
 mod state;
 mod threads;
 pub mod tools;
 mod write;
 mod xarray;
 
+#[cfg(feature = "ndarray")]
+pub use ::ndarray;
 pub use array::Array;
 #[cfg(feature = "async")]
 pub use asynchronous::{AsyncArray, AsyncGroup, AsyncStreamWriter};

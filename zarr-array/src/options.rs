@@ -31,6 +31,9 @@ pub struct Options {
     pub max_metadata_size: u64,
     /// The codecs that can be used.
     pub registry: Registry,
+    /// The dimensions by which an array that remembers one can grow. There are none by default,
+    /// and `zarr_tiled::registry()` has the calendars.
+    pub dimensions: zarr_grid::Registry,
     /// The threads that encode and decode.
     pub threads: Threads,
     /// Where shard indexes are kept between reads.
@@ -51,6 +54,7 @@ impl Default for Options {
             max_chunk_size: ChunkType::DEFAULT_MAX_CHUNK_SIZE,
             max_metadata_size: 256 << 20,
             registry: Registry::default(),
+            dimensions: zarr_grid::Registry::default(),
             threads: Threads::default(),
             cache: IndexCache::default(),
             network: Network::default(),

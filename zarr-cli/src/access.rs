@@ -112,6 +112,7 @@ impl Access {
         options.require_chunks = self.require_chunks;
         options.write_empty_chunks = self.write_empty_chunks;
         options.single_writer = self.single_writer;
+        options.dimensions = zarr_tiled::registry();
         options.inner_order = match self.inner_order {
             Order::Morton => InnerOrder::Morton,
             Order::Lexicographic => InnerOrder::Lexicographic,

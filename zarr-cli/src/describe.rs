@@ -189,28 +189,66 @@ fn array_rows(array: &Array) -> Rows {
     };
     rows.push(("fill value", fill));
 
-    let mut grid = axes(metadata.grid.axes.iter().map(edges));
-    let mut codecs = match &metadata.encoding {
+    rows.extend(layout_rows(array));
+    rows.extend((0..array.shape().len()).filter_map(|axis| growth_row(array, axis)));
+    rows
+}
+
+/// The shards and the codecs around them at each level, and then the chunks and theirs.
+fn layout_rows(array: &Array) -> Rows {
+    let mut rows = Rows::new();
+    let mut codecs = outer_codecs(array);
+    for shape in array.shard_shapes() {
+        rows.push(("shards", axes(shape.iter().map(edges))));
+        let Some(shard) = codecs.iter_mut().find(|codec| codec.name == "sharding_indexed") else {
+            break;
+        };
+        // Its settings are shown as the rows that follow.
+        let settings = shard.configuration.take().unwrap_or_default();
+        if codecs.len() > 1 {
+            rows.push(("codecs", codec_list(&codecs)));
+        }
+        let inner = settings.get("codecs").and_then(Json::as_array).unwrap_or_default();
+        codecs = inner.iter().filter_map(|codec| CodecSpec::from_v3(codec.clone()).ok()).collect();
+    }
+    rows.push(("chunks", axes(array.chunk_shape().iter().map(edges))));
+    rows.push(("codecs", codec_list(&codecs)));
+    rows
+}
+
+/// v2's type and order are shown as a codec, which is where v3 has them.
+fn outer_codecs(array: &Array) -> Vec<CodecSpec> {
+    match &array.metadata().encoding {
         Encoding::V3 { codecs } => codecs.clone(),
         Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
-            let layout =
-                CodecSpec::new("bytes").with("dtype", array.data_type().to_numpy(byte_order));
-            let layout = layout.with("order", if *fortran_order { "F" } else { "C" });
-            [layout].into_iter().chain(filters.iter().chain(compressor).cloned()).collect()
+            let bytes = CodecSpec::new("bytes")
+                .with("dtype", array.data_type().to_numpy(byte_order))
+                .with("order", if *fortran_order { "F" } else { "C" });
+            [bytes].into_iter().chain(filters.iter().chain(compressor).cloned()).collect()
         }
-    };
-    while let Some(shard) = codecs.iter().find(|codec| codec.name == "sharding_indexed").cloned() {
-        rows.push(("shards", grid));
-        rows.extend((codecs.len() > 1).then(|| ("codecs", codec_list(&codecs))));
-        let list = |key| shard.get(key).and_then(Json::as_array).unwrap_or_default();
-        grid = axes(list("chunk_shape"));
-        codecs = list("codecs")
-            .iter()
-            .filter_map(|codec| CodecSpec::from_v3(codec.clone()).ok())
-            .collect();
     }
-    rows.extend([("chunks", grid), ("codecs", codec_list(&codecs))]);
-    rows
+}
+
+fn growth_row(array: &Array, axis: usize) -> Option<(&'static str, String)> {
+    let text = match array.remembered_dimension(axis) {
+        Ok(dimension) => {
+            let spec = dimension?.spec()?;
+            format!("axis {axis} by {}", call(&spec.name, &spec.configuration))
+        }
+        Err(error) => format!("axis {axis} cannot grow: {}", dimension_problem(&error)?.1),
+    };
+    Some(("growth", text))
+}
+
+/// The axis and what is wrong with its dimension, if that is what `error` is about.
+pub fn dimension_problem(error: &Error) -> Option<(usize, String)> {
+    match error {
+        Error::Dimension { axis, problem, .. } => Some((*axis, problem.clone())),
+        Error::UnknownDimension { axis, name, .. } => {
+            Some((*axis, format!("it remembers the dimension {name:?}, which this command lacks")))
+        }
+        _ => None,
+    }
 }
 
 fn axes(axes: impl IntoIterator<Item = impl ToString>) -> String {
@@ -237,16 +275,13 @@ fn edges(edges: &Edges) -> String {
 }
 
 fn codec_list(codecs: &[CodecSpec]) -> String {
-    let describe = |codec: &CodecSpec| {
-        let settings =
-            codec.configuration.iter().flatten().filter(|_| codec.name != "sharding_indexed");
-        let settings: Vec<String> =
-            settings.map(|(key, value)| format!("{key}={}", bare(value))).collect();
-        if settings.is_empty() {
-            codec.name.clone()
-        } else {
-            format!("{}({})", codec.name, settings.join(", "))
-        }
-    };
-    codecs.iter().map(describe).collect::<Vec<_>>().join(" > ")
+    let describe = |codec: &CodecSpec| call(&codec.name, codec.configuration.iter().flatten());
+    Vec::from_iter(codecs.iter().map(describe)).join(" > ")
+}
+
+/// `name(key=value, ...)`, or only the name if there are no settings.
+fn call<'a>(name: &str, settings: impl IntoIterator<Item = (&'a String, &'a Json)>) -> String {
+    let settings =
+        Vec::from_iter(settings.into_iter().map(|(key, value)| format!("{key}={}", bare(value))));
+    if settings.is_empty() { name.to_owned() } else { format!("{name}({})", settings.join(", ")) }
 }

@@ -1,16 +1,18 @@
 //! The options that say how a new array is stored.
 
 use clap::{Args, ValueEnum};
+use zarr_array::grid::Axis;
 use zarr_array::meta::{ByteOrder, KeyEncoding};
 use zarr_array::{ArrayBuilder, CodecSpec, IndexLocation, ZarrFormat};
 
-use crate::syntax::{self, Axis, List};
+use crate::syntax::{self, List};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Layout")]
 pub struct Layout {
     /// The chunk shape, such as 1,90,90. An axis can be a list of edges ([31,28,31] or [10x3,4]), or a
-    /// calendar (months:2020-01-01 or years:2020-01-01, with x24 after it for hourly data)
+    /// calendar (months:2020-01-01 or years:2020-01-01, with x24 after it for hourly data, and then
+    /// @noleap, @all_leap, @360_day, @julian or @standard for one of CF's calendars)
     #[arg(long, value_name = "SHAPE", value_parser = syntax::grid)]
     chunks: Option<List<Axis>>,
     /// The shard shape, written like --chunks, or `none`
@@ -85,32 +87,17 @@ impl Layout {
     /// Replaces the chunks and shards, where they are given.
     pub fn apply_grid(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
         if let Some(List(axes)) = &self.chunks {
-            builder = builder.without_grid().chunks(fixed_sizes(axes));
-            for (at, axis) in axes.iter().enumerate() {
-                builder = match axis.clone() {
-                    Axis::Fixed(_) => builder,
-                    Axis::Listed(edges) => builder.chunks_along(at, edges),
-                    Axis::Calendar(edges) => builder.chunks_along(at, edges),
-                };
-            }
+            builder = builder.without_grid().chunk_axes(axes.clone());
         }
         if let Some(List(axes)) = &self.shards {
             builder = builder.without_shards();
             if !axes.is_empty() {
-                builder = builder.shards(fixed_sizes(axes));
-            }
-            for (at, axis) in axes.iter().enumerate() {
-                builder = match axis.clone() {
-                    Axis::Fixed(_) => builder,
-                    Axis::Listed(edges) => builder.shards_along(at, edges),
-                    Axis::Calendar(edges) => builder.shards_along(at, edges),
-                };
+                builder = builder.shard_axes(axes.clone());
             }
         }
-        builder = self
-            .inner_shards
-            .iter()
-            .fold(builder, |builder, List(shape)| builder.inner_shards(shape));
+        for List(shape) in &self.inner_shards {
+            builder = builder.inner_shards(shape);
+        }
         if let Some(place) = self.index_location {
             builder = builder.index_location(if place == Place::Start {
                 IndexLocation::Start
@@ -155,9 +142,4 @@ impl Layout {
         }
         builder
     }
-}
-
-/// The axes that vary get a stand-in, which their dimension then replaces.
-fn fixed_sizes(axes: &[Axis]) -> Vec<u64> {
-    axes.iter().map(|axis| if let Axis::Fixed(size) = axis { *size } else { 1 }).collect()
 }

@@ -2,22 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use zarr_array::grid::Run;
+use anyhow::{Context, Result, anyhow, ensure};
+use zarr_array::grid::{Axis, Run};
 use zarr_array::{CodecSpec, Json, VaryingDimension};
 use zarr_tiled::TiledDimension;
 
 /// A comma-separated list. It is a type of its own so that clap takes it as one value.
 #[derive(Debug, Clone)]
 pub struct List<T>(pub Vec<T>);
-
-/// The edges of one axis.
-#[derive(Debug, Clone)]
-pub enum Axis {
-    Fixed(u64),
-    Listed(VaryingDimension),
-    Calendar(TiledDimension),
-}
 
 /// Splits at the commas outside brackets and quotes.
 fn items(text: &str) -> Vec<&str> {
@@ -35,7 +27,11 @@ fn items(text: &str) -> Vec<&str> {
 /// Python prints a shape in parentheses, and people paste it so.
 fn without_parentheses(text: &str) -> &str {
     let text = text.trim();
-    text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(text)
+    within(text, '(', ')').unwrap_or(text)
+}
+
+fn within(text: &str, open: char, close: char) -> Option<&str> {
+    text.strip_prefix(open)?.strip_suffix(close)
 }
 
 fn length(text: &str) -> Result<u64> {
@@ -56,44 +52,53 @@ pub fn grid(text: &str) -> Result<List<Axis>> {
     items(without_parentheses(text)).into_iter().map(axis).collect::<Result<_>>().map(List)
 }
 
-/// `10`, `[31,28,31]`, `[10x3,4]`, `months:2020-01-01` or `years:2020-01-01x24`.
-pub fn axis(text: &str) -> Result<Axis> {
-    if let Some(list) = text.strip_prefix('[') {
-        let list = list.strip_suffix(']').context("a list of edges must end with `]`")?;
-        let runs: Vec<Run> = items(list).into_iter().map(run).collect::<Result<_>>()?;
-        return Ok(Axis::Listed(VaryingDimension::from_runs(&Run::merge(runs))?));
+/// `10`, `[31,28,31]`, `[10x3,4]`, `months:2020-01-01` or `years:2020-01-01x24@noleap`.
+fn axis(text: &str) -> Result<Axis> {
+    if text.starts_with('[') {
+        return Ok(edge_list(text)?.into());
     }
-    let Some((unit, start)) = text.split_once(':') else { return length(text).map(Axis::Fixed) };
-    let (date, per_day) = start.split_once('x').unwrap_or((start, "1"));
-    let parse = || match date.split('-').collect::<Vec<_>>()[..] {
-        [year, month, day] if year.len() == 4 => {
-            Some((year.parse().ok()?, month.parse().ok()?, day.parse().ok()?))
-        }
-        _ => None,
-    };
-    let (year, month, day) =
-        parse().with_context(|| format!("{date:?} is not a date written as YYYY-MM-DD"))?;
-    let calendar = match unit {
-        "months" => TiledDimension::months(year, month, day)?,
-        "years" => TiledDimension::years(year, month, day)?,
-        _ => bail!("{unit:?} is not `months` or `years`"),
-    };
-    Ok(Axis::Calendar(calendar.scaled(length(per_day)?)?))
+    if text.contains(':') {
+        return Ok(text.parse::<TiledDimension>()?.into());
+    }
+    Ok(length(text)?.into())
+}
+
+fn edge_list(text: &str) -> Result<VaryingDimension> {
+    let list = within(text, '[', ']').context("a list of edges must end with `]`")?;
+    let runs: Vec<Run> = items(list).into_iter().map(run).collect::<Result<_>>()?;
+    Ok(VaryingDimension::from_runs(&Run::merge(runs))?)
 }
 
 /// `10`, `10x3`, or as in metadata `[10,3]`.
 fn run(text: &str) -> Result<Run> {
-    let pair = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.split_once(','));
+    let pair = within(text, '[', ']').and_then(|pair| pair.split_once(','));
     let (size, count) = pair.or(text.split_once('x')).unwrap_or((text, "1"));
     Ok(Run { size: length(size)?, count: length(count)? })
 }
 
+/// How an axis goes on past its last edge.
+#[derive(Debug, Clone)]
+pub enum NextEdges {
+    Listed(VaryingDimension),
+    Calendar(Box<TiledDimension>),
+    /// It parses as an axis does, so that the message can say how to write it.
+    Single(u64),
+}
+
 /// An [`axis`] after an optional `N=`.
-pub fn numbered_axis(text: &str) -> Result<(Option<usize>, Axis)> {
-    match text.split_once('=') {
-        Some((number, edges)) => Ok((Some(length(number)? as usize), axis(edges.trim())?)),
-        None => Ok((None, axis(text.trim())?)),
-    }
+pub fn next_edges(text: &str) -> Result<(Option<usize>, NextEdges)> {
+    let (axis, text) = match text.split_once('=') {
+        Some((number, edges)) => (Some(length(number)? as usize), edges.trim()),
+        None => (None, text.trim()),
+    };
+    let edges = if text.starts_with('[') {
+        NextEdges::Listed(edge_list(text)?)
+    } else if text.contains(':') {
+        NextEdges::Calendar(Box::new(text.parse()?))
+    } else {
+        NextEdges::Single(length(text)?)
+    };
+    Ok((axis, edges))
 }
 
 pub fn assignment(text: &str) -> Result<(String, String)> {

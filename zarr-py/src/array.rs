@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use zarr_array::grid::Edges;
-use zarr_array::meta::{ByteOrder, Encoding, OddPart};
+use zarr_array::meta::{ByteOrder, OddPart};
 use zarr_array::{DataType, Json, Values};
 
 use crate::create::{Calendar, Description};
@@ -45,6 +45,15 @@ fn with_shape(py: Python, values: Values) -> Result<Read> {
     Ok((to_python(py, values)?, shape))
 }
 
+/// `None` for an axis with a list of edges.
+fn lengths(shape: &[Edges]) -> Vec<Option<u64>> {
+    let length = |edges: &Edges| match edges {
+        Edges::Fixed(length) => Some(*length),
+        Edges::Runs(_) => None,
+    };
+    shape.iter().map(length).collect()
+}
+
 #[pymethods]
 impl Array {
     #[new]
@@ -73,7 +82,8 @@ impl Array {
 
     fn fill_value(&self, py: Python) -> Result<Py<PyAny>> {
         let array = self.sound_in(OddPart::FillValue)?;
-        let (data_type, fill) = (array.data_type(), array.metadata().fill_element());
+        let data_type = array.data_type();
+        let fill = array.metadata().fill_element();
         match data_type.size() {
             Some(_) => to_python(py, Values::from_bytes(data_type.clone(), &[], fill)?),
             None => crate::elements::to_list(py, data_type, [&fill[..]].into_iter()),
@@ -88,25 +98,19 @@ impl Array {
         Ok(Json::from(self.sound_in(OddPart::Attributes)?.attributes().clone()).to_string())
     }
 
-    /// `None` for an axis with a list of edges.
-    fn object_lengths(&self) -> Vec<Option<u64>> {
-        let length =
-            |edges: &Edges| if let Edges::Fixed(length) = edges { Some(*length) } else { None };
-        self.handle().metadata().grid.axes.iter().map(length).collect()
+    fn chunk_lengths(&self) -> Vec<Option<u64>> {
+        lengths(&self.handle().chunk_shape())
     }
 
-    /// `None` unless sharding is the only codec, as in zarr-python.
-    fn inner_chunks(&self) -> Option<Vec<i128>> {
-        let array = self.handle();
-        let Encoding::V3 { codecs } = &array.metadata().encoding else { return None };
-        let [only] = &codecs[..] else { return None };
-        let shape = only.get("chunk_shape").filter(|_| only.name == "sharding_indexed")?;
-        shape.as_array()?.iter().map(Json::to_int).collect()
+    /// Those of the stored shards, if there are any.
+    fn shard_lengths(&self) -> Option<Vec<Option<u64>>> {
+        self.handle().shard_shapes().first().map(|shape| lengths(shape))
     }
 
     fn object_sizes(&self, axis: usize) -> Vec<u64> {
         let array = self.handle();
-        let (dimension, length) = (&array.grid().dimensions()[axis], array.shape()[axis]);
+        let dimension = &array.grid().dimensions()[axis];
+        let length = array.shape()[axis];
         let size = |chunk| dimension.chunk_size(chunk).min(length - dimension.chunk_start(chunk));
         (0..dimension.chunk_count(length)).map(size).collect()
     }
@@ -116,13 +120,14 @@ impl Array {
     }
 
     fn read(&self, py: Python, key: &Bound<PyAny>) -> Result<Read> {
-        let (array, selection) = (self.handle(), selection(key)?);
+        let array = self.handle();
+        let selection = selection(key)?;
         with_shape(py, py.detach(|| array.read(selection))?)
     }
 
     fn read_batch(&self, py: Python, keys: Vec<Bound<PyAny>>) -> Result<Vec<Read>> {
-        let (array, selections) =
-            (self.handle(), keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?);
+        let array = self.handle();
+        let selections = keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?;
         py.detach(|| array.read_batch(&selections))?
             .into_iter()
             .map(|values| with_shape(py, values))
@@ -136,7 +141,8 @@ impl Array {
         shape: Vec<u64>,
         strides: Vec<usize>,
     ) -> Result<()> {
-        let (array, selection) = (self.handle(), selection(key)?);
+        let array = self.handle();
+        let selection = selection(key)?;
         with_view(elements, array.data_type(), |view| {
             array.write(selection, view.strided(&shape, &strides)?)
         })
@@ -165,16 +171,16 @@ impl Array {
         self.change(|array| Ok(array.attach(axis, calendar.dimension()?)?))
     }
 
+    fn forget_dimension(&self, py: Python, axis: usize) -> Result<()> {
+        self.change(|array| Ok(py.detach(|| array.forget_dimension(axis))?))
+    }
+
     fn refresh(&self, py: Python) -> Result<()> {
         self.change(|array| Ok(py.detach(|| array.refresh())?))
     }
 
     fn update_attributes(&self, py: Python, added: &str, removed: Vec<String>) -> Result<()> {
-        let added = Json::parse(added.as_bytes())?.as_object().cloned().unwrap_or_default();
-        let update = |attributes: &mut zarr_array::meta::JsonObject| {
-            attributes.retain(|name, _| !removed.contains(name));
-            attributes.extend(added.clone());
-        };
-        self.change(|array| Ok(py.detach(|| array.update_attributes(update))?))
+        let added = Json::parse(added.as_bytes())?.into_attributes()?;
+        self.change(|array| Ok(py.detach(|| array.edit_attributes(&added, &removed))?))
     }
 }

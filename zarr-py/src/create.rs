@@ -1,6 +1,7 @@
 //! Turns the arguments of `create_array` into a builder.
 
 use pyo3::prelude::*;
+use zarr_array::grid::Axis;
 use zarr_array::meta::KeyEncoding;
 use zarr_array::{
     Array, ArrayBuilder, CodecSpec, DataType, DimensionGrid, Json, VaryingDimension, ZarrFormat,
@@ -15,8 +16,8 @@ use crate::error::Result;
 pub struct Description {
     shape: Vec<u64>,
     numpy_type: String,
-    chunks: Option<Vec<Axis>>,
-    shards: Option<Vec<Axis>>,
+    chunks: Option<Vec<GivenAxis>>,
+    shards: Option<Vec<GivenAxis>>,
     filters: Vec<String>,
     serializer: Option<String>,
     compressors: Option<Vec<String>>,
@@ -31,27 +32,44 @@ pub struct Description {
 }
 
 #[derive(FromPyObject)]
-enum Axis {
+enum GivenAxis {
     Fixed(u64),
     Listed(Vec<u64>),
     Calendar(Calendar),
 }
 
+impl GivenAxis {
+    fn into_axis(self) -> Result<Axis> {
+        Ok(match self {
+            Self::Fixed(length) => length.into(),
+            Self::Listed(edges) => VaryingDimension::new(edges)?.into(),
+            Self::Calendar(calendar) => calendar.dimension()?.into(),
+        })
+    }
+}
+
+fn axes(given: Vec<GivenAxis>) -> Result<Vec<Axis>> {
+    given.into_iter().map(GivenAxis::into_axis).collect()
+}
+
+/// See `Calendar` in `_calendar.py`.
 #[derive(FromPyObject)]
 pub struct Calendar {
-    unit: String,
-    year: i32,
-    month: u8,
-    day: u8,
-    steps_per_day: u64,
+    #[pyo3(attribute("_text"))]
+    text: String,
 }
 
 impl Calendar {
     pub fn dimension(&self) -> Result<TiledDimension> {
-        let days =
-            if self.unit == "years" { TiledDimension::years } else { TiledDimension::months };
-        Ok(days(self.year, self.month, self.day)?.scaled(self.steps_per_day)?)
+        Ok(self.text.parse::<TiledDimension>()?)
     }
+}
+
+/// The JSON of the settings that an array would store for a calendar such as `months:2020-01-01`.
+#[pyfunction]
+pub fn calendar_settings(text: &str) -> Result<String> {
+    let spec = text.parse::<TiledDimension>()?.spec();
+    Ok(Json::from(spec.map(|spec| spec.configuration)).to_string())
 }
 
 fn json(text: &str) -> Result<Json> {
@@ -84,10 +102,11 @@ impl Description {
         if is_v2 {
             builder = builder.byte_order(byte_order);
         }
-        for (axes, are_shards) in [(self.chunks, false), (self.shards, true)] {
-            builder = axes
-                .into_iter()
-                .try_fold(builder, |builder, axes| cut(builder, axes, are_shards))?;
+        if let Some(chunks) = self.chunks {
+            builder = builder.chunk_axes(axes(chunks)?);
+        }
+        if let Some(shards) = self.shards {
+            builder = builder.shard_axes(axes(shards)?);
         }
         if let Some(serializer) = self.serializer {
             builder = builder.serializer(codec(&serializer)?);
@@ -111,36 +130,9 @@ impl Description {
         if let Some(names) = self.dimension_names {
             builder = builder.dimension_names(names.iter().map(Option::as_deref));
         }
-        let attributes = json(&self.attributes)?.as_object().cloned().unwrap_or_default();
-        Ok(attributes
-            .into_iter()
-            .fold(builder, |builder, (name, value)| builder.attribute(&name, value)))
-    }
-}
-
-fn cut(builder: ArrayBuilder, axes: Vec<Axis>, are_shards: bool) -> Result<ArrayBuilder> {
-    fn along(
-        builder: ArrayBuilder,
-        are_shards: bool,
-        axis: usize,
-        dimension: impl DimensionGrid + 'static,
-    ) -> ArrayBuilder {
-        if are_shards {
-            builder.shards_along(axis, dimension)
-        } else {
-            builder.chunks_along(axis, dimension)
+        for (name, value) in json(&self.attributes)?.into_attributes()? {
+            builder = builder.attribute(&name, value);
         }
+        Ok(builder)
     }
-    // An axis that varies gets a stand-in, which its dimension then replaces.
-    let sizes = Vec::from_iter(
-        axes.iter().map(|axis| if let Axis::Fixed(size) = axis { *size } else { 1 }),
-    );
-    let builder = if are_shards { builder.shards(sizes) } else { builder.chunks(sizes) };
-    axes.into_iter().enumerate().try_fold(builder, |builder, (at, axis)| {
-        Ok(match axis {
-            Axis::Fixed(_) => builder,
-            Axis::Listed(edges) => along(builder, are_shards, at, VaryingDimension::new(edges)?),
-            Axis::Calendar(calendar) => along(builder, are_shards, at, calendar.dimension()?),
-        })
-    })
 }

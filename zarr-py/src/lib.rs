@@ -13,5 +13,5 @@ mod selection;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{array::Array, location::Location, pipeline::Pipeline};
+    use crate::{array::Array, create::calendar_settings, location::Location, pipeline::Pipeline};
 }

@@ -62,8 +62,8 @@ impl Location {
     fn bridged(bridge: Py<PyAny>, max_requests: usize) -> Self {
         Self(zarr_array::Location::new(PythonStore(bridge)).with_options(|options| {
             // Splitting a request takes the object's size, which such a store does not tell.
-            (options.network.max_requests, options.network.max_request_size) =
-                (max_requests, u64::MAX);
+            options.network.max_request_size = u64::MAX;
+            options.network.max_requests = max_requests;
         }))
     }
 
@@ -87,9 +87,11 @@ impl Location {
             ),
         };
         Ok(Self(self.0.join(path)?.with_options(|options| {
-            (options.write_empty_chunks, options.require_chunks) =
-                (write_empty_chunks, !read_missing_chunks);
-            (options.single_writer, options.inner_order) = (single_writer, inner_order);
+            options.write_empty_chunks = write_empty_chunks;
+            options.require_chunks = !read_missing_chunks;
+            options.single_writer = single_writer;
+            options.inner_order = inner_order;
+            options.dimensions = zarr_tiled::registry();
             options.threads = pool(threads);
         })))
     }

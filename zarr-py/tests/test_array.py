@@ -213,3 +213,11 @@ def test_data_takes_a_dtype_and_numcodecs_zstd_its_standard_name(tmp_path):
     )
     assert zarr.open_array(tmp_path)[0] == "a"
     assert [codec["name"] for codec in array.metadata["codecs"]] == ["vlen-utf8", "zstd"]
+
+
+def test_a_checksum_after_a_shard_does_not_hide_it(tmp_path):
+    shard = {"name": "sharding_indexed", "configuration": {"chunk_shape": [2], "codecs": ["bytes"]}}
+    array = zarrkit.create_array(
+        tmp_path, shape=5, dtype="u1", chunks=4, serializer=shard, compressors="crc32c"
+    )
+    assert (array.shards, array.chunks, array.read_chunk_sizes) == ((4,), (2,), ((2, 2, 1),))

@@ -1,6 +1,7 @@
 //! What the library promises beyond zarr-python's bytes.
 
 mod complete_copies;
+mod conversions;
 mod corpus;
 mod creation;
 mod damage;
@@ -17,8 +18,10 @@ mod model;
 mod odd_metadata;
 mod real_files;
 mod registry;
+mod remembering;
 mod requests;
 mod selections;
+mod shapes;
 mod streams;
 mod support;
 mod tools;

@@ -4,7 +4,8 @@ use zarr_grid::VaryingDimension;
 use zarr_meta::{ArrayMetadata, CodecSpec, DataType, Edges, Encoding, Json, OddPart, ZarrFormat};
 
 use super::ArrayBuilder;
-use crate::{Error, Result};
+use crate::shapes::{Shard, codec_list};
+use crate::{Error, Result, remembered};
 
 const ARRAY_FILTERS: [&str; 6] =
     ["astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"];
@@ -29,19 +30,16 @@ fn encoded_in_v3(filter: &CodecSpec, elements: &DataType) -> Option<DataType> {
     (decoded == *elements && (filter.name != "quantize" || encoded == decoded)).then_some(encoded)
 }
 
-fn codec_list(shard: &CodecSpec, key: &str) -> Vec<CodecSpec> {
-    let items = shard.get(key).and_then(Json::as_array).unwrap_or_default();
-    items.iter().filter_map(|item| CodecSpec::from_v3(item.clone()).ok()).collect()
-}
-
-/// The chunk shape of each level of plain shards, outermost first, and the codecs within them.
+/// The chunk shape of each level of shards that has no other codec around it, outermost first, and
+/// the codecs within them. These are the levels that a builder can make again.
 pub(crate) fn peel(codecs: &[CodecSpec]) -> (Vec<Vec<u64>>, Vec<CodecSpec>) {
-    let (mut levels, mut codecs) = (Vec::new(), codecs.to_vec());
-    while let [shard] = &codecs[..]
-        && let Some(shape) = shard.get("chunk_shape").filter(|_| shard.name == "sharding_indexed")
+    let mut levels = Vec::new();
+    let mut codecs = codecs.to_vec();
+    while let [only] = &codecs[..]
+        && let Some(shard) = Shard::of(only)
     {
-        levels.push(shape.deserialize().unwrap_or_default());
-        codecs = codec_list(shard, "codecs");
+        levels.push(shard.chunk_shape);
+        codecs = shard.codecs;
     }
     (levels, codecs)
 }
@@ -53,6 +51,11 @@ pub(super) fn with_rest_of(model: &ArrayMetadata, mut new: ArrayMetadata) -> Arr
         return new;
     }
     let mut merged = model.clone();
+    for (axis, edges) in model.grid.axes.iter().enumerate() {
+        if new.grid.axes.get(axis) != Some(edges) {
+            remembered::forget(&mut merged, axis);
+        }
+    }
     merged.grid = new.grid;
     merged.encoding = new.encoding;
     merged.oddities.retain(|oddity| oddity.part != OddPart::Encoder);
@@ -63,6 +66,7 @@ impl ArrayBuilder {
     /// Describes an array like the one with `metadata`, as nearly as `format` allows. v2 has no
     /// shards, so there the inner chunks become the chunks. Between formats, the names of the axes
     /// and the value for missing data go where xarray looks for them, which can change the fill value.
+    /// An axis remembers its dimension as long as it keeps its edges.
     pub fn like(metadata: &ArrayMetadata, format: ZarrFormat) -> Result<Self> {
         let is_converted = metadata.zarr_format() != format;
         let is_lost = |part| [OddPart::Attributes, OddPart::DimensionNames].contains(&part);
@@ -86,9 +90,10 @@ impl ArrayBuilder {
         match &metadata.encoding {
             Encoding::V3 { codecs } => builder.take_v3_codecs(codecs),
             Encoding::V2 { byte_order, fortran_order, filters, compressor } => {
-                (builder.filters, builder.compressors) =
-                    (filters.clone(), Some(Vec::from_iter(compressor.clone())));
-                (builder.byte_order, builder.fortran_order) = (byte_order.clone(), *fortran_order);
+                builder.filters = filters.clone();
+                builder.compressors = Some(Vec::from_iter(compressor.clone()));
+                builder.byte_order = byte_order.clone();
+                builder.fortran_order = *fortran_order;
             }
         }
         if is_converted {
@@ -98,8 +103,8 @@ impl ArrayBuilder {
         } else {
             builder.model = Some(Box::new(metadata.clone()));
         }
-        (builder.attributes, builder.dimension_names) =
-            (metadata.attributes.clone(), metadata.dimension_names.clone());
+        builder.attributes = metadata.attributes.clone();
+        builder.dimension_names = metadata.dimension_names.clone();
         Ok(match (metadata.zarr_format(), format) {
             (ZarrFormat::V2, ZarrFormat::V3) => builder.into_v3(),
             (ZarrFormat::V3, ZarrFormat::V2) => builder.into_v2(),
@@ -115,11 +120,10 @@ impl ArrayBuilder {
 
     /// Forgets the shards, and keeps the chunks within them.
     pub fn without_shards(self) -> Self {
-        let (shards_along, inner_shards) = Default::default();
         Self {
             shards: None,
-            shards_along,
-            inner_shards,
+            shards_along: Default::default(),
+            inner_shards: Vec::new(),
             index_codecs: None,
             index_at_start: false,
             ..self
@@ -129,7 +133,8 @@ impl ArrayBuilder {
     fn take_v3_codecs(&mut self, outer: &[CodecSpec]) {
         let (mut levels, codecs) = peel(outer);
         if let Some(chunks) = levels.pop() {
-            (self.shards, self.inner_shards) = (self.chunks.replace(chunks), levels);
+            self.shards = self.chunks.replace(chunks);
+            self.inner_shards = levels;
             self.shards_along = std::mem::take(&mut self.chunks_along);
             self.index_codecs = Some(codec_list(&outer[0], "index_codecs"));
             self.index_at_start = outer[0].get("index_location") == Some(&"start".into());
@@ -145,7 +150,8 @@ impl ArrayBuilder {
         }
         // With a serializer that we do not know by name, the list keeps its order all the same.
         let at = codecs.iter().position(is_serializer).unwrap_or(0);
-        (self.filters, self.compressors) = (codecs[..at].to_vec(), Some(codecs[at + 1..].to_vec()));
+        self.filters = codecs[..at].to_vec();
+        self.compressors = Some(codecs[at + 1..].to_vec());
         match &codecs[at] {
             bytes if bytes.name == "bytes" && bytes.get("endian") == Some(&"big".into()) => {
                 self.byte_order = zarr_meta::ByteOrder::Big
@@ -171,8 +177,8 @@ impl ArrayBuilder {
     }
 
     fn into_v3(mut self) -> Self {
-        let (codecs, mut compressors) =
-            ([std::mem::take(&mut self.filters), self.compressor_list()].concat(), Vec::new());
+        let codecs = [std::mem::take(&mut self.filters), self.compressor_list()].concat();
+        let mut compressors = Vec::new();
         let mut elements = self.data_type.clone();
         for mut codec in
             codecs.into_iter().filter(|codec| !ONLY_IN_V2.contains(&codec.name.as_str()))
@@ -187,10 +193,11 @@ impl ArrayBuilder {
             }
             if let Some(settings) = codec.configuration.as_mut().filter(|_| is_filter) {
                 // A v3 filter always sees little-endian elements.
-                let codes = settings.values_mut().filter_map(|value| {
-                    if let Json::String(code) = value { Some(code) } else { None }
-                });
-                codes.for_each(|code| *code = code.replace('>', "<"));
+                for value in settings.values_mut() {
+                    if let Json::String(code) = value {
+                        *code = code.replace('>', "<");
+                    }
+                }
             }
             match codec {
                 codec if is_filter => self.filters.push(codec),

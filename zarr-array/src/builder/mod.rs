@@ -5,7 +5,7 @@ mod like;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use zarr_grid::{DimensionGrid, stored_edges};
+use zarr_grid::{Axis, DimensionGrid, stored_edges};
 use zarr_meta::{
     ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, GridMetadata, Json, JsonObject,
     KeyEncoding, ZarrFormat,
@@ -13,7 +13,10 @@ use zarr_meta::{
 
 pub(crate) use self::like::peel;
 use crate::create::Parents;
-use crate::{Array, Error, IntoLocation, Location, Result, document};
+use crate::{Array, Error, IntoLocation, Location, Result, document, remembered};
+
+/// The dimension of each axis that has one.
+type Dimensions = BTreeMap<usize, Arc<dyn DimensionGrid>>;
 
 /// Where a shard's index is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,9 +35,9 @@ pub struct ArrayBuilder {
     shape: Vec<u64>,
     data_type: DataType,
     chunks: Option<Vec<u64>>,
-    chunks_along: BTreeMap<usize, Arc<dyn DimensionGrid>>,
+    chunks_along: Dimensions,
     shards: Option<Vec<u64>>,
-    shards_along: BTreeMap<usize, Arc<dyn DimensionGrid>>,
+    shards_along: Dimensions,
     inner_shards: Vec<Vec<u64>>,
     index_codecs: Option<Vec<CodecSpec>>,
     index_at_start: bool,
@@ -86,8 +89,9 @@ impl ArrayBuilder {
     }
 
     /// Gives the chunks of an unsharded array varying edges along one axis, which makes the grid
-    /// rectilinear. A dimension without end stays [attached](Array::attach). Other axes that are
-    /// given no length are not cut.
+    /// rectilinear. The array remembers a dimension that has a [`spec`](DimensionGrid::spec), and
+    /// one without end stays [attached](Array::attach). Other axes that are given no length are not
+    /// cut.
     pub fn chunks_along(mut self, axis: usize, dimension: impl DimensionGrid + 'static) -> Self {
         self.chunks_along.insert(axis, Arc::new(dimension));
         self
@@ -103,6 +107,27 @@ impl ArrayBuilder {
     pub fn shards_along(mut self, axis: usize, dimension: impl DimensionGrid + 'static) -> Self {
         self.shards_along.insert(axis, Arc::new(dimension));
         self
+    }
+
+    /// Gives each axis of the chunks a length or a dimension, in place of all that were given.
+    ///
+    /// ```
+    /// use zarr_array::grid::Axis;
+    /// use zarr_array::{Array, DataType, VaryingDimension};
+    ///
+    /// let axes = [Axis::from(VaryingDimension::new([31, 28])?), Axis::from(90)];
+    /// let builder = Array::builder([59, 180], DataType::Float32).chunk_axes(axes);
+    /// # Ok::<(), zarr_array::Error>(())
+    /// ```
+    pub fn chunk_axes(self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        let (lengths, chunks_along) = lengths_and_dimensions(axes);
+        Self { chunks: Some(lengths), chunks_along, ..self }
+    }
+
+    /// As [`chunk_axes`](Self::chunk_axes), for the shards.
+    pub fn shard_axes(self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        let (lengths, shards_along) = lengths_and_dimensions(axes);
+        Self { shards: Some(lengths), shards_along, ..self }
     }
 
     /// Adds a level of shards within the shards. Each call nests one level deeper.
@@ -189,14 +214,17 @@ impl ArrayBuilder {
     /// Checks the description and stores the array's metadata, with groups for missing parents.
     pub fn create(self, location: impl IntoLocation) -> Result<Array> {
         let location = location.into_location()?;
-        let format = self.zarr_format.map_or_else(
-            || Parents::of(&location).map(|parents| parents.zarr_format.unwrap_or_default()),
-            Ok,
-        )?;
+        let format = match self.zarr_format {
+            Some(format) => format,
+            None => Parents::of(&location)?.zarr_format.unwrap_or_default(),
+        };
         let mut array =
             Array::store_new(&location, self.metadata(&location, format)?, self.overwrite)?;
-        let dimensions = self.chunks_along.into_iter().chain(self.shards_along);
-        array.attached.extend(dimensions.filter(|(_, dimension)| dimension.end().is_none()));
+        for (axis, dimension) in self.chunks_along.into_iter().chain(self.shards_along) {
+            if dimension.end().is_none() || dimension.spec().is_some() {
+                array.attached.insert(axis, dimension);
+            }
+        }
         Ok(array)
     }
 
@@ -242,6 +270,9 @@ impl ArrayBuilder {
         let default_keys = metadata.key_encoding;
         if let Some(model) = &self.model {
             metadata = like::with_rest_of(model, metadata);
+        }
+        for (&axis, dimension) in self.chunks_along.iter().chain(&self.shards_along) {
+            remembered::remember(&mut metadata, axis, &**dimension);
         }
         if let Some(value) = &self.fill_value {
             let set = metadata.set_fill_value(value);
@@ -320,6 +351,19 @@ impl ArrayBuilder {
             compressor: self.compressor_list().pop().map(by_id),
         }
     }
+}
+
+/// An axis that varies has 1 among the lengths, which its dimension then replaces.
+fn lengths_and_dimensions(axes: impl IntoIterator<Item = Axis>) -> (Vec<u64>, Dimensions) {
+    let mut lengths = Vec::new();
+    let mut dimensions = Dimensions::new();
+    for (at, axis) in axes.into_iter().enumerate() {
+        lengths.push(if let Axis::Fixed(length) = axis { length } else { 1 });
+        if let Axis::Varying(dimension) = axis {
+            dimensions.insert(at, dimension);
+        }
+    }
+    (lengths, dimensions)
 }
 
 /// zarr-python's choice: the target grows slowly with the array, and the axes are halved in turn

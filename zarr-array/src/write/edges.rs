@@ -1,13 +1,14 @@
 //! The edges that an axis gains when it grows.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
-use zarr_grid::{DimensionGrid, Edges, Run, stored_edges};
-use zarr_meta::{ArrayMetadata, Encoding};
+use zarr_grid::{DimensionGrid, Edges, Run, check_edges, stored_edges};
+use zarr_meta::ArrayMetadata;
 
-use crate::{Array, Error, Result};
+use crate::{Array, Error, Result, remembered, shapes};
 
-/// What an axis with no attached dimension does past its last edge.
+/// What an axis with no dimension does past its last edge.
 #[derive(Clone, Copy)]
 pub(super) enum Beyond {
     /// Gains one edge for all of the difference, as in zarr-python, in whole inner chunks.
@@ -17,54 +18,81 @@ pub(super) enum Beyond {
 }
 
 impl Array {
-    /// Makes `axis` grow by the pattern of `dimension`, such as calendar months. Only standard
-    /// edges are stored, so this is repeated after each open. It fails unless the stored edges
-    /// follow the pattern.
+    /// Makes `axis` grow by `dimension`, such as calendar months, in place of any that the array
+    /// remembers. It fails unless the stored edges follow the dimension.
+    ///
+    /// Nothing is stored now. If the dimension has a [`spec`](DimensionGrid::spec), the array
+    /// remembers it from this handle's next resize or append on.
     pub fn attach(&mut self, axis: usize, dimension: impl DimensionGrid + 'static) -> Result<()> {
         self.check_axis(axis)?;
-        check_pattern(&self.metadata().grid.axes[axis], &dimension, axis)?;
+        check_edges(&dimension, &self.metadata().grid.axes[axis])
+            .map_err(|cause| Error::Invalid(format!("axis {axis}: {cause}")))?;
         self.attached.insert(axis, Arc::new(dimension));
         Ok(())
     }
 
+    /// The dimension that the array remembers for `axis`, made by
+    /// [`Options::dimensions`](crate::Options::dimensions). It fails as growing by it would: if the
+    /// dimension is not registered, or the edges no longer follow it.
+    pub fn remembered_dimension(&self, axis: usize) -> Result<Option<Arc<dyn DimensionGrid>>> {
+        self.check_axis(axis)?;
+        self.recall(self.metadata(), axis)
+    }
+
+    /// Removes the dimension of `axis` from the stored array and from this handle. The edges stay,
+    /// and from now on the axis grows as one that was made from a plain list does.
+    pub fn forget_dimension(&mut self, axis: usize) -> Result<()> {
+        self.change_axis(axis, |metadata| {
+            remembered::forget(metadata, axis);
+            Ok(())
+        })?;
+        self.attached.remove(&axis);
+        Ok(())
+    }
+
     /// Declares more edges after the last one of a rectilinear axis. The shape stays, and later
-    /// resizes and appends use them.
+    /// resizes and appends use them. If the axis remembers a dimension, they must follow it.
     pub fn add_edges(&mut self, axis: usize, edges: impl AsRef<[u64]>) -> Result<()> {
+        let handle = self.clone();
+        self.change_axis(axis, |metadata| handle.extend_axis(metadata, axis, edges.as_ref()))
+    }
+
+    pub(super) fn check_axis(&self, axis: usize) -> Result<()> {
+        check_axis(self.metadata(), axis)
+    }
+
+    /// Changes what is stored about `axis`, while no resize is under way.
+    fn change_axis(
+        &mut self,
+        axis: usize,
+        change: impl Fn(&mut ArrayMetadata) -> Result<()>,
+    ) -> Result<()> {
         self.location().check_writable()?;
-        let _turn = self.location().store().lock(&self.state.resize_lock())?;
-        self.state = self.state.modify(|metadata| match metadata.grid.axes.get_mut(axis) {
-            Some(Edges::Runs(runs)) => {
-                let added = edges.as_ref().iter().map(|&size| Run { size, count: 1 });
-                *runs = Run::merge(runs.iter().copied().chain(added));
-                Ok(())
-            }
-            _ => Err(Error::Invalid(format!("axis {axis} has no list of edges to add to"))),
+        let _lock = self.location().store().lock(&self.state.resize_lock())?;
+        self.state = self.state.modify(|metadata| {
+            check_axis(metadata, axis)?;
+            change(metadata)
         })?;
         Ok(())
     }
 
-    pub(super) fn check_axis(&self, axis: usize) -> Result<()> {
-        let rank = self.shape().len();
-        if axis < rank {
-            Ok(())
-        } else {
-            Err(Error::Invalid(format!("there is no axis {axis} in an array of {rank} axes")))
+    fn extend_axis(&self, metadata: &mut ArrayMetadata, axis: usize, edges: &[u64]) -> Result<()> {
+        let Edges::Runs(runs) = &metadata.grid.axes[axis] else {
+            return Err(Error::Invalid(format!("axis {axis} has no list of edges to add to")));
+        };
+        let added = edges.iter().map(|&size| Run { size, count: 1 });
+        let extended = Edges::Runs(Run::merge(runs.iter().copied().chain(added)));
+        if remembered::spec(metadata, axis) != Ok(None)
+            && let Some(dimension) = self.dimension(metadata, axis)?
+        {
+            check_edges(&*dimension, &extended)
+                .map_err(|cause| self.cannot_grow(axis, format!("with the new ones, {cause}")))?;
         }
+        metadata.grid.axes[axis] = extended;
+        Ok(())
     }
 
-    /// The length along `axis` that a shard's must be a multiple of, or 1 if there are no shards.
-    fn inner_length(&self, axis: usize) -> u64 {
-        if let Some(inner) = self.state.layout.inner_shape() {
-            return inner.get(axis).copied().unwrap_or(1);
-        }
-        // The layout sees no inner chunks behind a filter that changes values.
-        let Encoding::V3 { codecs } = &self.metadata().encoding else { return 1 };
-        let shard = codecs.iter().find(|codec| codec.name == "sharding_indexed");
-        let shape = shard.and_then(|shard| shard.get("chunk_shape")?.as_array());
-        shape.and_then(|shape| shape.get(axis)?.to_int()).unwrap_or(1)
-    }
-
-    /// `metadata` with a new shape, and edges that reach it.
+    /// `metadata` with a new shape, edges that reach it, and the attached dimensions remembered.
     pub(super) fn reshaped(
         &self,
         metadata: &ArrayMetadata,
@@ -79,55 +107,101 @@ impl Array {
         }
         let mut reshaped = metadata.clone();
         reshaped.shape = shape.to_vec();
-        for (axis, (edges, &length)) in reshaped.grid.axes.iter_mut().zip(shape).enumerate() {
-            let Edges::Runs(runs) = edges else { continue };
-            let missing = length.saturating_sub(Run::total(runs).unwrap_or(u64::MAX));
-            let added = match (self.attached.get(&axis), beyond, runs.last()) {
-                _ if missing == 0 => continue,
-                (Some(dimension), ..) => {
-                    check_pattern(edges, &**dimension, axis)?;
-                    *edges = stored_edges(&**dimension, length)?;
-                    continue;
-                }
-                (None, Beyond::RepeatLast, Some(&Run { size, .. })) => {
-                    Run { size, count: missing.div_ceil(size) }
-                }
-                _ => {
-                    let whole_chunks = missing.checked_next_multiple_of(self.inner_length(axis));
-                    Run { size: whole_chunks.unwrap_or(missing), count: 1 }
-                }
-            };
-            *runs = Run::merge(runs.iter().copied().chain([added]));
+        for (axis, &length) in shape.iter().enumerate() {
+            if length > metadata.shape[axis] {
+                reshaped.grid.axes[axis] = self.grown_edges(metadata, axis, length, beyond)?;
+            }
+            if let Some(dimension) = self.attached.get(&axis)
+                && check_edges(&**dimension, &reshaped.grid.axes[axis]).is_ok()
+            {
+                remembered::remember(&mut reshaped, axis, &**dimension);
+            }
         }
         Ok(reshaped)
     }
+
+    fn grown_edges(
+        &self,
+        metadata: &ArrayMetadata,
+        axis: usize,
+        length: u64,
+        beyond: Beyond,
+    ) -> Result<Edges> {
+        let edges = &metadata.grid.axes[axis];
+        let Edges::Runs(runs) = edges else { return Ok(edges.clone()) };
+        let missing = length.saturating_sub(Run::total(runs).unwrap_or(u64::MAX));
+        if missing == 0 {
+            // A dimension that cannot be used shows now, and not only when the month is over.
+            if remembered::spec(metadata, axis) != Ok(None) {
+                self.dimension(metadata, axis)?;
+            }
+            return Ok(edges.clone());
+        }
+        if let Some(dimension) = self.dimension(metadata, axis)? {
+            return Ok(stored_edges(&*dimension, length)?);
+        }
+        let added = match (beyond, runs.last()) {
+            (Beyond::RepeatLast, Some(&Run { size, .. })) => {
+                Run { size, count: missing.div_ceil(size) }
+            }
+            _ => {
+                let inner = shapes::inner_shapes(metadata).first().map_or(1, |shape| shape[axis]);
+                Run { size: missing.checked_next_multiple_of(inner).unwrap_or(missing), count: 1 }
+            }
+        };
+        Ok(Edges::Runs(Run::merge(runs.iter().copied().chain([added]))))
+    }
+
+    /// The attached dimension, or else the remembered one. The edges follow it.
+    fn dimension(
+        &self,
+        metadata: &ArrayMetadata,
+        axis: usize,
+    ) -> Result<Option<Arc<dyn DimensionGrid>>> {
+        let Some(dimension) = self.attached.get(&axis) else { return self.recall(metadata, axis) };
+        check_edges(&**dimension, &metadata.grid.axes[axis])
+            .map_err(|cause| self.cannot_grow(axis, cause))?;
+        Ok(Some(dimension.clone()))
+    }
+
+    fn recall(
+        &self,
+        metadata: &ArrayMetadata,
+        axis: usize,
+    ) -> Result<Option<Arc<dyn DimensionGrid>>> {
+        let edges = &metadata.grid.axes[axis];
+        // Regular edges go on by themselves, whatever another program has left in the field.
+        if matches!(edges, Edges::Fixed(_)) {
+            return Ok(None);
+        }
+        let spec = remembered::spec(metadata, axis);
+        let Some(spec) = spec.map_err(|damage| self.cannot_grow(axis, damage))? else {
+            return Ok(None);
+        };
+        let dimension = match self.location().options().dimensions.build(&spec) {
+            Ok(dimension) => dimension,
+            Err(zarr_grid::Error::Unregistered { name, .. }) => {
+                let location = self.location().to_string();
+                return Err(Error::UnknownDimension { location, axis, name });
+            }
+            Err(cause) => return Err(self.cannot_grow(axis, cause)),
+        };
+        check_edges(&*dimension, edges).map_err(|cause| {
+            self.cannot_grow(axis, format!("it remembers {:?}, but {cause}", spec.name))
+        })?;
+        Ok(Some(dimension))
+    }
+
+    fn cannot_grow(&self, axis: usize, problem: impl Display) -> Error {
+        let location = self.location().to_string();
+        Error::Dimension { location, axis, problem: problem.to_string() }
+    }
 }
 
-fn check_pattern(stored: &Edges, dimension: &dyn DimensionGrid, axis: usize) -> Result<()> {
-    let runs = match stored {
-        Edges::Fixed(size) => &[Run { size: *size, count: u64::MAX }],
-        Edges::Runs(runs) => &runs[..],
-    };
-    let (mut chunk, count) =
-        (0u64, dimension.end().map_or(u64::MAX, |end| dimension.chunk_count(end)));
-    for run in runs {
-        let end = chunk.saturating_add(run.count);
-        while chunk < end {
-            let theirs =
-                if chunk < count { dimension.run_at(chunk) } else { Run { size: 0, count: 0 } };
-            if theirs.size != run.size || (run.count == u64::MAX && theirs.count != u64::MAX) {
-                return Err(Error::Invalid(format!(
-                    "the edges of axis {axis} do not follow the dimension: from chunk {chunk} on, they are {} long and its are {}",
-                    run.size,
-                    if theirs.size == run.size {
-                        "not all so".to_owned()
-                    } else {
-                        theirs.size.to_string()
-                    }
-                )));
-            }
-            chunk = chunk.saturating_add(theirs.count.max(1)).min(end);
-        }
+fn check_axis(metadata: &ArrayMetadata, axis: usize) -> Result<()> {
+    let rank = metadata.shape.len();
+    if axis >= rank {
+        return Err(Error::Invalid(format!("there is no axis {axis} in an array of {rank} axes")));
     }
     Ok(())
 }

@@ -43,6 +43,7 @@ impl Turn {
                 return Err(after.stale("was resized at the same time, by another writer or by a request of ours whose answer was lost, so check its shape and its last cells"));
             }
             (stored.shape, stored.grid) = (after.metadata.shape.clone(), after.metadata.grid.clone());
+            crate::remembered::carry_change(before, &after.metadata, stored);
             Ok(())
         })
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use zarr_array::meta::JsonObject;
-use zarr_array::{Group, Json, Node};
+use zarr_array::{Group, Json};
 
 use crate::access::Access;
 use crate::subject::Subject;
@@ -45,19 +45,12 @@ impl Attrs {
             let value = self.name.as_ref().map_or_else(|| Ok(attributes.clone().into()), get)?;
             return Ok(writeln!(io::stdout(), "{value:#}")?);
         }
-        let node = match subject {
+        let mut node = match subject {
             Subject::Open(node) => *node,
             Subject::Foreign { reason, .. } => return Err(reason.into()),
         };
         self.delete.iter().try_for_each(|name| get(name).map(drop))?;
-        let change = |attributes: &mut JsonObject| {
-            attributes.retain(|name, _| !self.delete.contains(name));
-            attributes.extend(self.set.iter().cloned());
-        };
-        Ok(match node {
-            Node::Array(mut array) => array.update_attributes(change),
-            Node::Group(mut group) => group.update_attributes(change),
-        }?)
+        Ok(node.edit_attributes(&JsonObject::from_iter(self.set), &self.delete)?)
     }
 }
 

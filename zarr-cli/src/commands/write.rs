@@ -1,12 +1,14 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use zarr_array::{Array, DimensionGrid, Selection};
+use zarr_array::grid::{Edges, check_edges};
+use zarr_array::{Array, Error, Selection, VaryingDimension};
 
 use crate::access::Access;
+use crate::describe;
 use crate::npy::Npy;
-use crate::syntax::{self, Axis, List};
+use crate::syntax::{self, List, NextEdges};
 
 /// Write the values of a .npy file to a selection
 #[derive(Args)]
@@ -31,7 +33,7 @@ impl Put {
 
 /// Add the values of a .npy file at the end of an axis
 #[derive(Args)]
-#[command(after_help = "Example:\n  zarrkit append t.zarr -i day.npy --edges months:2020-01-01")]
+#[command(after_help = "Example:\n  zarrkit append t.zarr -i day.npy")]
 pub struct Append {
     path: PathBuf,
     /// Whole frames, or one frame without the axis. `-` is standard input
@@ -49,16 +51,14 @@ impl Append {
         let mut array = access.array(&self.path)?;
         let data = Npy::read(&self.input, Some(array.data_type()))?;
         self.growth.prepare(&mut array, self.axis)?;
-        array.append(self.axis, data.view()?)?;
+        array.append(self.axis, data.view()?).map_err(in_our_words)?;
         Ok(())
     }
 }
 
 /// Change the shape of an array. What falls outside is deleted
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  zarrkit resize t.zarr 1096,180,360 --edges 0=months:2020-01-01"
-)]
+#[command(after_help = "Example:\n  zarrkit resize t.zarr 1096,180,360")]
 pub struct Resize {
     path: PathBuf,
     /// The new length of each axis
@@ -72,40 +72,60 @@ impl Resize {
     pub fn run(self, access: &Access) -> Result<()> {
         let mut array = access.array(&self.path)?;
         self.growth.prepare(&mut array, 0)?;
-        Ok(array.resize(self.shape.0)?)
+        array.resize(self.shape.0).map_err(in_our_words)
     }
 }
 
 #[derive(Args)]
 struct Growth {
-    /// How a rectilinear axis grows: the next edges, such as [31,30], or the calendar that it was
-    /// created with [default: one edge for all that is added]
-    #[arg(long, value_name = "[AXIS=]EDGES", value_parser = syntax::numbered_axis)]
-    edges: Vec<(Option<usize>, Axis)>,
+    /// How a rectilinear axis grows: the next edges, such as [31,30], or a calendar, which the array
+    /// then remembers [default: the remembered calendar, or else one edge for all that is added]
+    #[arg(long, value_name = "[AXIS=]EDGES", value_parser = syntax::next_edges)]
+    edges: Vec<(Option<usize>, NextEdges)>,
+    /// First remove the calendar or other dimension that this axis remembers. Its edges stay
+    #[arg(long, value_name = "AXIS")]
+    forget_dimension: Vec<usize>,
 }
 
 impl Growth {
-    /// Both kinds are attached, so that nothing is stored if the change then fails.
+    /// New edges are only attached, so that none are stored if the change then fails.
     fn prepare(self, array: &mut Array, default_axis: usize) -> Result<()> {
+        for axis in self.forget_dimension {
+            array.forget_dimension(axis)?;
+        }
         for (axis, edges) in self.edges {
             let axis = axis.unwrap_or(default_axis);
-            match (edges, array.metadata().grid.axes.get(axis)) {
-                (Axis::Calendar(calendar), _) => array.attach(axis, calendar)?,
-                (Axis::Listed(next), Some(zarr_array::grid::Edges::Runs(stored))) => {
-                    let zarr_array::grid::Edges::Runs(next) =
-                        zarr_array::grid::stored_edges(&next, next.end().unwrap_or(0))?
-                    else {
-                        continue;
-                    };
-                    array.attach(
-                        axis,
-                        zarr_array::VaryingDimension::from_runs(&[stored.clone(), next].concat())?,
-                    )?;
-                }
-                (Axis::Listed(_), _) => bail!("axis {axis} has no list of edges to add to"),
-                (Axis::Fixed(size), _) => bail!("write a single edge as a list: [{size}]"),
+            match edges {
+                NextEdges::Calendar(calendar) => array.attach(axis, *calendar)?,
+                NextEdges::Listed(next) => attach_list(array, axis, &next)?,
+                NextEdges::Single(size) => bail!("write a single edge as a list: [{size}]"),
             }
         }
         Ok(())
     }
+}
+
+fn attach_list(array: &mut Array, axis: usize, next: &VaryingDimension) -> Result<()> {
+    let Some(Edges::Runs(stored)) = array.metadata().grid.axes.get(axis) else {
+        bail!("axis {axis} has no list of edges to add to");
+    };
+    let runs = Vec::from_iter(stored.iter().copied().chain(next.runs()));
+    let extended = VaryingDimension::from_runs(&runs)?;
+    if let Some(remembered) = array.remembered_dimension(axis).map_err(in_our_words)?
+        && let Err(cause) = check_edges(&*remembered, &Edges::Runs(runs))
+    {
+        bail!(
+            "axis {axis}: with the new ones, {cause}; to use them, add --forget-dimension {axis}"
+        );
+    }
+    Ok(array.attach(axis, extended)?)
+}
+
+/// The library's advice about a dimension names its methods, and ours names our options.
+fn in_our_words(error: Error) -> anyhow::Error {
+    let Some((axis, problem)) = describe::dimension_problem(&error) else { return error.into() };
+    anyhow!(
+        "axis {axis} cannot grow: {problem}; give a calendar that its edges follow with --edges, \
+         or go on without one with --forget-dimension {axis}"
+    )
 }

@@ -60,6 +60,7 @@ fn info_abbreviates_edges_and_escapes_names() {
     fill value  NaN
     chunks      [31,29,31,30,...,30,31] (24 edges), 2
     codecs      bytes(endian=little) > gzip(level=1)
+    growth      axis 0 by zarrkit.months(start=2020-01-01, calendar=proleptic_gregorian, steps_per_day=1)
     ");
 }
 

@@ -1,6 +1,7 @@
 //! The built command, end to end.
 
 mod arrays;
+mod calendars;
 mod foreign;
 mod tools;
 

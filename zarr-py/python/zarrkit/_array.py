@@ -47,7 +47,9 @@ class Array:
     __module__ = "zarrkit"
 
     def __init__(self, native: _native.Array, address: Address, read_only: bool) -> None:
-        self._native, self._address, self._read_only = native, address, read_only
+        self._native = native
+        self._address = address
+        self._read_only = read_only
         self._attached: dict[int, Calendar] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -104,12 +106,13 @@ class Array:
     @property
     def chunks(self) -> tuple[int | tuple[int, ...], ...]:
         """The chunk length on each axis, or all the sizes on one where they vary."""
-        return self._inner_chunks() or self._objects()
+        return self._edges(self._native.chunk_lengths())
 
     @property
     def shards(self) -> tuple[int | tuple[int, ...], ...] | None:
-        """As `chunks`, for the shards if there are any."""
-        return None if self._inner_chunks() is None else self._objects()
+        """As `chunks`, for the stored shards if there are any."""
+        shards = self._native.shard_lengths()
+        return None if shards is None else self._edges(shards)
 
     @property
     def write_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
@@ -119,12 +122,9 @@ class Array:
     @property
     def read_chunk_sizes(self) -> tuple[tuple[int, ...], ...]:
         """The sizes of the chunks (within the shards, if there are any) on each axis, for Dask."""
-        if (inner := self._inner_chunks()) is None:
-            return self.write_chunk_sizes
-        pairs = zip(self.shape, inner, strict=True)
         return tuple(
-            tuple(min(size, length - start) for start in range(0, length, size)) or (0,)
-            for length, size in pairs
+            self._sizes(axis) if size is None else _cut(self.shape[axis], size)
+            for axis, size in enumerate(self._native.chunk_lengths())
         )
 
     @property
@@ -158,25 +158,29 @@ class Array:
 
     def append(self, data: ArrayLike, axis: int = 0) -> tuple[int, ...]:
         """Adds `data` at the stored end of `axis`, and returns the new shape."""
-        native, values = self._writable(), np.asarray(data, self.dtype)
+        native = self._writable()
+        values = np.asarray(data, self.dtype)
         return tuple(native.append(normalize_axis_index(axis, self.ndim), *_flattened(values)))
 
     def attach(self, axis: int, calendar: Calendar) -> None:
-        """Makes `axis` grow by the calendar. Only the edges are stored, so repeat it after opening."""
+        """Makes `axis` grow by the calendar. The array remembers it from the next resize or append on."""
         axis = normalize_axis_index(axis, self.ndim)
         self._native.attach(axis, calendar)
         self._attached[axis] = calendar
+
+    def forget_dimension(self, axis: int) -> None:
+        """Removes the calendar or other dimension that `axis` remembers. Its edges stay."""
+        axis = normalize_axis_index(axis, self.ndim)
+        self._writable().forget_dimension(axis)
+        self._attached.pop(axis, None)
 
     def refresh(self) -> None:
         """Reads the metadata again, to see what others have changed."""
         self._native.refresh()
 
-    def _inner_chunks(self) -> tuple[int, ...] | None:
-        inner = self._native.inner_chunks()
-        return None if inner is None else tuple(inner)
-
-    def _objects(self) -> tuple[int | tuple[int, ...], ...]:
-        return tuple(length or self._sizes(axis) for axis, length in enumerate(self._native.object_lengths()))
+    def _edges(self, lengths: list[int | None]) -> tuple[int | tuple[int, ...], ...]:
+        # Only the stored objects can vary in length.
+        return tuple(length or self._sizes(axis) for axis, length in enumerate(lengths))
 
     def _sizes(self, axis: int) -> tuple[int, ...]:
         return tuple(self._native.object_sizes(axis)) or (0,)
@@ -217,6 +221,10 @@ class Array:
         native.write(selection, *_flattened(array))
 
 
+def _cut(length: int, size: int) -> tuple[int, ...]:
+    return tuple(min(size, length - start) for start in range(0, length, size)) or (0,)
+
+
 def _flattened(array: NDArray[Any]) -> tuple[Any, tuple[int, ...], list[int]]:
     dense = _elements.compact(array)
     return _elements.flat(dense), array.shape, _elements.strides(dense)
@@ -231,7 +239,8 @@ def lengths(given: Any, name: str) -> list[int]:
 
 class _Indexer:
     def __init__(self, array: Array, planner: _Planner) -> None:
-        self._array, self._planner = array, planner
+        self._array = array
+        self._planner = planner
 
     def __getitem__(self, key: Any) -> Any:
         return self._array._read(key, self._planner)

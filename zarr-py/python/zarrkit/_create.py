@@ -89,9 +89,6 @@ def create_array(
     if data is not None and write_data:
         data = np.asarray(data, _elements.little_endian(numpy_type))
     array = Array(_native.Array.create(address.location(), description), address, read_only=False)
-    for axis, edges in enumerate(description["shards"] or description["chunks"] or []):
-        if isinstance(edges, Calendar):
-            array.attach(axis, edges)
     if data is not None and write_data:
         array[...] = data
     return array
