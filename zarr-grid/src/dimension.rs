@@ -49,12 +49,15 @@ pub trait DimensionGrid: Debug + Send + Sync {
 
     /// How many chunks it takes to hold `extent` indices.
     fn chunk_count(&self, extent: u64) -> u64 {
-        extent.checked_sub(1).map_or(0, |last| self.chunk_at(last).saturating_add(1))
+        let Some(last) = extent.checked_sub(1) else { return 0 };
+        self.chunk_at(last).saturating_add(1)
     }
 
     /// Replaces each index with the chunk that holds it.
     fn chunks_at(&self, indices: &mut [u64]) {
-        indices.iter_mut().for_each(|index| *index = self.chunk_at(*index));
+        for index in indices {
+            *index = self.chunk_at(*index);
+        }
     }
 
     /// The size of `chunk`, and how many chunks from it on are known to have that size too.

@@ -25,9 +25,10 @@ impl ChunkGrid {
     /// Fails unless there is one dimension for each axis and each reaches the end of its axis.
     pub fn new(shape: &[u64], dimensions: Vec<Arc<dyn DimensionGrid>>) -> Result<Self> {
         if shape.len() != dimensions.len() {
-            let (given, rank) = (dimensions.len(), shape.len());
             return Err(Error::Edges(format!(
-                "they are for {given} axes and the shape has {rank}"
+                "they are for {} axes and the shape has {}",
+                dimensions.len(),
+                shape.len()
             )));
         }
         for (axis, (dimension, &extent)) in dimensions.iter().zip(shape).enumerate() {
@@ -42,13 +43,7 @@ impl ChunkGrid {
 
     /// The grid that stored edges describe.
     pub fn from_edges(shape: &[u64], axes: &[Edges]) -> Result<Self> {
-        let dimension = |edges: &Edges| -> Result<Arc<dyn DimensionGrid>> {
-            Ok(match edges {
-                Edges::Fixed(size) => Arc::new(FixedDimension::new(*size)?),
-                Edges::Runs(runs) => Arc::new(VaryingDimension::from_runs(runs)?),
-            })
-        };
-        Self::new(shape, axes.iter().map(dimension).collect::<Result<_>>()?)
+        Self::new(shape, axes.iter().map(dimension_of).collect::<Result<_>>()?)
     }
 
     /// The length of each axis.
@@ -73,14 +68,21 @@ impl ChunkGrid {
     /// The chunk at `coordinates`, which count chunks along each axis.
     pub fn chunk(&self, coordinates: &[u64]) -> ChunkSpec {
         let mut spec = ChunkSpec::default();
-        for ((dimension, extent), &chunk) in
-            self.dimensions.iter().zip(&self.shape).zip(coordinates)
-        {
-            let (start, size) = (dimension.chunk_start(chunk), dimension.chunk_size(chunk));
+        let axes = self.dimensions.iter().zip(&self.shape);
+        for ((dimension, extent), &chunk) in axes.zip(coordinates) {
+            let start = dimension.chunk_start(chunk);
+            let size = dimension.chunk_size(chunk);
             spec.origin.push(start);
             spec.shape.push(size);
             spec.visible.push(size.min(extent.saturating_sub(start)));
         }
         spec
     }
+}
+
+fn dimension_of(edges: &Edges) -> Result<Arc<dyn DimensionGrid>> {
+    Ok(match edges {
+        Edges::Fixed(size) => Arc::new(FixedDimension::new(*size)?),
+        Edges::Runs(runs) => Arc::new(VaryingDimension::from_runs(runs)?),
+    })
 }

@@ -17,14 +17,18 @@ pub fn check_laws(dimension: &dyn DimensionGrid, extent: u64) -> Result<()> {
     if dimension.chunk_start(count) < extent {
         return Err(Error::Law(format!("chunk_count({extent}) is {count}, which is too few")));
     }
-    let spread = (0..SAMPLES.min(count)).map(|sample| sample * (count / SAMPLES));
-    let mut chunks =
-        (0..count.min(SAMPLES)).chain(spread).chain(count.saturating_sub(SAMPLES)..count);
-    chunks.try_for_each(|chunk| check_chunk(dimension, chunk, count))
+    let first = 0..count.min(SAMPLES);
+    let spread = first.clone().map(|sample| sample * (count / SAMPLES));
+    let last = count.saturating_sub(SAMPLES)..count;
+    for chunk in first.chain(spread).chain(last) {
+        check_chunk(dimension, chunk, count)?;
+    }
+    Ok(())
 }
 
 fn check_chunk(dimension: &dyn DimensionGrid, chunk: u64, count: u64) -> Result<()> {
-    let (start, stop) = (dimension.chunk_start(chunk), dimension.chunk_start(chunk + 1));
+    let start = dimension.chunk_start(chunk);
+    let stop = dimension.chunk_start(chunk + 1);
     if stop <= start {
         return Err(Error::Law(format!("chunk {chunk} starts at {start} and the next at {stop}")));
     }
@@ -40,10 +44,13 @@ fn check_chunk(dimension: &dyn DimensionGrid, chunk: u64, count: u64) -> Result<
         expect(format!("chunk_count({})", index + 1), dimension.chunk_count(index + 1), chunk + 1)?;
     }
 
-    // A chunk whose end saturates has lost its true size.
     let run = dimension.run_at(chunk);
     let last = chunk + run.count.clamp(1, count - chunk) - 1;
-    for member in [chunk, last].into_iter().filter(|&c| dimension.chunk_start(c + 1) < u64::MAX) {
+    for member in [chunk, last] {
+        // A chunk whose end saturates has lost its true size.
+        if dimension.chunk_start(member + 1) == u64::MAX {
+            continue;
+        }
         let call = format!("the size that run_at({chunk}) gives chunk {member}");
         expect(call, run.size, dimension.chunk_size(member))?;
     }

@@ -1,5 +1,8 @@
 //! Chunk grids. A [`ChunkGrid`] has one [`DimensionGrid`] for each axis, which says where chunks
-//! begin along it. Other crates can implement that trait, and test the result with [`check_laws`].
+//! begin along it. [`ChunkGrid::chunks_in`] goes through the chunks of a box.
+//!
+//! Other crates can implement that trait, test the result with [`check_laws`], and add it to a
+//! [`Registry`] so that arrays can remember it.
 //!
 //! ```
 //! use zarr_grid::{DimensionGrid, VaryingDimension};
@@ -11,6 +14,7 @@
 //! ```
 
 mod axis;
+mod chunks;
 mod dimension;
 mod fixed;
 mod grid;
@@ -20,6 +24,7 @@ mod registry;
 mod varying;
 
 pub use axis::Axis;
+pub use chunks::{Chunk, Chunks};
 pub use dimension::{DimensionGrid, check_edges, stored_edges};
 pub use fixed::FixedDimension;
 pub use grid::{ChunkGrid, ChunkSpec};
@@ -31,6 +36,9 @@ pub use zarr_meta::{Edges, Json, JsonObject, Run};
 /// One number for each axis. It does not allocate for the usual ranks.
 pub type Coordinates = smallvec::SmallVec<[u64; 6]>;
 
+/// A box: one range for each axis. It does not allocate for the usual ranks.
+pub type Bounds = smallvec::SmallVec<[std::ops::Range<u64>; 6]>;
+
 /// What is wrong with a grid.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -41,6 +49,11 @@ pub enum Error {
     /// A [`DimensionGrid`] contradicts itself.
     #[error("the dimension breaks a law: {0}")]
     Law(String),
+    /// A box has another number of axes than the array, runs backwards, or reaches past the end.
+    #[error("the box {bounds:?} is not within the shape {shape:?}")]
+    #[non_exhaustive]
+    #[allow(missing_docs)]
+    Outside { bounds: Vec<std::ops::Range<u64>>, shape: Vec<u64> },
     /// Stored edges are not those of a dimension.
     #[error("the edges do not follow the dimension: {0}")]
     Mismatch(String),

@@ -1,21 +1,40 @@
-//! Arithmetic on C order, for the other crates of this project.
+//! Arithmetic on C order, in which the last axis varies fastest.
 
 use crate::Coordinates;
 
 /// The coordinates of the element at `position` in `shape`.
+///
+/// A position past the end starts again from the beginning, and an axis of length 0 counts as 1.
+///
+/// ```
+/// assert_eq!(zarr_grid::order::unravel(7, &[2, 5])[..], [1, 2]);
+/// ```
 pub fn unravel(mut position: u64, shape: &[u64]) -> Coordinates {
     let mut coordinates = Coordinates::from(shape);
     for at in coordinates.iter_mut().rev() {
-        (*at, position) = (position % *at, position / *at);
+        let length = (*at).max(1);
+        *at = position % length;
+        position /= length;
     }
     coordinates
 }
 
-/// The largest shape of at most `elements` whose tiles are each one run of `shape`.
+/// The shape of the largest slabs of at most `elements` into which `shape` can be cut. A slab is a
+/// box whose elements follow one another in C order, and it has at least one.
+///
+/// ```
+/// use zarr_grid::order::slab_shape;
+///
+/// assert_eq!(slab_shape(&[10, 4, 5], 50)[..], [2, 4, 5]);
+/// assert_eq!(slab_shape(&[10, 4, 5], 12)[..], [1, 2, 5]);
+/// ```
 pub fn slab_shape(shape: &[u64], elements: u64) -> Coordinates {
-    let (mut slab, mut room) = (Coordinates::from(shape), elements);
+    let mut slab = Coordinates::from(shape);
+    let mut room = elements;
     for length in slab.iter_mut().rev() {
-        (*length, room) = (room.min(*length).max(1), room / (*length).max(1));
+        let whole = (*length).max(1);
+        *length = room.clamp(1, whole);
+        room /= whole;
     }
     slab
 }

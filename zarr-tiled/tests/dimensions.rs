@@ -16,10 +16,8 @@ fn calendars_agree_with_jiff_for_over_a_cycle(
     #[case] month: u8,
     #[case] day: u8,
 ) {
-    let (months, years) = (
-        TiledDimension::months(year.into(), month, day).unwrap(),
-        TiledDimension::years(year.into(), month, day).unwrap(),
-    );
+    let months = TiledDimension::months(year.into(), month, day).unwrap();
+    let years = TiledDimension::years(year.into(), month, day).unwrap();
     let start = date(year, month as i8, day as i8);
     for (index, today) in (0..150_000).zip(start.series(1.day())) {
         let years_on = i64::from(today.year() - year);
