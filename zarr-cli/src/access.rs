@@ -1,6 +1,6 @@
 //! The options that every command has: how to reach a store, and how to treat it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -70,6 +70,17 @@ pub fn is_archive(path: &Path) -> bool {
     is_archive_name(path) && !path.is_dir() && !path.to_string_lossy().contains("://")
 }
 
+/// The nearest local folder above `path`, and the way down from it as a key.
+fn split_at_existing_folder(path: &Path) -> Option<(PathBuf, &str)> {
+    let exists = |folder: &&Path| folder.is_dir() || folder.as_os_str().is_empty();
+    let folder = path.ancestors().skip(1).find(exists)?;
+    let rest = path.strip_prefix(folder).ok()?.to_str()?;
+    if rest.contains("://") || rest.contains("..") {
+        return None;
+    }
+    Some((Path::new(".").join(folder), rest))
+}
+
 impl Access {
     pub fn locate(&self, path: &Path) -> Result<Location> {
         let mut store = StoreOptions::default();
@@ -93,19 +104,12 @@ impl Access {
             !path.ancestors().any(is_archive),
             "an archive cannot be written in place; write a folder, and `zarrkit copy` it to a new archive"
         );
-        let above = path
-            .ancestors()
-            .skip(1)
-            .find(|folder| folder.is_dir() || folder.as_os_str().is_empty());
-        let member = above.and_then(|above| {
-            Some((Path::new(".").join(above), path.strip_prefix(above).ok()?.to_str()?))
-        });
-        match member.filter(|(_, rest)| !rest.contains("://") && !rest.contains("..")) {
-            Some((above, rest)) if self.node(&above).is_ok() => {
-                Ok(self.locate(&above)?.join(rest)?)
-            }
-            _ => self.locate(path),
+        if let Some((folder, rest)) = split_at_existing_folder(path)
+            && self.node(&folder).is_ok()
+        {
+            return Ok(self.locate(&folder)?.join(rest)?);
         }
+        self.locate(path)
     }
 
     pub fn configure(&self, options: &mut Options) {
@@ -122,8 +126,9 @@ impl Access {
         if let Some(threads) = self.threads {
             options.threads = Threads::new(threads.into());
         }
-        options.max_chunk_size =
-            self.max_chunk_size.map_or(options.max_chunk_size, |size| size as usize);
+        if let Some(size) = self.max_chunk_size {
+            options.max_chunk_size = size as usize;
+        }
         options.max_metadata_size = self.max_metadata_size.unwrap_or(options.max_metadata_size);
     }
 

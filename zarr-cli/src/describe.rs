@@ -5,7 +5,7 @@ use indicatif::BinaryBytes;
 use zarr_array::grid::{Edges, Run};
 use zarr_array::meta::{Encoding, OddPart};
 use zarr_array::tools::{self, Usage};
-use zarr_array::{Array, CodecSpec, Error, Json, JsonObject, Node, ZarrFormat};
+use zarr_array::{Array, CodecSpec, Error, Group, Json, JsonObject, Node, ZarrFormat};
 
 use crate::print;
 use crate::subject::Subject;
@@ -20,10 +20,20 @@ fn usage(node: &Node, is_wanted: bool) -> Result<Option<Usage>> {
 }
 
 fn ratio(usage: &Usage) -> Option<f64> {
-    usage
-        .decoded_bytes
-        .filter(|_| usage.stored_bytes > 0)
-        .map(|decoded| decoded as f64 / usage.stored_bytes as f64)
+    if usage.stored_bytes == 0 {
+        return None;
+    }
+    Some(usage.decoded_bytes? as f64 / usage.stored_bytes as f64)
+}
+
+fn usage_json(usage: &Usage) -> Json {
+    Json::object([
+        ("objects", usage.objects.into()),
+        ("possible_objects", usage.possible_objects.into()),
+        ("stored_bytes", usage.stored_bytes.into()),
+        ("decoded_bytes", usage.decoded_bytes.into()),
+        ("ratio", ratio(usage).into()),
+    ])
 }
 
 /// The stored document, with the fields that v2 keeps elsewhere or leaves implied.
@@ -49,16 +59,7 @@ pub fn json(subject: &Subject, stats: bool) -> Result<Json> {
         fields.insert("oddities".into(), oddities.collect());
     }
     if let Some(usage) = usage(node, stats)? {
-        let counts = [
-            ("objects", usage.objects),
-            ("possible_objects", usage.possible_objects),
-            ("stored_bytes", usage.stored_bytes),
-        ];
-        let rest = [("decoded_bytes", usage.decoded_bytes.into()), ("ratio", ratio(&usage).into())];
-        fields.insert(
-            "stats".into(),
-            Json::object(counts.map(|(name, count)| (name, count.into())).into_iter().chain(rest)),
-        );
+        fields.insert("stats".into(), usage_json(&usage));
     }
     Ok(fields.into())
 }
@@ -70,9 +71,10 @@ pub fn rows(subject: &Subject, stats: bool) -> Result<Rows> {
         Subject::Foreign { document, reason } => foreign_rows(document, reason),
     };
     for (at, (name, value)) in subject.attributes().unwrap_or_default().iter().enumerate() {
-        let value = value
-            .as_str()
-            .map_or_else(|| value.excerpt(), |text| print::shortened(format!("{text:?}")));
+        let value = match value.as_str() {
+            Some(text) => print::shortened(format!("{text:?}")),
+            None => value.excerpt(),
+        };
         rows.push((if at == 0 { "attributes" } else { "" }, format!("{name} = {value}")));
     }
     Ok(rows)
@@ -89,20 +91,9 @@ fn bare(json: &Json) -> String {
 /// The fields as they are stored, since what they mean is not known.
 fn foreign_rows(document: &JsonObject, reason: &Error) -> Rows {
     let field = |v2: &str, v3: &str| document.get(v3).or(document.get(v2));
-    let list = |json: &Json| {
-        json.as_array().map_or_else(|| bare(json), |items| axes(items.iter().map(bare)))
-    };
     let chunks =
         document.get("chunk_grid").and_then(|grid| grid.get("configuration")?.get("chunk_shape"));
-    let codecs =
-        ["codecs", "filters", "compressor"].into_iter().filter_map(|name| document.get(name));
-    let codecs =
-        codecs.flat_map(|codecs| codecs.as_array().unwrap_or(std::slice::from_ref(codecs)));
-    let codecs: Vec<_> = codecs
-        .filter_map(|codec| {
-            CodecSpec::from_v3(codec.clone()).or_else(|_| CodecSpec::from_v2(codec.clone())).ok()
-        })
-        .collect();
+    let codecs = foreign_codecs(document);
     let rows = [
         (kind_of(document), document.get("zarr_format").map(|number| format!("Zarr v{number}"))),
         ("shape", document.get("shape").map(list)),
@@ -116,23 +107,45 @@ fn foreign_rows(document: &JsonObject, reason: &Error) -> Rows {
     rows.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
 }
 
+fn list(json: &Json) -> String {
+    match json.as_array() {
+        Some(items) => axes(items.iter().map(bare)),
+        None => bare(json),
+    }
+}
+
+/// All that parse as a codec of either format.
+fn foreign_codecs(document: &JsonObject) -> Vec<CodecSpec> {
+    let mut codecs = Vec::new();
+    for name in ["codecs", "filters", "compressor"] {
+        let Some(field) = document.get(name) else { continue };
+        for item in field.as_array().unwrap_or(std::slice::from_ref(field)) {
+            let codec = CodecSpec::from_v3(item.clone());
+            codecs.extend(codec.or_else(|_| CodecSpec::from_v2(item.clone())));
+        }
+    }
+    codecs
+}
+
+fn members(group: &Group) -> String {
+    let names = match group.members() {
+        Ok(members) => Vec::from_iter(members.into_iter().map(|(name, _)| name)),
+        // A web server cannot list, and the rest is still worth showing.
+        Err(error) => return format!("unknown: {error}"),
+    };
+    if names.is_empty() {
+        return "0".into();
+    }
+    format!("{}: {}", names.len(), print::shortened(names.join(", ")))
+}
+
 fn node_rows(node: &Node, stats: bool) -> Result<Rows> {
     let mut rows = match node {
         Node::Array(array) => array_rows(array),
-        Node::Group(group) => {
-            // A web server cannot list, and the rest is still worth showing.
-            let names = group
-                .members()
-                .map(|members| Vec::from_iter(members.into_iter().map(|(name, _)| name)));
-            let members = names.map_or_else(
-                |error| format!("unknown: {error}"),
-                |names| format!("{}: {}", names.len(), print::shortened(names.join(", "))),
-            );
-            vec![
-                ("group", format_name(group.metadata().zarr_format).into()),
-                ("members", members.trim_end_matches(": ").into()),
-            ]
-        }
+        Node::Group(group) => vec![
+            ("group", format_name(group.metadata().zarr_format).into()),
+            ("members", members(group)),
+        ],
     };
     rows.extend(usage(node, stats)?.map(|usage| ("stored", stored(&usage))));
     rows.extend(node.oddities().iter().map(|oddity| ("odd", oddity.to_string())));
@@ -151,11 +164,15 @@ pub fn summary(subject: &Subject, stats: bool) -> Result<String> {
         }
     };
     let Node::Array(array) = node else { return Ok(String::new()) };
-    let grids =
-        array_rows(array).into_iter().filter(|(label, _)| ["shards", "chunks"].contains(label));
-    let grids: String = grids.map(|(label, shape)| format!("  {label} {shape}")).collect();
-    let stored = usage(node, stats)?.map_or(String::new(), |usage| format!("  {}", stored(&usage)));
-    Ok(format!("  {} {:?}{grids}{stored}", array.data_type(), array.shape()))
+    let mut summary = format!("  {} {:?}", array.data_type(), array.shape());
+    for shards in array.shard_shapes() {
+        summary += &format!("  shards {}", grid(&shards));
+    }
+    summary += &format!("  chunks {}", grid(&array.chunk_shape()));
+    if let Some(usage) = usage(node, stats)? {
+        summary += &format!("  {}", stored(&usage));
+    }
+    Ok(summary)
 }
 
 fn stored(usage: &Usage) -> String {
@@ -178,9 +195,9 @@ fn array_rows(array: &Array) -> Rows {
         ("array", format_name(metadata.zarr_format()).to_owned()),
         ("shape", axes(array.shape())),
     ];
-    rows.extend(metadata.dimension_names.as_ref().map(|names| {
-        ("dimensions", axes(names.iter().map(|name| name.as_deref().unwrap_or("_"))))
-    }));
+    if let Some(names) = &metadata.dimension_names {
+        rows.push(("dimensions", axes(names.iter().map(|name| name.as_deref().unwrap_or("_")))));
+    }
     rows.push(("data type", array.data_type().to_string()));
     let fill = match &metadata.fill_value {
         _ if metadata.oddity(OddPart::FillValue).is_some() => "unclear".into(),
@@ -199,7 +216,7 @@ fn layout_rows(array: &Array) -> Rows {
     let mut rows = Rows::new();
     let mut codecs = outer_codecs(array);
     for shape in array.shard_shapes() {
-        rows.push(("shards", axes(shape.iter().map(edges))));
+        rows.push(("shards", grid(&shape)));
         let Some(shard) = codecs.iter_mut().find(|codec| codec.name == "sharding_indexed") else {
             break;
         };
@@ -211,7 +228,7 @@ fn layout_rows(array: &Array) -> Rows {
         let inner = settings.get("codecs").and_then(Json::as_array).unwrap_or_default();
         codecs = inner.iter().filter_map(|codec| CodecSpec::from_v3(codec.clone()).ok()).collect();
     }
-    rows.push(("chunks", axes(array.chunk_shape().iter().map(edges))));
+    rows.push(("chunks", grid(&array.chunk_shape())));
     rows.push(("codecs", codec_list(&codecs)));
     rows
 }
@@ -256,22 +273,29 @@ fn axes(axes: impl IntoIterator<Item = impl ToString>) -> String {
     if axes.is_empty() { "()".into() } else { axes.join(", ") }
 }
 
+fn grid(shape: &[Edges]) -> String {
+    axes(shape.iter().map(edges))
+}
+
 fn edges(edges: &Edges) -> String {
-    let list =
-        |runs: &[Run]| {
-            let each = runs.iter().map(|Run { size, count }| {
-                if *count == 1 { size.to_string() } else { format!("{size}x{count}") }
-            });
-            each.collect::<Vec<_>>().join(",")
-        };
     match edges {
         Edges::Fixed(size) => size.to_string(),
-        Edges::Runs(runs) if runs.len() <= 8 => format!("[{}]", list(runs)),
+        Edges::Runs(runs) if runs.len() <= 8 => format!("[{}]", run_list(runs)),
         Edges::Runs(runs) => {
             let count: u64 = runs.iter().map(|run| run.count).sum();
-            format!("[{},...,{}] ({count} edges)", list(&runs[..4]), list(&runs[runs.len() - 2..]))
+            let first = run_list(&runs[..4]);
+            let last = run_list(&runs[runs.len() - 2..]);
+            format!("[{first},...,{last}] ({count} edges)")
         }
     }
+}
+
+fn run_list(runs: &[Run]) -> String {
+    let text = |Run { size, count }: &Run| match count {
+        1 => size.to_string(),
+        _ => format!("{size}x{count}"),
+    };
+    Vec::from_iter(runs.iter().map(text)).join(",")
 }
 
 fn codec_list(codecs: &[CodecSpec]) -> String {

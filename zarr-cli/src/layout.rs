@@ -63,25 +63,21 @@ impl Layout {
 
     /// The number of axes that the chunks or shards are given for.
     pub fn rank(&self) -> Option<usize> {
-        self.chunks
-            .as_ref()
-            .or(self.shards.as_ref())
-            .map(|List(axes)| axes.len())
-            .filter(|&rank| rank > 0)
+        let List(axes) = self.chunks.as_ref().or(self.shards.as_ref())?;
+        (!axes.is_empty()).then_some(axes.len())
     }
 
     /// Whether anything but the format is given.
     pub fn changes_arrays(&self) -> bool {
-        let lists = self.inner_shards.len() + self.compressor.len() + self.filter.len();
-        let given = [
-            self.chunks.is_some(),
-            self.shards.is_some(),
-            self.index_location.is_some(),
-            self.serializer.is_some(),
-            self.byte_order.is_some(),
-            self.separator.is_some(),
-        ];
-        lists > 0 || given.contains(&true)
+        self.chunks.is_some()
+            || self.shards.is_some()
+            || !self.inner_shards.is_empty()
+            || self.index_location.is_some()
+            || !self.compressor.is_empty()
+            || !self.filter.is_empty()
+            || self.serializer.is_some()
+            || self.byte_order.is_some()
+            || self.separator.is_some()
     }
 
     /// Replaces the chunks and shards, where they are given.
@@ -99,10 +95,9 @@ impl Layout {
             builder = builder.inner_shards(shape);
         }
         if let Some(place) = self.index_location {
-            builder = builder.index_location(if place == Place::Start {
-                IndexLocation::Start
-            } else {
-                IndexLocation::End
+            builder = builder.index_location(match place {
+                Place::Start => IndexLocation::Start,
+                Place::End => IndexLocation::End,
             });
         }
         builder
@@ -126,19 +121,16 @@ impl Layout {
             builder = builder.serializer(serializer.clone());
         }
         if let Some(endian) = self.byte_order {
-            builder = builder.byte_order(if endian == Endian::Big {
-                ByteOrder::Big
-            } else {
-                ByteOrder::Little
+            builder = builder.byte_order(match endian {
+                Endian::Little => ByteOrder::Little,
+                Endian::Big => ByteOrder::Big,
             });
         }
         if let Some(separator) = self.separator.as_ref().and_then(|text| text.chars().next()) {
-            let encoding = if self.zarr_format() == Some(ZarrFormat::V2) {
-                KeyEncoding::V2
-            } else {
-                KeyEncoding::Default
-            };
-            builder = builder.key_encoding(encoding(separator));
+            builder = builder.key_encoding(match self.zarr_format() {
+                Some(ZarrFormat::V2) => KeyEncoding::V2(separator),
+                _ => KeyEncoding::Default(separator),
+            });
         }
         builder
     }

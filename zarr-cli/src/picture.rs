@@ -3,13 +3,14 @@
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
-use zarr_array::{Array, Selection, Values};
+use zarr_array::{Array, DataType, Selection, Values};
 
 const MOST_PIXELS: u64 = 1 << 27;
 
 /// One pixel for each cell, coloured from the lowest finite value to the highest. Others are clear.
 pub fn write_png(out: &mut dyn Write, array: &Array, selection: &Selection) -> Result<()> {
-    let (data_type, shape) = (array.data_type(), array.shape_of(selection)?);
+    let data_type = array.data_type();
+    let shape = array.shape_of(selection)?;
     let [height @ (1..), width @ (1..)] = shape[..] else {
         bail!("a picture needs two axes with cells, and the selection has the shape {shape:?}")
     };
@@ -23,28 +24,30 @@ pub fn write_png(out: &mut dyn Write, array: &Array, selection: &Selection) -> R
     );
 
     let values: Values = array.read(selection)?;
-    let numbers = || {
-        values.elements().map(|element| {
-            data_type
-                .load(element)
-                .map(|number| number.to_f64())
-                .filter(|number| number.is_finite())
-        })
-    };
-    let (low, high) = numbers()
-        .flatten()
-        .fold((f64::MAX, f64::MIN), |(low, high), number| (low.min(number), high.max(number)));
-    let colour = |number: f64| {
-        let (red, green, blue) = colorous::VIRIDIS
-            .eval_continuous(if high > low { (number - low) / (high - low) } else { 0.0 })
-            .as_tuple();
-        [red, green, blue, 255]
-    };
+    let numbers = || values.elements().map(|element| finite_number(data_type, element));
+    let mut low = f64::MAX;
+    let mut high = f64::MIN;
+    for number in numbers().flatten() {
+        low = low.min(number);
+        high = high.max(number);
+    }
+    let pixels = Vec::from_iter(numbers().flat_map(|number| pixel(number, low, high)));
+
     let mut encoder = png::Encoder::new(out, width as u32, height as u32);
     encoder.set_color(png::ColorType::Rgba);
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(&Vec::from_iter(
-        numbers().flat_map(|number| number.map_or([0; 4], colour)),
-    ))?;
+    writer.write_image_data(&pixels)?;
     Ok(writer.finish()?)
+}
+
+fn finite_number(data_type: &DataType, element: &[u8]) -> Option<f64> {
+    let number = data_type.load(element)?.to_f64();
+    number.is_finite().then_some(number)
+}
+
+fn pixel(number: Option<f64>, low: f64, high: f64) -> [u8; 4] {
+    let Some(number) = number else { return [0; 4] };
+    let fraction = if high > low { (number - low) / (high - low) } else { 0.0 };
+    let colour = colorous::VIRIDIS.eval_continuous(fraction);
+    [colour.r, colour.g, colour.b, 255]
 }

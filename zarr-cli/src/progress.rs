@@ -12,10 +12,8 @@ pub fn with_progress<T>(work: impl FnOnce(Progress) -> T) -> T {
         "{wide_bar} {binary_bytes} of {binary_total_bytes}, {binary_bytes_per_sec}, {eta} left",
     );
     // indicatif draws nothing unless standard error is a terminal.
-    let (bar, start) = (
-        ProgressBar::no_length().with_style(style.expect("the template is valid")),
-        Instant::now(),
-    );
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+    let start = Instant::now();
     let result = work(&|done, total| {
         if start.elapsed() > PATIENCE {
             bar.update(|state| {

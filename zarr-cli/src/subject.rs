@@ -1,7 +1,7 @@
 //! A node to describe, which need not be one whose values can be read.
 
 use anyhow::Result;
-use zarr_array::meta::{OddPart, Oddity};
+use zarr_array::meta::OddPart;
 use zarr_array::tools::{self, Member};
 use zarr_array::{Error, Json, JsonObject, Location, Node};
 
@@ -19,14 +19,15 @@ impl Subject {
         match Node::open(location) {
             Ok(node) => Ok(Self::Open(node.into())),
             Err(error) if error.is_unsupported() => {
-                Ok(Self::of(tools::members(location)?.into_iter().next().ok_or(error)?)?)
+                let root = tools::members(location)?.into_iter().next().ok_or(error)?;
+                Ok(Self::of(root)?)
             }
             Err(error) => Err(error.into()),
         }
     }
 
     pub fn of(member: Member) -> Result<Self, Error> {
-        let document = member.node.is_err().then(|| member.document()).flatten();
+        let document = if member.node.is_err() { member.document() } else { None };
         match (member.node, document) {
             (Ok(node), _) => Ok(Self::Open(node.into())),
             (Err(reason), Some(Json::Object(document))) if reason.is_unsupported() => {
@@ -40,9 +41,11 @@ impl Subject {
     pub fn attributes(&self) -> Result<JsonObject> {
         match self {
             Self::Open(node) => {
-                let is_odd = |oddity: &&Oddity| oddity.part == OddPart::Attributes;
-                let oddity = node.oddities().iter().find(is_odd).cloned();
-                Ok(oddity.map_or(Ok(node.attributes().clone()), Err)?)
+                let oddities = node.oddities();
+                if let Some(odd) = oddities.iter().find(|odd| odd.part == OddPart::Attributes) {
+                    return Err(odd.clone().into());
+                }
+                Ok(node.attributes().clone())
             }
             Self::Foreign { document, .. } => {
                 Ok(document.get("attributes").cloned().unwrap_or(Json::Null).into_attributes()?)

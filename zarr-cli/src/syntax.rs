@@ -13,11 +13,18 @@ pub struct List<T>(pub Vec<T>);
 
 /// Splits at the commas outside brackets and quotes.
 fn items(text: &str) -> Vec<&str> {
-    let (mut depth, mut quoted) = (0, false);
-    let is_separator = |c| {
-        quoted ^= c == '"';
-        depth += i32::from(!quoted && "[{".contains(c)) - i32::from(!quoted && "]}".contains(c));
-        c == ',' && depth == 0 && !quoted
+    let mut depth = 0;
+    let mut is_quoted = false;
+    let is_separator = |letter| {
+        match letter {
+            '"' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            '[' | '{' => depth += 1,
+            ']' | '}' => depth -= 1,
+            ',' => return depth == 0,
+            _ => {}
+        }
+        false
     };
     let mut items: Vec<&str> = text.split(is_separator).map(str::trim).collect();
     items.pop_if(|last| last.is_empty());
@@ -120,35 +127,38 @@ pub fn codec(text: &str) -> Result<CodecSpec> {
         return Ok(CodecSpec::from_v3(Json::parse(text.as_bytes())?)?);
     }
     let (name, settings) = text.split_once(':').unwrap_or((text, ""));
-    items(settings).into_iter().try_fold(CodecSpec::new(name.trim()), |spec, setting| {
-        let level = if name.ends_with("blosc") { "clevel" } else { "level" };
+    let level = if name.ends_with("blosc") { "clevel" } else { "level" };
+    let mut spec = CodecSpec::new(name.trim());
+    for setting in items(settings) {
         let (key, text) = setting.split_once('=').unwrap_or((level, setting));
-        Ok(spec.with(key.trim(), value(text.trim())?))
-    })
+        spec = spec.with(key.trim(), value(text.trim())?);
+    }
+    Ok(spec)
 }
 
 /// `90`, `0.5` or `90s`.
 pub fn seconds(text: &str) -> Result<Duration> {
-    let number = text.trim().trim_end_matches('s').parse().ok();
-    let duration = number.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.with_context(|| format!("{text:?} is not a number of seconds"))
+    let invalid = || anyhow!("{text:?} is not a number of seconds");
+    let seconds = text.trim().trim_end_matches('s').parse().map_err(|_| invalid())?;
+    Duration::try_from_secs_f64(seconds).map_err(|_| invalid())
 }
 
 /// `512MiB`, `2GB` or `1000`.
 pub fn size(text: &str) -> Result<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let invalid = || anyhow!("{text:?} is not a size such as 512MiB");
+    let number: f64 = number.trim().parse().map_err(|_| invalid())?;
+    let bytes = number * unit_size(unit).ok_or_else(invalid)?;
+    ensure!(bytes >= 1.0, "a size must be at least one byte");
+    Ok(bytes as u64)
+}
+
+/// `kB` is 1000 bytes, and `k` and `KiB` are 1024.
+fn unit_size(unit: &str) -> Option<f64> {
     let unit = unit.trim().to_ascii_lowercase();
     let prefix = unit.trim_end_matches('b');
     let base: f64 = if prefix.len() == 1 && unit.len() == 2 { 1000.0 } else { 1024.0 };
-    let power =
-        ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix.trim_end_matches('i'));
-    let bytes = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(power)
-        .map(|(number, power)| number * base.powi(power as i32));
-    let bytes = bytes.with_context(|| format!("{text:?} is not a size such as 512MiB"))?;
-    ensure!(bytes >= 1.0, "a size must be at least one byte");
-    Ok(bytes as u64)
+    let letter = prefix.trim_end_matches('i');
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == letter)?;
+    Some(base.powi(power as i32))
 }

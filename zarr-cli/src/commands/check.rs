@@ -30,25 +30,26 @@ impl Verify {
         let findings = with_progress(|progress| tools::verify_at(&location, progress))?;
         let damaged = findings.iter().filter(|finding| is_damage(&finding.problem)).count();
         let mut out = io::stdout().lock();
-        let printed = findings.iter().try_for_each(|Finding { key, problem, .. }| {
-            let key = if key.is_empty() { "/" } else { key };
-            let line = match problem {
-                Problem::Damaged(Error::Chunk { cause, .. }) => format!("damaged  {key}: {cause}"),
-                Problem::Damaged(error) => format!("damaged  {key}: {error}"),
-                Problem::Unopened(error) => format!("unopened {key}: {error}"),
-                Problem::Odd(oddity) if is_damage(problem) => format!("damaged  {key}: {oddity}"),
-                Problem::Odd(oddity) => format!("odd      {key}: {oddity}"),
-                Problem::LeftoverLock => format!("lock     {key}"),
-                Problem::StaleConsolidated => {
-                    format!("stale    {key}: the consolidated metadata differs")
-                }
-                _ => format!("stray    {key}"),
-            };
-            writeln!(out, "{}", escaped(&line))
-        });
+        let printed =
+            findings.iter().try_for_each(|found| writeln!(out, "{}", escaped(&line(found))));
         // A closed pipe must not hide the verdict.
         ensure!(damaged == 0, "{damaged} damaged or not opened");
-        Ok(printed.and_then(|()| writeln!(out, "no damage"))?)
+        printed?;
+        Ok(writeln!(out, "no damage")?)
+    }
+}
+
+fn line(Finding { key, problem, .. }: &Finding) -> String {
+    let key = if key.is_empty() { "/" } else { key };
+    match problem {
+        Problem::Damaged(Error::Chunk { cause, .. }) => format!("damaged  {key}: {cause}"),
+        Problem::Damaged(error) => format!("damaged  {key}: {error}"),
+        Problem::Unopened(error) => format!("unopened {key}: {error}"),
+        Problem::Odd(oddity) if is_damage(problem) => format!("damaged  {key}: {oddity}"),
+        Problem::Odd(oddity) => format!("odd      {key}: {oddity}"),
+        Problem::LeftoverLock => format!("lock     {key}"),
+        Problem::StaleConsolidated => format!("stale    {key}: the consolidated metadata differs"),
+        _ => format!("stray    {key}"),
     }
 }
 
@@ -74,10 +75,12 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self, access: &Access) -> Result<()> {
-        let (first, second) = (access.locate(&self.first)?, access.locate(&self.second)?);
+        let first = access.locate(&self.first)?;
+        let second = access.locate(&self.second)?;
         if self.bytes {
             // Two paths that are mistyped must not come out equal.
-            Subject::open(&first).and(Subject::open(&second))?;
+            Subject::open(&first)?;
+            Subject::open(&second)?;
         }
         let differences = with_progress(|progress| {
             if self.bytes {
@@ -87,11 +90,8 @@ impl Diff {
             }
         })?;
         let printed = differences.iter().try_for_each(|found| {
-            writeln!(
-                io::stdout(),
-                "{}",
-                escaped(&format!("/{}: {}", found.path, found.description))
-            )
+            let line = format!("/{}: {}", found.path, found.description);
+            writeln!(io::stdout(), "{}", escaped(&line))
         });
         ensure!(differences.is_empty(), "they differ");
         Ok(printed?)

@@ -1,10 +1,10 @@
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use zarr_array::store::ZipWriter;
-use zarr_array::tools::{self, CopyOptions, Member};
+use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{Array, ArrayBuilder, Location, Node};
 
 use crate::access::{Access, is_archive};
@@ -50,48 +50,64 @@ impl Copy {
         // The copy itself says what is wrong, if anything is.
         let is_single = matches!(Node::open(&source), Ok(Node::Array(_)));
         let rank = self.layout.rank();
-        if let Some(rank) = rank.filter(|_| !is_single) {
-            let fits = |member: &Member| matches!(&member.node, Ok(Node::Array(array)) if array.shape().len() == rank);
-            let mut members = tools::members(&source)?;
-            if !members.iter().any(fits) {
-                members.swap_remove(0).node?;
-                bail!("no array in the group has {rank} axes");
-            }
+        if !is_single && let Some(rank) = rank {
+            require_array_of_rank(&source, rank)?;
         }
-        let change = |array: &Array, builder: ArrayBuilder| {
-            let regrid = is_single || rank == Some(array.shape().len());
-            self.layout.apply_codecs(if regrid { self.layout.apply_grid(builder) } else { builder })
+        let change = |array: &Array, mut builder: ArrayBuilder| {
+            if is_single || rank == Some(array.shape().len()) {
+                builder = self.layout.apply_grid(builder);
+            }
+            self.layout.apply_codecs(builder)
         };
         let mut options = CopyOptions::default();
-        (options.zarr_format, options.memory) = (self.layout.zarr_format(), self.memory);
-        (options.overwrite, options.resume) = (self.overwrite, self.resume);
+        options.zarr_format = self.layout.zarr_format();
+        options.memory = self.memory;
+        options.overwrite = self.overwrite;
+        options.resume = self.resume;
         options.layout = self.layout.changes_arrays().then_some(&change as _);
         options.scratch = self.scratch.clone().unwrap_or(options.scratch);
 
-        let copy_to = |destination: &Location| {
-            let remarks =
-                with_progress(|progress| tools::copy_at(&source, destination, &options, progress))?;
-            for remark in remarks {
-                let _ = writeln!(io::stderr(), "zarrkit: {}", escaped(&remark));
-            }
-            anyhow::Ok(())
-        };
-        let path = &self.destination;
-        if !is_archive(path) {
-            return copy_to(&access.locate_new(path)?);
+        if !is_archive(&self.destination) {
+            return copy(&source, &access.locate_new(&self.destination)?, &options);
         }
-        ensure!(!self.resume, "a copy into an archive cannot be resumed");
-        ensure!(self.overwrite || !path.exists(), "{path:?} exists already");
-        let same = |other: &std::path::Path| {
-            other
-                .canonicalize()
-                .is_ok_and(|other| path.canonicalize().is_ok_and(|path| path == other))
-        };
-        ensure!(!self.source.ancestors().any(same), "the source is in {path:?}");
-        let archive = ZipWriter::create(path)?;
+        let archive = self.create_archive()?;
         let destination = Location::new(archive.store().clone())
             .with_options(|options| access.configure(options));
-        copy_to(&destination)?;
+        copy(&source, &destination, &options)?;
         Ok(archive.finish()?)
     }
+
+    fn create_archive(&self) -> Result<ZipWriter> {
+        let path = &self.destination;
+        ensure!(!self.resume, "a copy into an archive cannot be resumed");
+        ensure!(self.overwrite || !path.exists(), "{path:?} exists already");
+        let holds_source = self.source.ancestors().any(|above| is_same_file(above, path));
+        ensure!(!holds_source, "the source is in {path:?}");
+        Ok(ZipWriter::create(path)?)
+    }
+}
+
+fn copy(source: &Location, destination: &Location, options: &CopyOptions) -> Result<()> {
+    let remarks = with_progress(|progress| tools::copy_at(source, destination, options, progress))?;
+    for remark in remarks {
+        let _ = writeln!(io::stderr(), "zarrkit: {}", escaped(&remark));
+    }
+    Ok(())
+}
+
+/// A grid that would apply to no array is a mistake.
+fn require_array_of_rank(source: &Location, rank: usize) -> Result<()> {
+    let mut members = tools::members(source)?;
+    for member in &members {
+        if matches!(&member.node, Ok(Node::Array(array)) if array.shape().len() == rank) {
+            return Ok(());
+        }
+    }
+    // If the root itself does not open, that is the thing to say.
+    members.swap_remove(0).node?;
+    bail!("no array in the group has {rank} axes")
+}
+
+fn is_same_file(first: &Path, second: &Path) -> bool {
+    matches!((first.canonicalize(), second.canonicalize()), (Ok(first), Ok(second)) if first == second)
 }

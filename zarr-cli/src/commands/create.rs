@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use clap::Args;
 use zarr_array::{Array, DataType, Json};
 
@@ -52,37 +52,38 @@ impl Create {
             return Ok(());
         }
         let data = self.from.as_deref().map(|path| Npy::read(path, None)).transpose()?;
-        let described = data.as_ref().map(|data| (data.shape(), data.data_type().clone()));
-        let (shape, data_type) = described
-            .or(self.shape.map(|List(shape)| shape).zip(self.dtype))
-            .context("no shape is given")?;
+        let (shape, data_type) = match (&data, self.shape, self.dtype) {
+            (Some(data), ..) => (data.shape(), data.data_type().clone()),
+            (None, Some(List(shape)), Some(data_type)) => (shape, data_type),
+            _ => bail!("no shape is given"),
+        };
 
-        let mut builder =
-            self.layout
-                .apply_codecs(self.layout.apply_grid(
-                    Array::builder(shape, data_type.clone()).overwrite(self.overwrite),
-                ));
+        let mut builder = Array::builder(shape, data_type.clone()).overwrite(self.overwrite);
+        builder = self.layout.apply_grid(builder);
+        builder = self.layout.apply_codecs(builder);
         if let Some(text) = self.fill_value {
-            let is_text = matches!(data_type, DataType::String | DataType::Utf32(_));
-            builder = builder.fill_value(match text.as_str() {
-                _ if is_text => Json::String(text),
-                _ if matches!(
-                    data_type,
-                    DataType::Bytes | DataType::NullTerminated(_) | DataType::Raw(_)
-                ) =>
-                {
-                    text.into_bytes().into()
-                }
-                "True" | "False" => (text == "True").into(),
-                _ => syntax::value(&text)?,
-            });
+            builder = builder.fill_value(fill_value(text, &data_type)?);
         }
         if let Some(names) = &self.dimension_names {
-            builder = builder.dimension_names(
-                names.iter().map(|name| Some(name.trim()).filter(|name| !name.is_empty())),
-            );
+            let names = names.iter().map(|name| name.trim());
+            builder = builder.dimension_names(names.map(|name| (!name.is_empty()).then_some(name)));
         }
         let array = builder.create(location)?;
-        data.map_or(Ok(()), |data| Ok(array.write(.., data.view()?)?))
+        if let Some(data) = data {
+            array.write(.., data.view()?)?;
+        }
+        Ok(())
     }
+}
+
+/// For an array of text or bytes, what is typed is the value, even if it looks like JSON.
+fn fill_value(text: String, data_type: &DataType) -> Result<Json> {
+    Ok(match data_type {
+        DataType::String | DataType::Utf32(_) => text.into(),
+        DataType::Bytes | DataType::NullTerminated(_) | DataType::Raw(_) => {
+            text.into_bytes().into()
+        }
+        _ if text == "True" || text == "False" => (text == "True").into(),
+        _ => syntax::value(&text)?,
+    })
 }

@@ -36,7 +36,7 @@ pub struct Get {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
-    /// The first and last cells of each axis, with their places
+    /// The first and last cells of each axis, with their indices
     Table,
     /// A line for each row
     Text,
@@ -68,72 +68,88 @@ impl Format {
 
 impl Get {
     pub fn run(self, access: &Access) -> Result<()> {
-        let (array, selection) =
-            (access.array(&self.path)?, self.selection.clone().unwrap_or((..).into()));
-        array.shape_of(&selection)?;
+        let array = access.array(&self.path)?;
+        let selection = self.selection.clone().unwrap_or((..).into());
+        let shape = array.shape_of(&selection)?;
         let on_screen = self.output.is_none() && io::stdout().is_terminal();
-        let format = match (self.format, &self.output) {
+        let format = self.format(on_screen)?;
+        let job = Job { array, selection, shape, format, on_screen, memory: self.memory };
+        let Some(path) = &self.output else { return job.write(&mut io::stdout().lock()) };
+        write_file(path, |out| job.write(out)).with_context(|| format!("cannot write {path:?}"))
+    }
+
+    fn format(&self, on_screen: bool) -> Result<Format> {
+        let chosen = match (self.format, &self.output) {
             (None, Some(path)) => Format::of(path)?,
             (given, _) => given,
         };
-        let format = format.unwrap_or(if on_screen { Format::Table } else { Format::Text });
+        let format = chosen.unwrap_or(if on_screen { Format::Table } else { Format::Text });
         ensure!(
             !on_screen || matches!(format, Format::Table | Format::Text | Format::Json),
             "that format is binary; use -o FILE or a pipe"
         );
+        Ok(format)
+    }
+}
 
-        let write = |out: &mut dyn Write| {
-            let mut out = BufWriter::new(out);
-            match format {
-                Format::Table => table::print(&mut out, &array, &selection)?,
-                Format::Png => picture::write_png(&mut out, &array, &selection)?,
-                _ if on_screen => self.stream(&mut out, &array, &selection, format, &|_, _| ())?,
-                _ => with_progress(|progress| {
-                    self.stream(&mut out, &array, &selection, format, progress)
-                })?,
+/// A selection that has been checked, and how to write it.
+struct Job {
+    array: Array,
+    selection: Selection,
+    shape: Vec<u64>,
+    format: Format,
+    on_screen: bool,
+    memory: u64,
+}
+
+impl Job {
+    fn write(&self, out: &mut dyn Write) -> Result<()> {
+        let mut out = BufWriter::new(out);
+        match self.format {
+            Format::Table => table::print(&mut out, &self.array, &self.selection)?,
+            Format::Png => picture::write_png(&mut out, &self.array, &self.selection)?,
+            Format::Npy if self.array.data_type().size().is_none() => {
+                self.write_padded(&mut out)?
             }
-            anyhow::Ok(out.flush()?)
-        };
-        match &self.output {
-            Some(path) => write_file(path, write).with_context(|| format!("cannot write {path:?}")),
-            None => write(&mut io::stdout().lock()),
+            // A progress bar would be drawn over the values.
+            _ if self.on_screen => self.stream(&mut out, &|_, _| ())?,
+            _ => with_progress(|progress| self.stream(&mut out, progress))?,
         }
+        Ok(out.flush()?)
     }
 
-    fn stream(
-        &self,
-        out: &mut dyn Write,
-        array: &Array,
-        selection: &Selection,
-        format: Format,
-        progress: Progress,
-    ) -> Result<()> {
-        let (shape, data_type) = (array.shape_of(selection)?, array.data_type());
-        if format == Format::Npy && data_type.size().is_none() {
-            // The header needs the longest value, so these are read at once.
-            let values = npy::with_fixed_width(array.read(selection)?)?;
-            npy::write_header(out, values.data_type(), &shape)?;
-            return Ok(out.write_all(&values.to_bytes())?);
+    /// The header needs the longest value, so values of varying length are read at once.
+    fn write_padded(&self, out: &mut dyn Write) -> Result<()> {
+        let values = npy::with_fixed_width(self.array.read(&self.selection)?)?;
+        npy::write_header(out, values.data_type(), &self.shape)?;
+        Ok(out.write_all(&values.to_bytes())?)
+    }
+
+    fn stream(&self, out: &mut dyn Write, progress: Progress) -> Result<()> {
+        if self.format == Format::Npy {
+            npy::write_header(out, self.array.data_type(), &self.shape)?;
         }
-        if format == Format::Npy {
-            npy::write_header(out, data_type, &shape)?;
-        }
-        let mut printer = matches!(format, Format::Text | Format::Json)
-            .then(|| Printer::new(&shape, format == Format::Json));
-        let bytes = |shape: &[u64]| {
-            shape.iter().copied().fold(data_type.size().unwrap_or(1) as u64, u64::saturating_mul)
-        };
+        let mut printer = matches!(self.format, Format::Text | Format::Json)
+            .then(|| Printer::new(&self.shape, self.format == Format::Json));
         let mut done = 0;
-        for slab in array.read_slabs(selection, self.memory)? {
+        for slab in self.array.read_slabs(&self.selection, self.memory)? {
             let slab: Values = slab?;
             match &mut printer {
                 Some(printer) => printer.print(out, &slab)?,
                 None => out.write_all(&slab.to_bytes())?,
             }
-            done += bytes(slab.shape());
-            progress(done, bytes(&shape));
+            done += self.bytes_in(slab.shape());
+            progress(done, self.bytes_in(&self.shape));
         }
-        Ok(printer.map_or(Ok(()), |printer| printer.finish(out))?)
+        if let Some(printer) = printer {
+            printer.finish(out)?;
+        }
+        Ok(())
+    }
+
+    fn bytes_in(&self, shape: &[u64]) -> u64 {
+        let element_size = self.array.data_type().size().unwrap_or(1) as u64;
+        shape.iter().copied().fold(element_size, u64::saturating_mul)
     }
 }
 

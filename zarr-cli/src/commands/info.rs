@@ -49,53 +49,49 @@ fn print_json(json: Json) -> Result<()> {
 impl Info {
     pub fn run(self, access: &Access) -> Result<()> {
         if let Some(key) = &self.shard {
-            return print_index(
-                tools::shard_entries(&access.array(&self.path)?, key)?,
-                self.detail.json,
-            );
+            let entries = tools::shard_entries(&access.array(&self.path)?, key)?;
+            if self.detail.json {
+                return print_json(entries.iter().map(entry_json).collect());
+            }
+            return print_index(&entries);
         }
         let node = Subject::open(&access.locate(&self.path)?)?;
         if self.detail.json {
             return print_json(describe::json(&node, self.detail.stats)?);
         }
-        print_lines(
-            describe::rows(&node, self.detail.stats)?
-                .into_iter()
-                .map(|(label, value)| format!("{label:<12}{value}")),
-        )
+        let rows = describe::rows(&node, self.detail.stats)?;
+        print_lines(rows.into_iter().map(|(label, value)| format!("{label:<12}{value}")))
     }
 }
 
-fn print_index(entries: Vec<ShardEntry>, as_json: bool) -> Result<()> {
-    if as_json {
-        let entry = |ShardEntry { chunk, bytes, .. }| {
-            let range = bytes.as_ref().ok().cloned().flatten();
-            let (offset, length) = (
-                range.as_ref().map(|range| range.start),
-                range.map(|range| range.end - range.start),
-            );
-            let damage = bytes.err().map(|error| ("damage", error.to_string().into()));
-            Json::object(
-                [("chunk", chunk.into()), ("offset", offset.into()), ("length", length.into())]
-                    .into_iter()
-                    .chain(damage),
-            )
-        };
-        return print_json(entries.into_iter().map(entry).collect());
+fn entry_json(ShardEntry { chunk, bytes, .. }: &ShardEntry) -> Json {
+    let range = bytes.as_ref().ok().and_then(Option::as_ref);
+    let mut fields = vec![
+        ("chunk", chunk.clone().into()),
+        ("offset", range.map(|range| range.start).into()),
+        ("length", range.map(|range| range.end - range.start).into()),
+    ];
+    if let Err(error) = bytes {
+        fields.push(("damage", error.to_string().into()));
     }
+    Json::object(fields)
+}
+
+fn print_index(entries: &[ShardEntry]) -> Result<()> {
     let width = entries.last().map_or(0, |last| format!("{:?}", last.chunk).len()).max(5);
-    let line = |ShardEntry { chunk, bytes, .. }| match (format!("{chunk:?}"), bytes) {
-        (chunk, Ok(Some(range))) => {
+    let heading = format!("{:width$} {:>12} {:>10}", "chunk", "offset", "length");
+    print_lines([heading].into_iter().chain(entries.iter().map(|entry| entry_line(entry, width))))
+}
+
+fn entry_line(ShardEntry { chunk, bytes, .. }: &ShardEntry, width: usize) -> String {
+    let chunk = format!("{chunk:?}");
+    match bytes {
+        Ok(Some(range)) => {
             format!("{chunk:width$} {:>12} {:>10}", range.start, range.end - range.start)
         }
-        (chunk, Ok(None)) => format!("{chunk:width$} {:>12}", "absent"),
-        (_, Err(error)) => error.to_string(),
-    };
-    print_lines(
-        [format!("{:width$} {:>12} {:>10}", "chunk", "offset", "length")]
-            .into_iter()
-            .chain(entries.into_iter().map(line)),
-    )
+        Ok(None) => format!("{chunk:width$} {:>12}", "absent"),
+        Err(error) => error.to_string(),
+    }
 }
 
 /// List the arrays and groups under a node
@@ -107,64 +103,85 @@ pub struct Tree {
     detail: Detail,
 }
 
+/// A node's path below the root, and the node if it opens.
+type Found = (String, Result<Subject, Error>);
+
 impl Tree {
     pub fn run(self, access: &Access) -> Result<()> {
         let location = access.locate(&self.path)?;
-        let mut nodes: Vec<_> = tools::members(&location)?
-            .into_iter()
-            .map(|member| (member.path.clone(), Subject::of(member)))
-            .collect();
-        if nodes.first().is_some_and(|(_, root)| root.is_err()) {
-            return Ok(nodes.swap_remove(0).1.map(drop)?);
+        let mut nodes: Vec<Found> = Vec::new();
+        for member in tools::members(&location)? {
+            let path = member.path.clone();
+            match Subject::of(member) {
+                Err(error) if nodes.is_empty() => return Err(error.into()),
+                node => nodes.push((path, node)),
+            }
         }
         if self.detail.json {
-            let describe = |(path, node): &(String, Result<Subject, Error>)| {
-                let described = match node {
-                    Ok(node) => describe::json(node, self.detail.stats)?,
-                    Err(error) => Json::object([("error", error.to_string().into())]),
-                };
-                Ok((format!("/{path}"), described))
-            };
-            return print_json(Json::object(
-                nodes.iter().map(describe).collect::<Result<Vec<_>>>()?,
-            ));
+            return print_json(self.json(&nodes)?);
         }
+        print_lines(branches(&location.to_string(), &self.summaries(&nodes)?))
+    }
+
+    fn json(&self, nodes: &[Found]) -> Result<Json> {
+        let mut entries = Vec::new();
+        for (path, node) in nodes {
+            let described = match node {
+                Ok(node) => describe::json(node, self.detail.stats)?,
+                Err(error) => Json::object([("error", error.to_string().into())]),
+            };
+            entries.push((format!("/{path}"), described));
+        }
+        Ok(Json::object(entries))
+    }
+
+    /// The path and the summary of each node, and of each folder on the way to one.
+    fn summaries<'a>(&self, nodes: &'a [Found]) -> Result<Vec<(&'a str, String)>> {
         let mut summaries = Vec::new();
         let mut seen = HashSet::new();
-        for (path, node) in &nodes {
-            for folder in path.match_indices('/').map(|(at, _)| &path[..at]) {
+        for (path, node) in nodes {
+            for folder in folders_above(path) {
                 if seen.insert(folder) {
                     summaries.push((folder, "  a folder with no document".to_owned()));
                 }
             }
             seen.insert(path);
-            summaries.push(match node {
-                Ok(node) => (path, describe::summary(node, self.detail.stats)?),
-                Err(error) => (path, format!("  cannot be opened: {error}")),
-            });
+            let summary = match node {
+                Ok(node) => describe::summary(node, self.detail.stats)?,
+                Err(error) => format!("  cannot be opened: {error}"),
+            };
+            summaries.push((path, summary));
         }
-        print_lines(branches(&location.to_string(), &summaries))
+        Ok(summaries)
     }
+}
+
+/// Outermost first, and without the root.
+fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+fn parent_and_name(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
 }
 
 /// A line for each path and its summary. Each folder comes just before what is in it.
 fn branches(root: &str, summaries: &[(&str, String)]) -> Vec<String> {
-    fn split(path: &str) -> (&str, &str) {
-        path.rsplit_once('/').unwrap_or(("", path))
-    }
     let last_child: HashMap<&str, &str> =
-        summaries.iter().map(|(path, _)| (split(path).0, *path)).collect();
-    let is_last = |path: &str| last_child.get(split(path).0) == Some(&path);
-    let line = |(path, summary): &(&str, String)| {
+        summaries.iter().map(|(path, _)| (parent_and_name(path).0, *path)).collect();
+    let is_last = |path: &str| last_child.get(parent_and_name(path).0) == Some(&path);
+    let mut lines = Vec::new();
+    for (path, summary) in summaries {
         if path.is_empty() {
-            return format!("{root}{summary}");
+            lines.push(format!("{root}{summary}"));
+            continue;
         }
-        let indent: String = path
-            .match_indices('/')
-            .map(|(at, _)| if is_last(&path[..at]) { "    " } else { "│   " })
+        let indent: String = folders_above(path)
+            .map(|folder| if is_last(folder) { "    " } else { "│   " })
             .collect();
         let fork = if is_last(path) { "└──" } else { "├──" };
-        format!("{indent}{fork} {}{summary}", split(path).1)
-    };
-    summaries.iter().map(line).collect()
+        let (_, name) = parent_and_name(path);
+        lines.push(format!("{indent}{fork} {name}{summary}"));
+    }
+    lines
 }

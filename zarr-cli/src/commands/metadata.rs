@@ -34,22 +34,28 @@ fn attribute(text: &str) -> Result<(String, Json)> {
     Ok((name, syntax::value(&value)?))
 }
 
+fn find<'a>(attributes: &'a JsonObject, name: &str) -> Result<&'a Json> {
+    attributes.get(name).with_context(|| format!("there is no attribute {name:?}"))
+}
+
 impl Attrs {
     pub fn run(self, access: &Access) -> Result<()> {
         let subject = Subject::open(&access.locate(&self.path)?)?;
         let attributes = subject.attributes()?;
-        let get = |name: &String| {
-            attributes.get(name).cloned().with_context(|| format!("there is no attribute {name:?}"))
-        };
         if self.set.is_empty() && self.delete.is_empty() {
-            let value = self.name.as_ref().map_or_else(|| Ok(attributes.clone().into()), get)?;
+            let value = match &self.name {
+                Some(name) => find(&attributes, name)?.clone(),
+                None => attributes.into(),
+            };
             return Ok(writeln!(io::stdout(), "{value:#}")?);
         }
         let mut node = match subject {
             Subject::Open(node) => *node,
             Subject::Foreign { reason, .. } => return Err(reason.into()),
         };
-        self.delete.iter().try_for_each(|name| get(name).map(drop))?;
+        for name in &self.delete {
+            find(&attributes, name)?;
+        }
         Ok(node.edit_attributes(&JsonObject::from_iter(self.set), &self.delete)?)
     }
 }

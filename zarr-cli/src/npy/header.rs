@@ -77,19 +77,22 @@ pub fn write(out: &mut dyn Write, description: &Json, shape: &[u64]) -> Result<(
 /// A type code, or a list of the fields' names and types. It is in ASCII.
 fn python_type(description: &Json) -> String {
     let Some(fields) = description.as_array() else {
-        let escape = |letter: char| match letter {
-            '\'' | '\\' => format!("\\{letter}"),
-            ' '..='~' => letter.into(),
-            _ => format!("\\U{:08x}", u32::from(letter)),
-        };
-        let text: String = description.as_str().unwrap_or_default().chars().map(escape).collect();
-        return format!("'{text}'");
+        return python_quoted(description.as_str().unwrap_or_default());
     };
     let tuple = |field: &Json| {
         let parts: Vec<String> = field.as_array().into_iter().flatten().map(python_type).collect();
         format!("({})", parts.join(", "))
     };
     format!("[{}]", fields.iter().map(tuple).collect::<Vec<_>>().join(", "))
+}
+
+fn python_quoted(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '\'' | '\\' => format!("\\{letter}"),
+        ' '..='~' => letter.into(),
+        _ => format!("\\U{:08x}", u32::from(letter)),
+    };
+    format!("'{}'", String::from_iter(text.chars().map(escape)))
 }
 
 /// Respells a Python literal, so that the JSON parser can check and read it.

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use zarr_array::meta::ByteOrder;
 use zarr_array::{Bytes, DataType, Values, View};
 
@@ -24,16 +24,17 @@ pub struct Npy {
 impl Npy {
     /// `-` is standard input. The values get the type `target`, if that is saved as they are.
     pub fn read(path: &Path, target: Option<&DataType>) -> Result<Self> {
-        let read = || {
-            if path == "-" {
-                Self::parse(io::stdin().lock(), target)
-            } else {
-                Self::parse(BufReader::new(File::open(path)?), target)
-            }
-        };
-        let file = read().with_context(|| format!("cannot read {path:?} as a .npy file"))?;
+        let file = Self::open(path, target)
+            .with_context(|| format!("cannot read {path:?} as a .npy file"))?;
         let Some(target) = target else { return Ok(file) };
         Ok(Self { values: convert_strings(file.values, target)?, ..file })
+    }
+
+    fn open(path: &Path, target: Option<&DataType>) -> Result<Self> {
+        if path == "-" {
+            return Self::parse(io::stdin().lock(), target);
+        }
+        Self::parse(BufReader::new(File::open(path)?), target)
     }
 
     fn parse(mut reader: impl Read, target: Option<&DataType>) -> Result<Self> {
@@ -48,27 +49,13 @@ impl Npy {
             stored_shape.reverse();
         }
         let len = bytes.len();
-        let values =
-            Values::from_bytes(described.padded.clone(), &stored_shape, bytes).map_err(|_| {
-                anyhow!(
-                    "{len} bytes of data do not fit its header's shape {shape:?} of {}",
-                    described.padded
-                )
-            })?;
-        let target_if_saved_as =
-            |saved: &DataType| target.filter(|target| as_saved(target) == *saved);
-        let (data_type, bytes) = match target_if_saved_as(&described.padded) {
-            Some(target) if *target != described.padded => (target, values.to_bytes().into()),
-            None if described.packed != described.padded => {
-                let data_type = target_if_saved_as(&described.packed).unwrap_or(&described.packed);
-                (data_type, described.pack(&values.to_bytes()))
-            }
-            _ => return Ok(Self { values, fortran_order }),
+        let Ok(values) = Values::from_bytes(described.padded.clone(), &stored_shape, bytes) else {
+            bail!(
+                "{len} bytes of data do not fit its header's shape {shape:?} of {}",
+                described.padded
+            )
         };
-        Ok(Self {
-            values: Values::from_bytes(data_type.clone(), &stored_shape, bytes)?,
-            fortran_order,
-        })
+        Ok(Self { values: with_final_type(values, &described, target)?, fortran_order })
     }
 
     pub fn data_type(&self) -> &DataType {
@@ -81,13 +68,37 @@ impl Npy {
     }
 
     pub fn view(&self) -> Result<View<'_>> {
-        let (view, shape) = (self.values.view(), self.shape());
-        let strides = Vec::from_iter(
-            (0..shape.len())
-                .map(|axis| shape[..axis].iter().copied().fold(1, u64::saturating_mul) as usize),
-        );
-        Ok(if self.fortran_order { view.strided(&shape, &strides)? } else { view })
+        if !self.fortran_order {
+            return Ok(self.values.view());
+        }
+        let shape = self.shape();
+        let mut strides = Vec::new();
+        let mut stride: u64 = 1;
+        for &length in &shape {
+            strides.push(stride as usize);
+            stride = stride.saturating_mul(length);
+        }
+        Ok(self.values.view().strided(&shape, &strides)?)
     }
+}
+
+/// Gives the values the type `target` if NumPy saves that as they are, with or without the gaps in
+/// their records. Otherwise they only lose those gaps.
+fn with_final_type(
+    values: Values,
+    described: &Described,
+    target: Option<&DataType>,
+) -> Result<Values> {
+    let target_if_saved_as = |saved: &DataType| target.filter(|target| as_saved(target) == *saved);
+    let (data_type, bytes) = match target_if_saved_as(&described.padded) {
+        Some(target) if *target != described.padded => (target, values.to_bytes().into()),
+        None if described.packed != described.padded => {
+            let data_type = target_if_saved_as(&described.packed).unwrap_or(&described.packed);
+            (data_type, described.pack(&values.to_bytes()))
+        }
+        _ => return Ok(values),
+    };
+    Ok(Values::from_bytes(data_type.clone(), values.shape(), bytes)?)
 }
 
 /// A file has only fixed-width text and bytes, so those are fitted to the array's kind.

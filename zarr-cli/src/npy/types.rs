@@ -62,13 +62,14 @@ fn standard(description: &Json) -> Result<Json> {
             _ => description.clone(),
         });
     };
-    let field = |field: &Json| {
-        let mut parts = field.as_array().unwrap_or_default().to_vec();
-        ensure!(parts.len() >= 2, "a field has no name and type");
-        parts[1] = standard(&parts[1])?;
-        Ok(Json::from(parts))
-    };
-    fields.iter().map(field).collect()
+    fields.iter().map(standard_field).collect()
+}
+
+fn standard_field(field: &Json) -> Result<Json> {
+    let mut parts = field.as_array().unwrap_or_default().to_vec();
+    ensure!(parts.len() >= 2, "a field has no name and type");
+    parts[1] = standard(&parts[1])?;
+    Ok(parts.into())
 }
 
 fn without_gaps(padded: &DataType, description: &Json, parts: &mut Vec<(usize, bool)>) -> DataType {

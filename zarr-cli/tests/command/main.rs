@@ -93,8 +93,8 @@ fn the_commands_and_flags_are_as_listed() {
         Vec::from_iter(lines.map(|line| line.split("  ").next().unwrap().to_owned()))
     };
     let help = shell.run("-h");
-    let (global, commands) =
-        (flags(&help), help.lines().skip_while(|line| *line != "Commands:").skip(1));
+    let global = flags(&help);
+    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let mut listing = global.clone();
     for command in
         commands.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help")
