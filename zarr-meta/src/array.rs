@@ -6,9 +6,6 @@ use crate::{
     Oddity, Result, fill, key, v2, v3,
 };
 
-/// The most axes that an array can have. NumPy has the same limit.
-const MAX_RANK: usize = 64;
-
 /// A version of the Zarr format.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -18,7 +15,31 @@ pub enum ZarrFormat {
     V3,
 }
 
+impl ZarrFormat {
+    pub(crate) fn from_json(json: &Json) -> Result<Self> {
+        match json.to_int() {
+            Some(2) => Ok(Self::V2),
+            Some(3) => Ok(Self::V3),
+            _ => Err(Error::expected("2 or 3", json)),
+        }
+    }
+}
+
 /// Everything that is stored about an array, in either format.
+///
+/// ```
+/// use zarr_meta::{ArrayMetadata, CodecSpec, DataType, Edges, Encoding, GridMetadata};
+///
+/// let grid = GridMetadata::new(vec![Edges::Fixed(10)]);
+/// let encoding = Encoding::V3 { codecs: vec![CodecSpec::new("bytes").with("endian", "little")] };
+/// let mut array = ArrayMetadata::new(vec![365], DataType::Int16, grid, encoding)?;
+/// array.set_fill_value(&(-1).into())?;
+/// array.attributes.insert("units".into(), "mm".into());
+///
+/// assert_eq!(array.fill_element(), [0xff, 0xff]);
+/// assert_eq!(ArrayMetadata::from_v3(array.to_json())?, array);
+/// # Ok::<(), zarr_meta::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ArrayMetadata {
@@ -32,8 +53,8 @@ pub struct ArrayMetadata {
     pub key_encoding: KeyEncoding,
     /// The little-endian bytes of one element. `None` is `null`, or else there is an oddity.
     pub fill_value: Option<Vec<u8>>,
-    /// The fill value is a NaN that was given by its bits, so other NaNs are not equal to it.
-    #[doc(hidden)]
+    /// The fill value is a NaN that is given by its bits, as `"0x7fc00001"`, so other NaNs are not
+    /// equal to it. Without this, any NaN is written as `"NaN"`. Only v3 can store it.
     pub exact_fill: bool,
     /// How a chunk's elements become bytes.
     pub encoding: Encoding,
@@ -64,6 +85,9 @@ pub enum Encoding {
 }
 
 impl ArrayMetadata {
+    /// The most axes that an array can have. NumPy has the same limit.
+    pub const MAX_RANK: usize = 64;
+
     /// Metadata with the format's default keys and fill value, and no attributes.
     pub fn new(
         shape: Vec<u64>,
@@ -110,12 +134,13 @@ impl ArrayMetadata {
         self.fill_value.clone().unwrap_or_else(|| self.data_type.default_element())
     }
 
-    /// Sets the fill value from its spelling in a document.
-    #[doc(hidden)]
+    /// Sets the fill value from its spelling in a document, such as `-1` or `"NaN"`. That also
+    /// sets [`exact_fill`](Self::exact_fill), and ends an oddity in the fill value.
     pub fn set_fill_value(&mut self, json: &Json) -> Result<()> {
-        let is_null = *json == Json::Null;
-        let element = (!is_null).then(|| self.data_type.element_from_json(json)).transpose()?;
-        self.fill_value = element;
+        self.fill_value = match json {
+            Json::Null => None,
+            _ => Some(self.data_type.element_from_json(json)?),
+        };
         self.exact_fill = self.zarr_format() == ZarrFormat::V3 && self.is_nan_in_bits(json);
         self.oddities.retain(|oddity| oddity.part != OddPart::FillValue);
         self.spelling.forget("fill_value");
@@ -170,21 +195,24 @@ impl ArrayMetadata {
         Ok(self)
     }
 
-    /// Replaces the codecs with ones that mean the same. A document that `is_stored` keeps its
-    /// spelling of them, and a new one gets theirs.
-    #[doc(hidden)]
+    /// Replaces the encoding with one that means the same, such as the same codecs with their
+    /// defaults filled in.
+    ///
+    /// If the document `is_stored` already, [`to_json`](Self::to_json) goes on spelling the codecs
+    /// as they were read, so that a rewrite leaves them alone. Otherwise it writes `encoding`.
+    /// To change what the codecs mean, assign to [`encoding`](Self::encoding).
     pub fn respell(&mut self, encoding: Encoding, is_stored: bool) {
-        let before = (is_stored && encoding != self.encoding).then(|| self.fields());
-        self.encoding = encoding;
-        if let Some(before) = before {
-            self.spelling.means_too(&before, self.fields());
-        } else if !is_stored {
-            let names: &[_] = if self.zarr_format() == ZarrFormat::V2 {
-                &["filters", "compressor"]
-            } else {
-                &["codecs"]
+        if !is_stored {
+            self.encoding = encoding;
+            let names: &[_] = match self.zarr_format() {
+                ZarrFormat::V2 => &["filters", "compressor"],
+                ZarrFormat::V3 => &["codecs"],
             };
             names.iter().for_each(|name| self.spelling.forget(name));
+        } else if encoding != self.encoding {
+            let before = self.fields();
+            self.encoding = encoding;
+            self.spelling.means_too(&before, self.fields());
         }
     }
 
@@ -193,8 +221,9 @@ impl ArrayMetadata {
         let refuse = |field, problem: &str| Err(Error::invalid(problem).within(field));
         let is_v2 = self.zarr_format() == ZarrFormat::V2;
         let rank = self.shape.len();
-        if rank > MAX_RANK {
-            return refuse("shape", &format!("{rank} axes are more than the limit of {MAX_RANK}"));
+        if rank > Self::MAX_RANK {
+            let problem = format!("{rank} axes are more than the limit of {}", Self::MAX_RANK);
+            return refuse("shape", &problem);
         }
         self.data_type.validate()?;
         let grid_field = if is_v2 { "chunks" } else { "chunk_grid" };

@@ -10,6 +10,17 @@ use crate::{Error, Json, Result, SmallFloat};
 const MAX_ELEMENT_SIZE: usize = 64 << 20;
 
 /// The type of an array's elements. In memory they are little-endian and packed.
+///
+/// ```
+/// use zarr_meta::DataType;
+///
+/// let data_type: DataType = "<c8".parse()?;
+/// assert_eq!(data_type.to_string(), "complex64");
+/// assert_eq!(data_type.size(), Some(8));
+/// assert_eq!(data_type.word_size(), 4);
+/// assert_eq!(data_type.complex_part(), Some(DataType::Float32));
+/// # Ok::<(), zarr_meta::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -168,7 +179,6 @@ impl DataType {
     }
 
     /// The bytes in the widest number within an element. Byte order matters if it is above 1.
-    #[doc(hidden)]
     pub fn word_size(&self) -> usize {
         match self {
             Self::Complex64 | Self::Utf32(_) => 4,
@@ -183,7 +193,6 @@ impl DataType {
     }
 
     /// The type of the real and imaginary parts, if this type is complex.
-    #[doc(hidden)]
     pub fn complex_part(&self) -> Option<Self> {
         match self {
             Self::Complex64 => Some(Self::Float32),

@@ -11,7 +11,7 @@ impl Fields {
     }
 
     pub fn required<T>(&mut self, name: &str, parse: impl FnOnce(Json) -> Result<T>) -> Result<T> {
-        let value = self.0.shift_remove(name).ok_or_else(|| Error::invalid("it is missing"));
+        let value = self.0.shift_remove(name).ok_or_else(missing);
         value.and_then(parse).map_err(|error| error.within(name))
     }
 
@@ -38,10 +38,10 @@ impl Fields {
 
     /// Refuses any field that is left.
     pub fn finish(self) -> Result<()> {
-        self.0
-            .keys()
-            .next()
-            .map_or(Ok(()), |name| Err(Error::invalid("it is unknown").within(name)))
+        match self.0.keys().next() {
+            Some(name) => Err(Error::invalid("it is unknown").within(name)),
+            None => Ok(()),
+        }
     }
 
     /// The fields that are left, each of which must say that it can be ignored.
@@ -51,6 +51,19 @@ impl Fields {
             None => Ok(self.0),
         }
     }
+}
+
+fn missing() -> Error {
+    Error::invalid("it is missing")
+}
+
+/// As [`Fields::required`], for an object that stays whole.
+pub(crate) fn named_field<T>(
+    object: &JsonObject,
+    name: &str,
+    parse: impl FnOnce(&Json) -> Result<T>,
+) -> Result<T> {
+    object.get(name).ok_or_else(missing).and_then(parse).map_err(|error| error.within(name))
 }
 
 pub(crate) fn can_be_ignored(extension: &Json) -> bool {
@@ -78,6 +91,13 @@ pub(crate) fn object(json: Json) -> Result<JsonObject> {
     match json {
         Json::Object(object) => Ok(*object),
         other => Err(Error::expected("an object", &other)),
+    }
+}
+
+pub(crate) fn object_mut(json: &mut Json) -> Result<&mut JsonObject> {
+    match json {
+        Json::Object(object) => Ok(object),
+        other => Err(Error::expected("an object", other)),
     }
 }
 

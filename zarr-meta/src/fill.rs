@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use crate::{DataType, Error, Field, Json, Number, Result};
+use crate::{DataType, Error, Field, Json, JsonObject, Number, Result};
 
 impl DataType {
     /// zarr-python's default fill value: "not a time" for times, otherwise zero or empty.
@@ -15,6 +15,15 @@ impl DataType {
     }
 
     /// The bytes of the element that `json` spells as a fill value.
+    ///
+    /// ```
+    /// use zarr_meta::DataType;
+    ///
+    /// let element = DataType::Float32.element_from_json(&"-Infinity".into())?;
+    /// assert_eq!(element, f32::NEG_INFINITY.to_le_bytes());
+    /// assert!(DataType::UInt8.element_from_json(&256.into()).is_err());
+    /// # Ok::<(), zarr_meta::Error>(())
+    /// ```
     pub fn element_from_json(&self, json: &Json) -> Result<Vec<u8>> {
         let mut element = self
             .parse_element(json)
@@ -76,18 +85,7 @@ impl DataType {
                 bytes.iter().map(Json::to_int).collect()
             }
             (Self::Bytes | Self::NullTerminated(_) | Self::Raw(_), _) => base64(),
-            (Self::Struct(fields), Json::Object(values)) => {
-                let mut record = Vec::new();
-                let mut used = 0;
-                for Field { name, data_type } in fields {
-                    used += usize::from(values.contains_key(name));
-                    record.extend(match values.get(name) {
-                        Some(value) => data_type.element_from_json(value).ok()?,
-                        None => data_type.default_element(),
-                    });
-                }
-                (used == values.len()).then_some(record)
-            }
+            (Self::Struct(fields), Json::Object(values)) => parse_record(fields, values),
             (Self::Struct(_), _) => base64().filter(|record| Some(record.len()) == self.size()),
             (Self::DateTime(_) | Self::TimeDelta(_), Json::String(text)) if text == "NaT" => {
                 Some(self.default_element())
@@ -155,10 +153,7 @@ impl DataType {
                 let text: String = units.map(|u| char::from_u32(u).unwrap_or('\u{fffd}')).collect();
                 text.trim_end_matches('\0').into()
             }
-            (Self::NullTerminated(_), _) => {
-                let length = element.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
-                BASE64.encode(&element[..length]).into()
-            }
+            (Self::NullTerminated(_), _) => BASE64.encode(trim_nuls(element)).into(),
             (Self::Struct(fields), _) => {
                 let mut rest = element;
                 Json::object(fields.iter().map(|Field { name, data_type }| {
@@ -169,6 +164,31 @@ impl DataType {
             _ => BASE64.encode(element).into(),
         }
     }
+}
+
+/// A field that is left out gets its default. A value that belongs to no field is refused.
+fn parse_record(fields: &[Field], values: &JsonObject) -> Option<Vec<u8>> {
+    let mut record = Vec::new();
+    let mut used = 0;
+    for Field { name, data_type } in fields {
+        used += usize::from(values.contains_key(name));
+        record.extend(match values.get(name) {
+            Some(value) => data_type.element_from_json(value).ok()?,
+            None => data_type.default_element(),
+        });
+    }
+    (used == values.len()).then_some(record)
+}
+
+/// `element` without the zero bytes at its end, which pad a [`DataType::NullTerminated`].
+///
+/// ```
+/// assert_eq!(zarr_meta::trim_nuls(b"a\0b\0\0"), b"a\0b");
+/// ```
+#[inline]
+pub fn trim_nuls(element: &[u8]) -> &[u8] {
+    let len = element.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    &element[..len]
 }
 
 /// Whether a fill value, or a part or a field of it, is spelled in hexadecimal.

@@ -35,6 +35,12 @@ enum Specials {
 }
 
 /// The values that a floating-point type holds.
+///
+/// ```
+/// let half = zarr_meta::DataType::Float16.float_format().unwrap();
+/// assert_eq!(half.range(), [-65504.0, 65504.0]);
+/// assert_eq!(half.spacing(2048.0), 2.0);
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct FloatFormat {
     exponent_bits: u32,
@@ -71,7 +77,6 @@ const SMALL_FLOATS: [(SmallFloat, &str, FloatFormat); 11] = [
 impl DataType {
     /// The format, if this is a real floating-point type.
     #[inline]
-    #[doc(hidden)]
     pub fn float_format(&self) -> Option<FloatFormat> {
         Some(match self {
             Self::SmallFloat(small) => small.format(),

@@ -4,6 +4,15 @@ use crate::fields::{self, named_json};
 use crate::{CodecSpec, Error, Json, Result};
 
 /// `count` chunks in a row that all have the edge length `size`.
+///
+/// ```
+/// use zarr_meta::Run;
+///
+/// let runs = Run::merge([31, 31, 30].map(|size| Run { size, count: 1 }));
+/// assert_eq!(runs, [Run { size: 31, count: 2 }, Run { size: 30, count: 1 }]);
+/// assert_eq!(Run::total(&runs)?, 92);
+/// # Ok::<(), zarr_meta::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Run {
@@ -13,7 +22,6 @@ pub struct Run {
 
 impl Run {
     /// Joins neighbours of equal size.
-    #[doc(hidden)]
     pub fn merge(runs: impl IntoIterator<Item = Run>) -> Vec<Run> {
         let mut merged: Vec<Run> = Vec::new();
         for run in runs {
@@ -30,15 +38,25 @@ impl Run {
     }
 
     /// The sum of all edges. Fails on a zero, or if the sum is beyond `u64`.
-    #[doc(hidden)]
     pub fn total(runs: &[Run]) -> Result<u64> {
-        runs.iter().try_fold(0, |sum: u64, run| {
+        let mut total: u64 = 0;
+        for run in runs {
             if run.size == 0 || run.count == 0 {
                 return Err(Error::invalid("edge lengths and run lengths must be at least 1"));
             }
-            let sum = run.size.checked_mul(run.count).and_then(|span| sum.checked_add(span));
-            sum.ok_or_else(|| Error::invalid("the edges add up to more than 2^64-1"))
-        })
+            let sum = run.size.checked_mul(run.count).and_then(|span| total.checked_add(span));
+            total = sum.ok_or_else(|| Error::invalid("the edges add up to more than 2^64-1"))?;
+        }
+        Ok(total)
+    }
+
+    /// Reads a size, or a size and a count.
+    fn from_json(json: Json) -> Result<Self> {
+        if json.as_array().is_none() {
+            return Ok(Self { size: edge(json)?, count: 1 });
+        }
+        let [size, count] = fields::pair(json, "[size, count]")?;
+        Ok(Self { size: edge(size)?, count: fields::unsigned(count)? })
     }
 }
 
@@ -65,13 +83,7 @@ impl Edges {
         if json.as_array().is_none() {
             return edge(json).map(Self::Fixed);
         }
-        let runs = fields::list(json, |item| {
-            if item.as_array().is_none() {
-                return Ok(Run { size: edge(item)?, count: 1 });
-            }
-            let [size, count] = fields::pair(item, "[size, count]")?;
-            Ok(Run { size: edge(size)?, count: fields::unsigned(count)? })
-        })?;
+        let runs = fields::list(json, Run::from_json)?;
         Run::total(&runs)?;
         Ok(Self::Runs(Run::merge(runs)))
     }
@@ -93,6 +105,13 @@ fn edge(json: Json) -> Result<u64> {
 }
 
 /// How an array is cut into chunks.
+///
+/// ```
+/// use zarr_meta::{Edges, GridMetadata, Run};
+///
+/// let listed = Edges::Runs(vec![Run { size: 31, count: 1 }, Run { size: 28, count: 1 }]);
+/// assert!(GridMetadata::new(vec![listed, Edges::Fixed(100)]).is_rectilinear());
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GridMetadata {
@@ -166,8 +185,9 @@ impl GridMetadata {
             return Err(Error::RectilinearDisabled);
         }
         if self.axes.len() != shape.len() {
-            let (grid, array) = (self.axes.len(), shape.len());
-            return Err(Error::invalid(format!("it has {grid} axes and the shape has {array}")));
+            let problem =
+                format!("it has {} axes and the shape has {}", self.axes.len(), shape.len());
+            return Err(Error::invalid(problem));
         }
         for (axis, (edges, &extent)) in self.axes.iter().zip(shape).enumerate() {
             let problem = match edges {

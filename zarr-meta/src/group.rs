@@ -8,6 +8,17 @@ use crate::{Json, JsonObject, OddPart, Oddity, Result, ZarrFormat};
 const CONSOLIDATED: &str = "consolidated_metadata";
 
 /// Everything that is stored about a group, in either format.
+///
+/// ```
+/// use zarr_meta::{GroupMetadata, ZarrFormat};
+///
+/// let mut group = GroupMetadata::new(ZarrFormat::V3);
+/// group.attributes.insert("year".into(), 2020.into());
+/// assert_eq!(
+///     group.to_json().to_string(),
+///     r#"{"attributes": {"year": 2020}, "zarr_format": 3, "node_type": "group"}"#
+/// );
+/// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct GroupMetadata {
@@ -82,14 +93,9 @@ impl GroupMetadata {
                 ("attributes", self.attributes.clone().into()),
                 ("zarr_format", 3.into()),
             ]);
-            entries.extend(self.consolidated.clone().map(|documents| {
-                let block = [
-                    ("kind", "inline".into()),
-                    ("must_understand", false.into()),
-                    ("metadata", documents.into()),
-                ];
-                (CONSOLIDATED, Json::object(block))
-            }));
+            if let Some(documents) = &self.consolidated {
+                entries.push((CONSOLIDATED, inline_block(documents)));
+            }
             entries.push(("node_type", "group".into()));
         }
         // Our own block replaces one of a kind that we do not know.
@@ -98,6 +104,14 @@ impl GroupMetadata {
         entries.extend(extensions.map(|(name, value)| (name.as_str(), value.clone())));
         fields::named_values(entries)
     }
+}
+
+fn inline_block(documents: &JsonObject) -> Json {
+    Json::object([
+        ("kind", "inline".into()),
+        ("must_understand", false.into()),
+        ("metadata", documents.clone().into()),
+    ])
 }
 
 fn inline(block: Json) -> Result<JsonObject> {

@@ -6,6 +6,13 @@ use crate::fields::{self, named_json};
 use crate::{Error, Json, Result};
 
 /// How chunk coordinates become a key. Each variant holds its separator, `/` or `.`.
+///
+/// ```
+/// use zarr_meta::KeyEncoding;
+///
+/// assert_eq!(KeyEncoding::Default('/').key(&[1, 20]), "c/1/20");
+/// assert_eq!(KeyEncoding::V2('.').coordinates("1.20", 2), Some(vec![1, 20]));
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum KeyEncoding {

@@ -15,11 +15,41 @@
 //! assert_eq!(array.key_encoding.key(&[2]), "c/2");
 //! # Ok::<(), zarr_meta::Error>(())
 //! ```
+//!
+//! [`NodeKind`] tells which kind of document some bytes are, and [`Json::attributes_mut`] edits
+//! the attributes of one in place.
+//!
+//! # Serde
+//!
+//! These types implement `Serialize` and `Deserialize`. A value arrives exactly or is an error;
+//! the implementations on [`Json`] say what each kind of format can hold.
+//!
+//! | Type | Its form |
+//! |---|---|
+//! | [`ArrayMetadata`], [`GroupMetadata`] | The document. v2 has other files too, so attributes are added in a field `.zattrs` and consolidated metadata in a field `.zmetadata`, if there are any |
+//! | [`DataType`], [`GridMetadata`], [`KeyEncoding`] | As in a v3 document |
+//! | [`CodecSpec`] | As in a v3 document. v2's form, with an `id`, is also read |
+//! | [`ZarrFormat`] | 2 or 3 |
+//!
+//! ```
+//! use zarr_meta::{GroupMetadata, ZarrFormat};
+//!
+//! let mut group = GroupMetadata::new(ZarrFormat::V2);
+//! group.attributes.insert("title".into(), "Winds".into());
+//! let text = serde_json::to_string(&group)?;
+//! assert_eq!(text, r#"{"zarr_format":2,".zattrs":{"title":"Winds"}}"#);
+//! assert_eq!(serde_json::from_str::<GroupMetadata>(&text)?, group);
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+//!
+//! To store a document, format its `to_json` with `{:#}`. That gives zarr-python's bytes, and
+//! holds `NaN` too.
 
 #[cfg(target_endian = "big")]
 compile_error!("zarrkit keeps elements little-endian in memory and needs a little-endian target");
 
 mod array;
+mod attributes;
 mod codec_spec;
 mod data_type;
 mod error;
@@ -30,9 +60,11 @@ mod grid;
 mod group;
 mod json;
 mod key;
+mod kind;
 mod number;
 mod numpy;
 mod oddity;
+mod serde_forms;
 mod spelling;
 mod v2;
 mod v3;
@@ -41,13 +73,13 @@ pub use array::{ArrayMetadata, Encoding, ZarrFormat};
 pub use codec_spec::CodecSpec;
 pub use data_type::{DataType, Field, TimeScale, TimeUnit};
 pub use error::Error;
-#[doc(hidden)]
-pub use float::FloatFormat;
-pub use float::SmallFloat;
+pub use fill::trim_nuls;
+pub use float::{FloatFormat, SmallFloat};
 pub use grid::{Edges, GridMetadata, Run};
 pub use group::GroupMetadata;
 pub use json::{Json, JsonObject};
 pub use key::KeyEncoding;
+pub use kind::NodeKind;
 pub use number::Number;
 pub use numpy::ByteOrder;
 pub use oddity::{OddPart, Oddity};

@@ -7,6 +7,14 @@ use half::{bf16, f16};
 use crate::DataType;
 
 /// The exact value of an integer or floating-point element.
+///
+/// ```
+/// use zarr_meta::{DataType, Number};
+///
+/// let mut element = [0; 2];
+/// DataType::Float16.store(Number::Int(3), &mut element);
+/// assert_eq!(DataType::Float16.load(&element), Some(Number::Float(3.0)));
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[allow(missing_docs)]
 pub enum Number {
@@ -45,7 +53,6 @@ impl DataType {
 
     /// The bits that count in each number of an element: 1 for bool, 4 for `int4`, 32 for
     /// `complex64`. `None` if the elements are not numbers.
-    #[doc(hidden)]
     pub fn number_bits(&self) -> Option<u32> {
         if let Some(part) = self.complex_part() {
             return part.number_bits();
@@ -58,7 +65,14 @@ impl DataType {
     }
 
     /// Whether `element` is a NaN, or has one as a part or a field.
-    #[doc(hidden)]
+    ///
+    /// ```
+    /// use zarr_meta::DataType;
+    ///
+    /// let element = [1.0, f32::NAN].map(f32::to_le_bytes).concat();
+    /// assert!(DataType::Complex64.has_nan(&element));
+    /// assert!(!DataType::Int64.has_nan(&element));
+    /// ```
     pub fn has_nan(&self, mut element: &[u8]) -> bool {
         if let Self::Struct(fields) = self {
             return fields.iter().any(|field| {
@@ -73,8 +87,11 @@ impl DataType {
     }
 
     /// The values that the type holds, if it is an integer type or counts ticks of time.
+    ///
+    /// ```
+    /// assert_eq!(zarr_meta::DataType::Int4.int_range(), Some(-8..=7));
+    /// ```
     #[inline]
-    #[doc(hidden)]
     pub fn int_range(&self) -> Option<RangeInclusive<i128>> {
         let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
         let unsigned = |bits: u32| 0..=(1 << bits) - 1;

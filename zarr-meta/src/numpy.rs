@@ -26,25 +26,18 @@ impl ByteOrder {
 
 impl DataType {
     /// Reads a NumPy type: a string such as `"<f4"` or `"float32"`, or a list of named fields.
+    ///
+    /// ```
+    /// use zarr_meta::{ByteOrder, DataType};
+    ///
+    /// assert_eq!(DataType::from_numpy(&">u2".into())?, (DataType::UInt16, ByteOrder::Big));
+    /// # Ok::<(), zarr_meta::Error>(())
+    /// ```
     pub fn from_numpy(json: &Json) -> Result<(Self, ByteOrder)> {
         let (data_type, order) = match json {
             Json::String(text) => from_code(text)
                 .ok_or_else(|| Error::Unsupported { kind: "data type", name: text.clone() })?,
-            _ => {
-                let (mut fields, orders): (Vec<Field>, Vec<_>) =
-                    fields::list(json.clone(), field)?.into_iter().unzip();
-                // The gaps in a record are fields with no name. These are NumPy's names for them.
-                for (nth, field) in fields.iter_mut().enumerate() {
-                    if field.name.is_empty() {
-                        field.name = format!("f{nth}");
-                    }
-                }
-                let all_little = orders.iter().all(|order| *order == ByteOrder::Little);
-                (
-                    Self::Struct(fields),
-                    if all_little { ByteOrder::Little } else { ByteOrder::PerField(orders) },
-                )
-            }
+            _ => record(json)?,
         };
         data_type.validate()?;
         Ok((data_type, order))
@@ -108,6 +101,22 @@ impl DataType {
 
 fn swap_words<const N: usize>(bytes: &mut [u8], swap: impl Fn([u8; N]) -> [u8; N]) {
     bytes.as_chunks_mut().0.iter_mut().for_each(|word| *word = swap(*word));
+}
+
+fn record(json: &Json) -> Result<(DataType, ByteOrder)> {
+    let mut fields = Vec::new();
+    let mut orders = Vec::new();
+    for (mut field, order) in fields::list(json.clone(), field)? {
+        // The gaps in a record are fields with no name. These are NumPy's names for them.
+        if field.name.is_empty() {
+            field.name = format!("f{}", fields.len());
+        }
+        fields.push(field);
+        orders.push(order);
+    }
+    let all_little = orders.iter().all(|order| *order == ByteOrder::Little);
+    let order = if all_little { ByteOrder::Little } else { ByteOrder::PerField(orders) };
+    Ok((DataType::Struct(fields), order))
 }
 
 fn field(json: Json) -> Result<(Field, ByteOrder)> {

@@ -2,10 +2,20 @@
 
 use std::fmt;
 
-use crate::{Error, Json, JsonObject};
+use crate::Error;
 
 /// Something in a node's metadata that only some operations need. Those fail with this message, and
 /// the others work.
+///
+/// ```
+/// use zarr_meta::{GroupMetadata, Json, OddPart};
+///
+/// let document = Json::parse(br#"{"zarr_format": 3, "node_type": "group", "attributes": 7}"#)?;
+/// let group = GroupMetadata::from_v3(document)?;
+/// assert_eq!(group.oddities[0].part, OddPart::Attributes);
+/// assert_eq!(group.to_json().get("attributes"), Some(&7.into()));
+/// # Ok::<(), zarr_meta::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Oddity {
@@ -32,8 +42,8 @@ pub enum OddPart {
 }
 
 impl Oddity {
-    /// An oddity in `part`.
-    #[doc(hidden)]
+    /// An oddity in `part`, for a reader that finds one outside the main document, such as a
+    /// `.zattrs` that does not parse.
     pub fn new(part: OddPart, problem: impl ToString) -> Self {
         Self { part, problem: problem.to_string() }
     }
@@ -64,16 +74,4 @@ pub(crate) fn or_odd<T: Default>(
         oddities.push(Oddity::new(part, error));
         T::default()
     })
-}
-
-impl Json {
-    /// A node's attributes. R, MATLAB and PHP write an empty object as an empty list.
-    #[doc(hidden)]
-    pub fn into_attributes(self) -> Result<JsonObject, Error> {
-        match self {
-            Self::Null => Ok(JsonObject::new()),
-            Self::Array(items) if items.is_empty() => Ok(JsonObject::new()),
-            other => crate::fields::object(other),
-        }
-    }
 }

@@ -23,7 +23,7 @@ impl PartialEq for Spelling {
 }
 
 impl Spelling {
-    /// Remembers `document`. Of the fields that can be large it keeps only the place, if they are
+    /// Remembers `document`. Of the fields that can be large it keeps only the position, if they are
     /// objects.
     pub fn of(document: &Json, large: &[&str]) -> Self {
         let mut versions = Versions::default();
@@ -77,17 +77,18 @@ impl Spelling {
         }
         let mut result = self.0.stored.clone();
         result.retain(|name, _| document.contains_key(name) || self.meaning(name).is_none());
-        let mut place = 0;
+        // A new field goes after the one that we write before it.
+        let mut insert_at = 0;
         for (name, value) in document {
             let is_changed = self.meaning(&name) != Some(&value);
             if let Some((at, _, stored)) = result.get_full_mut(&name) {
-                place = at + 1;
+                insert_at = at + 1;
                 if is_changed {
                     *stored = value;
                 }
             } else if is_changed {
-                result.shift_insert(place, name, value);
-                place += 1;
+                result.shift_insert(insert_at, name, value);
+                insert_at += 1;
             }
         }
         result.into()

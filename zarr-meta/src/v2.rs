@@ -5,7 +5,7 @@ use crate::oddity::or_odd;
 use crate::spelling::Spelling;
 use crate::{
     ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, Error, GridMetadata, Json,
-    JsonObject, KeyEncoding, OddPart, Result, key,
+    JsonObject, KeyEncoding, OddPart, Result, key, trim_nuls,
 };
 
 impl ArrayMetadata {
@@ -95,8 +95,9 @@ fn fill_value(
     byte_order: &ByteOrder,
     is_from_netcdf: bool,
 ) -> Result<Vec<u8>> {
-    if let (DataType::NullTerminated(_), Json::String(text), true) =
-        (data_type, json, is_from_netcdf)
+    if is_from_netcdf
+        && matches!(data_type, DataType::NullTerminated(_))
+        && let Some(text) = json.as_str()
         && let Ok(element) = data_type.element_from_json(&text.bytes().collect())
     {
         return Ok(element);
@@ -108,14 +109,8 @@ fn fill_value(
     Ok(element)
 }
 
-pub(crate) fn document(
-    array: &ArrayMetadata,
-    byte_order: &ByteOrder,
-    fortran_order: bool,
-    filters: &[CodecSpec],
-    compressor: Option<&CodecSpec>,
-) -> JsonObject {
-    let fill = array.fill_value.clone().map(|mut element| match &array.data_type {
+fn fill_to_json(mut element: Vec<u8>, array: &ArrayMetadata, byte_order: &ByteOrder) -> Json {
+    match &array.data_type {
         // A record is written as its stored bytes, not field by field.
         record @ DataType::Struct(_) => {
             record.swap_bytes(byte_order, &mut element);
@@ -124,12 +119,22 @@ pub(crate) fn document(
         // Beside netCDF-C's keys, base64 would be read as text.
         DataType::NullTerminated(_)
             if has_netcdf_key([&array.attributes, &array.extensions])
-                && let Ok(text) = str::from_utf8(&element) =>
+                && let Ok(text) = str::from_utf8(trim_nuls(&element)) =>
         {
-            text.trim_end_matches('\0').into()
+            text.into()
         }
         other => other.element_to_json(&element),
-    });
+    }
+}
+
+pub(crate) fn document(
+    array: &ArrayMetadata,
+    byte_order: &ByteOrder,
+    fortran_order: bool,
+    filters: &[CodecSpec],
+    compressor: Option<&CodecSpec>,
+) -> JsonObject {
+    let fill = array.fill_value.clone().map(|element| fill_to_json(element, array, byte_order));
     let filters =
         (!filters.is_empty()).then(|| Json::from_iter(filters.iter().map(CodecSpec::to_v2)));
     let known = [

@@ -1,7 +1,10 @@
 //! JSON as Python reads and writes it.
 
+mod deserialize;
 mod parse;
+mod serialize;
 mod surrogates;
+mod typed;
 mod write;
 
 use crate::{Error, Result};
@@ -14,6 +17,15 @@ pub type JsonObject = indexmap::IndexMap<String, Json>;
 /// by `dcb0`, and is written as it was.
 ///
 /// `{}` formats it on one line and `{:#}` with an indent of two, both as Python's `json` does.
+///
+/// ```
+/// use zarr_meta::Json;
+///
+/// let mut json = Json::parse(br#"{"range": [0, 1e3], "missing": NaN}"#)?;
+/// json.get_mut("range").and_then(Json::as_array_mut).unwrap().push("K".into());
+/// assert_eq!(json.to_string(), r#"{"range": [0, 1000.0, "K"], "missing": NaN}"#);
+/// # Ok::<(), zarr_meta::Error>(())
+/// ```
 #[derive(Debug, Clone, Default)]
 #[allow(missing_docs)]
 pub enum Json {
@@ -40,13 +52,28 @@ impl Json {
         self.as_object()?.get(key)
     }
 
+    /// As [`get`](Self::get), to change the value in place.
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Json> {
+        self.as_object_mut()?.get_mut(key)
+    }
+
     /// The entries, if this is an object.
     pub fn as_object(&self) -> Option<&JsonObject> {
         if let Self::Object(object) = self { Some(object) } else { None }
     }
 
+    /// The entries to change, if this is an object. `shift_remove` keeps the others in order.
+    pub fn as_object_mut(&mut self) -> Option<&mut JsonObject> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
     /// The items, if this is an array.
     pub fn as_array(&self) -> Option<&[Json]> {
+        if let Self::Array(items) = self { Some(items) } else { None }
+    }
+
+    /// The items to change, if this is an array.
+    pub fn as_array_mut(&mut self) -> Option<&mut Vec<Json>> {
         if let Self::Array(items) = self { Some(items) } else { None }
     }
 
@@ -90,16 +117,13 @@ impl Json {
         }
     }
 
-    /// Converts the value to a type of the caller's through serde. Numbers that strict JSON
-    /// cannot hold (`NaN`, infinities) count as `null`.
-    pub fn deserialize<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
-        serde_json::to_value(self)
-            .and_then(serde_json::from_value)
-            .map_err(|error| Error::invalid(error.to_string()))
+    /// The value of a `BigInt`, if serde has a type for it.
+    fn to_u128(&self) -> Result<u128> {
+        let too_large = |_| Error::invalid(format!("{} has more than 128 bits", self.excerpt()));
+        self.to_string().parse().map_err(too_large)
     }
 
-    /// The start of the value's text, short enough for a message.
-    #[doc(hidden)]
+    /// The value on one line, cut to at most 80 characters for a message.
     pub fn excerpt(&self) -> String {
         let mut text = self.to_string();
         if text.len() > 80 {
@@ -127,33 +151,19 @@ impl PartialEq for Json {
     }
 }
 
-impl serde::Serialize for Json {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
-        match self {
-            Self::Null => out.serialize_unit(),
-            Self::Bool(value) => out.serialize_bool(*value),
-            Self::String(text) => out.serialize_str(text),
-            Self::Array(items) => out.collect_seq(items),
-            Self::Object(object) => out.collect_map(object.iter()),
-            number => match (number.as_int(), number.as_int()) {
-                (Some(value), _) => out.serialize_i64(value),
-                (_, Some(value)) => out.serialize_u64(value),
-                _ => out.serialize_f64(number.as_f64().unwrap_or(f64::NAN)),
-            },
-        }
-    }
-}
-
 impl From<serde_json::Value> for Json {
     fn from(value: serde_json::Value) -> Self {
         use serde_json::Value;
         match value {
             Value::Null => Self::Null,
             Value::Bool(value) => value.into(),
-            Value::Number(number) => number.as_i128().map_or(number.as_f64().into(), Self::Int),
-            Value::String(text) => text.into(),
+            // Its text is exact even with `arbitrary_precision`.
+            Value::Number(number) => parse::number(&number.to_string()),
+            Value::String(text) => surrogates::from_unicode(text).into(),
             Value::Array(items) => items.into(),
-            Value::Object(map) => Self::object(map.into_iter().map(|(k, v)| (k, v.into()))),
+            Value::Object(map) => Self::object(
+                map.into_iter().map(|(key, value)| (surrogates::from_unicode(key), value.into())),
+            ),
         }
     }
 }

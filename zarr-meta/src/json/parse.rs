@@ -5,7 +5,6 @@ use crate::{Error, Result};
 
 impl Json {
     /// The deepest nesting of arrays and objects that is read or stored.
-    #[doc(hidden)]
     pub const MAX_DEPTH: usize = 128;
 
     /// Parses UTF-8 text, with or without a byte-order mark. Of repeated keys the last one counts.
@@ -15,19 +14,15 @@ impl Json {
             .map_err(|error| Error::Syntax(format!("the text must be saved as UTF-8 ({error})")))?;
         let text = surrogates::with_stand_ins(text);
         let mut parser = Jiter::new(text.as_bytes()).with_allow_inf_nan();
-        let parsed = (|| {
-            let first = parser.peek()?;
-            let value = value(&mut parser, first, 0)?;
-            parser.finish()?;
-            Ok(value)
-        })();
-        parsed.map_err(|fault| match fault {
+        whole_text(&mut parser).map_err(|fault| match fault {
             Fault::Syntax(error) => Error::Syntax(error.description(&parser)),
-            Fault::TooDeep => {
-                Error::Syntax(format!("nested deeper than the limit of {}", Self::MAX_DEPTH))
-            }
+            Fault::TooDeep => too_deep(),
         })
     }
+}
+
+pub(super) fn too_deep() -> Error {
+    Error::Syntax(format!("nested deeper than the limit of {}", Json::MAX_DEPTH))
 }
 
 enum Fault {
@@ -39,6 +34,13 @@ impl From<JiterError> for Fault {
     fn from(error: JiterError) -> Self {
         Self::Syntax(error)
     }
+}
+
+fn whole_text(parser: &mut Jiter) -> std::result::Result<Json, Fault> {
+    let first = parser.peek()?;
+    let value = value(parser, first, 0)?;
+    parser.finish()?;
+    Ok(value)
 }
 
 fn value(parser: &mut Jiter, peek: Peek, depth: usize) -> std::result::Result<Json, Fault> {
@@ -70,7 +72,7 @@ fn value(parser: &mut Jiter, peek: Peek, depth: usize) -> std::result::Result<Js
     })
 }
 
-fn number(text: &str) -> Json {
+pub(super) fn number(text: &str) -> Json {
     if text.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()) {
         text.parse().map_or_else(|_| Json::BigInt(text.to_owned()), Json::Int)
     } else {

@@ -4,6 +4,8 @@
 
 use std::borrow::Cow;
 
+use crate::{Error, Json, Result};
+
 /// A noncharacter, which Unicode sets aside for a program's own use.
 const MARK: char = '\u{fdd0}';
 const ESCAPED_MARK: &str = r"\ufdd0";
@@ -63,4 +65,31 @@ pub(super) fn units(text: &str) -> impl Iterator<Item = u16> {
         };
         first.into_iter().chain(rest.encode_utf16())
     })
+}
+
+/// The text that `held` stands for. Fails if it has a lone surrogate.
+pub(super) fn to_unicode(held: &str) -> Result<Cow<'_, str>> {
+    if !held.contains(MARK) {
+        return Ok(held.into());
+    }
+    let Ok(text) = String::from_utf16(&Vec::from_iter(units(held))) else {
+        let shown = Json::from(held).excerpt();
+        return Err(Error::invalid(format!("{shown} has a lone surrogate, so it is not Unicode")));
+    };
+    Ok(text.into())
+}
+
+/// How `text` is held: a real mark that would be taken for a stand-in gets one itself.
+pub(super) fn from_unicode(text: String) -> String {
+    if !text.contains(MARK) {
+        return text;
+    }
+    let mut held = String::new();
+    for (at, letter) in text.char_indices() {
+        held.push(letter);
+        if letter == MARK && marked_unit(&text[at + MARK.len_utf8()..]).is_some() {
+            held.push_str("fdd0");
+        }
+    }
+    held
 }
