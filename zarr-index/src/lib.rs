@@ -1,7 +1,7 @@
 //! NumPy's selections, and their projection onto chunks.
 //!
 //! A [`Selection`] is what the user asks for. Resolved against a grid it becomes a [`Part`]: a set
-//! of elements, each paired with a position in the caller's buffer. A part [splits](Part::split)
+//! of elements, each paired with its place in the result. A part [splits](Part::split)
 //! into one part for each chunk that it touches, and those split again for shards.
 //!
 //! ```
@@ -17,6 +17,14 @@
 //! assert_eq!(split.chunk(2)[..], [2, 1]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! An *index* says where an element is in the array or in a chunk, and its *place* says where it
+//! goes in the result, or comes from in a write. A part shows both in two ways:
+//!
+//! | Method | Gives | Suits |
+//! |---|---|---|
+//! | [`Part::axes`], [`Part::points`] | Indices and places along each axis | An array library, or a request to a server |
+//! | [`Part::for_each_rows`] | Runs of flat offsets and flat places | A copy between two buffers |
 
 mod narrow;
 mod parse;
@@ -25,12 +33,14 @@ mod resolve;
 mod rows;
 mod selection;
 mod split;
+mod view;
 
 pub use part::Part;
 pub use resolve::Resolved;
 pub use rows::Rows;
 pub use selection::{Index, Integer, Selection};
 pub use split::Split;
+pub use view::{AxisPart, AxisSlice};
 
 /// What is wrong with a selection.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

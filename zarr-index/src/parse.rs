@@ -44,20 +44,22 @@ fn index(text: &str) -> Result<Index> {
         }
         return list(&items(inner));
     }
-    let bound =
-        |text: &str| Some(text.trim()).filter(|text| !text.is_empty()).map(integer).transpose();
-    let slice = |start, stop, step| {
-        Ok(Index::Slice {
-            start: bound(start)?,
-            stop: bound(stop)?,
-            step: bound(step)?.unwrap_or(1),
-        })
-    };
     match text.split(':').collect::<Vec<_>>()[..] {
         [at] => integer(at).map(Index::At),
         [start, stop] => slice(start, stop, ""),
         [start, stop, step] => slice(start, stop, step),
         _ => Err(syntax(text, "a slice has at most two colons")),
+    }
+}
+
+fn slice(start: &str, stop: &str, step: &str) -> Result<Index> {
+    Ok(Index::Slice { start: bound(start)?, stop: bound(stop)?, step: bound(step)?.unwrap_or(1) })
+}
+
+fn bound(text: &str) -> Result<Option<i128>> {
+    match text.trim() {
+        "" => Ok(None),
+        digits => integer(digits).map(Some),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use zarr_grid::{ChunkGrid, Coordinates};
 
-use crate::part::{Axis, Form, Picks, PointTable};
+use crate::part::{Axis, Form, Indices, PointTable};
 use crate::selection::Kind;
 use crate::{Error, Index, Part, Result, Selection};
 
@@ -13,7 +13,7 @@ use crate::{Error, Index, Part, Result, Selection};
 #[derive(Debug, Clone)]
 pub struct Resolved {
     shape: Coordinates,
-    /// Axes that are in the result have a stride of 1 for now, and the others 0.
+    /// Its strides are 0 until the buffer is known.
     pub(crate) part: Part,
 }
 
@@ -34,12 +34,25 @@ impl Resolved {
 
     /// The part for a result that begins at `start` in its buffer and has these strides, all
     /// counted in elements. A stride of 0 repeats the same values along its axis.
+    ///
+    /// ```
+    /// use zarr_grid::{ChunkGrid, Edges};
+    /// use zarr_index::s;
+    ///
+    /// // Three elements into the second column of a buffer that is four wide.
+    /// let grid = ChunkGrid::from_edges(&[10], &[Edges::Fixed(10)])?;
+    /// let part = s![5..8].resolve(&grid)?.into_strided_part(1, &[4]);
+    /// let mut moves = Vec::new();
+    /// part.for_each_rows(&[10], &mut |rows| moves.extend(rows.elements()));
+    /// assert_eq!(moves, [(5, 1), (6, 5), (7, 9)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn into_strided_part(mut self, start: usize, strides: &[usize]) -> Part {
         self.part.start.place = start;
         let mut strides = strides.iter().copied();
         match &mut self.part.form {
             Form::Product(axes) => {
-                let kept = axes.iter_mut().filter(|axis| axis.stride == 1);
+                let kept = axes.iter_mut().filter(|axis| axis.result_axis.is_some());
                 kept.for_each(|axis| axis.stride = strides.next().unwrap_or(0));
             }
             Form::Points { stride, .. } => *stride = strides.next().unwrap_or(0),
@@ -55,7 +68,7 @@ impl Selection {
         let shape = grid.shape();
         match &self.0 {
             Kind::Axes(indices) => product(indices, shape.len(), |axis, index| {
-                Ok((picks(index, axis, shape[axis])?, !matches!(index, Index::At(_))))
+                Ok((along_axis(index, axis, shape[axis])?, !matches!(index, Index::At(_))))
             }),
             Kind::Blocks(inner) => match &inner.0 {
                 Kind::Axes(indices) => product(indices, shape.len(), |axis, index| {
@@ -63,13 +76,10 @@ impl Selection {
                 }),
                 _ => Err(bad_blocks()),
             },
-            Kind::Points { coordinates, count, rank } => {
-                if *count > 0 && *rank != Some(shape.len()) {
-                    return Err(Error::Invalid(format!(
-                        "each point needs {} coordinates",
-                        shape.len()
-                    )));
-                }
+            Kind::Points { count: 1.., rank, .. } if *rank != Some(shape.len()) => {
+                Err(Error::Invalid(format!("each point needs {} coordinates", shape.len())))
+            }
+            Kind::Points { coordinates, count, .. } => {
                 let axes = (0..shape.len()).cycle();
                 let checked =
                     coordinates.iter().zip(axes).map(|(&at, axis)| position(at, axis, shape[axis]));
@@ -80,11 +90,11 @@ impl Selection {
     }
 }
 
-/// `resolve` gives the picks of an axis, and whether the axis is in the result.
+/// `resolve` gives the indices of an axis, and whether the axis is in the result.
 fn product(
     indices: &[Index],
     rank: usize,
-    resolve: impl Fn(usize, &Index) -> Result<(Picks, bool)>,
+    resolve: impl Fn(usize, &Index) -> Result<(Indices, bool)>,
 ) -> Result<Resolved> {
     let (before, after) = match indices.iter().position(|index| *index == Index::Ellipsis) {
         Some(at) => (&indices[..at], &indices[at + 1..]),
@@ -99,32 +109,37 @@ fn product(
     })?;
     let implied = std::iter::repeat_n(&Index::Ellipsis, implied);
 
-    let (mut shape, mut axes) = (Coordinates::new(), SmallVec::new());
+    let mut shape = Coordinates::new();
+    let mut axes = SmallVec::new();
     for (axis, index) in before.iter().chain(implied).chain(after).enumerate() {
-        let (picks, kept) = resolve(axis, index)?;
-        shape.extend(kept.then(|| picks.count()));
-        axes.push(Axis { picks, stride: kept.into() });
+        let (indices, is_kept) = resolve(axis, index)?;
+        let result_axis = is_kept.then_some(shape.len() as u32);
+        if is_kept {
+            shape.push(indices.count());
+        }
+        axes.push(Axis { indices, stride: 0, result_axis });
     }
     Ok(Resolved { shape, part: Part::new(Form::Product(axes)) })
 }
 
 fn position(index: i128, axis: usize, length: u64) -> Result<u64> {
     let at = if index < 0 { index + i128::from(length) } else { index };
-    u64::try_from(at).ok().filter(|&at| at < length).ok_or(Error::OutOfBounds {
-        index,
-        axis,
-        length,
-    })
+    match u64::try_from(at) {
+        Ok(at) if at < length => Ok(at),
+        _ => Err(Error::OutOfBounds { index, axis, length }),
+    }
 }
 
-fn picks(index: &Index, axis: usize, length: u64) -> Result<Picks> {
-    let listed = |mut items: Vec<(u64, u64)>| {
-        items.sort_unstable();
-        Picks::List { range: 0..items.len(), items: items.into(), origin: 0 }
-    };
+/// `items` are pairs of an index and its place.
+fn listed(mut items: Vec<(u64, u64)>) -> Indices {
+    items.sort_unstable();
+    Indices::List { range: 0..items.len(), items: items.into(), origin: 0 }
+}
+
+fn along_axis(index: &Index, axis: usize, length: u64) -> Result<Indices> {
     match index {
-        Index::At(at) => position(*at, axis, length).map(|at| Picks::span(at..at + 1)),
-        Index::Ellipsis => Ok(Picks::span(0..length)),
+        Index::At(at) => position(*at, axis, length).map(|at| Indices::span(at..at + 1)),
+        Index::Ellipsis => Ok(Indices::span(0..length)),
         Index::Slice { step: 0, .. } => {
             Err(Error::Invalid(format!("the step on axis {axis} is 0")))
         }
@@ -133,7 +148,7 @@ fn picks(index: &Index, axis: usize, length: u64) -> Result<Picks> {
             // Stepping from -1 to 0, or back, would jump to the other end of the axis.
             let stop =
                 Some(last.saturating_add(step.signum())).filter(|stop| (*stop < 0) == (*last < 0));
-            picks(&Index::Slice { start: *start, stop, step: *step }, axis, length)
+            along_axis(&Index::Slice { start: *start, stop, step: *step }, axis, length)
         }
         Index::List(list) => {
             let items =
@@ -155,8 +170,9 @@ fn true_positions(mask: &[bool]) -> impl Iterator<Item = u64> {
     (0..).zip(mask).filter_map(|(at, selected)| selected.then_some(at))
 }
 
-fn slice(start: Option<i128>, stop: Option<i128>, step: i128, length: u64) -> Picks {
-    let (length, reversed) = (i128::from(length), step < 0);
+fn slice(start: Option<i128>, stop: Option<i128>, step: i128, length: u64) -> Indices {
+    let length = i128::from(length);
+    let reversed = step < 0;
     let (lowest, highest) = if reversed { (-1, length - 1) } else { (0, length) };
     let clip = |at: i128| (if at < 0 { at + length } else { at }).clamp(lowest, highest);
     let (start, span) = if reversed {
@@ -167,18 +183,19 @@ fn slice(start: Option<i128>, stop: Option<i128>, step: i128, length: u64) -> Pi
         (start, stop.map_or(highest, clip) - start)
     };
     if span <= 0 {
-        return Picks::span(0..0);
+        return Indices::span(0..0);
     }
     let step = u64::try_from(step.unsigned_abs()).unwrap_or(u64::MAX);
     let count = (span as u64).div_ceil(step);
     let place = if reversed { count - 1 } else { 0 };
-    Picks::Slice { start: start as u64 - place * step, step, count, place, reversed }
+    Indices::Slice { start: start as u64 - place * step, step, count, place, reversed }
 }
 
-fn blocks(index: &Index, axis: usize, grid: &ChunkGrid) -> Result<Picks> {
-    let (dimension, length) = (&grid.dimensions()[axis], grid.shape()[axis]);
-    match picks(index, axis, dimension.chunk_count(length))? {
-        Picks::Slice { start, step: 1, count, reversed: false, .. } => Ok(Picks::span(
+fn blocks(index: &Index, axis: usize, grid: &ChunkGrid) -> Result<Indices> {
+    let dimension = &grid.dimensions()[axis];
+    let length = grid.shape()[axis];
+    match along_axis(index, axis, dimension.chunk_count(length))? {
+        Indices::Slice { start, step: 1, count, reversed: false, .. } => Ok(Indices::span(
             dimension.chunk_start(start)..dimension.chunk_start(start + count).min(length),
         )),
         _ => Err(bad_blocks()),
@@ -191,7 +208,7 @@ fn bad_blocks() -> Error {
 
 fn points(coordinates: Vec<u64>, count: usize, rank: usize) -> Resolved {
     let table = Arc::new(PointTable { rank, coordinates, places: (0..count).collect() });
-    let part = Part::new(Form::Points { table, range: 0..count, stride: 1 });
+    let part = Part::new(Form::Points { table, range: 0..count, stride: 0 });
     Resolved { shape: smallvec::smallvec![count as u64], part }
 }
 
@@ -206,7 +223,8 @@ fn masked(mask: &[bool], shape: &[u64]) -> Result<Resolved> {
     let mut coordinates = vec![0; count * shape.len()];
     for (point, mut rest) in coordinates.chunks_mut(shape.len().max(1)).zip(true_positions(mask)) {
         for (at, length) in point.iter_mut().zip(shape).rev() {
-            (*at, rest) = (rest % length, rest / length);
+            *at = rest % length;
+            rest /= length;
         }
     }
     Ok(points(coordinates, count, shape.len()))

@@ -3,10 +3,26 @@
 use smallvec::SmallVec;
 
 use crate::Part;
-use crate::part::{Axis, Form, Picks, Start};
+use crate::part::{Axis, Form, Indices, Start};
 
 /// `count` evenly spaced rows of `width` elements that are contiguous in both the chunk and the
 /// buffer. Everything is counted in elements.
+///
+/// ```
+/// use zarr_grid::{ChunkGrid, Edges};
+/// use zarr_index::s;
+///
+/// let chunk = [10, 11, 12, 20, 21, 22];
+/// let grid = ChunkGrid::from_edges(&[2, 3], &[Edges::Fixed(2), Edges::Fixed(3)])?;
+/// let mut result = [0; 4];
+/// s![..;-1, 1..].resolve(&grid)?.into_part().for_each_rows(&[2, 3], &mut |rows| {
+///     for (offset, place) in rows.elements() {
+///         result[place] = chunk[offset];
+///     }
+/// });
+/// assert_eq!(result, [21, 22, 11, 12]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rows {
@@ -16,7 +32,8 @@ pub struct Rows {
     pub offset: usize,
     /// From one row to the next in the chunk.
     pub offset_step: usize,
-    /// Where the first row starts in the buffer.
+    /// Where the first row starts in the buffer. A place is to the caller's buffer what an offset
+    /// is to the chunk.
     pub place: usize,
     /// From one row to the next in the buffer.
     pub place_step: isize,
@@ -63,16 +80,9 @@ impl Part {
             }
             Form::Points { table, range, stride } => {
                 for at in range.clone() {
-                    let offset = table
-                        .point(at)
-                        .iter()
-                        .zip(shape)
-                        .fold(0, |sum, (index, n)| sum * n + index);
-                    visit(Rows {
-                        offset: offset as usize,
-                        place: single.place + table.places[at] * stride,
-                        ..single
-                    });
+                    let offset = offset_of(table.point(at), shape);
+                    let place = single.place + table.places[at] * stride;
+                    visit(Rows { offset, place, ..single });
                 }
             }
             Form::Union(parts) => parts.iter().for_each(|part| part.for_each_rows(shape, visit)),
@@ -80,13 +90,20 @@ impl Part {
     }
 
     /// The one row that the part is, if it is all of the chunk in the buffer's own order.
-    #[doc(hidden)]
+    /// Such a chunk can be decoded straight into the buffer.
+    ///
+    /// ```
+    /// use zarr_index::Part;
+    ///
+    /// assert_eq!(Part::whole(&[2, 3]).as_whole_chunk(&[2, 3]).unwrap().width, 6);
+    /// assert_eq!(Part::whole(&[2, 3]).as_whole_chunk(&[2, 4]), None);
+    /// ```
     pub fn as_whole_chunk(&self, shape: &[u64]) -> Option<Rows> {
         let mut stride = 1;
         let mut rows = Rows::first_of(self.start);
         let Form::Product(axes) = &self.form else { return None };
         for (axis, &length) in axes.iter().zip(shape).rev() {
-            let Picks::Slice { count, place, reversed: false, .. } = axis.picks else {
+            let Indices::Slice { count, place, reversed: false, .. } = axis.indices else {
                 return None;
             };
             if count != length || (length > 1 && axis.stride != stride) {
@@ -99,17 +116,23 @@ impl Part {
     }
 }
 
+#[inline]
+fn offset_of(point: &[u64], shape: &[u64]) -> usize {
+    point.iter().zip(shape).fold(0, |offset, (index, length)| offset * length + index) as usize
+}
+
 /// Folds as many axes as possible into `rows`. The others become loops, innermost first.
 fn plan<'a>(axes: &'a [Axis], shape: &[u64], mut rows: Rows) -> (Rows, SmallVec<[Loop<'a>; 4]>) {
     let mut loops = SmallVec::new();
     let mut offset_stride = 1;
     for (axis, &length) in axes.iter().zip(shape).rev() {
-        match axis.picks {
-            Picks::Slice { start, step, count, place, reversed } => {
+        match axis.indices {
+            Indices::Slice { start, step, count, place, reversed } => {
                 rows.offset += start as usize * offset_stride;
                 rows.place += place as usize * axis.stride;
                 if count > 1 {
-                    let (count, offset_step) = (count as usize, step as usize * offset_stride);
+                    let count = count as usize;
+                    let offset_step = step as usize * offset_stride;
                     let place_step = axis.stride as isize * if reversed { -1 } else { 1 };
                     if rows.count > 1 || !loops.is_empty() {
                         loops.push(Loop::Even { count, offset_step, place_step });
@@ -120,7 +143,7 @@ fn plan<'a>(axes: &'a [Axis], shape: &[u64], mut rows: Rows) -> (Rows, SmallVec<
                     }
                 }
             }
-            Picks::List { ref items, ref range, origin } => {
+            Indices::List { ref items, ref range, origin } => {
                 let items = &items[range.clone()];
                 loops.push(Loop::Listed {
                     items,

@@ -34,7 +34,6 @@ macro_rules! s {
 /// Any primitive integer that can serve as an index.
 pub trait Integer: Copy {
     /// The same value in a type that holds both `u64::MAX` and negative indices.
-    #[doc(hidden)]
     fn widen(self) -> i128;
 }
 
@@ -48,7 +47,7 @@ pub enum Index {
     #[allow(missing_docs)]
     Slice { start: Option<i128>, stop: Option<i128>, step: i128 },
     /// Rust's `start..=last`: as a slice, but `last` is included whichever way the step goes.
-    #[doc(hidden)]
+    #[allow(missing_docs)]
     Through { start: Option<i128>, last: i128, step: i128 },
     /// These positions, in this order, independent of the other axes.
     List(Vec<i128>),
@@ -57,6 +56,8 @@ pub enum Index {
     /// All of as many axes as the other indices leave.
     Ellipsis,
     /// Made by a step on something that takes none, and refused when it is used.
+    // Hidden because it is no selection. It only carries the error that `step`, which was released
+    // with no `Result`, cannot return.
     #[doc(hidden)]
     BadStep,
 }
@@ -121,6 +122,17 @@ index_from! {
 
 /// Which elements of an array to read or write. Build one with [`s!`], with the constructors
 /// here, or by parsing NumPy's syntax. `..` converts to the whole array.
+///
+/// ```
+/// use zarr_grid::{ChunkGrid, Edges};
+/// use zarr_index::{Selection, s};
+///
+/// let grid = ChunkGrid::from_edges(&[4, 25], &[Edges::Fixed(2), Edges::Fixed(10)])?;
+/// assert_eq!(s![0, ..;2].resolve(&grid)?.shape(), [13]);
+/// assert_eq!(s![0, -1].blocks().resolve(&grid)?.shape(), [2, 5]);
+/// assert_eq!(Selection::points([[0, 1], [3, 24]]).resolve(&grid)?.shape(), [2]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Selection(pub(crate) Kind);
 
@@ -146,7 +158,9 @@ impl Selection {
 
     /// Single elements by their coordinates. The result has one axis, in the order given.
     pub fn points<T: Integer>(points: impl IntoIterator<Item = impl AsRef<[T]>>) -> Self {
-        let (mut coordinates, mut count, mut rank) = (Vec::new(), 0, None);
+        let mut coordinates = Vec::new();
+        let mut count = 0;
+        let mut rank = None;
         for point in points {
             let point = point.as_ref();
             rank = (count == 0 || rank == Some(point.len())).then_some(point.len());

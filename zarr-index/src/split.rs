@@ -6,10 +6,21 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use zarr_grid::{Coordinates, DimensionGrid};
 
-use crate::part::{Axis, Form, Picks, PointTable, Start};
+use crate::part::{Axis, Form, Indices, PointTable, Start};
 use crate::{Error, Part, Result};
 
 /// The chunks that a part touches, each once and in C order, with the elements that each holds.
+///
+/// ```
+/// use zarr_grid::{ChunkGrid, Edges};
+/// use zarr_index::s;
+///
+/// let grid = ChunkGrid::from_edges(&[100], &[Edges::Fixed(10)])?;
+/// let split = s![8..21].resolve(&grid)?.into_part().split(grid.dimensions())?;
+/// let counts = split.iter().map(|(chunk, part)| (chunk[0], part.count()));
+/// assert!(counts.eq([(0, 2), (1, 10), (2, 1)]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Split {
     pieces: Pieces,
@@ -62,6 +73,11 @@ impl Split {
         self.len == 0
     }
 
+    /// The grid coordinates and the part of each chunk touched. Each is made when it is asked for.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Coordinates, Part)> + DoubleEndedIterator {
+        (0..self.len).map(|nth| (self.chunk(nth), self.part(nth)))
+    }
+
     /// The grid coordinates of the nth chunk touched.
     pub fn chunk(&self, nth: usize) -> Coordinates {
         match &self.pieces {
@@ -88,6 +104,7 @@ impl Split {
     }
 }
 
+/// The nth way, in C order, to take one item from each range.
 fn combination<A: smallvec::Array>(
     axes: &[Range<usize>],
     mut nth: usize,
@@ -106,8 +123,9 @@ fn split_product(
     selected: &[Axis],
     dimensions: &[Arc<dyn DimensionGrid>],
 ) -> Result<(Pieces, usize)> {
-    let (mut pieces, mut axes, mut len) =
-        (Vec::with_capacity(selected.len()), SmallVec::new(), 1usize);
+    let mut pieces = Vec::with_capacity(selected.len());
+    let mut axes = SmallVec::new();
+    let mut len: usize = 1;
     for (axis, dimension) in selected.iter().zip(dimensions) {
         let first = pieces.len();
         split_axis(axis, &**dimension, &mut pieces)?;
@@ -117,44 +135,47 @@ fn split_product(
     Ok((Pieces::Product { pieces, axes }, len))
 }
 
+/// The chunk that holds `index`, and the indices that it spans.
+fn locate(dimension: &dyn DimensionGrid, index: u64) -> (u64, Range<u64>) {
+    let chunk = dimension.chunk_at(index);
+    (chunk, dimension.chunk_start(chunk)..dimension.chunk_start(chunk + 1))
+}
+
 fn split_axis(
     axis: &Axis,
     dimension: &dyn DimensionGrid,
     pieces: &mut Vec<(u64, Axis)>,
 ) -> Result<()> {
-    let locate = |index| {
-        let chunk = dimension.chunk_at(index);
-        (chunk, dimension.chunk_start(chunk), dimension.chunk_start(chunk + 1))
-    };
-    match axis.picks {
-        Picks::Slice { start, step, count, place, reversed } => {
+    match axis.indices {
+        Indices::Slice { start, step, count, place, reversed } => {
             let spanned =
                 dimension.chunk_at(start + (count - 1) * step) - dimension.chunk_at(start) + 1;
             pieces.try_reserve(spanned.min(count) as usize).map_err(|_| Error::TooManyChunks)?;
             let mut done = 0;
             while done < count {
                 let index = start + done * step;
-                let (chunk, origin, end) = locate(index);
+                let (chunk, Range { start: origin, end }) = locate(dimension, index);
                 let taken = end.saturating_sub(index).div_ceil(step).clamp(1, count - done);
                 let place = if reversed { place - done } else { place + done };
-                let picks =
-                    Picks::Slice { start: index - origin, step, count: taken, place, reversed };
-                pieces.push((chunk, Axis { picks, stride: axis.stride }));
+                let indices =
+                    Indices::Slice { start: index - origin, step, count: taken, place, reversed };
+                pieces.push((chunk, axis.with(indices)));
                 done += taken;
             }
         }
-        Picks::List { ref items, ref range, origin: outer } => {
+        Indices::List { ref items, ref range, origin: outer } => {
             let mut next = range.start;
             while next < range.end {
-                let (chunk, origin, end) = locate(items[next].0 - outer);
+                let (chunk, Range { start: origin, end }) =
+                    locate(dimension, items[next].0 - outer);
                 let taken =
                     items[next..range.end].partition_point(|item| item.0 - outer < end).max(1);
-                let picks = Picks::List {
+                let indices = Indices::List {
                     items: items.clone(),
                     range: next..next + taken,
                     origin: outer + origin,
                 };
-                pieces.push((chunk, Axis { picks, stride: axis.stride }));
+                pieces.push((chunk, axis.with(indices)));
                 next += taken;
             }
         }
@@ -168,22 +189,21 @@ fn split_points(
     stride: usize,
     dimensions: &[Arc<dyn DimensionGrid>],
 ) -> (Pieces, usize) {
-    let rank = table.rank;
-    let columns = dimensions.iter().enumerate().map(|(axis, dimension)| {
+    // For each axis, the chunk of each point.
+    let mut columns = Vec::with_capacity(dimensions.len());
+    for (axis, dimension) in dimensions.iter().enumerate() {
         let mut column: Vec<u64> = range.clone().map(|at| table.point(at)[axis]).collect();
         dimension.chunks_at(&mut column);
-        column
-    });
-    let columns: Vec<Vec<u64>> = columns.collect();
+        columns.push(column);
+    }
     let chunk_of = |point: usize| columns.iter().map(move |column| column[point]);
     // Stable, so that of repeated points the last one is still written last.
     let mut order: Vec<usize> = (0..range.len()).collect();
     order.sort_by(|&a, &b| chunk_of(a).cmp(chunk_of(b)));
 
-    let (coordinates, places) =
-        (Vec::with_capacity(order.len() * rank), Vec::with_capacity(order.len()));
-    let (mut sorted, mut chunks, mut bounds) =
-        (PointTable { rank, coordinates, places }, Vec::new(), vec![0]);
+    let mut sorted = PointTable::with_capacity(table.rank, order.len());
+    let mut chunks = Vec::new();
+    let mut bounds = vec![0];
     for group in order.chunk_by(|&a, &b| chunk_of(a).eq(chunk_of(b))) {
         chunks.extend(chunk_of(group[0]));
         let origin: Coordinates =
@@ -203,12 +223,8 @@ fn split_points(
 fn split_union(parts: &[Part], dimensions: &[Arc<dyn DimensionGrid>]) -> Result<(Pieces, usize)> {
     let mut by_chunk = std::collections::BTreeMap::<Coordinates, Vec<Part>>::new();
     for part in parts {
-        let split = part.split(dimensions)?;
-        for nth in 0..split.len() {
-            by_chunk
-                .entry(split.chunk(nth))
-                .or_insert_with(|| Vec::with_capacity(1))
-                .push(split.part(nth));
+        for (chunk, piece) in part.split(dimensions)?.iter() {
+            by_chunk.entry(chunk).or_insert_with(|| Vec::with_capacity(1)).push(piece);
         }
     }
     let united =
