@@ -23,6 +23,16 @@ pub enum Role {
 }
 
 /// What reaches a codec from the ones before it.
+///
+/// ```
+/// use zarr_codec::ChunkType;
+/// use zarr_meta::DataType;
+///
+/// let mut chunk = ChunkType::new(DataType::Int16, 2);
+/// assert_eq!(chunk.fill, [0, 0]);
+/// chunk.fill = (-999_i16).to_le_bytes().into();
+/// chunk.max_chunk_size = 1 << 20;
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ChunkType {
@@ -41,11 +51,11 @@ pub struct ChunkType {
     /// The codecs are those of stored data, so a setting that is wrong only for encoding leaves a
     /// chain that can decode. Off by default.
     pub lenient: bool,
-    /// A NaN in `fill` stands only for its own bits.
-    #[doc(hidden)]
+    /// A NaN in `fill` stands only for its own bits, so a chunk of other NaNs must be stored.
+    /// It matters to codecs that leave out what equals the fill value, as sharding does.
     pub exact_fill: bool,
-    /// Why `fill` cannot stand for an absent chunk, if it cannot.
-    #[doc(hidden)]
+    /// Why `fill` cannot stand for an absent chunk, if it cannot: the stored value has no clear
+    /// meaning, or an earlier codec cannot encode it. `fill` is then the type's default.
     pub unclear_fill: Option<String>,
     /// The size of the elements that a v2 codec's bytes were made from.
     pub(crate) source_size: Option<usize>,
@@ -53,7 +63,6 @@ pub struct ChunkType {
 
 impl ChunkType {
     /// The default limit on a decoded chunk: 4 GiB.
-    #[doc(hidden)]
     pub const DEFAULT_MAX_CHUNK_SIZE: usize =
         if usize::BITS > 32 { (4u64 << 30) as usize } else { usize::MAX };
 
@@ -115,25 +124,29 @@ pub trait Codec: Debug + Send + Sync {
         Ok(())
     }
 
-    /// Fails if the codec can only decode.
-    #[doc(hidden)]
+    /// Fails if the codec can only decode. A codec that runs a chain of its own forwards this to
+    /// [`Chain::check_encoder`](crate::Chain::check_encoder), so that a write is refused before it
+    /// begins.
     fn check_encoder(&self) -> Result<(), Fault> {
         Ok(())
     }
 
     /// Whether both directions merely copy their input, so that the codec can be skipped.
+    // Hidden because the chain skips the codec on its word alone: a wrong answer misreads data.
     #[doc(hidden)]
     fn is_identity(&self) -> bool {
         false
     }
 
     /// The checksum of `input`, if all that the codec does is to append it. That saves a copy.
+    // Hidden because it fits only the built-in checksums: four bytes, for every input or for none.
     #[doc(hidden)]
     fn trailer(&self, _input: &[u8]) -> Option<[u8; 4]> {
         None
     }
 
     /// The order of the axes, if all that the codec does is to transpose them.
+    // Hidden because readers then permute the selection and never run the codec, unchecked.
     #[doc(hidden)]
     fn permutation(&self) -> Option<&[usize]> {
         None

@@ -26,13 +26,11 @@ mod decode_only;
 mod memory;
 mod registry;
 mod settings;
-#[doc(hidden)]
 pub mod variable;
 
 pub use buffer::{Buffer, Sink};
 pub use chain::Chain;
 pub use codec::{ChunkType, Codec, Fault, Role, Shape};
-#[doc(hidden)]
 pub use memory::zeroed;
 pub use registry::Registry;
 pub use settings::Settings;

@@ -54,7 +54,17 @@ impl Registry {
 
     /// Makes the codec that `spec` names, and rewrites `spec` to the form in which it is stored.
     /// `None` is an unknown codec that says it can be skipped.
-    #[doc(hidden)]
+    ///
+    /// ```
+    /// use zarr_codec::{ChunkType, Registry, Role};
+    /// use zarr_meta::{CodecSpec, DataType};
+    ///
+    /// let mut spec = CodecSpec::new("transpose").with("order", "F");
+    /// let codec = Registry::default().build(&mut spec, &ChunkType::new(DataType::UInt8, 2))?;
+    /// assert_eq!(codec.unwrap().role(), Role::ArrayToArray);
+    /// assert_eq!(spec.get("order"), Some(&vec![1, 0].into()));
+    /// # Ok::<(), zarr_codec::Error>(())
+    /// ```
     pub fn build(&self, spec: &mut CodecSpec, chunk: &ChunkType) -> Result<Option<Arc<dyn Codec>>> {
         // The last drafts of v3 had this name for it.
         if chunk.lenient && spec.name == "endian" && !self.added.contains_key("endian") {
@@ -78,9 +88,11 @@ impl Registry {
             (None, None) if spec.must_understand => return Err(Error::Unknown { name }),
             (None, None) => return Ok(None),
         };
-        Ok(Some(match built.map_err(|cause| Error::Settings { codec: name, cause })? {
-            (codec, None) => codec,
-            (codec, Some(fault)) => Arc::new(DecodeOnly { codec, problem: fault.to_string() }),
+        let (codec, encoder_fault) =
+            built.map_err(|cause| Error::Settings { codec: name, cause })?;
+        Ok(Some(match encoder_fault {
+            Some(fault) => Arc::new(DecodeOnly { codec, problem: fault.to_string() }),
+            None => codec,
         }))
     }
 }

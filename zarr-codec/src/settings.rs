@@ -27,8 +27,26 @@ pub struct Settings {
 
 impl Settings {
     /// Lets `read` take the settings from `spec`, and then rewrites `spec` to its stored form.
-    /// If `chunk` is lenient, what is wrong for the encoder alone comes beside the result.
-    #[doc(hidden)]
+    /// [`Registry`](crate::Registry) does this for its codecs; call it for one that is built
+    /// through [`Chain::from_v3_with`](crate::Chain::from_v3_with).
+    ///
+    /// The second result is a fault that stops only encoding, and `spec` is then left as it was.
+    /// Only the built-in codecs have such faults, and only if `chunk` is lenient.
+    ///
+    /// ```
+    /// use zarr_codec::{ChunkType, Settings};
+    /// use zarr_meta::{CodecSpec, DataType, Json};
+    ///
+    /// let mut spec = CodecSpec::new("example.pack").with("level", "3");
+    /// let chunk = ChunkType::new(DataType::UInt8, 1);
+    /// let (level, _) = Settings::read(&mut spec, &chunk, |settings| {
+    ///     settings.or::<bool>("checksum", false)?;
+    ///     settings.within("level", 1, 0..=9)
+    /// })?;
+    /// assert_eq!(level, 3);
+    /// assert_eq!(Json::from(spec.configuration).to_string(), r#"{"checksum": false, "level": 3}"#);
+    /// # Ok::<(), zarr_codec::Fault>(())
+    /// ```
     pub fn read<T>(
         spec: &mut CodecSpec,
         chunk: &ChunkType,
@@ -167,7 +185,9 @@ impl Settings {
             Err(error) => error,
         };
         for respelled in [as_numbers(&value), as_flag(&value).into()] {
-            if let (Ok(converted), false) = (respelled.deserialize(), respelled == Json::Null) {
+            if respelled != Json::Null
+                && let Ok(converted) = respelled.deserialize()
+            {
                 self.replace(key, respelled);
                 return Ok(converted);
             }

@@ -1,4 +1,15 @@
 //! Decoded chunks of variable-length elements: each is a little-endian `u32` length and its bytes.
+//!
+//! ```
+//! use zarr_codec::variable;
+//!
+//! let elements: [&[u8]; 2] = [b"ab", b""];
+//! let mut packed = vec![0; variable::packed_len(&elements)];
+//! variable::pack(&elements, &mut packed)?;
+//! assert_eq!(packed, b"\x02\0\0\0ab\0\0\0\0");
+//! assert_eq!(variable::unpack(&packed, 2)?, elements);
+//! # Ok::<(), zarr_codec::Fault>(())
+//! ```
 
 use crate::Fault;
 
@@ -9,11 +20,9 @@ pub fn unpack(mut packed: &[u8], count: usize) -> Result<Vec<&[u8]>, Fault> {
     let mut elements = Vec::new();
     elements.try_reserve_exact(count.min(packed.len() / PREFIX))?;
     for at in 0..count {
-        let element = packed
-            .split_first_chunk()
-            .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize));
-        let (element, rest) =
-            element.ok_or_else(|| format!("element {at} of {count} is cut short"))?;
+        let Some((element, rest)) = split_first(packed) else {
+            return Err(format!("element {at} of {count} is cut short").into());
+        };
         elements.push(element);
         packed = rest;
     }
@@ -22,6 +31,11 @@ pub fn unpack(mut packed: &[u8], count: usize) -> Result<Vec<&[u8]>, Fault> {
     } else {
         Err(format!("{} bytes follow the last element", packed.len()).into())
     }
+}
+
+fn split_first(packed: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = packed.split_first_chunk()?;
+    rest.split_at_checked(u32::from_le_bytes(*length) as usize)
 }
 
 /// The length of the packed form of `elements`.

@@ -14,8 +14,23 @@ impl Chain {
         Self::from_v3_with(specs, chunk, |spec, chunk| registry.build(spec, chunk))
     }
 
-    /// The same with a function in place of [`Registry::build`].
-    #[doc(hidden)]
+    /// As [`from_v3`](Self::from_v3), with a function in place of [`Registry::build`]. It is given
+    /// each spec in turn with what reaches that codec, so a caller can keep hold of a codec that it
+    /// makes itself, as a reader of shards must.
+    ///
+    /// ```
+    /// use zarr_codec::{Chain, ChunkType, Registry};
+    /// use zarr_meta::{CodecSpec, DataType};
+    ///
+    /// let mut specs = [CodecSpec::new("cast_value").with("data_type", "uint8"), CodecSpec::new("bytes")];
+    /// let mut seen = Vec::new();
+    /// Chain::from_v3_with(&mut specs, ChunkType::new(DataType::Float32, 1), |spec, chunk| {
+    ///     seen.push(chunk.data_type.clone());
+    ///     Registry::default().build(spec, chunk)
+    /// })?;
+    /// assert_eq!(seen, [DataType::Float32, DataType::UInt8]);
+    /// # Ok::<(), zarr_codec::Error>(())
+    /// ```
     pub fn from_v3_with(
         specs: &mut [CodecSpec],
         mut chunk: ChunkType,
@@ -37,12 +52,7 @@ impl Chain {
                 makes_bytes = true;
             }
             if makes_bytes != (role == Role::BytesToBytes) {
-                let (needs, place) =
-                    if makes_bytes { ("an array", "after") } else { ("bytes", "before") };
-                return Err(Error::Order(format!(
-                    "{:?} takes {needs}, so it cannot come {place} the array-to-bytes codec (such as \"bytes\")",
-                    spec.name
-                )));
+                return Err(out_of_order(&spec.name, role));
             }
             makes_bytes |= role == Role::ArrayToBytes;
             chain.push(&spec.name, role, codec, &mut chunk)?;
@@ -57,6 +67,18 @@ impl Chain {
 
     /// The chain for a v2 array, where `chunk` has the stored byte order. The specs are rewritten
     /// to their stored form.
+    ///
+    /// ```
+    /// use zarr_codec::{Buffer, Chain, ChunkType, Registry};
+    /// use zarr_meta::{CodecSpec, DataType};
+    ///
+    /// let chunk = ChunkType::new(DataType::UInt8, 1);
+    /// let chain = Chain::from_v2(false, &mut [CodecSpec::new("delta")], None, chunk, &Registry::default())?;
+    /// let mut stored = Buffer::default();
+    /// chain.encode(&[10, 11, 13], &[3], &mut stored)?;
+    /// assert_eq!(stored[..], [10, 1, 2]);
+    /// # Ok::<(), zarr_codec::Error>(())
+    /// ```
     pub fn from_v2(
         fortran_order: bool,
         filters: &mut [CodecSpec],
@@ -132,4 +154,12 @@ impl Chain {
         }
         Ok(())
     }
+}
+
+fn out_of_order(name: &str, role: Role) -> Error {
+    let problem = match role {
+        Role::BytesToBytes => "takes bytes, so it cannot come before",
+        _ => "takes an array, so it cannot come after",
+    };
+    Error::Order(format!(r#"{name:?} {problem} the array-to-bytes codec (such as "bytes")"#))
 }

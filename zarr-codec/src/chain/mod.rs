@@ -9,6 +9,22 @@ use smallvec::SmallVec;
 use crate::{Buffer, Codec, Error, Result, Role, Shape, Sink, variable};
 
 /// The codecs of a chunk, ready to run on chunks of any shape.
+///
+/// ```
+/// use zarr_codec::{Chain, ChunkType, Registry};
+/// use zarr_meta::{CodecSpec, DataType};
+///
+/// let mut specs = [
+///     CodecSpec::new("transpose").with("order", vec![1, 0]),
+///     CodecSpec::new("bytes").with("endian", "little"),
+///     CodecSpec::new("crc32c"),
+/// ];
+/// let chain = Chain::from_v3(&mut specs, ChunkType::new(DataType::Int32, 2), &Registry::default())?;
+/// assert_eq!(chain.encoded_len(&[2, 3])?, 28..=28);
+/// assert_eq!(chain.permutation(2), Some(vec![1, 0]));
+/// assert!(!chain.byte_codecs().is_identity());
+/// # Ok::<(), zarr_codec::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Chain {
     stages: Vec<Stage>,
@@ -27,8 +43,31 @@ struct Stage {
 #[derive(Clone)]
 struct Extent {
     shape: Shape,
+    /// The most bytes that it can have.
     most: usize,
+    /// It has just that many.
     exact: bool,
+}
+
+/// The extents along a chain, for one chunk shape.
+struct Extents {
+    /// On the decoded side of each stage.
+    stages: SmallVec<[Extent; 3]>,
+    stored: Extent,
+}
+
+impl Extents {
+    fn elements(&self) -> &Extent {
+        self.stages.first().unwrap_or(&self.stored)
+    }
+}
+
+impl Stage {
+    fn decode(&self, input: &[u8], decoded: &Extent, mut output: Sink) -> Result<()> {
+        let outcome = self.codec.decode(input, &decoded.shape, &mut output);
+        outcome.map_err(|cause| Error::Decode { codec: self.name.clone(), cause })?;
+        decoded.check(output.written())
+    }
 }
 
 impl Extent {
@@ -42,24 +81,26 @@ impl Extent {
 }
 
 impl Chain {
-    /// Whether a stored chunk is its elements as they are in memory.
-    #[doc(hidden)]
+    /// Whether a stored chunk is its elements as they are in memory, so that any range of it can
+    /// be read alone.
     pub fn is_identity(&self) -> bool {
         self.stages.is_empty()
     }
 
     /// The order of the axes as the array-to-bytes codec sees them, if all the codecs before it
-    /// are transposes.
-    #[doc(hidden)]
+    /// are transposes: its axis `n` is the chunk's axis `order[n]`. `None` also if a transpose is
+    /// for another `rank`.
     pub fn permutation(&self, rank: usize) -> Option<Vec<usize>> {
-        let mut array_stages = self.stages.iter().filter(|stage| stage.role == Role::ArrayToArray);
-        array_stages.try_fold((0..rank).collect(), |order: Vec<usize>, stage| {
-            Some(stage.codec.permutation()?.iter().map(|&axis| order[axis]).collect())
-        })
+        let mut order: Vec<usize> = (0..rank).collect();
+        for stage in self.stages.iter().filter(|stage| stage.role == Role::ArrayToArray) {
+            let permutation = stage.codec.permutation().filter(|axes| axes.len() == rank)?;
+            order = permutation.iter().map(|&axis| order[axis]).collect();
+        }
+        Some(order)
     }
 
     /// The codecs after the array-to-bytes one, as a chain over bytes of any length.
-    #[doc(hidden)]
+    /// Give it the shape `&[]`.
     pub fn byte_codecs(&self) -> Self {
         let stages =
             self.stages.iter().filter(|stage| stage.role == Role::BytesToBytes).cloned().collect();
@@ -76,12 +117,11 @@ impl Chain {
     /// The bounds on the stored length of a chunk of `shape`. They are equal if it is fixed.
     /// Fails if the codecs cannot take the shape, or if it is beyond the size limit.
     pub fn encoded_len(&self, shape: &[u64]) -> Result<std::ops::RangeInclusive<usize>> {
-        let stored = self.extents(shape)?.1;
+        let stored = self.extents(shape)?.stored;
         Ok(if stored.exact { stored.most } else { 0 }..=stored.most)
     }
 
-    /// What each stage takes, and what the last one gives.
-    fn extents(&self, shape: &[u64]) -> Result<(SmallVec<[Extent; 3]>, Extent)> {
+    fn extents(&self, shape: &[u64]) -> Result<Extents> {
         let too_large = || Error::TooLarge { shape: shape.to_vec(), limit: self.max_chunk_size };
         let element = self.element_size.unwrap_or(variable::PREFIX);
         let least = shape
@@ -95,43 +135,45 @@ impl Chain {
             exact,
         };
 
-        let mut inputs = SmallVec::new();
+        let ceiling = self.max_chunk_size.saturating_mul(2).saturating_add(1 << 16);
+        let mut stages = SmallVec::new();
         for Stage { name, role, codec } in &self.stages {
-            inputs.push(extent.clone());
+            stages.push(extent.clone());
             codec
                 .encoded_shape(&mut extent.shape)
                 .map_err(|cause| Error::Settings { codec: name.clone(), cause })?;
-            (extent.most, extent.exact) = match codec.encoded_len(extent.most) {
-                Some(len) => (len, extent.exact),
+            let fixed_len = codec.encoded_len(extent.most);
+            extent.exact &= fixed_len.is_some();
+            let most = match fixed_len {
+                Some(len) => len,
                 // No sane compressor grows its input this much.
                 None if *role == Role::BytesToBytes => {
-                    (extent.most.saturating_mul(4).saturating_add(1 << 16), false)
+                    extent.most.saturating_mul(4).saturating_add(1 << 16)
                 }
-                None => (self.max_chunk_size, false),
+                None => self.max_chunk_size,
             };
-            if extent.most > self.max_chunk_size.saturating_mul(2).saturating_add(1 << 16) {
-                if extent.exact {
-                    return Err(too_large());
-                }
-                extent.most = self.max_chunk_size.saturating_mul(2).saturating_add(1 << 16);
+            if extent.exact && most > ceiling {
+                return Err(too_large());
             }
+            extent.most = most.min(ceiling);
         }
-        Ok((inputs, extent))
+        Ok(Extents { stages, stored: extent })
     }
 
     /// Replaces the contents of `output` with the stored form of a chunk.
     pub fn encode(&self, elements: &[u8], shape: &[u64], output: &mut Buffer) -> Result<()> {
-        let (inputs, stored) = self.extents(shape)?;
-        let decoded = inputs.first().unwrap_or(&stored);
+        let extents = self.extents(shape)?;
+        let decoded = extents.elements();
         decoded.check(elements.len())?;
         if elements.len() > decoded.most {
             return Err(Error::TooLarge { shape: shape.to_vec(), limit: self.max_chunk_size });
         }
         if self.is_identity() {
-            return output.resize(0).and_then(|()| output.extend(elements));
+            output.resize(0)?;
+            return output.extend(elements);
         }
         let mut previous = Buffer::default();
-        for (at, (stage, extent)) in self.stages.iter().zip(&inputs).enumerate() {
+        for (at, (stage, extent)) in self.stages.iter().zip(&extents.stages).enumerate() {
             if at > 0 {
                 if let Some(trailer) = stage.codec.trailer(output) {
                     output.extend(&trailer)?;
@@ -150,25 +192,46 @@ impl Chain {
         Ok(())
     }
 
-    /// As [`encode`](Self::encode), but with no copy if the codecs only append checksums.
-    #[doc(hidden)]
+    /// As [`encode`](Self::encode), but turns the elements in `chunk` into their stored form, with
+    /// no copy if the codecs only append checksums. After an error its contents are arbitrary.
     pub fn encode_in_place(&self, chunk: &mut Buffer, shape: &[u64]) -> Result<()> {
         if !self.only_appends() {
             return self.encode(&std::mem::take(chunk), shape, chunk);
         }
-        let (inputs, stored) = self.extents(shape)?;
-        inputs.first().unwrap_or(&stored).check(chunk.len())?;
-        self.stages
-            .iter()
-            .try_for_each(|stage| chunk.extend(&stage.codec.trailer(chunk).unwrap_or_default()))
+        self.extents(shape)?.elements().check(chunk.len())?;
+        for stage in &self.stages {
+            chunk.extend(&stage.codec.trailer(chunk).unwrap_or_default())?;
+        }
+        Ok(())
     }
 
     /// The elements within `stored`, if the codecs only append checksums and the chunk is intact.
-    #[doc(hidden)]
+    /// On `None`, [`decode`](Self::decode) gives the elements or says what is wrong.
+    ///
+    /// ```
+    /// use zarr_codec::{Buffer, Chain, ChunkType, Registry};
+    /// use zarr_meta::{CodecSpec, DataType};
+    ///
+    /// let mut specs = [CodecSpec::new("bytes"), CodecSpec::new("crc32c")];
+    /// let chain = Chain::from_v3(&mut specs, ChunkType::new(DataType::UInt8, 1), &Registry::default())?;
+    /// let mut chunk = Buffer::default();
+    /// chunk.extend(&[1, 2, 3])?;
+    /// chain.encode_in_place(&mut chunk, &[3])?;
+    /// assert_eq!(chain.decode_in_place(&chunk, &[3]), Some(&[1, 2, 3][..]));
+    /// chunk[0] = 9;
+    /// assert_eq!(chain.decode_in_place(&chunk, &[3]), None);
+    /// # Ok::<(), zarr_codec::Error>(())
+    /// ```
     pub fn decode_in_place<'a>(&self, stored: &'a [u8], shape: &[u64]) -> Option<&'a [u8]> {
-        self.only_appends().then(|| self.extents(shape).ok()?.1.check(stored.len()).ok())??;
+        if !self.only_appends() || !self.is_stored_len(stored.len(), shape) {
+            return None;
+        }
         let (stages, elements) = self.without_trailers(stored);
         (stages == 0).then_some(elements)
+    }
+
+    fn is_stored_len(&self, len: usize, shape: &[u64]) -> bool {
+        self.extents(shape).is_ok_and(|extents| extents.stored.check(len).is_ok())
     }
 
     fn only_appends(&self) -> bool {
@@ -179,11 +242,12 @@ impl Chain {
     /// One that does not match is left for its codec to report.
     fn without_trailers<'a>(&self, mut stored: &'a [u8]) -> (usize, &'a [u8]) {
         let mut stages = &self.stages[..];
-        while let (Some((last, others)), Some((body, trailer))) =
-            (stages.split_last(), stored.split_last_chunk())
+        while let Some((last, others)) = stages.split_last()
+            && let Some((body, trailer)) = stored.split_last_chunk()
             && last.codec.trailer(body) == Some(*trailer)
         {
-            (stages, stored) = (others, body);
+            stages = others;
+            stored = body;
         }
         (stages.len(), stored)
     }
@@ -204,30 +268,27 @@ impl Chain {
         shape: &[u64],
         sink: impl FnOnce(&Extent) -> Sink<'a>,
     ) -> Result<()> {
-        let (outputs, whole) = self.extents(shape)?;
-        whole.check(stored.len())?;
+        let extents = self.extents(shape)?;
+        extents.stored.check(stored.len())?;
         let (stages, stored) = self.without_trailers(stored);
-        let run = |at: usize, input: &[u8], mut sink: Sink| {
-            let Stage { name, codec, .. } = &self.stages[at];
-            let decoded = codec.decode(input, &outputs[at].shape, &mut sink);
-            decoded.map_err(|cause| Error::Decode { codec: name.clone(), cause })?;
-            outputs[at].check(sink.written())
-        };
+        let mut output = sink(extents.elements());
+        if stages == 0 {
+            return output
+                .extend(stored)
+                .map_err(|cause| Error::Decode { codec: "bytes".into(), cause });
+        }
         let mut previous: Option<Buffer> = None;
-        for (at, extent) in outputs[..stages].iter().enumerate().skip(1).rev() {
+        for at in (1..stages).rev() {
+            let extent = &extents.stages[at];
+            let input = previous.as_deref().unwrap_or(stored);
             let mut next = Buffer::default();
-            run(
-                at,
-                previous.as_deref().unwrap_or(stored),
+            self.stages[at].decode(
+                input,
+                extent,
                 Sink::over_buffer(&mut next, extent.most, extent.exact),
             )?;
             previous = Some(next);
         }
-        match outputs[..stages].first() {
-            Some(extent) => run(0, previous.as_deref().unwrap_or(stored), sink(extent)),
-            None => sink(outputs.first().unwrap_or(&whole))
-                .extend(stored)
-                .map_err(|cause| Error::Decode { codec: "bytes".into(), cause }),
-        }
+        self.stages[0].decode(previous.as_deref().unwrap_or(stored), extents.elements(), output)
     }
 }

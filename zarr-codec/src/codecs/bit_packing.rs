@@ -105,7 +105,8 @@ impl Codec for BitPacking {
             output.extend(&[self.padding_bits(count)])?;
         }
         let mut numbers = input.chunks_exact(self.size).map(|number| self.extract(number));
-        let (mut queue, mut queued) = (0_u128, 0);
+        let mut queue = 0_u128;
+        let mut queued = 0;
         for byte in output.grow(self.packed_len(count))? {
             while queued < 8 {
                 queue |= u128::from(numbers.next().unwrap_or(0)) << queued;
@@ -134,7 +135,8 @@ impl Codec for BitPacking {
             return Err(format!("it does not hold exactly {count} numbers").into());
         }
         let mut bytes = packed.iter().copied();
-        let (mut queue, mut queued) = (0_u128, 0);
+        let mut queue = 0_u128;
+        let mut queued = 0;
         for number in output.grow(count * self.size)?.chunks_exact_mut(self.size) {
             while queued < self.kept {
                 queue |= u128::from(bytes.next().unwrap_or(0)) << queued;

@@ -73,7 +73,8 @@ impl Codec for BitRound {
             });
         };
         // As `round_off`, in a form that is vectorised.
-        let (below_half, odd) = ((1_u64 << dropped).div_ceil(2) - 1, u64::from(dropped > 0));
+        let below_half = (1_u64 << dropped).div_ceil(2) - 1;
+        let odd = u64::from(dropped > 0);
         word.map(
             input,
             word,
@@ -81,10 +82,8 @@ impl Codec for BitRound {
             #[inline(always)]
             |value, _, _| {
                 let bits = value.to_int() as u64;
-                Ok(Number::Int(
-                    (bits.wrapping_add(below_half + (bits >> dropped & odd)) & u64::MAX << dropped)
-                        .into(),
-                ))
+                let raised = bits.wrapping_add(below_half + (bits >> dropped & odd));
+                Ok(Number::Int((raised & u64::MAX << dropped).into()))
             },
         )
     }

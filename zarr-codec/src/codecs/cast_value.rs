@@ -76,13 +76,8 @@ pub(super) fn cast_value(settings: &mut Settings, chunk: &ChunkType) -> Built {
     let stored = DataType::from_v3(
         settings.json("data_type").ok_or(r#"the setting "data_type" is missing"#)?,
     )?;
-    let numeric = |data_type: &DataType| match data_type {
-        DataType::Bool | DataType::DateTime(_) | DataType::TimeDelta(_) => {
-            Err(format!("it works on integers and real floats, not {data_type}").into())
-        }
-        _ => Numeric::little(data_type),
-    };
-    let (decoded, encoded) = (numeric(&chunk.data_type)?, numeric(&stored)?);
+    let decoded = Numeric::plain(&chunk.data_type)?;
+    let encoded = Numeric::plain(&stored)?;
     let rounding = settings.or("rounding", "nearest-even")?;
     if rounding == Rounding::NearestEven {
         settings.store("rounding", None);
@@ -96,27 +91,32 @@ pub(super) fn cast_value(settings: &mut Settings, chunk: &ChunkType) -> Built {
     if map.as_object().is_none_or(|map| map.keys().any(|key| !directions.contains(&key.as_str()))) {
         return Err(r#"scalar_map must be an object with "encode" and "decode""#.into());
     }
-    let cast = |direction, source: &Numeric, target: &Numeric| -> Result<Cast, Fault> {
-        let pairs = map
-            .get(direction)
-            .map_or(Some(&[][..]), Json::as_array)
-            .ok_or("scalar_map needs lists")?;
-        let mapped = pairs.iter().map(|pair| match pair.as_array() {
-            Some([from, to]) => Ok((source.parse(from)?, target.parse(to)?)),
-            _ => Err(Fault::from("scalar_map needs pairs")),
-        });
-        Ok(Cast {
-            target: target.clone(),
-            rounding,
-            out_of_range,
-            mapped: mapped.collect::<Result<_, _>>()?,
-        })
+    let forward = Cast {
+        mapped: mapped_pairs(map.get("encode"), &decoded, &encoded)?,
+        target: encoded.clone(),
+        rounding,
+        out_of_range,
     };
-    let (forward, backward) =
-        (cast("encode", &decoded, &encoded)?, cast("decode", &encoded, &decoded)?);
+    let mapped = mapped_pairs(map.get("decode"), &encoded, &decoded)?;
+    let backward = Cast { mapped, target: decoded, rounding, out_of_range };
     let codec = CastValue { forward, backward };
     settings.for_encoder(|_| codec.check_fill(chunk))?;
     Ok(Arc::new(codec))
+}
+
+/// Reads one direction of `scalar_map`.
+fn mapped_pairs(
+    pairs: Option<&Json>,
+    source: &Numeric,
+    target: &Numeric,
+) -> Result<Vec<(Number, Number)>, Fault> {
+    let Some(pairs) = pairs else { return Ok(Vec::new()) };
+    let mut mapped = Vec::new();
+    for pair in pairs.as_array().ok_or("scalar_map needs lists")? {
+        let Some([from, to]) = pair.as_array() else { return Err("scalar_map needs pairs".into()) };
+        mapped.push((source.parse(from)?, target.parse(to)?));
+    }
+    Ok(mapped)
 }
 
 impl CastValue {

@@ -1,9 +1,9 @@
-//! numcodecs's categorize: each string as its place in a list, from 1. The empty string is 0.
+//! numcodecs's categorize: each string as its position in a list, from 1. The empty string is 0.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use zarr_meta::{DataType, Json, Number};
+use zarr_meta::{ByteOrder, DataType, Json, Number, trim_nuls};
 
 use super::numeric::Numeric;
 use super::{Built, Outcome};
@@ -32,26 +32,24 @@ pub(super) fn categorize(settings: &mut Settings, chunk: &ChunkType) -> Built {
     if stored_type.int_range().is_none_or(|range| *range.end() < texts.len() as i128) {
         return Err(format!("{stored_type} cannot count {} labels", texts.len()).into());
     }
-    // NumPy cuts a label that is too long.
-    let label = |text: &str| {
-        let mut bytes: Vec<u8> =
-            text.chars().take(length).flat_map(|letter| u32::from(letter).to_le_bytes()).collect();
-        DataType::UInt32.swap_bytes(&chunk.byte_order, &mut bytes);
-        unpadded(&bytes).to_vec()
-    };
-    let labels: Vec<_> =
-        [""].into_iter().chain(texts.iter().map(String::as_str)).map(label).collect();
+    let texts = [""].into_iter().chain(texts.iter().map(String::as_str));
+    let labels: Vec<_> = texts.map(|text| label(text, length, &chunk.byte_order)).collect();
     let mut codes: HashMap<_, _> = labels.iter().cloned().zip(0..).collect();
     // The fill value pads chunks, whether it is a label or not.
     let mut fill = chunk.fill.clone();
     chunk.data_type.swap_bytes(&chunk.byte_order, &mut fill);
-    codes.entry(unpadded(&fill).to_vec()).or_insert(0);
+    codes.entry(trim_nuls(&fill).to_vec()).or_insert(0);
     let stored = Numeric::new(&stored_type, &order)?;
     Ok(Arc::new(Categorize { labels, codes, width: chunk.fill.len().max(1), stored }))
 }
 
-fn unpadded(element: &[u8]) -> &[u8] {
-    &element[..element.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+/// The bytes of `text` as an element of `length` code points, without padding. NumPy cuts a label
+/// that is too long.
+fn label(text: &str, length: usize, order: &ByteOrder) -> Vec<u8> {
+    let mut bytes: Vec<u8> =
+        text.chars().take(length).flat_map(|letter| u32::from(letter).to_le_bytes()).collect();
+    DataType::UInt32.swap_bytes(order, &mut bytes);
+    trim_nuls(&bytes).to_vec()
 }
 
 impl Codec for Categorize {
@@ -62,7 +60,7 @@ impl Codec for Categorize {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
         for element in input.chunks_exact(self.width) {
             let code =
-                self.codes.get(unpadded(element)).ok_or("a value is not one of the labels")?;
+                self.codes.get(trim_nuls(element)).ok_or("a value is not one of the labels")?;
             let mut stored = self.stored.element(Number::Int(*code as i128));
             self.stored.data_type.swap_bytes(&self.stored.order, &mut stored);
             output.extend(&stored)?;

@@ -71,13 +71,15 @@ impl Algorithm {
 /// HDF5's variant: big-endian words, and sums that are 65535 in place of 0 once they are not 0.
 fn hdf5_fletcher32(bytes: &[u8]) -> u32 {
     let reduce = |sum: u64| if sum == 0 { 0 } else { (sum - 1) % 65535 + 1 };
-    let (mut low, mut high) = (0, 0);
+    let mut low = 0;
+    let mut high = 0;
     for block in bytes.chunks(1 << 20) {
         for word in block.chunks(2) {
             low += u64::from(u16::from_be_bytes([word[0], word.get(1).copied().unwrap_or(0)]));
             high += low;
         }
-        (low, high) = (reduce(low), reduce(high));
+        low = reduce(low);
+        high = reduce(high);
     }
     (high << 16 | low) as u32
 }
@@ -89,19 +91,19 @@ fn lookup3(bytes: &[u8], seed: u32) -> u32 {
     while let Some(block) = blocks.next() {
         let mut padded = [0; 12];
         padded[..block.len()].copy_from_slice(block);
-        for (lane, word) in state.iter_mut().zip(padded.as_chunks().0) {
-            *lane = lane.wrapping_add(u32::from_le_bytes(*word));
+        for (sum, word) in state.iter_mut().zip(padded.as_chunks().0) {
+            *sum = sum.wrapping_add(u32::from_le_bytes(*word));
         }
         if blocks.peek().is_some() {
             for (round, bits) in [4, 6, 8, 16, 19, 4].into_iter().enumerate() {
-                let [this, next, previous] = [0, 1, 2].map(|lane| (round + lane) % 3);
+                let [this, next, previous] = [0, 1, 2].map(|ahead| (round + ahead) % 3);
                 state[this] =
                     state[this].wrapping_sub(state[previous]) ^ state[previous].rotate_left(bits);
                 state[previous] = state[previous].wrapping_add(state[next]);
             }
         } else {
             for (round, bits) in [14, 11, 25, 16, 4, 14, 24].into_iter().enumerate() {
-                let [this, previous] = [2, 1].map(|lane| (round + lane) % 3);
+                let [this, previous] = [2, 1].map(|ahead| (round + ahead) % 3);
                 state[this] =
                     (state[this] ^ state[previous]).wrapping_sub(state[previous].rotate_left(bits));
             }

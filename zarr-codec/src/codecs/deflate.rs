@@ -65,7 +65,9 @@ fn pump(
     output: &mut Sink,
 ) -> Outcome {
     for window in WINDOWS.into_iter().chain(std::iter::repeat(64 << 10)).map(|kib| kib << 10) {
-        let (read, written, mut status) = (state.total_in(), state.total_out(), Status::Ok);
+        let read = state.total_in();
+        let written = state.total_out();
+        let mut status = Status::Ok;
         let filled = output.fill_up_to(window, |space| {
             status = state.compress(input, space, flush)?;
             Ok((state.total_out() - written) as usize)
@@ -82,9 +84,10 @@ fn pump(
 
 impl Codec for Deflate {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let reused = LAST_USED.take().filter(|(settings, _)| settings == self);
-        let mut state = reused
-            .map_or_else(|| Compress::new(Compression::new(self.level), !self.gzip), |last| last.1);
+        let mut state = match LAST_USED.take() {
+            Some((settings, state)) if settings == *self => state,
+            _ => Compress::new(Compression::new(self.level), !self.gzip),
+        };
         state.reset();
         if self.gzip {
             let speed = match self.level {

@@ -40,6 +40,12 @@ fn masks(data_type: &DataType) -> Vec<u8> {
     }
 }
 
+/// zarr-python goes by the size of a struct's fields, even where they are byte strings.
+fn has_wide_field(data_type: &DataType) -> bool {
+    let DataType::Struct(fields) = data_type else { return false };
+    fields.iter().any(|field| field.data_type.size() > Some(1))
+}
+
 pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
     let data_type = chunk.data_type.clone();
     if data_type.size().is_none() {
@@ -54,9 +60,7 @@ pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
         _ if has_order => settings.required("endian")?,
         _ => settings.or("endian", "little")?,
     };
-    // zarr-python goes by the size of a struct's fields, even where they are byte strings.
-    let has_wide_field = matches!(&data_type, DataType::Struct(fields) if fields.iter().any(|field| field.data_type.size() > Some(1)));
-    if !has_order && !has_wide_field {
+    if !has_order && !has_wide_field(&data_type) {
         settings.store("endian", None);
     }
     let order = match endian.as_str() {

@@ -95,8 +95,10 @@ fn named_type(
     chunk: &ChunkType,
 ) -> Result<Numeric, Fault> {
     let mut numeric = match settings.json(key) {
-        Some(name) => DataType::from_numpy(&name)
-            .map(|(data_type, order)| Numeric::new(&data_type, &order))??,
+        Some(name) => {
+            let (data_type, order) = DataType::from_numpy(&name)?;
+            Numeric::new(&data_type, &order)?
+        }
         None => default.cloned().ok_or_else(|| format!("the setting {key:?} is missing"))?,
     };
     settings.store(key, Some(numeric.data_type.to_numpy(&numeric.order)));
@@ -163,13 +165,54 @@ fn like_x86(value: Number, target: &Numeric) -> Number {
     }
 }
 
+/// Turns a chunk's values, one after another, into the steps between them.
+struct DeltaEncoder {
+    previous: Option<Number>,
+    /// What a reader will have added up so far, if the values are integers.
+    sum: Number,
+    fill: Number,
+}
+
+impl DeltaEncoder {
+    #[inline(always)]
+    fn next(&mut self, value: Number, of: &Numeric, to: &Numeric) -> Result<Number, Fault> {
+        let before = self.previous.replace(value);
+        // The running sum would never recover, and every later value would read as NaN.
+        if of.data_type.is_float()
+            && before.is_some_and(|before| !before.to_f64().is_finite())
+            && value.to_f64().is_finite()
+        {
+            return Err("a number after a NaN or an infinity would be lost".into());
+        }
+        let step = if let Some(before) = before { subtract(of, value, before) } else { value };
+        if !of.data_type.is_float() {
+            self.sum = add(of, self.sum, of.narrow(to.narrow(step)));
+            // A step down to the padding of an edge chunk need not fit.
+            if self.sum != value && value != self.fill {
+                let stored = &to.data_type;
+                return Err(
+                    format!("a step does not fit {stored}, and values would be lost").into()
+                );
+            }
+        }
+        Ok(like_x86(step, to))
+    }
+}
+
+/// Adds `step` to the running `sum` in the type `of`, and gives the new sum.
+#[inline(always)]
+fn accumulate(sum: &mut Option<Number>, step: Number, of: &Numeric) -> Number {
+    let step = of.narrow(step);
+    *sum.insert(if let Some(sum) = *sum { add(of, sum, step) } else { step })
+}
+
 impl Codec for Filter {
     fn role(&self) -> Role {
         Role::ArrayToArray
     }
 
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let (from, to) = (&self.decoded, &self.encoded);
+        let Self { decoded: from, encoded: to, .. } = self;
         match self.operation {
             Operation::AsType => from.map(
                 input,
@@ -179,39 +222,13 @@ impl Codec for Filter {
                 |value, _, to| Ok(like_x86(value, to)),
             ),
             Operation::Delta { fill } => {
-                let (mut previous, mut sum) = (None::<Number>, Number::Int(0));
+                let mut encoder = DeltaEncoder { previous: None, sum: Number::Int(0), fill };
                 from.map(
                     input,
                     to,
                     output,
                     #[inline(always)]
-                    |value, of, to| {
-                        let before = previous.replace(value);
-                        // The running sum would never recover, and every later value would read as NaN.
-                        if of.data_type.is_float()
-                            && before.is_some_and(|before| !before.to_f64().is_finite())
-                            && value.to_f64().is_finite()
-                        {
-                            return Err("a number after a NaN or an infinity would be lost".into());
-                        }
-                        let step = if let Some(before) = before {
-                            subtract(of, value, before)
-                        } else {
-                            value
-                        };
-                        if !of.data_type.is_float() {
-                            sum = add(of, sum, of.narrow(to.narrow(step)));
-                            // A step down to the padding of an edge chunk need not fit.
-                            if sum != value && value != fill {
-                                return Err(format!(
-                                    "a step does not fit {}, and values would be lost",
-                                    to.data_type
-                                )
-                                .into());
-                            }
-                        }
-                        Ok(like_x86(step, to))
-                    },
+                    |value, of, to| encoder.next(value, of, to),
                 )
             }
             Operation::Quantize { scale } => from.map(
@@ -243,7 +260,7 @@ impl Codec for Filter {
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let (from, to) = (&self.encoded, &self.decoded);
+        let Self { encoded: from, decoded: to, .. } = self;
         match self.operation {
             Operation::AsType | Operation::Quantize { .. } => {
                 from.map(input, to, output, |value, _, _| Ok(value))
@@ -251,9 +268,8 @@ impl Codec for Filter {
             Operation::Delta { .. } => {
                 let mut sum = None;
                 if let Some(wider) = wider_sum(from, to)? {
-                    return from.map(input, to, output, |value, _, _| {
-                        let value = wider.narrow(value);
-                        Ok(*sum.insert(sum.map_or(value, |sum| add(&wider, sum, value))))
+                    return from.map(input, to, output, |step, _, _| {
+                        Ok(accumulate(&mut sum, step, &wider))
                     });
                 }
                 from.map(
@@ -261,14 +277,7 @@ impl Codec for Filter {
                     to,
                     output,
                     #[inline(always)]
-                    |value, _, of| {
-                        let value = of.narrow(value);
-                        Ok(*sum.insert(if let Some(sum) = sum {
-                            add(of, sum, value)
-                        } else {
-                            value
-                        }))
-                    },
+                    |step, _, of| Ok(accumulate(&mut sum, step, of)),
                 )
             }
             Operation::ScaleOffset { scale, offset } => from.map(
@@ -291,8 +300,8 @@ impl Codec for Filter {
 
     fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
         chunk.fill = self.encoded.element(self.decoded.load(&chunk.fill));
-        (chunk.data_type, chunk.byte_order) =
-            (self.encoded.data_type.clone(), self.encoded.order.clone());
+        chunk.data_type = self.encoded.data_type.clone();
+        chunk.byte_order = self.encoded.order.clone();
         Ok(())
     }
 }

@@ -19,12 +19,20 @@ impl Numeric {
             Some(size) if data_type.load(&data_type.default_element()).is_some() => {
                 Ok(Self { data_type: data_type.clone(), order: order.clone(), size })
             }
-            _ => Err(format!("it works on integers and real floats, not {data_type}").into()),
+            _ => Err(not_a_number(data_type)),
         }
     }
 
     pub fn little(data_type: &DataType) -> Result<Self, Fault> {
         Self::new(data_type, &ByteOrder::Little)
+    }
+
+    /// As [`little`](Self::little), but refuses bool and times.
+    pub fn plain(data_type: &DataType) -> Result<Self, Fault> {
+        if matches!(data_type, DataType::Bool | DataType::DateTime(_) | DataType::TimeDelta(_)) {
+            return Err(not_a_number(data_type));
+        }
+        Self::little(data_type)
     }
 
     /// Reads a value in the spelling of fill values.
@@ -130,6 +138,10 @@ impl Numeric {
         }
         Ok(())
     }
+}
+
+fn not_a_number(data_type: &DataType) -> Fault {
+    format!("it works on integers and real floats, not {data_type}").into()
 }
 
 /// A number as messages show it.

@@ -56,7 +56,8 @@ impl Codec for PackBits {
     }
 
     fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
-        (chunk.data_type, chunk.rank) = (DataType::UInt8, 1);
+        chunk.data_type = DataType::UInt8;
+        chunk.rank = 1;
         Ok(())
     }
 

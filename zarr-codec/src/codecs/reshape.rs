@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use zarr_meta::Json;
+use zarr_meta::{ArrayMetadata, Json};
 
 use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Fault, Role, Settings, Shape, Sink};
-
-/// As for an array.
-const MAX_RANK: usize = 64;
 
 #[derive(Debug)]
 struct Reshape(Vec<Length>);
@@ -28,8 +25,8 @@ pub(super) fn reshape(settings: &mut Settings, chunk: &ChunkType) -> Built {
     let lengths = shape.as_ref().and_then(Json::as_array).ok_or("shape must be a list")?;
     let lengths: Option<Vec<Length>> = lengths.iter().map(Length::from_json).collect();
     let lengths = lengths.ok_or("shape takes positive lengths, lists of axes, and -1")?;
-    if lengths.len() > MAX_RANK {
-        return Err(format!("shape has more than {MAX_RANK} axes").into());
+    if lengths.len() > ArrayMetadata::MAX_RANK {
+        return Err(format!("shape has more than {} axes", ArrayMetadata::MAX_RANK).into());
     }
     if lengths.iter().filter(|length| **length == Length::Rest).count() > 1 {
         return Err("shape can have -1 only once".into());

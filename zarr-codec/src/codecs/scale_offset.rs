@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use zarr_meta::{DataType, Number};
+use zarr_meta::Number;
 
 use super::numeric::{Numeric, show};
 use super::{Built, Outcome};
@@ -19,10 +19,7 @@ struct ScaleOffset {
 }
 
 pub(super) fn scale_offset(settings: &mut Settings, chunk: &ChunkType) -> Built {
-    if matches!(chunk.data_type, DataType::Bool | DataType::DateTime(_) | DataType::TimeDelta(_)) {
-        return Err(format!("it works on integers and real floats, not {}", chunk.data_type).into());
-    }
-    let of = Numeric::little(&chunk.data_type)?;
+    let of = Numeric::plain(&chunk.data_type)?;
     let offset = setting(settings, "offset", 0, &of)?;
     let scale = setting(settings, "scale", 1, &of)?;
     if scale.to_f64() == 0.0 {

@@ -54,8 +54,10 @@ impl Transpose {
             width *= last.length;
             axes.pop();
         }
-        axes.iter_mut()
-            .for_each(|axis| (axis.from, axis.to) = (axis.from / width, axis.to / width));
+        for axis in &mut axes {
+            axis.from /= width;
+            axis.to /= width;
+        }
         size *= width;
         match size {
             1 => rearrange_fixed::<1>(&axes, input, output),
@@ -95,7 +97,8 @@ fn permute(shape: &[u64], order: &[usize]) -> Shape {
 }
 
 fn rearrange_fixed<const N: usize>(axes: &[Axis], input: &[u8], output: &mut [u8]) {
-    let (input, output) = (input.as_chunks::<N>().0, output.as_chunks_mut::<N>().0);
+    let input = input.as_chunks::<N>().0;
+    let output = output.as_chunks_mut::<N>().0;
     // The axis that is contiguous in the input is tiled against the one that is in the output.
     let Some((last, others)) = axes.split_last() else { return output.copy_from_slice(input) };
     let mut outer: SmallVec<[Axis; 6]> = others.into();
@@ -107,13 +110,14 @@ fn rearrange_fixed<const N: usize>(axes: &[Axis], input: &[u8], output: &mut [u8
             let mut tile = [[[0; N]; TILE]; TILE];
             for column in (0..last.length).step_by(TILE) {
                 let columns = TILE.min(last.length - column);
-                let (from, to) = (from + row + column * last.from, to + row * across.to + column);
+                let from = from + row + column * last.from;
+                let to = to + row * across.to + column;
                 for (at, line) in tile[..columns].iter_mut().enumerate() {
                     copy_line(line, &input[from + at * last.from..][..rows]);
                 }
                 for at in 0..rows {
-                    let turned: [_; TILE] = std::array::from_fn(|column| tile[column][at]);
-                    copy_line(&mut output[to + at * across.to..], &turned[..columns]);
+                    let transposed: [_; TILE] = std::array::from_fn(|column| tile[column][at]);
+                    copy_line(&mut output[to + at * across.to..], &transposed[..columns]);
                 }
             }
         }

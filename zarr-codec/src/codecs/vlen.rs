@@ -52,7 +52,8 @@ impl Codec for Vlen {
 
     fn decode(&self, input: &[u8], shape: &[u64], output: &mut Sink) -> Outcome {
         let (header, packed) = input.split_first_chunk().ok_or("the header is cut short")?;
-        let (found, count) = (u32::from_le_bytes(*header) as usize, element_count(shape));
+        let found = u32::from_le_bytes(*header) as usize;
+        let count = element_count(shape);
         if found != count {
             return Err(format!("it holds {found} elements where {count} are expected").into());
         }

@@ -95,6 +95,32 @@ fn shuffle(settings: &mut Settings, default: c_int, element_size: usize) -> Resu
     Ok(if number >= 0 { number } else { 1 + c_int::from(element_size == 1) })
 }
 
+impl Blosc {
+    /// Gives the number of bytes written to `space`.
+    fn compress(&self, input: &[u8], space: &mut [u8]) -> Result<usize, Fault> {
+        // SAFETY: both pointers come with the lengths of their slices, and the name ends in NUL.
+        let written = unsafe {
+            blosc_compress_ctx(
+                self.level,
+                self.shuffle,
+                self.type_size,
+                input.len(),
+                input.as_ptr().cast(),
+                space.as_mut_ptr().cast(),
+                space.len(),
+                self.compressor.as_ptr(),
+                self.block_size,
+                1,
+            )
+        };
+        if written > 0 {
+            Ok(written as usize)
+        } else {
+            Err(format!("Blosc error {written}").into())
+        }
+    }
+}
+
 impl Codec for Blosc {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
         if input.len() > i32::MAX as usize - HEADER {
@@ -104,29 +130,7 @@ impl Codec for Blosc {
             return snappy::encode(self, input, output);
         }
         // More room than this changes when Blosc gives up on compressing, and so the bytes.
-        let compress = |space: &mut [u8]| {
-            // SAFETY: both pointers come with the lengths of their slices, and the name ends in NUL.
-            let written = unsafe {
-                blosc_compress_ctx(
-                    self.level,
-                    self.shuffle,
-                    self.type_size,
-                    input.len(),
-                    input.as_ptr().cast(),
-                    space.as_mut_ptr().cast(),
-                    space.len(),
-                    self.compressor.as_ptr(),
-                    self.block_size,
-                    1,
-                )
-            };
-            if written > 0 {
-                Ok(written as usize)
-            } else {
-                Err(format!("Blosc error {written}").into())
-            }
-        };
-        output.fill_up_to(input.len() + HEADER, compress).map(drop)
+        output.fill_up_to(input.len() + HEADER, |space| self.compress(input, space)).map(drop)
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {

@@ -150,7 +150,8 @@ impl Header {
 
 /// Transposes a matrix of bits whose sides are multiples of eight, and copies the bytes after it.
 fn transpose_bits(input: &[u8], rows: usize, columns: usize, output: &mut [u8]) {
-    let (row_bytes, column_bytes) = (columns / 8, rows / 8);
+    let row_bytes = columns / 8;
+    let column_bytes = rows / 8;
     for down in 0..column_bytes {
         for across in 0..row_bytes {
             let square = std::array::from_fn(|row| input[(8 * down + row) * row_bytes + across]);
