@@ -10,9 +10,10 @@
 //! let mut codecs = [CodecSpec::new("bytes").with("endian", "big"), CodecSpec::new("crc32c")];
 //! let chain = Chain::from_v3(&mut codecs, ChunkType::new(DataType::UInt16, 1), &Registry::default())?;
 //!
-//! let (mut encoded, mut decoded) = (Buffer::default(), Buffer::default());
+//! let mut encoded = Buffer::default();
 //! chain.encode(&[1, 0, 2, 0], &[2], &mut encoded)?;
 //! assert_eq!(encoded[..4], [0, 1, 0, 2]);
+//! let mut decoded = Buffer::default();
 //! chain.decode(&encoded, &[2], &mut decoded)?;
 //! assert_eq!(decoded[..], [1, 0, 2, 0]);
 //! # Ok::<(), zarr_codec::Error>(())
