@@ -6,7 +6,8 @@ use std::sync::Arc;
 use zarr_grid::{ChunkGrid, DimensionGrid};
 use zarr_meta::{ArrayMetadata, DataType, JsonObject, OddPart, ZarrFormat};
 
-use crate::document::Documents;
+use crate::document::{Documents, Guess};
+use crate::driver::{self, Io};
 use crate::state::State;
 use crate::{ArrayBuilder, Error, IntoLocation, Location, Node, Result, Selection, document};
 
@@ -30,22 +31,23 @@ impl Array {
     /// Opens the v3 or v2 array at a path, a URL or a store. Nothing is written.
     pub fn open(location: impl IntoLocation) -> Result<Self> {
         let location = location.into_location()?;
-        Node::find(&location)?
-            .ok_or_else(|| Error::NotFound { wanted: "array", location: location.to_string() })?
-            .into_array()
+        Node::open_as(&location, Guess::Array, "array")?.into_array()
     }
 
     /// Creates an empty array from finished metadata, such as another array's.
     pub fn create_with(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
-        Self::store_new(&location.into_location()?, metadata, false)
+        let location = location.into_location()?;
+        driver::run(&location, async |io| Self::store_new(io, &location, metadata, false).await)
     }
 
     /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there.
     pub fn overwrite(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
-        Self::store_new(&location.into_location()?, metadata, true)
+        let location = location.into_location()?;
+        driver::run(&location, async |io| Self::store_new(io, &location, metadata, true).await)
     }
 
-    pub(crate) fn store_new(
+    pub(crate) async fn store_new(
+        io: Io<'_>,
         location: &Location,
         metadata: ArrayMetadata,
         overwrite: bool,
@@ -57,7 +59,7 @@ impl Array {
             &state.metadata.to_json(),
             &state.metadata.attributes,
         )?;
-        documents.create(location, overwrite)?;
+        documents.create(io, location, overwrite).await?;
         state.document = Some(documents.main);
         Ok(Self::from_state(state))
     }
@@ -110,20 +112,29 @@ impl Array {
 
     /// Changes the attributes that are stored now, so that other handles' changes stand.
     /// `change` runs again if another writer comes in between.
-    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut JsonObject)) -> Result<()> {
-        self.state = if self.metadata().zarr_format() == ZarrFormat::V2 {
-            let current = self.state.current()?;
-            let mut metadata = current.metadata.clone();
-            metadata.attributes = document::update_v2_attributes(self.location(), change)?;
-            metadata.oddities.retain(|oddity| oddity.part != OddPart::Attributes);
-            Arc::new(current.successor(metadata, current.document.clone())?)
-        } else {
-            self.state.modify(|metadata| {
+    pub fn update_attributes(&mut self, change: impl FnMut(&mut JsonObject)) -> Result<()> {
+        self.state =
+            driver::run(self.location(), async |io| self.with_attributes(io, change).await)?;
+        Ok(())
+    }
+
+    async fn with_attributes(
+        &self,
+        io: Io<'_>,
+        mut change: impl FnMut(&mut JsonObject),
+    ) -> Result<Arc<State>> {
+        if self.metadata().zarr_format() == ZarrFormat::V3 {
+            let change = |metadata: &mut ArrayMetadata| {
                 Error::refuse(self.location(), metadata.oddity(OddPart::Attributes))?;
                 change(&mut metadata.attributes);
                 Ok(())
-            })?
-        };
-        Ok(())
+            };
+            return self.state.modify(io, change).await;
+        }
+        let current = self.state.current(io).await?;
+        let mut metadata = current.metadata.clone();
+        metadata.attributes = document::update_v2_attributes(io, self.location(), change).await?;
+        metadata.oddities.retain(|oddity| oddity.part != OddPart::Attributes);
+        Ok(Arc::new(current.successor(metadata, current.document.clone())?))
     }
 }

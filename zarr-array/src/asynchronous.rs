@@ -1,4 +1,5 @@
-//! The async API. Remote reads run as futures, and all else runs the blocking code on other threads.
+//! The async API. The caller's executor polls the plan of a remote read. Any other call gets a thread
+//! on which its plan runs to the end, since it may wait for a disk or must not be left halfway.
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use crate::{
     Array, ArrayBuilder, DataType, Error, Group, Input, IntoLocation, Node, Readable, Result,
     Selection,
 };
-use crate::{ArrayMetadata, DimensionGrid, StreamWriter, Target, Values};
+use crate::{ArrayMetadata, DimensionGrid, Monitor, StreamWriter, Target, Values};
 
 /// Runs `work` on a thread that may block. It goes on to its end if the future is dropped.
 async fn unblock<T: Send + 'static>(
@@ -18,13 +19,17 @@ async fn unblock<T: Send + 'static>(
 ) -> Result<T> {
     // Apart from the stores' runtime, whose name look-ups must not queue behind calls that await them.
     static THREADS: PerProcess<Runtime> = PerProcess::new();
-    let threads = THREADS.get_or_try_init(|| {
-        Builder::new_current_thread().thread_name("zarr-call").max_blocking_threads(64).build()
-    });
+    let threads =
+        THREADS.get_or_try_init(|| Builder::new_current_thread().thread_name("zarr-call").build());
     let threads =
         threads.map_err(|error| Error::Invalid(format!("cannot start threads: {error}")))?;
+    let monitor = Monitor::current();
+    let watched = move || match monitor {
+        Some(monitor) => monitor.watch(work),
+        None => work(),
+    };
     threads
-        .spawn_blocking(work)
+        .spawn_blocking(watched)
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
@@ -43,7 +48,7 @@ async fn change<H: Clone + Send + 'static, T: Send + 'static>(
 /// An [`Array`] whose methods are async. They run on any executor.
 ///
 /// Dropping a read cancels its requests. A write owns a copy of its values, and once started runs
-/// to its end even if its future is dropped.
+/// to its end even if its future is dropped. A [`Monitor`] can cancel it.
 ///
 /// ```
 /// # use zarr_array::{Array, AsyncArray, DataType, s, store::MemoryStore};
@@ -111,13 +116,14 @@ impl AsyncArray {
 
     /// See [`Array::read_batch`].
     pub async fn read_batch<R: Readable>(&self, selections: &[Selection]) -> Result<Vec<R>> {
-        let results: Vec<Values> = if self.0.location().store().capabilities().remote {
-            self.0.read_remote::<R>(selections).await?
+        let results: Vec<Values> = if self.0.location().is_remote() {
+            self.0.clone().read_polled::<R>(selections).await?
         } else {
             selections.iter().try_for_each(|selection| {
                 R::check(self.0.data_type(), &self.0.shape_of(selection)?)
             })?;
-            let (array, selections) = (self.0.clone(), selections.to_vec());
+            let array = self.0.clone();
+            let selections = selections.to_vec();
             unblock(move || array.read_batch(&selections)).await?
         };
         results.into_iter().map(R::from_values).collect()
@@ -125,8 +131,9 @@ impl AsyncArray {
 
     /// See [`Array::write`].
     pub async fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
-        let (array, selection, values) =
-            (self.0.clone(), selection.into(), values.as_view(self.0.data_type())?.to_owned()?);
+        let array = self.0.clone();
+        let selection = selection.into();
+        let values = values.as_view(self.0.data_type())?.to_owned()?;
         unblock(move || array.write(selection, values.view())).await
     }
 
@@ -145,6 +152,11 @@ impl AsyncArray {
     /// See [`Array::attach`].
     pub fn attach(&mut self, axis: usize, dimension: impl DimensionGrid + 'static) -> Result<()> {
         self.0.attach(axis, dimension)
+    }
+
+    /// See [`Array::forget_dimension`].
+    pub async fn forget_dimension(&mut self, axis: usize) -> Result<()> {
+        change(&mut self.0, move |array| array.forget_dimension(axis)).await
     }
 
     /// See [`Array::add_edges`].
@@ -194,7 +206,8 @@ impl AsyncStreamWriter {
 
     /// See [`StreamWriter::push`].
     pub async fn push(&mut self, frames: impl Input) -> Result<()> {
-        let (frames, mut stream) = (frames.as_view(&self.data_type)?.to_owned()?, self.take()?);
+        let frames = frames.as_view(&self.data_type)?.to_owned()?;
+        let mut stream = self.take()?;
         let (result, stream) = unblock(move || Ok((stream.push(frames.view()), stream))).await?;
         self.stream = Some(stream);
         result
@@ -235,13 +248,15 @@ impl AsyncGroup {
 
     /// See [`Group::array`].
     pub async fn array(&self, path: &str) -> Result<AsyncArray> {
-        let (group, path) = (self.0.clone(), path.to_owned());
+        let group = self.0.clone();
+        let path = path.to_owned();
         unblock(move || group.array(&path)).await.map(AsyncArray)
     }
 
     /// See [`Group::group`].
     pub async fn group(&self, path: &str) -> Result<Self> {
-        let (group, path) = (self.0.clone(), path.to_owned());
+        let group = self.0.clone();
+        let path = path.to_owned();
         unblock(move || group.group(&path)).await.map(Self)
     }
 

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use lru::LruCache;
 use zarr_grid::Coordinates;
-use zarr_shard::{IndexStep, ShardIndex};
+use zarr_shard::{IndexKey, ShardIndex};
 use zarr_store::{PerProcess, Version};
+
+use crate::driver::open_files_allowed;
 
 /// The memory that an entry takes beside its index.
 const ENTRY_OVERHEAD: usize = 256;
@@ -17,7 +18,8 @@ const ENTRY_OVERHEAD: usize = 256;
 /// Shard indexes, each tied to the version of the shard that it came from. A read checks that
 /// version, so the cache never makes a result stale.
 ///
-/// The default is one cache for the whole process, of 64 MiB and 128 open files.
+/// The default is one cache for the whole process, of 64 MiB and 128 open files, or an eighth of
+/// the process's limit on those if that is fewer.
 #[derive(Debug, Clone)]
 pub struct IndexCache(Arc<Shared>);
 
@@ -38,7 +40,7 @@ struct Entries {
 #[derive(Debug)]
 struct Entry {
     shard: Arc<OpenShard>,
-    nested: HashMap<(usize, Range<u64>), Arc<ShardIndex>>,
+    nested: HashMap<IndexKey, Arc<ShardIndex>>,
     bytes: usize,
     files: usize,
 }
@@ -53,7 +55,8 @@ pub(crate) struct OpenShard {
 
 impl Default for IndexCache {
     fn default() -> Self {
-        static SHARED: LazyLock<IndexCache> = LazyLock::new(|| IndexCache::new(64 << 20, 128));
+        static SHARED: LazyLock<IndexCache> =
+            LazyLock::new(|| IndexCache::new(64 << 20, open_files_allowed().min(128)));
         SHARED.clone()
     }
 }
@@ -121,8 +124,8 @@ impl CacheScope {
     }
 
     pub fn insert(&self, chunk: &Coordinates, shard: &Arc<OpenShard>) {
-        let (bytes, files) =
-            (ENTRY_OVERHEAD + shard.index.size_in_memory(), usize::from(self.is_local));
+        let bytes = ENTRY_OVERHEAD + shard.index.size_in_memory();
+        let files = usize::from(self.is_local);
         if bytes > self.cache.0.max_bytes || !shard.version.as_ref().is_some_and(Version::is_strong)
         {
             return self.forget(chunk);
@@ -149,23 +152,21 @@ impl CacheScope {
         &self,
         chunk: &Coordinates,
         shard: &Arc<OpenShard>,
-        step: &IndexStep,
+        key: &IndexKey,
     ) -> Option<Arc<ShardIndex>> {
-        self.cache.with(|entries| {
-            self.entry_of(entries, chunk, shard)?.nested.get(&step.cache_key()).cloned()
-        })
+        self.cache.with(|entries| self.entry_of(entries, chunk, shard)?.nested.get(key).cloned())
     }
 
     pub fn insert_nested(
         &self,
         chunk: &Coordinates,
         shard: &Arc<OpenShard>,
-        step: &IndexStep,
+        key: IndexKey,
         index: &Arc<ShardIndex>,
     ) {
         self.cache.with(|entries| {
             if let Some(entry) = self.entry_of(entries, chunk, shard)
-                && entry.nested.insert(step.cache_key(), index.clone()).is_none()
+                && entry.nested.insert(key, index.clone()).is_none()
             {
                 let bytes = ENTRY_OVERHEAD + index.size_in_memory();
                 entry.bytes += bytes;

@@ -4,105 +4,118 @@ use zarr_meta::{GroupMetadata, ZarrFormat};
 use zarr_store::Condition;
 
 use crate::document::{self, Documents, V2_ATTRIBUTES, V3};
+use crate::driver::{Io, Tasks};
 use crate::{Error, Location, Result, remove};
 
 impl Documents {
-    fn put_v2_attributes(&self, location: &Location, condition: Condition) -> Result<()> {
+    async fn put_v2_attributes(
+        &self,
+        io: Io<'_>,
+        location: &Location,
+        condition: Condition<'_>,
+    ) -> Result<()> {
         match &self.v2_attributes {
-            Some(Ok(text)) => document::put(location, V2_ATTRIBUTES, text, condition),
+            Some(Ok(text)) => {
+                document::put(io, location, V2_ATTRIBUTES, text.clone(), condition).await
+            }
             Some(Err(oddity)) => Err(Error::odd(location, oddity)),
             None => Ok(()),
         }
     }
 
-    fn store(&self, location: &Location) -> Result<()> {
+    async fn store(&self, io: Io<'_>, location: &Location) -> Result<()> {
         let condition = if location.store().capabilities().conditional_put {
             Condition::Absent
         } else {
             Condition::Always
         };
-        document::put(location, self.name, &self.main, condition)?;
+        document::put(io, location, self.name, self.main.clone(), condition).await?;
         // Attributes that another writer has set in the meantime stay.
-        match self.put_v2_attributes(location, condition) {
+        match self.put_v2_attributes(io, location, condition).await {
             Err(error) if error.is_conflict() => Ok(()),
             stored => stored,
         }
     }
 
     /// Stores the node in place of the marker of an unfinished copy. The marker goes last.
-    pub fn replace_marker(&self, location: &Location) -> Result<()> {
-        self.put_v2_attributes(location, Condition::Always)?;
-        document::put(location, self.name, &self.main, Condition::Always)?;
-        Ok(if self.name == V3 {
-            Ok(())
-        } else {
-            location.store().delete(&location.key(V3), Condition::Always)
-        }?)
+    pub async fn replace_marker(&self, io: Io<'_>, location: &Location) -> Result<()> {
+        self.put_v2_attributes(io, location, Condition::Always).await?;
+        document::put(io, location, self.name, self.main.clone(), Condition::Always).await?;
+        if self.name != V3 {
+            io.delete(location, &location.key(V3), Condition::Always).await?;
+        }
+        Ok(())
     }
 
-    pub fn create(&self, location: &Location, overwrite: bool) -> Result<()> {
-        self.prepare(location, overwrite)?;
-        self.store(location)
-            .map_err(|error| if error.is_conflict() { occupied(location, EXISTS) } else { error })
+    /// Everything that can refuse the node is checked first.
+    pub async fn create(&self, io: Io<'_>, location: &Location, overwrite: bool) -> Result<()> {
+        let parents = self.check_parents(io, location).await?;
+        self.make_room(io, location, overwrite).await?;
+        parents.create(io, self.zarr_format()).await?;
+        match self.store(io, location).await {
+            Err(error) if error.is_conflict() => Err(occupied(location, EXISTS)),
+            stored => stored,
+        }
     }
 
-    /// Makes room and parents for the node. Everything that can refuse it is checked first.
-    pub fn prepare(&self, location: &Location, overwrite: bool) -> Result<()> {
+    /// Fails unless the node can be a member of what is above it.
+    pub async fn check_parents(&self, io: Io<'_>, location: &Location) -> Result<Parents> {
         location.check_writable()?;
-        let parents = Parents::of(location)?;
+        let parents = Parents::of(io, location).await?;
         if parents.zarr_format.is_some_and(|format| format != self.zarr_format()) {
             return Err(occupied(location, "the group above it is in the other Zarr format"));
         }
         if let Some(name) = location.path().split('/').find(|name| is_reserved(name)) {
             return Err(occupied(location, &format!("{name:?} cannot be the name of a node")));
         }
-        self.make_room(location, overwrite)?;
-        for parent in parents.missing.iter().rev() {
-            match Self::of_group(parent, &GroupMetadata::new(self.zarr_format()))?.store(parent) {
-                Err(error) if !error.is_conflict() => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(())
+        Ok(parents)
     }
 
-    fn make_room(&self, location: &Location, overwrite: bool) -> Result<()> {
-        let is_node = Self::fetch_main(location)?.is_some();
-        if is_node && !overwrite {
+    pub async fn make_room(&self, io: Io<'_>, location: &Location, overwrite: bool) -> Result<()> {
+        if Self::fetch_main(io, location).await?.is_none() {
+            return self.check_folder(io, location, overwrite).await;
+        }
+        if !overwrite {
             return Err(occupied(location, EXISTS));
         }
-        let (store, folder) = (location.store(), location.path());
-        let listing = store.list(folder)?;
-        // Old chunks or attributes would become part of the new node.
-        let is_array = !self.is_group(location)?;
-        if is_node {
-            // A group's own files stay, so a new array must not find a chunk among them.
-            let mut kept =
-                listing.objects.iter().filter(|(name, _)| is_array && remove::is_chunk_key(name));
-            if let Some((name, _)) = kept.next()
-                && !remove::holds_chunks(location, folder)?
+        // A group's own files stay, so a new array must not find a chunk among them.
+        if !self.is_group(location)? {
+            let objects = io.list(location, location.path()).await?.objects;
+            if let Some((name, _)) = objects.iter().find(|(name, _)| remove::is_chunk_key(name))
+                && !remove::holds_chunks(io, location).await?
             {
                 return Err(occupied(
                     location,
                     &format!("the group there holds the file {name:?}"),
                 ));
             }
-            remove::remove_node(location)?;
-            return self.make_room(location, false);
         }
+        remove::remove_node(io, location).await?;
+        self.check_folder(io, location, false).await
+    }
+
+    /// Fails if a folder that is no node has something that would become part of this one, such as
+    /// old chunks or attributes, or with `must_be_empty` anything at all.
+    async fn check_folder(
+        &self,
+        io: Io<'_>,
+        location: &Location,
+        must_be_empty: bool,
+    ) -> Result<()> {
+        let is_array = !self.is_group(location)?;
         let is_in_the_way = |name: &str| {
-            overwrite || name == V2_ATTRIBUTES || (is_array && remove::is_chunk_key(name))
+            must_be_empty || name == V2_ATTRIBUTES || (is_array && remove::is_chunk_key(name))
         };
-        let mut found =
-            listing.objects.into_iter().map(|(name, _)| name).find(|name| is_in_the_way(name));
-        for name in listing.folders.into_iter().filter(|name| is_in_the_way(name)) {
-            if found.is_none() && !store.walk(&location.key(&name))?.is_empty() {
-                found = Some(name);
-            }
+        let holds =
+            |name| occupied(location, &format!("it is not a Zarr node, and it holds {name:?}"));
+        let listing = io.list(location, location.path()).await?;
+        if let Some((name, _)) = listing.objects.iter().find(|(name, _)| is_in_the_way(name)) {
+            return Err(holds(name));
         }
-        found.map_or(Ok(()), |name| {
-            Err(occupied(location, &format!("it is not a Zarr node, and it holds {name:?}")))
-        })
+        for name in listing.folders.iter().filter(|name| is_in_the_way(name)) {
+            io.walk_all(location, &location.key(name), |_, _| Err(holds(name))).await?;
+        }
+        Ok(())
     }
 }
 
@@ -125,22 +138,33 @@ pub(crate) struct Parents {
 }
 
 impl Parents {
-    pub fn of(location: &Location) -> Result<Self> {
+    pub async fn of(io: Io<'_>, location: &Location) -> Result<Self> {
+        let folders = Vec::from_iter(std::iter::successors(location.parent(), Location::parent));
+        let fetch = |io, nth: usize| Documents::fetch_main(io, &folders[nth]);
+        let found = io.map(Tasks::new(folders.len(), 0), fetch).await?;
         let mut parents = Self { missing: Vec::new(), zarr_format: None };
-        for parent in std::iter::successors(location.parent(), Location::parent) {
-            match Documents::fetch_main(&parent)? {
-                None => parents.missing.push(parent),
-                Some(documents) if documents.is_group(&parent)? => {
-                    parents.zarr_format.get_or_insert(documents.zarr_format());
-                }
-                Some(_) => {
-                    return Err(occupied(
-                        location,
-                        &format!("{:?} is an array", parent.to_string()),
-                    ));
-                }
+        for (folder, documents) in folders.into_iter().zip(found) {
+            let Some(documents) = documents else {
+                parents.missing.push(folder);
+                continue;
+            };
+            if !documents.is_group(&folder)? {
+                return Err(occupied(location, &format!("{:?} is an array", folder.to_string())));
             }
+            parents.zarr_format.get_or_insert(documents.zarr_format());
         }
         Ok(parents)
+    }
+
+    /// Makes the missing ones groups, from the top down.
+    pub async fn create(&self, io: Io<'_>, format: ZarrFormat) -> Result<()> {
+        for parent in self.missing.iter().rev() {
+            match Documents::of_group(parent, &GroupMetadata::new(format))?.store(io, parent).await
+            {
+                Err(error) if !error.is_conflict() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }

@@ -84,6 +84,9 @@ pub enum Error {
     #[error("cannot allocate memory for values of shape {shape:?}")]
     #[non_exhaustive]
     OutOfMemory { shape: Vec<u64> },
+    /// The call's [`Monitor`](crate::Monitor) was cancelled.
+    #[error("cancelled")]
+    Cancelled,
     /// The store failed.
     #[error(transparent)]
     Store(#[from] zarr_store::Error),

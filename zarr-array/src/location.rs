@@ -97,20 +97,26 @@ impl Location {
 
     /// The same for all ways to reach one folder, as far as its store can tell.
     pub(crate) fn identity(&self) -> String {
-        let root = self
-            .store
-            .address()
-            .unwrap_or_else(|| format!("{:p}", Arc::as_ptr(&self.store).cast::<()>()));
-        join(root.trim_end_matches('/'), &self.path) + "/"
+        join(self.store_identity().trim_end_matches('/'), &self.path) + "/"
+    }
+
+    pub(crate) fn store_identity(&self) -> String {
+        let in_memory = || format!("{:p}", Arc::as_ptr(&self.store).cast::<()>());
+        self.store.address().unwrap_or_else(in_memory)
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.store.capabilities().remote
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.identity(), other.identity());
+        let ours = self.identity();
+        let theirs = other.identity();
         ours.starts_with(&theirs) || theirs.starts_with(&ours)
     }
 
     pub(crate) fn trusts_consolidated(&self) -> bool {
-        self.options.use_consolidated.unwrap_or(self.store.capabilities().remote)
+        self.options.use_consolidated.unwrap_or(self.is_remote())
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Settings that are not stored with an array.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use zarr_codec::{ChunkType, Registry};
@@ -40,6 +41,9 @@ pub struct Options {
     pub cache: IndexCache,
     /// How requests to a remote store are shaped.
     pub network: Network,
+    /// Where a stream keeps the encoded chunks of large shards until they are stored. By default the
+    /// system's folder for temporary files.
+    pub scratch: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -58,6 +62,7 @@ impl Default for Options {
             threads: Threads::default(),
             cache: IndexCache::default(),
             network: Network::default(),
+            scratch: None,
         }
     }
 }
@@ -74,7 +79,10 @@ impl Options {
     }
 }
 
-/// The shape of the requests that one call makes to a remote store.
+/// The shape of the requests to a remote store.
+///
+/// The limits are on all calls of the process together, as far as they go to one address and ask for
+/// the same limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Network {
@@ -82,11 +90,15 @@ pub struct Network {
     pub max_gap: u64,
     /// Ranges are joined up to this length, and split above it. Default 8 MiB.
     pub max_request_size: u64,
-    /// The most requests under way. Default 64.
+    /// The most requests under way. Default 64. No more than an eighth of the process's limit on
+    /// open files are made.
     pub max_requests: usize,
     /// The most bytes that are requested and not yet decoded. Default 128 MiB. One chunk that is
     /// larger than this is fetched alone.
     pub max_bytes: u64,
+    /// The most bytes that are being encoded or sent. Default 256 MiB. One object that is larger
+    /// than this is stored alone.
+    pub max_upload_bytes: u64,
 }
 
 impl Default for Network {
@@ -96,6 +108,7 @@ impl Default for Network {
             max_request_size: 8 << 20,
             max_requests: 64,
             max_bytes: 128 << 20,
+            max_upload_bytes: 256 << 20,
         }
     }
 }

@@ -1,31 +1,32 @@
-//! Reads and writes for zarr-python, which keeps the shape and the grid and does the indexing.
-//! This serves `zarr-py` alone, and can change in any release.
+//! Reads and writes for a host that keeps the shape and the grid and does the indexing itself, as
+//! zarr-python does. It names the stored objects, and these plans do the rest.
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use zarr_grid::{ChunkSpec, Coordinates};
+use zarr_grid::ChunkSpec;
 use zarr_index::Part;
-use zarr_shard::Output;
+use zarr_meta::OddPart;
+use zarr_shard::{CellsMut, Output};
 
 use crate::data::resolve_in;
-use crate::read::{self, Job, Objects};
+use crate::object::Object;
+use crate::read::{Destination, Presence, Reading};
 use crate::state::State;
-use crate::write::{self, Writer};
-use crate::{ArrayMetadata, DataType, Error, Location, Result, Selection, View};
-
-pub use zarr_shard::CellsMut;
+use crate::write::Writer;
+use crate::{ArrayMetadata, DataType, Error, Input, Location, Result, Selection, View, driver};
 
 /// One stored object's share of a call.
-#[derive(Debug)]
-pub struct Piece {
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Portion {
     /// The key, relative to the array.
     pub key: String,
     /// The shape that the codecs see.
     pub shape: Vec<u64>,
     /// The elements, counted from the object's origin.
     pub selection: Selection,
-    /// Whether those are all that lie within the array.
+    /// Whether those are all of the object's elements that lie within the array. Off by default.
     pub is_complete: bool,
     /// Where in the caller's buffer the selection's result begins, in elements.
     pub start: usize,
@@ -33,75 +34,111 @@ pub struct Piece {
     pub strides: Vec<usize>,
 }
 
+impl Portion {
+    /// See the fields.
+    pub fn new(
+        key: String,
+        shape: Vec<u64>,
+        selection: Selection,
+        start: usize,
+        strides: Vec<usize>,
+    ) -> Self {
+        Self { key, shape, selection, is_complete: false, start, strides }
+    }
+}
+
 /// An array's codecs and store. Its shape and grid are not used.
 #[derive(Debug)]
-pub struct Pipeline(Arc<State>);
+pub struct Pipeline {
+    state: Arc<State>,
+}
 
 impl Pipeline {
     /// Nothing is read from the store.
     pub fn new(location: &Location, metadata: ArrayMetadata) -> Result<Self> {
-        State::new(location, metadata, None).map(Arc::new).map(Self)
+        Ok(Self { state: Arc::new(State::new(location, metadata, None)?) })
     }
 
     /// The type of the elements.
     pub fn data_type(&self) -> &DataType {
-        &self.0.metadata.data_type
+        &self.state.metadata.data_type
     }
 
     /// Fails if the codecs can only decode.
     pub fn check_encoder(&self) -> Result<()> {
-        self.0.require(zarr_meta::OddPart::Encoder)
+        self.state.require(OddPart::Encoder)
     }
 
-    /// Returns the keys of the objects that are absent.
+    /// Returns the keys in the store of the objects that are absent.
     ///
     /// # Safety
     ///
     /// No two selected elements may have the same place in `buffer`.
-    pub unsafe fn read(&self, pieces: &[Piece], buffer: CellsMut) -> Result<Vec<String>> {
-        let listed = |piece| {
-            let (write::Object { chunk, key, spec }, part) = self.resolve(piece)?;
-            Ok(read::Object { chunk, key, shape: spec.shape, part })
-        };
-        let (objects, absent) =
-            (pieces.iter().map(listed).collect::<Result<Vec<_>>>()?, Mutex::default());
+    ///
+    /// # Panics
+    ///
+    /// If `buffer` is of the wrong kind, or a place lies outside it.
+    pub unsafe fn read(&self, portions: &[Portion], buffer: CellsMut) -> Result<Vec<String>> {
+        let state = &*self.state;
+        let objects = self.resolve_all(portions)?;
+        let Some((first, _)) = objects.first() else { return Ok(Vec::new()) };
+        let elements = objects.iter().map(|(_, part)| part.count()).fold(0, u64::saturating_add);
+        let tasks = state.read_tasks(objects.len(), first.shape(), elements);
+        let output = Output::new([buffer]);
         // SAFETY: as the caller promises.
-        let output = unsafe { Output::new([buffer]) };
-        let job = Job {
-            state: self.0.clone(),
-            objects: Objects::Listed(&objects, &absent),
-            output,
-            is_blank: false,
-        };
-        job.run(objects.iter().map(|object| object.part.count()).sum())?;
-        Ok(absent.into_inner().unwrap_or_else(PoisonError::into_inner))
+        let destination = unsafe { Destination::new(&output, false) };
+        let presences = driver::run(&state.location, async |io| {
+            let worth = objects.iter().map(|(_, part)| state.expect(io, part)).sum();
+            io.map(tasks.worth(worth), |io, nth| {
+                let (object, part) = &objects[nth];
+                Reading { state, object, part, destination }.run(io)
+            })
+            .await
+        })?;
+        let absent =
+            objects.into_iter().zip(presences).filter(|(_, found)| *found == Presence::Absent);
+        Ok(absent.map(|((object, _), _)| object.key).collect())
     }
 
     /// Changes each object as [`Array::write`](crate::Array::write) does.
-    pub fn write(&self, pieces: &[Piece], values: &View) -> Result<()> {
-        let (state, location) = (&self.0, &self.0.location);
-        let objects = pieces.iter().map(|piece| self.resolve(piece)).collect::<Result<Vec<_>>>()?;
-        let writer =
-            Writer { state, workers: &location.options().threads.workers(), appended: None };
-        let size = pieces.first().map_or(0, |piece| state.layout.decoded_size(&piece.shape));
-        write::for_each_object(location, writer.workers, objects.len(), size, |nth| {
-            writer.write_object(&objects[nth].0, &objects[nth].1, values.cells())
+    ///
+    /// # Panics
+    ///
+    /// If a place lies outside `values`.
+    pub fn write(&self, portions: &[Portion], values: &View) -> Result<()> {
+        let objects = self.resolve_all(portions)?;
+        let Some((first, _)) = objects.first() else { return Ok(()) };
+        let values = values.as_view(self.data_type())?;
+        let writer = Writer::new(&self.state);
+        driver::run(&self.state.location, async |io| {
+            let worth = objects.iter().map(|(_, part)| self.state.expect(io, part)).sum();
+            io.for_each(writer.tasks(objects.len(), first.shape()).worth(worth), |io, nth| {
+                let (object, part) = &objects[nth];
+                writer.write_object(io, object, part, values.cells())
+            })
+            .await
         })
     }
 
-    fn resolve(&self, piece: &Piece) -> Result<(write::Object, Part)> {
-        let Piece { key, shape, .. } = piece;
-        let chunk = self.0.metadata.key_encoding.coordinates(key, shape.len());
-        let chunk =
-            chunk.ok_or_else(|| Error::Invalid(format!("{key:?} is not the key of a chunk")))?;
-        let resolved = resolve_in(shape, &piece.selection)?;
+    fn resolve_all(&self, portions: &[Portion]) -> Result<Vec<(Object, Part)>> {
+        portions.iter().map(|portion| self.resolve(portion)).collect()
+    }
+
+    fn resolve(&self, portion: &Portion) -> Result<(Object, Part)> {
+        let Portion { key, shape, .. } = portion;
+        let metadata = &self.state.metadata;
+        let chunk = metadata.key_encoding.coordinates(key, metadata.shape.len());
+        let Some(chunk) = chunk.filter(|chunk| chunk.len() == shape.len()) else {
+            return Err(Error::Invalid(format!(
+                "{key:?} is not the key of a chunk of shape {shape:?}"
+            )));
+        };
+        let resolved = resolve_in(shape, &portion.selection)?;
+        let is_visible = portion.is_complete && resolved.shape().len() == shape.len();
         let mut spec = ChunkSpec::default();
-        (spec.shape, spec.visible) = (shape[..].into(), shape[..].into());
-        if piece.is_complete && resolved.shape().len() == shape.len() {
-            spec.visible = resolved.shape().into();
-        }
-        let object =
-            write::Object { key: self.0.key(&chunk), chunk: Coordinates::from(chunk), spec };
-        Ok((object, resolved.into_strided_part(piece.start, &piece.strides)))
+        spec.shape = shape[..].into();
+        spec.visible = if is_visible { resolved.shape() } else { shape }.into();
+        let object = Object { key: self.state.key(&chunk), chunk: chunk.into(), spec };
+        Ok((object, resolved.into_strided_part(portion.start, &portion.strides)))
     }
 }

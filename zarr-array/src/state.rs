@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zarr_grid::ChunkGrid;
-use zarr_index::Part;
 use zarr_meta::{ArrayMetadata, Json, OddPart, Oddity};
 use zarr_shard::Layout;
 
 use crate::cache::CacheScope;
 use crate::document::{self, Documents, Metadata};
-use crate::{Error, Location, Result, Values};
+use crate::driver::Io;
+use crate::{Error, Location, Result};
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
 #[derive(Debug)]
@@ -60,7 +60,7 @@ impl State {
         Ok(Self {
             layout,
             grid: ChunkGrid::from_edges(&metadata.shape, &metadata.grid.axes)?,
-            cache: CacheScope::new(&options.cache, !location.store().capabilities().remote),
+            cache: CacheScope::new(&options.cache, !location.is_remote()),
             location: location.clone(),
             is_unannounced: false,
             metadata,
@@ -79,7 +79,8 @@ impl State {
     }
 
     pub fn encodes_like(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.metadata, &other.metadata);
+        let ours = &self.metadata;
+        let theirs = &other.metadata;
         ours.data_type == theirs.data_type
             && ours.encoding == theirs.encoding
             && ours.key_encoding == theirs.key_encoding
@@ -89,7 +90,8 @@ impl State {
 
     /// Compared as they are stored, so that NaNs are equal unless they are given as bits.
     pub fn fills_like(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.metadata, &other.metadata);
+        let ours = &self.metadata;
+        let theirs = &other.metadata;
         if ours.oddity(OddPart::FillValue) != theirs.oddity(OddPart::FillValue) {
             return false;
         }
@@ -116,21 +118,6 @@ impl State {
         }
     }
 
-    /// Fails unless the first `extent` elements on each axis of an object of `shape` can be read.
-    pub fn check_decodes(
-        &self,
-        key: &str,
-        stored: Option<&[u8]>,
-        shape: &[u64],
-        extent: &[u64],
-    ) -> Result<()> {
-        // Every element goes to the same place, so no result is held.
-        let mut sink = Values::zeros(self.metadata.data_type.clone(), &[])?;
-        let part = Part::uniform(extent.iter().map(|&length| 0..length));
-        let read = self.layout.read(stored, shape, &part, sink.cells_mut());
-        read.map_err(|cause| Error::chunk(key, cause))
-    }
-
     pub fn document_name(&self) -> &'static str {
         document::array_document(self.metadata.zarr_format())
     }
@@ -150,13 +137,13 @@ impl State {
     }
 
     /// The state that is stored now. v2's attributes are not read again.
-    pub fn current(self: &Arc<Self>) -> Result<Arc<Self>> {
+    pub async fn current(self: &Arc<Self>, io: Io<'_>) -> Result<Arc<Self>> {
         if self.is_unannounced {
             return Ok(self.clone());
         }
         let name = self.document_name();
-        let stored =
-            document::fetch(&self.location, name)?.ok_or_else(|| self.stale("has been deleted"))?;
+        let stored = document::fetch(io, &self.location, name).await?;
+        let stored = stored.ok_or_else(|| self.stale("has been deleted"))?;
         if self.document.as_ref() == Some(&stored.bytes) {
             return Ok(self.clone());
         }
@@ -179,12 +166,13 @@ impl State {
     }
 
     /// Applies `change` to the metadata that is stored now, and returns the new state.
-    pub fn modify(
+    pub async fn modify(
         &self,
+        io: Io<'_>,
         mut change: impl FnMut(&mut ArrayMetadata) -> Result<()>,
     ) -> Result<Arc<Self>> {
         let mut modified = None;
-        document::update(&self.location, self.document_name(), |stored| {
+        document::update(io, &self.location, self.document_name(), |stored| {
             let stored = stored.ok_or_else(|| self.stale("has been deleted"))?;
             let mut metadata = self.interpret((stored, Vec::new()))?;
             change(&mut metadata)?;
@@ -192,7 +180,8 @@ impl State {
             let document = next.metadata.to_json();
             next.document = Some(format!("{document:#}").into());
             Ok(Some(document))
-        })?;
+        })
+        .await?;
         modified.map(Arc::new).ok_or_else(|| self.stale("has been deleted"))
     }
 }

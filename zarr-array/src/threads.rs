@@ -1,12 +1,8 @@
 //! The threads that encode and decode.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use zarr_shard::{Serial, Workers};
 use zarr_store::PerProcess;
 
 /// A thread pool. The default is one for the whole process, with a thread for each core.
@@ -70,91 +66,8 @@ impl Threads {
         }
     }
 
-    pub(crate) fn workers(&self) -> Pooled<'_> {
-        Pooled(self)
-    }
-}
-
-/// Keeps the `Workers` trait out of the public face of [`Threads`].
-pub(crate) struct Pooled<'a>(&'a Threads);
-
-impl Workers for Pooled<'_> {
-    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        match (self.0.count() > 1).then(|| self.0.pool()).flatten() {
-            Some(pool) => {
-                pool.install(|| (0..count).into_par_iter().with_max_len(1).for_each(task))
-            }
-            None => Serial.run(count, task),
-        }
-    }
-}
-
-const LAST_TASK: Duration = Duration::from_micros(200);
-
-/// The calling thread works beside the pool. That saves a short job the time for which it would
-/// sleep and be woken, but idle threads cannot help with what the tasks nest.
-pub(crate) struct Assisted<'a>(pub &'a Threads);
-
-impl Workers for Assisted<'_> {
-    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        let Some(pool) = (self.0.count() > 1).then(|| self.0.pool()).flatten() else {
-            return Serial.run(count, task);
-        };
-        let (next, helpers) = (AtomicUsize::new(0), count.min(self.0.count()).saturating_sub(1));
-        let busy = AtomicUsize::new(helpers);
-        let help = || {
-            take_turns(&next, count, task);
-            busy.fetch_sub(1, Ordering::Relaxed);
-        };
-        pool.in_place_scope(|scope| {
-            (0..helpers).for_each(|_| scope.spawn(|_| help()));
-            take_turns(&next, count, task);
-            // The helpers are about to end, and to be woken takes longer than that.
-            let start = Instant::now();
-            while busy.load(Ordering::Relaxed) > 0 && start.elapsed() < LAST_TASK {
-                std::thread::yield_now();
-            }
-        });
-    }
-}
-
-fn take_turns(next: &AtomicUsize, count: usize, task: &(dyn Fn(usize) + Sync)) {
-    std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-        .take_while(|&nth| nth < count)
-        .for_each(task);
-}
-
-/// Plain threads that last for one job. They serve where a pool will not: for waiting on many
-/// requests at once, and under a lock, where a pool's thread could steal a task that needs it.
-pub(crate) struct Scoped {
-    /// How many more threads may start, so that nested jobs do not multiply them.
-    spare: AtomicUsize,
-}
-
-impl Scoped {
-    pub fn new(count: usize) -> Self {
-        Self { spare: AtomicUsize::new(count.saturating_sub(1)) }
-    }
-}
-
-impl Workers for Scoped {
-    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        let next = AtomicUsize::new(0);
-        let work = || take_turns(&next, count, task);
-        let take_spare = || {
-            self.spare
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |spare| spare.checked_sub(1))
-                .is_ok()
-        };
-        std::thread::scope(|scope| {
-            for _ in (1..count).take_while(|_| take_spare()) {
-                // If no thread can be had, the others do its share.
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || {
-                    work();
-                    self.spare.fetch_add(1, Ordering::Relaxed);
-                });
-            }
-            work();
-        });
+    /// The pool for a blocking call, unless that is to work on its own thread.
+    pub(crate) fn shared_pool(&self) -> Option<Arc<ThreadPool>> {
+        if self.count() > 1 { self.pool() } else { None }
     }
 }

@@ -12,11 +12,14 @@ use crate::subject::Subject;
 
 type Rows = Vec<(&'static str, String)>;
 
-fn usage(node: &Node, is_wanted: bool) -> Result<Option<Usage>> {
-    Ok(match node {
-        Node::Array(array) if is_wanted => Some(tools::usage(array)?),
-        _ => None,
-    })
+/// The usage of each subject that is an array, if it `is_wanted`.
+pub fn usages<'a>(
+    subjects: impl Iterator<Item = Option<&'a Subject>>,
+    is_wanted: bool,
+) -> Result<Vec<Option<Usage>>> {
+    let arrays = Vec::from_iter(subjects.map(|subject| subject?.array().filter(|_| is_wanted)));
+    let mut usages = tools::usages(&Vec::from_iter(arrays.iter().flatten().copied()))?.into_iter();
+    Ok(arrays.iter().map(|array| array.and_then(|_| usages.next())).collect())
 }
 
 fn ratio(usage: &Usage) -> Option<f64> {
@@ -37,7 +40,7 @@ fn usage_json(usage: &Usage) -> Json {
 }
 
 /// The stored document, with the fields that v2 keeps elsewhere or leaves implied.
-pub fn json(subject: &Subject, stats: bool) -> Result<Json> {
+pub fn json(subject: &Subject, usage: Option<Usage>) -> Result<Json> {
     let node = match subject {
         Subject::Open(node) => &**node,
         Subject::Foreign { document, reason } => {
@@ -58,16 +61,16 @@ pub fn json(subject: &Subject, stats: bool) -> Result<Json> {
         let oddities = node.oddities().iter().map(ToString::to_string);
         fields.insert("oddities".into(), oddities.collect());
     }
-    if let Some(usage) = usage(node, stats)? {
+    if let Some(usage) = usage {
         fields.insert("stats".into(), usage_json(&usage));
     }
     Ok(fields.into())
 }
 
 /// A label and a value for each fact.
-pub fn rows(subject: &Subject, stats: bool) -> Result<Rows> {
+pub fn rows(subject: &Subject, usage: Option<Usage>) -> Result<Rows> {
     let mut rows = match subject {
-        Subject::Open(node) => node_rows(node, stats)?,
+        Subject::Open(node) => node_rows(node, usage)?,
         Subject::Foreign { document, reason } => foreign_rows(document, reason),
     };
     for (at, (name, value)) in subject.attributes().unwrap_or_default().iter().enumerate() {
@@ -139,7 +142,7 @@ fn members(group: &Group) -> String {
     format!("{}: {}", names.len(), print::shortened(names.join(", ")))
 }
 
-fn node_rows(node: &Node, stats: bool) -> Result<Rows> {
+fn node_rows(node: &Node, usage: Option<Usage>) -> Result<Rows> {
     let mut rows = match node {
         Node::Array(array) => array_rows(array),
         Node::Group(group) => vec![
@@ -147,13 +150,13 @@ fn node_rows(node: &Node, stats: bool) -> Result<Rows> {
             ("members", members(group)),
         ],
     };
-    rows.extend(usage(node, stats)?.map(|usage| ("stored", stored(&usage))));
+    rows.extend(usage.map(|usage| ("stored", stored(&usage))));
     rows.extend(node.oddities().iter().map(|oddity| ("odd", oddity.to_string())));
     Ok(rows)
 }
 
 /// What follows a node's name in a tree.
-pub fn summary(subject: &Subject, stats: bool) -> Result<String> {
+pub fn summary(subject: &Subject, usage: Option<Usage>) -> Result<String> {
     let node = match subject {
         Subject::Open(node) => &**node,
         Subject::Foreign { document, reason } => {
@@ -169,7 +172,7 @@ pub fn summary(subject: &Subject, stats: bool) -> Result<String> {
         summary += &format!("  shards {}", grid(&shards));
     }
     summary += &format!("  chunks {}", grid(&array.chunk_shape()));
-    if let Some(usage) = usage(node, stats)? {
+    if let Some(usage) = usage {
         summary += &format!("  {}", stored(&usage));
     }
     Ok(summary)

@@ -3,6 +3,7 @@
 mod access;
 mod commands;
 mod describe;
+mod interrupt;
 mod layout;
 mod npy;
 mod picture;
@@ -32,7 +33,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     let Cli { command, access } = Cli::parse();
-    match command.run(&access) {
+    match interrupt::until_interrupted(|| command.run(&access)) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has what it wanted, as with `| head`.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

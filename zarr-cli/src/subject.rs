@@ -3,7 +3,7 @@
 use anyhow::Result;
 use zarr_array::meta::OddPart;
 use zarr_array::tools::{self, Member};
-use zarr_array::{Error, Json, JsonObject, Location, Node};
+use zarr_array::{Array, Error, Json, JsonObject, Location, Node};
 
 pub enum Subject {
     Open(Box<Node>),
@@ -35,6 +35,11 @@ impl Subject {
             }
             (Err(error), _) => Err(error),
         }
+    }
+
+    pub fn array(&self) -> Option<&Array> {
+        let Self::Open(node) = self else { return None };
+        if let Node::Array(array) = &**node { Some(array) } else { None }
     }
 
     /// An error if they do not parse.

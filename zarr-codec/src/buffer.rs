@@ -4,11 +4,14 @@ use std::cell::RefCell;
 use std::io;
 use std::ops::{Deref, DerefMut};
 
+use crate::spares::Spares;
 use crate::{Fault, Result, zeroed};
 
-/// How much memory a thread keeps for reuse.
-const SPARE_BYTES: usize = 72 << 20;
+/// How much memory a thread keeps for reuse. Its compressors' own state comes on top.
+const SPARE_BYTES: usize = 5 << 20;
 const SPARE_BLOCKS: usize = 8;
+/// A block up to this size is not worth sharing between threads.
+const SMALL_BLOCK: usize = 512 << 10;
 /// On some AMD processors, reading a file to just past a page's start, where the allocator puts
 /// large blocks, is several times slower than to a cache line's.
 const ALIGNMENT: usize = 64;
@@ -17,8 +20,10 @@ thread_local! {
     static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
+pub(crate) static LARGE_BLOCKS: Spares<Vec<u8>> = Spares::new();
+
 /// Growable bytes whose memory is borrowed from the current thread's spare blocks and returned
-/// to them on drop, so that a worker allocates once and not once a chunk.
+/// to them on drop, so that a worker allocates once and not once a chunk. A thread keeps 5 MiB.
 #[derive(Debug, Default)]
 pub struct Buffer {
     /// Initialised over its whole length, so growth within it costs nothing.
@@ -57,31 +62,54 @@ impl Buffer {
     }
 }
 
+fn best_fit(blocks: &mut Vec<Vec<u8>>, len: usize) -> Option<Vec<u8>> {
+    let fitting = (0..blocks.len()).filter(|&at| blocks[at].len() >= len);
+    Some(blocks.remove(fitting.min_by_key(|&at| blocks[at].len())?))
+}
+
 fn take_block(len: usize) -> Result<Vec<u8>> {
-    let spare = SPARE.try_with(|spare| {
-        let mut spare = spare.borrow_mut();
-        let best =
-            (0..spare.len()).filter(|&at| spare[at].len() >= len).min_by_key(|&at| spare[at].len());
-        best.map(|at| spare.remove(at))
-    });
+    if let Ok(Some(block)) = SPARE.try_with(|spare| best_fit(&mut spare.borrow_mut(), len)) {
+        return Ok(block);
+    }
+    let choose = |blocks: &mut Vec<Vec<u8>>| {
+        let fitting = best_fit(blocks, len);
+        if fitting.is_none() {
+            // So there are never more blocks than were once in use together.
+            blocks.pop();
+        }
+        fitting
+    };
+    if len > SMALL_BLOCK
+        && let Some(block) = LARGE_BLOCKS.take(choose)
+    {
+        return Ok(block);
+    }
     // The slack lets a block serve later requests of nearly the same size.
-    spare.ok().flatten().map_or_else(|| zeroed(len.saturating_add(len / 32 + 64)), Ok)
+    zeroed(len.saturating_add(len / 32 + 64))
+}
+
+fn share_block(block: Vec<u8>) {
+    if block.len() > SMALL_BLOCK {
+        LARGE_BLOCKS.offer(block);
+    }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if (1..=SPARE_BYTES).contains(&self.block.len()) {
-            // This fails only while the thread ends, and then the block is simply freed.
-            let _ = SPARE.try_with(|spare| {
-                let mut spare = spare.borrow_mut();
-                spare.push(std::mem::take(&mut self.block));
-                while spare.len() > SPARE_BLOCKS
-                    || spare.iter().map(Vec::len).sum::<usize>() > SPARE_BYTES
-                {
-                    spare.remove(0);
-                }
-            });
+        let block = std::mem::take(&mut self.block);
+        if block.is_empty() || block.len() > SPARE_BYTES {
+            return share_block(block);
         }
+        // This fails only while the thread ends, and then the block is simply freed.
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            spare.push(block);
+            while spare.len() > SPARE_BLOCKS
+                || spare.iter().map(Vec::len).sum::<usize>() > SPARE_BYTES
+            {
+                share_block(spare.remove(0));
+            }
+        });
     }
 }
 

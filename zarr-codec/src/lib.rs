@@ -27,6 +27,7 @@ mod decode_only;
 mod memory;
 mod registry;
 mod settings;
+mod spares;
 pub mod variable;
 
 pub use buffer::{Buffer, Sink};
@@ -35,6 +36,7 @@ pub use codec::{ChunkType, Codec, Fault, Role, Shape};
 pub use memory::zeroed;
 pub use registry::Registry;
 pub use settings::Settings;
+pub use spares::Reuse;
 
 /// Why a codec list cannot be used, or a chunk cannot be encoded or decoded.
 #[derive(Debug, thiserror::Error)]

@@ -112,6 +112,22 @@ impl Indices {
         }
     }
 
+    /// Turns the places around, of which `last` is the highest.
+    pub fn reverse(&mut self, last: u64) {
+        match self {
+            Self::Slice { place, reversed, .. } => {
+                *place = last - *place;
+                *reversed = !*reversed;
+            }
+            Self::List { items, .. } => {
+                let mut turned =
+                    Vec::from_iter(items.iter().map(|&(index, place)| (index, last - place)));
+                turned.sort_unstable();
+                *items = turned.into();
+            }
+        }
+    }
+
     /// The nth lowest index, and its place.
     pub fn nth(&self, nth: u64) -> (u64, u64) {
         match *self {

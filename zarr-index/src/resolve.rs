@@ -23,6 +23,31 @@ impl Resolved {
         &self.shape
     }
 
+    /// The same elements, with the result running backwards along its `axis`.
+    pub fn reversed(mut self, axis: usize) -> Self {
+        let Some(last) = self.shape.get(axis).and_then(|length| length.checked_sub(1)) else {
+            return self;
+        };
+        match &mut self.part.form {
+            Form::Product(axes) => {
+                for kept in axes.iter_mut().filter(|kept| kept.result_axis == Some(axis as u32)) {
+                    kept.indices.reverse(last);
+                }
+            }
+            Form::Points { table, .. } => {
+                let points = (0..=last as usize).rev().flat_map(|at| table.point(at));
+                let coordinates = points.copied().collect();
+                *table = Arc::new(PointTable {
+                    rank: table.rank,
+                    coordinates,
+                    places: table.places.clone(),
+                });
+            }
+            Form::Union(_) => {}
+        }
+        self
+    }
+
     /// The part for a buffer that holds the result in C order.
     pub fn into_part(self) -> Part {
         let mut strides: SmallVec<[usize; 6]> = smallvec::smallvec![1; self.shape.len()];

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use zarr_array::grid::Edges;
 use zarr_array::meta::{ByteOrder, OddPart};
@@ -12,6 +13,7 @@ use crate::elements::{to_python, with_view};
 use crate::error::Result;
 use crate::location::Location;
 use crate::selection::selection;
+use crate::watch::watched;
 
 /// The lock is held only under the GIL, so never for long and never during a fork.
 #[pyclass(frozen, module = "zarrkit._native")]
@@ -58,13 +60,13 @@ fn lengths(shape: &[Edges]) -> Vec<Option<u64>> {
 impl Array {
     #[new]
     fn open(py: Python, location: &Location) -> Result<Self> {
-        Ok(Self(py.detach(|| zarr_array::Array::open(&location.0))?.into()))
+        Ok(Self(watched(py, || zarr_array::Array::open(&location.0))?.into()))
     }
 
     #[staticmethod]
     fn create(py: Python, location: &Location, description: Description) -> Result<Self> {
         let builder = description.builder()?;
-        Ok(Self(py.detach(|| builder.create(&location.0))?.into()))
+        Ok(Self(watched(py, || builder.create(&location.0))?.into()))
     }
 
     fn shape(&self) -> Vec<u64> {
@@ -99,7 +101,9 @@ impl Array {
     }
 
     fn chunk_lengths(&self) -> Vec<Option<u64>> {
-        lengths(&self.handle().chunk_shape())
+        let array = self.handle();
+        // As in zarr-python, the chunks of nested shards are the inner shards.
+        lengths(&array.shard_shapes().into_iter().nth(1).unwrap_or_else(|| array.chunk_shape()))
     }
 
     /// Those of the stored shards, if there are any.
@@ -107,12 +111,18 @@ impl Array {
         self.handle().shard_shapes().first().map(|shape| lengths(shape))
     }
 
-    fn object_sizes(&self, axis: usize) -> Vec<u64> {
+    fn object_sizes(&self, axis: usize) -> PyResult<Vec<u64>> {
         let array = self.handle();
         let dimension = &array.grid().dimensions()[axis];
         let length = array.shape()[axis];
         let size = |chunk| dimension.chunk_size(chunk).min(length - dimension.chunk_start(chunk));
-        (0..dimension.chunk_count(length)).map(size).collect()
+        let count = dimension.chunk_count(length);
+        let mut sizes = Vec::new();
+        sizes
+            .try_reserve_exact(count as usize)
+            .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
+        sizes.extend((0..count).map(size));
+        Ok(sizes)
     }
 
     fn shape_of(&self, key: &Bound<PyAny>) -> Result<Vec<u64>> {
@@ -122,13 +132,13 @@ impl Array {
     fn read(&self, py: Python, key: &Bound<PyAny>) -> Result<Read> {
         let array = self.handle();
         let selection = selection(key)?;
-        with_shape(py, py.detach(|| array.read(selection))?)
+        with_shape(py, watched(py, || array.read(selection))?)
     }
 
     fn read_batch(&self, py: Python, keys: Vec<Bound<PyAny>>) -> Result<Vec<Read>> {
         let array = self.handle();
         let selections = keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?;
-        py.detach(|| array.read_batch(&selections))?
+        watched(py, || array.read_batch(&selections))?
             .into_iter()
             .map(|values| with_shape(py, values))
             .collect()
@@ -164,7 +174,7 @@ impl Array {
     }
 
     fn resize(&self, py: Python, shape: Vec<u64>) -> Result<()> {
-        self.change(|array| Ok(py.detach(|| array.resize(shape))?))
+        self.change(|array| watched(py, || array.resize(shape)))
     }
 
     fn attach(&self, axis: usize, calendar: Calendar) -> Result<()> {
@@ -172,15 +182,15 @@ impl Array {
     }
 
     fn forget_dimension(&self, py: Python, axis: usize) -> Result<()> {
-        self.change(|array| Ok(py.detach(|| array.forget_dimension(axis))?))
+        self.change(|array| watched(py, || array.forget_dimension(axis)))
     }
 
     fn refresh(&self, py: Python) -> Result<()> {
-        self.change(|array| Ok(py.detach(|| array.refresh())?))
+        self.change(|array| watched(py, || array.refresh()))
     }
 
     fn update_attributes(&self, py: Python, added: &str, removed: Vec<String>) -> Result<()> {
         let added = Json::parse(added.as_bytes())?.into_attributes()?;
-        self.change(|array| Ok(py.detach(|| array.edit_attributes(&added, &removed))?))
+        self.change(|array| watched(py, || array.edit_attributes(&added, &removed)))
     }
 }

@@ -11,6 +11,7 @@ use pyo3::{IntoPyObjectExt, ffi};
 use zarr_array::{Bytes, DataType, Values, View};
 
 use crate::error::Result;
+use crate::watch::watched;
 
 /// Lends the result of a read to NumPy.
 #[pyclass(frozen, module = "zarrkit._native")]
@@ -91,10 +92,10 @@ pub fn with_view<T: Send>(
             // SAFETY: `buffer` keeps the memory. As in NumPy's own calls that release the GIL,
             // it is for the caller not to change it meanwhile.
             let bytes = unsafe { buffer.as_slice_ptr().ok_or(NOT_FLAT)?.as_ref() };
-            return Ok(py.detach(|| write(View::from_bytes(data_type, bytes)?))?);
+            return watched(py, || write(View::from_bytes(data_type, bytes)?));
         }
     };
-    Ok(py.detach(|| write(values.view()))?)
+    watched(py, || write(values.view()))
 }
 
 /// Calls `read` with the GIL released.
@@ -106,7 +107,7 @@ pub fn with_bytes_mut<T: Send>(
     // SAFETY: as in `with_view`, and the memory is writable.
     let bytes =
         unsafe { buffer.as_slice_ptr().filter(|_| !buffer.readonly()).ok_or(NOT_FLAT)?.as_mut() };
-    Ok(target.py().detach(|| read(bytes))?)
+    watched(target.py(), || read(bytes))
 }
 
 const NOT_FLAT: &str = "the buffer is not contiguous, or is read-only";

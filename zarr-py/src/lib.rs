@@ -9,6 +9,7 @@ mod location;
 mod pipeline;
 mod python_store;
 mod selection;
+mod watch;
 
 #[pyo3::pymodule]
 mod _native {

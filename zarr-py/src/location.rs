@@ -11,6 +11,7 @@ use zarr_array::{InnerOrder, Threads};
 
 use crate::error::Result;
 use crate::python_store::PythonStore;
+use crate::watch::abandonable;
 
 #[pyclass(frozen, module = "zarrkit._native")]
 pub struct Location(pub zarr_array::Location);
@@ -49,7 +50,10 @@ impl Location {
     #[new]
     fn new(py: Python, address: PathBuf, access: Access) -> Result<Self> {
         let options = access.into_options()?;
-        Ok(Self(py.detach(|| zarr_array::Location::open(address, &options))?))
+        // An archive's directory is read now, which on a server can take long.
+        let is_url = address.to_string_lossy().contains("://");
+        let open = move || zarr_array::Location::open(address, &options);
+        Ok(Self(if is_url { abandonable(py, open)? } else { py.detach(open)? }))
     }
 
     /// A local folder, whatever its name looks like.
@@ -59,11 +63,12 @@ impl Location {
     }
 
     #[staticmethod]
-    fn bridged(bridge: Py<PyAny>, max_requests: usize) -> Self {
-        Self(zarr_array::Location::new(PythonStore(bridge)).with_options(|options| {
-            // Splitting a request takes the object's size, which such a store does not tell.
-            options.network.max_request_size = u64::MAX;
+    fn bridged(bridge: Py<PyAny>, identity: usize, max_requests: usize) -> Self {
+        let store = PythonStore { bridge, identity };
+        Self(zarr_array::Location::new(store).with_options(|options| {
             options.network.max_requests = max_requests;
+            // The store decides how to split a request.
+            options.network.max_request_size = u64::MAX;
         }))
     }
 

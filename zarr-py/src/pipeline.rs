@@ -1,24 +1,30 @@
 //! Runs zarr-python's batches of chunks.
 #![allow(unsafe_code)]
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
-use zarr_array::pipeline::{self, CellsMut, Piece};
+use zarr_array::pipeline::{self, Portion};
+use zarr_array::shard::CellsMut;
 use zarr_array::{ArrayMetadata, Json};
 
 use crate::elements::{to_list, with_bytes_mut, with_view};
 use crate::error::Result;
 use crate::location::Location;
 use crate::selection::selection;
+use crate::watch::watched;
 
 #[pyclass(frozen, module = "zarrkit._native")]
 pub struct Pipeline(pipeline::Pipeline);
 
-fn pieces(given: Vec<Bound<PyAny>>) -> PyResult<Vec<Piece>> {
-    let piece = |piece: Bound<PyAny>| {
-        let (key, shape, elements, is_complete, start, strides) = piece.extract()?;
-        Ok(Piece { key, shape, selection: selection(&elements)?, is_complete, start, strides })
-    };
-    given.into_iter().map(piece).collect()
+fn portion(given: Bound<PyAny>) -> PyResult<Portion> {
+    let (key, shape, elements, is_complete, start, strides) = given.extract()?;
+    let mut portion = Portion::new(key, shape, selection(&elements)?, start, strides);
+    portion.is_complete = is_complete;
+    Ok(portion)
+}
+
+fn portions(given: Vec<Bound<PyAny>>) -> PyResult<Vec<Portion>> {
+    given.into_iter().map(portion).collect()
 }
 
 #[pymethods]
@@ -41,9 +47,9 @@ impl Pipeline {
     }
 
     fn read_into(&self, given: Vec<Bound<PyAny>>, target: &Bound<PyAny>) -> Result<Vec<String>> {
-        let pieces = pieces(given)?;
+        let portions = portions(given)?;
         // SAFETY: `_batch.py` gives each element a place of its own.
-        with_bytes_mut(target, |bytes| unsafe { self.0.read(&pieces, CellsMut::Fixed(bytes)) })
+        with_bytes_mut(target, |bytes| unsafe { self.0.read(&portions, CellsMut::Fixed(bytes)) })
     }
 
     fn read_list(
@@ -52,15 +58,20 @@ impl Pipeline {
         given: Vec<Bound<PyAny>>,
         count: usize,
     ) -> Result<(Vec<String>, Py<PyAny>)> {
-        let (pieces, mut elements) = (pieces(given)?, vec![Vec::new(); count]);
+        let portions = portions(given)?;
+        let mut elements = Vec::new();
+        elements
+            .try_reserve_exact(count)
+            .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
+        elements.resize(count, Vec::new());
         // SAFETY: as above.
         let absent =
-            py.detach(|| unsafe { self.0.read(&pieces, CellsMut::Variable(&mut elements)) })?;
+            watched(py, || unsafe { self.0.read(&portions, CellsMut::Variable(&mut elements)) })?;
         Ok((absent, to_list(py, self.0.data_type(), elements.iter().map(Vec::as_slice))?))
     }
 
     fn write(&self, given: Vec<Bound<PyAny>>, elements: &Bound<PyAny>) -> Result<()> {
-        let pieces = pieces(given)?;
-        with_view(elements, self.0.data_type(), |view| self.0.write(&pieces, &view))
+        let portions = portions(given)?;
+        with_view(elements, self.0.data_type(), |view| self.0.write(&portions, &view))
     }
 }

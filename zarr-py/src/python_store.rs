@@ -5,11 +5,12 @@
 
 use std::convert::Infallible;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tokio::sync::oneshot;
@@ -24,9 +25,13 @@ type Answer = PyResult<Option<Vec<u8>>>;
 /// Stands for the size of an object of which only a part was read.
 const UNKNOWN_SIZE: u64 = 1 << 62;
 
-/// The `Bridge` of `_stores.py`.
 #[derive(Debug)]
-pub struct PythonStore(pub Py<PyAny>);
+pub struct PythonStore {
+    /// The `Bridge` of `_stores.py`.
+    pub bridge: Py<PyAny>,
+    /// The same for all arrays in one store, so that they share its budget.
+    pub identity: usize,
+}
 
 /// Keys share these by their hash, which at worst makes a call try again.
 #[derive(Default)]
@@ -57,11 +62,20 @@ struct Reply(Option<oneshot::Sender<Answer>>);
 #[pymethods]
 impl Reply {
     fn __call__(&mut self, future: &Bound<PyAny>) {
-        let bytes = |result: Bound<PyAny>| {
-            (!result.is_none()).then(|| PyBuffer::get(&result)?.to_vec(future.py())).transpose()
-        };
-        self.0.take().map(|sender| sender.send(future.call_method0("result").and_then(bytes)));
+        let answer = future.call_method0("result").and_then(|result| copy_of(&result));
+        self.0.take().map(|sender| sender.send(answer));
     }
+}
+
+fn copy_of(result: &Bound<PyAny>) -> Answer {
+    if result.is_none() {
+        return Ok(None);
+    }
+    let buffer = PyBuffer::<u8>::get(result)?;
+    let mut bytes = zarr_array::codec::zeroed(buffer.item_count())
+        .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
+    buffer.copy_to_slice(result.py(), &mut bytes)?;
+    Ok(Some(bytes))
 }
 
 impl PythonStore {
@@ -74,7 +88,7 @@ impl PythonStore {
         let (sender, receiver) = oneshot::channel();
         let failed = |cause| Error::io("reach", key, cause);
         Python::attach(|py| {
-            start(self.0.bind(py))?
+            start(self.bridge.bind(py))?
                 .call_method1("add_done_callback", (Reply(Some(sender)),))
                 .map(drop)
         })
@@ -139,8 +153,10 @@ impl PythonStore {
 impl Store for PythonStore {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
-        (capabilities.remote, capabilities.conditional_put, capabilities.conditional_delete) =
-            (true, true, true);
+        capabilities.remote = true;
+        capabilities.conditional_put = true;
+        capabilities.conditional_delete = true;
+        capabilities.hides_sizes = true;
         capabilities
     }
 
@@ -167,14 +183,21 @@ impl Store for PythonStore {
     }
 
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        let bytes = pieces.concat();
+        let len = pieces.iter().map(|piece| piece.len()).sum();
+        let join = |mut bytes: &mut [u8]| {
+            Ok(pieces.iter().try_for_each(|piece| bytes.write_all(piece))?)
+        };
         self.change(key, condition, |bridge| {
-            bridge.call_method1("set", (key, PyBytes::new(bridge.py(), &bytes)))
+            bridge.call_method1("set", (key, PyBytes::new_with(bridge.py(), len, join)?))
         })
     }
 
     fn delete(&self, key: &str, condition: Condition) -> Result<()> {
         self.change(key, condition, |bridge| bridge.call_method1("delete", (key,)))
+    }
+
+    fn address(&self) -> Option<String> {
+        Some(format!("python://{:x}", self.identity))
     }
 
     fn list(&self, _: &str) -> Result<Listing> {

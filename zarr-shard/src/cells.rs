@@ -2,7 +2,7 @@
 //!
 //! Workers write different places of one buffer at the same time, which references cannot
 //! express, so [`Output`] keeps raw pointers. Every access is checked against the buffer's length
-//! here. That no two workers write the same place is the promise of [`Output::new`].
+//! here. That no two workers write the same place is what [`Output::shared_reader`] asks for.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -10,6 +10,8 @@ use std::ptr::copy_nonoverlapping;
 
 use smallvec::SmallVec;
 use zarr_index::{Part, Rows};
+
+use crate::{Reader, Serial, Workers};
 
 /// The caller's elements.
 #[derive(Debug, Clone, Copy)]
@@ -29,7 +31,7 @@ pub enum CellsMut<'a> {
     Variable(&'a mut [Vec<u8>]),
 }
 
-/// The buffers of one read, shared between its workers.
+/// The buffers that a [`Reader`] fills.
 #[derive(Debug)]
 pub struct Output<'a> {
     buffers: SmallVec<[RawCells; 1]>,
@@ -44,20 +46,15 @@ enum RawCells {
 
 // SAFETY: the pointers stand for `&mut` borrows of types that are `Send`.
 unsafe impl Send for Output<'_> {}
-// SAFETY: by the promise of `new`, threads that share an output write different places.
+// SAFETY: by the promise of `shared_reader`, threads that share an output write different places.
 unsafe impl Sync for Output<'_> {}
 
 const WRONG_KIND: &str = "the buffer holds the wrong kind of element";
 
 impl<'a> Output<'a> {
-    /// Shares `buffers`. The nth goes with the nth part of a [`Part::batch`].
-    ///
-    /// # Safety
-    ///
-    /// Reads into this output that run at the same time must not write the same place. That holds
-    /// for the pieces of one part whose strides give each result element a place of its own, as
-    /// long as each piece is read by one reader at a time.
-    pub unsafe fn new(buffers: impl IntoIterator<Item = CellsMut<'a>>) -> Self {
+    /// The nth buffer goes with the nth part of a [`Part::batch`]. With no buffers, a reader
+    /// decodes and keeps nothing, which checks the stored bytes.
+    pub fn new(buffers: impl IntoIterator<Item = CellsMut<'a>>) -> Self {
         let raw = |cells| match cells {
             CellsMut::Fixed(bytes) => RawCells::Fixed(bytes),
             CellsMut::Variable(elements) => RawCells::Variable(elements),
@@ -65,10 +62,39 @@ impl<'a> Output<'a> {
         Self { buffers: buffers.into_iter().map(raw).collect(), borrow: PhantomData }
     }
 
-    /// Lends an output over one buffer to a read that runs on the calling thread alone.
-    pub(crate) fn on_this_thread<T>(cells: CellsMut<'a>, read: impl FnOnce(&Self) -> T) -> T {
-        // SAFETY: the one caller reads with `Serial` workers.
-        read(&unsafe { Self::new([cells]) })
+    /// One buffer of fixed-size elements with gaps that are not ours, as a strided view has.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` lies within one allocation. Every place of the parts that are read is valid for
+    /// writes of any bytes during `'a`, and nothing else uses it meanwhile.
+    pub unsafe fn with_gaps(bytes: *mut [u8]) -> Self {
+        Self { buffers: smallvec::smallvec![RawCells::Fixed(bytes)], borrow: PhantomData }
+    }
+
+    /// A reader that works on the calling thread.
+    pub fn reader(&mut self) -> Reader<'_> {
+        Reader::new(self, &Serial)
+    }
+
+    /// One of several readers that work at the same time, and that decodes on `workers`.
+    ///
+    /// # Safety
+    ///
+    /// No place may be written by two threads at once. That holds if the parts that are read give
+    /// each selected element a place of its own, and no step is taken twice at the same time.
+    pub unsafe fn shared_reader<'r>(&'r self, workers: &'r dyn Workers) -> Reader<'r> {
+        Reader::new(self, workers)
+    }
+
+    pub(crate) fn is_nowhere(&self) -> bool {
+        self.buffers.is_empty()
+    }
+
+    fn for_each_rows(&self, shape: &[u64], part: &Part, mut visit: impl FnMut(Rows)) {
+        if !self.is_nowhere() {
+            part.for_each_rows(shape, &mut visit);
+        }
     }
 
     fn fixed(&self, buffer: usize) -> *mut [u8] {
@@ -76,14 +102,22 @@ impl<'a> Output<'a> {
         bytes
     }
 
-    /// Copies the selected elements of `chunk`, each of `size` bytes, to their places.
-    pub(crate) fn scatter(&self, chunk: &[u8], size: usize, shape: &[u64], part: &Part) {
-        part.for_each_rows(shape, &mut |rows| {
+    /// Copies the selected elements, each of `size` bytes, to their places. `chunk` lacks the
+    /// first `skipped` elements of `shape`.
+    pub(crate) fn scatter(
+        &self,
+        chunk: &[u8],
+        skipped: usize,
+        size: usize,
+        shape: &[u64],
+        part: &Part,
+    ) {
+        self.for_each_rows(shape, part, |rows| {
             let buffer = self.fixed(rows.buffer);
-            let from =
-                Lane::checked(chunk.len(), rows.offset, rows.offset_step as isize, rows, size);
-            let to = Lane::checked(buffer.len(), rows.place, rows.place_step, rows, size);
-            // SAFETY: both lanes lie within their slices, and the places are ours alone.
+            let offset = rows.offset.wrapping_sub(skipped);
+            let from = Spacing::checked(chunk.len(), offset, rows.offset_step as isize, rows, size);
+            let to = Spacing::checked(buffer.len(), rows.place, rows.place_step, rows, size);
+            // SAFETY: both sets of rows lie within their slices, and the places are ours alone.
             unsafe {
                 copy_rows(chunk.as_ptr(), from, buffer.cast(), to, rows.count, rows.width * size)
             }
@@ -92,7 +126,7 @@ impl<'a> Output<'a> {
 
     /// Writes `element` to all places of the part.
     pub(crate) fn fill(&self, element: &[u8], shape: &[u64], part: &Part) {
-        part.for_each_rows(shape, &mut |mut rows| {
+        self.for_each_rows(shape, part, |mut rows| {
             for _ in 0..rows.count {
                 self.with_row(rows, element.len(), |row| repeat(element, row));
                 rows.place = rows.place.wrapping_add_signed(rows.place_step);
@@ -108,10 +142,10 @@ impl<'a> Output<'a> {
         write: impl FnOnce(&mut [u8]) -> T,
     ) -> T {
         let buffer = self.fixed(rows.buffer);
-        let lane = Lane::checked(buffer.len(), rows.place, 0, rows, size);
+        let row = Spacing::checked(buffer.len(), rows.place, 0, rows, size);
         // SAFETY: the row lies within the buffer, and its places are ours alone.
         write(unsafe {
-            std::slice::from_raw_parts_mut(buffer.cast::<u8>().add(lane.start), rows.width * size)
+            std::slice::from_raw_parts_mut(buffer.cast::<u8>().add(row.start), rows.width * size)
         })
     }
 
@@ -122,7 +156,7 @@ impl<'a> Output<'a> {
         part: &Part,
         at_offset: impl Fn(usize) -> &'e [u8],
     ) {
-        part.for_each_rows(shape, &mut |rows| {
+        self.for_each_rows(shape, part, |rows| {
             let RawCells::Variable(buffer) = self.buffers[rows.buffer] else {
                 panic!("{WRONG_KIND}")
             };
@@ -142,9 +176,9 @@ impl<'a> Output<'a> {
 /// If either slice is too short for the part.
 pub fn gather(values: &[u8], size: usize, shape: &[u64], part: &Part, chunk: &mut [u8]) {
     part.for_each_rows(shape, &mut |rows| {
-        let from = Lane::checked(values.len(), rows.place, rows.place_step, rows, size);
-        let to = Lane::checked(chunk.len(), rows.offset, rows.offset_step as isize, rows, size);
-        // SAFETY: both lanes lie within their slices, and `chunk` is borrowed exclusively.
+        let from = Spacing::checked(values.len(), rows.place, rows.place_step, rows, size);
+        let to = Spacing::checked(chunk.len(), rows.offset, rows.offset_step as isize, rows, size);
+        // SAFETY: both sets of rows lie within their slices, and `chunk` is borrowed exclusively.
         unsafe {
             copy_rows(values.as_ptr(), from, chunk.as_mut_ptr(), to, rows.count, rows.width * size)
         }
@@ -169,12 +203,12 @@ pub(crate) fn repeat(element: &[u8], bytes: &mut [u8]) {
 
 /// Evenly spaced rows within a slice, in bytes.
 #[derive(Clone, Copy)]
-struct Lane {
+struct Spacing {
     start: usize,
     step: isize,
 }
 
-impl Lane {
+impl Spacing {
     /// Panics unless the first and the last row, and so all rows, lie within `len` bytes.
     #[inline(always)]
     fn checked(len: usize, first: usize, step: isize, rows: Rows, size: usize) -> Self {
@@ -196,19 +230,21 @@ impl Lane {
 #[inline(always)]
 unsafe fn copy_rows(
     source: *const u8,
-    from: Lane,
+    from: Spacing,
     target: *mut u8,
-    to: Lane,
+    to: Spacing,
     count: usize,
     width: usize,
 ) {
-    let (mut source, mut target) = (source.wrapping_add(from.start), target.wrapping_add(to.start));
+    let mut source = source.wrapping_add(from.start);
+    let mut target = target.wrapping_add(to.start);
     macro_rules! rows {
         ($($offset:expr => $bytes:expr),+) => {
             for _ in 0..count {
                 // SAFETY: each copy lies within one row, which the caller vouches for.
                 unsafe { $(copy_nonoverlapping(source.add($offset), target.add($offset), $bytes);)+ }
-                (source, target) = (source.wrapping_offset(from.step), target.wrapping_offset(to.step));
+                source = source.wrapping_offset(from.step);
+                target = target.wrapping_offset(to.step);
             }
         };
     }

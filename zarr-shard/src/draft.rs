@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use smallvec::{SmallVec, smallvec};
-use zarr_codec::Buffer;
 use zarr_grid::Coordinates;
 use zarr_index::Part;
 
-use crate::index::{self, ABSENT};
-use crate::layout::ShardView;
+use crate::assembly::assemble;
 use crate::leaf::Change;
-use crate::sharding::Sharding;
-use crate::{Cells, Error, Layout, Result, ShardIndex, Workers, try_map};
+use crate::old::{Old, not_supplied};
+use crate::{Cells, Error, Layout, Piece, Result, Workers, index, try_map};
+
+/// An inner shard up to this length is fetched whole to be changed, and not index first.
+const SMALL_INNER_SHARD: u64 = 256 << 10;
 
 /// What should become of a stored object.
 #[derive(Debug)]
@@ -26,241 +27,349 @@ pub enum Outcome<T = Vec<Bytes>> {
     Stored(T),
 }
 
-impl<T> Outcome<T> {
-    fn map<U>(self, convert: impl FnOnce(T) -> U) -> Outcome<U> {
-        match self {
-            Self::Unchanged => Outcome::Unchanged,
-            Self::Empty => Outcome::Empty,
-            Self::Stored(stored) => Outcome::Stored(convert(stored)),
-        }
-    }
-}
-
-type Pieces = SmallVec<[Bytes; 1]>;
+/// The bytes of one inner chunk. With none it is left out.
+pub(crate) type Pieces = SmallVec<[Piece; 1]>;
 
 /// A stored object that is being changed.
 ///
 /// In a shard only the inner chunks that a change touches are encoded, and the others are carried
 /// over as bytes. There can be several changes, as long as no two touch the same inner chunk
 /// (see [`Layout::inner_shape`]) or, without inner chunks, the same object.
-#[derive(Debug)]
+///
+/// With all the old bytes at hand, call [`new`](Self::new), [`write`](Self::write) and
+/// [`finish`](Self::finish). Without them, the draft asks for the few that it needs:
+///
+/// ```
+/// # use zarr_index::{Part, s};
+/// # use zarr_meta::{ArrayMetadata, CodecSpec, DataType, Edges, Encoding, GridMetadata};
+/// # use zarr_shard::*;
+/// # let codecs = vec![CodecSpec::sharding(&[2], [CodecSpec::new("bytes")])];
+/// # let grid = GridMetadata::new(vec![Edges::Fixed(6)]);
+/// # let mut metadata = ArrayMetadata::new(vec![6], DataType::UInt8, grid, Encoding::V3 { codecs })?;
+/// # let layout = Layout::new(&mut metadata, &LayoutOptions::default())?;
+/// # let mut draft = Draft::new(&layout, &[6], None)?;
+/// # draft.write(&Part::whole(&[6]), Cells::Fixed(&[1, 2, 3, 4, 5, 6]), &Serial)?;
+/// # let Outcome::Stored(pieces) = draft.finish()? else { unreachable!() };
+/// # let old = bytes::Bytes::from(pieces.concat());
+/// # let grid = zarr_grid::ChunkGrid::from_edges(&[6], &[Edges::Fixed(6)])?;
+/// // `old` is a shard of the values 1 to 6, in inner chunks of 2.
+/// let last = s![5].resolve(&grid)?.into_part();
+/// let mut draft = Draft::new(&layout, &[6], None)?;
+/// draft.rebase(old.len() as u64);
+/// while let ranges = draft.needs(&last)? && !ranges.is_empty() {
+///     for range in ranges {
+///         draft.supply(range.start, old.slice(range.start as usize..range.end as usize));
+///     }
+/// }
+/// draft.write(&last, Cells::Fixed(&[9]), &Serial)?;
+///
+/// let Outcome::Stored(pieces) = draft.into_pieces()? else { unreachable!() };
+/// assert_eq!(pieces[0], Piece::Kept { source: Piece::OLD, range: 0..4 });
+/// assert_eq!(pieces[1], Piece::New(vec![5, 9].into()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone)]
 pub struct Draft {
     layout: Arc<Layout>,
     shape: Coordinates,
-    /// For a shard, without the codecs around it.
-    old: Option<Bytes>,
-    old_index: Option<ShardIndex>,
-    /// New inner chunks by their position in C order, with no pieces if they are left out.
-    /// An object that is encoded whole counts as one inner chunk.
+    old: Option<Old>,
+    /// New inner chunks by their position in C order. An object that is encoded whole counts as
+    /// one inner chunk.
     changed: Vec<(usize, Pieces)>,
+    /// Inner shards that `write_covered` has left for `write_rest`, sorted by position.
+    begun: Vec<(usize, Draft)>,
+}
+
+/// Which of the chunks that a part touches are changed now.
+#[derive(Clone, Copy, PartialEq)]
+enum Round {
+    All,
+    Covered,
+    Rest,
+}
+
+/// What a round makes of one inner chunk.
+enum Inner {
+    Untouched,
+    Changed(Pieces),
+    Begun(Box<Draft>),
 }
 
 impl Draft {
     /// Starts from the object's present bytes, or from the fill value.
-    pub fn new(layout: &Arc<Layout>, shape: &[u64], mut old: Option<Bytes>) -> Result<Self> {
-        let mut old_index = None;
-        if let (Some(view), Some(stored)) = (layout.patchable(), &mut old) {
-            if let Some(wrapper) = &view.wrapper {
-                let mut shard = Buffer::default();
-                wrapper.decode(stored, &[], &mut shard)?;
-                *stored = Bytes::from_owner(shard);
-            }
-            let counts = view.counts(shape)?;
-            let [index, data] =
-                view.sharding.regions(view.sharding.index_len(&counts)?, stored.len() as u64)?;
-            old_index = Some(view.sharding.decode_index(slice(stored, index), &counts, data)?);
+    pub fn new(layout: &Arc<Layout>, shape: &[u64], old: Option<Bytes>) -> Result<Self> {
+        let mut draft = Self::over(layout, shape, old.map(Old::of_bytes));
+        draft.open()?;
+        Ok(draft)
+    }
+
+    fn over(layout: &Arc<Layout>, shape: &[u64], old: Option<Old>) -> Self {
+        let layout = layout.clone();
+        Self { layout, shape: shape.into(), old, changed: Vec::new(), begun: Vec::new() }
+    }
+
+    /// Lays the changes so far over an old object of `old_len` bytes, none of which are known yet.
+    /// Each inner chunk that they touch replaces the old one whole.
+    pub fn rebase(&mut self, old_len: u64) {
+        self.old = Some(Old::of_len(old_len));
+    }
+
+    /// The ranges of the old object to [`supply`](Self::supply) before `part` can be changed: an
+    /// index, or inner chunks of which some elements stay. Ask again until there are none.
+    pub fn needs(&mut self, part: &Part) -> Result<Vec<Range<u64>>> {
+        let Some(old) = &mut self.old else { return Ok(Vec::new()) };
+        if let Some(range) = old.open(&self.layout, &self.shape)? {
+            return Ok(vec![range]);
         }
-        Ok(Self {
-            layout: layout.clone(),
-            shape: shape.into(),
-            old,
-            old_index,
-            changed: Vec::new(),
-        })
+        let Some(view) = self.layout.patchable().filter(|_| old.get(&old.extent).is_none()) else {
+            return Ok(Vec::new());
+        };
+        let counts = view.counts(&self.shape)?;
+        let layout = &view.sharding.inner;
+        let shape = &view.sharding.chunk_shape;
+        let split = view.part(part).split(&view.sharding.dimensions)?;
+        let mut ranges = Vec::new();
+        for nth in 0..split.len() {
+            let part = split.part(nth);
+            if part.covers(shape) {
+                continue;
+            }
+            let chunk = split.chunk(nth);
+            let Some(inner) = old.inner(index::position(&chunk, &counts))? else { continue };
+            if inner.extent.end - inner.extent.start > SMALL_INNER_SHARD {
+                let needed = Self::over(layout, shape, Some(inner)).needs(&part);
+                ranges.extend(needed.map_err(|error| error.within(&chunk))?);
+            } else if inner.get(&inner.extent).is_none() {
+                ranges.push(inner.extent);
+            }
+        }
+        Ok(ranges)
+    }
+
+    /// Hands in the old object's bytes from `offset` on. They may be more than it
+    /// [needs](Self::needs), and then fewer pieces are left to copy.
+    pub fn supply(&mut self, offset: u64, bytes: Bytes) {
+        if let Some(old) = &mut self.old {
+            old.supply(offset, bytes);
+        }
     }
 
     /// Gives the part's elements the values at their places in `values`.
     pub fn write(&mut self, part: &Part, values: Cells, workers: &dyn Workers) -> Result<()> {
-        self.apply(part, Change::Write(values), workers)
+        self.apply(part, Change::Write(values), Round::All, workers)
     }
 
-    /// Makes the part's elements the fill value, touching no chunk in which they already are.
-    #[doc(hidden)]
-    pub fn clear(&mut self, part: &Part, workers: &dyn Workers) -> Result<()> {
-        self.apply(part, Change::Clear, workers)
-    }
-
-    /// Makes `bytes`, which are encoded already, the inner chunk that holds the element at
-    /// `origin`. The layout must be a [bare shard](Layout::is_bare_shard).
-    #[doc(hidden)]
-    pub fn insert_encoded(&mut self, origin: &[u64], bytes: Bytes) -> Result<()> {
-        let view = self.layout.shard.as_ref().filter(|view| view.is_bare());
-        let view =
-            view.ok_or_else(|| Error::Invalid("only a bare shard takes encoded chunks".into()))?;
-        let chunk: Coordinates =
-            origin.iter().zip(&view.sharding.chunk_shape).map(|(at, size)| at / size).collect();
-        self.changed
-            .push((index::checked_position(&chunk, &view.counts(&self.shape)?)?, smallvec![bytes]));
-        Ok(())
-    }
-
-    fn apply(&mut self, part: &Part, change: Change, workers: &dyn Workers) -> Result<()> {
-        let Some(view) = self.layout.patchable() else {
-            let outcome = self.layout.rewrite(self.old.as_deref(), &self.shape, part, change)?;
-            self.changed
-                .extend(entry(0, outcome.map(|stored| smallvec![Bytes::from_owner(stored)])));
-            return Ok(());
-        };
-        if matches!(change, Change::Clear) && self.old.is_none() {
+    /// The half of [`write`](Self::write) that needs no old bytes: it encodes the chunks of which
+    /// `part` has every element. A clone of the draft can then be [rebased](Self::rebase) on one
+    /// version after another, and those chunks are never encoded again.
+    pub fn write_covered(
+        &mut self,
+        part: &Part,
+        values: Cells,
+        workers: &dyn Workers,
+    ) -> Result<()> {
+        let bytes = self.layout.decoded_size(&[part.count()]);
+        if bytes < self.layout.encode_unit(&self.shape) {
             return Ok(());
         }
-        let (counts, sharding) = (view.counts(&self.shape)?, &view.sharding);
-        let (inner, shape) = (&sharding.inner, &sharding.chunk_shape[..]);
-        let split = view.part(part).split(&sharding.dimensions)?;
-        // Encoding costs several times what decoding does.
-        let changed =
-            try_map(workers, split.len(), inner.decoded_size(shape).saturating_mul(4), |nth| {
-                let (chunk, part) = (split.chunk(nth), split.part(nth));
-                let position = index::position(&chunk, &counts);
-                let range =
-                    self.old_index.as_ref().map_or(Ok(None), |index| index.range(position))?;
-                let old = self.old.as_ref().zip(range).map(|(shard, range)| slice(shard, range));
-                let outcome = change_inner(inner, shape, old, &part, change, workers);
-                outcome
-                    .map(|outcome| entry(position, outcome))
-                    .map_err(|error| error.within(&chunk))
-            })?;
-        self.changed.extend(changed.into_iter().flatten());
+        self.apply(part, Change::Write(values), Round::Covered, workers)
+    }
+
+    /// The other half, after [`write_covered`](Self::write_covered) with the same arguments.
+    pub fn write_rest(&mut self, part: &Part, values: Cells, workers: &dyn Workers) -> Result<()> {
+        self.apply(part, Change::Write(values), Round::Rest, workers)?;
+        self.begun.clear();
         Ok(())
     }
 
-    /// Puts the object together. Fails if any entry of the old index is damaged.
-    pub fn finish(mut self) -> Result<Outcome> {
+    /// Makes the part's elements the fill value. A chunk in which they are seen to be that
+    /// already is left as it is.
+    pub fn clear(&mut self, part: &Part, workers: &dyn Workers) -> Result<()> {
+        if self.old.is_none() {
+            return Ok(());
+        }
+        self.apply(part, Change::Clear, Round::All, workers)
+    }
+
+    /// Makes bytes that are encoded already the inner chunk at `chunk`, which counts inner chunks
+    /// along each axis. The layout must be a [bare shard](Layout::is_bare_shard).
+    pub fn insert(&mut self, chunk: &[u64], encoded: Piece) -> Result<()> {
+        let Some(view) = self.layout.shard.as_ref().filter(|view| view.is_bare()) else {
+            return Err(Error::Invalid("only a bare shard takes encoded chunks".into()));
+        };
+        let position = index::checked_position(chunk, &view.counts(&self.shape)?)?;
+        self.changed.push((position, smallvec![encoded]));
+        Ok(())
+    }
+
+    /// The encoded inner chunks so far. To save memory, the caller may move their bytes elsewhere
+    /// and put kept pieces in their place. There are none if a codec follows the shard.
+    pub fn pieces_mut(&mut self) -> impl Iterator<Item = &mut Piece> {
+        let is_wrapped = self.layout.patchable().is_some_and(|view| view.wrapper.is_some());
+        self.changed.iter_mut().filter(move |_| !is_wrapped).flat_map(|(_, pieces)| pieces)
+    }
+
+    /// Puts the object together. Fails if any entry of the old index is damaged, or if not all its
+    /// bytes are in memory.
+    pub fn finish(self) -> Result<Outcome> {
+        Ok(match self.into_pieces()? {
+            Outcome::Unchanged => Outcome::Unchanged,
+            Outcome::Empty => Outcome::Empty,
+            Outcome::Stored(pieces) => Outcome::Stored(in_memory(pieces)?),
+        })
+    }
+
+    /// As [`finish`](Self::finish), with ranges in place of the bytes that the draft has not seen.
+    pub fn into_pieces(mut self) -> Result<Outcome<Vec<Piece>>> {
+        if !self.begun.is_empty() {
+            return Err(Error::Invalid("`write_rest` must follow `write_covered`".into()));
+        }
+        if self.changed.is_empty() {
+            return Ok(Outcome::Unchanged);
+        }
         let layout = self.layout.clone();
         let pieces = match layout.patchable() {
-            _ if self.changed.is_empty() => return Ok(Outcome::Unchanged),
-            Some(view) => self.assemble(view)?,
+            Some(view) => {
+                self.open()?;
+                assemble(view, &self.shape, self.old.as_ref(), self.changed)?
+            }
             None if self.changed.len() == 1 => self.changed.remove(0).1.into_vec(),
             None => return Err(changed_twice()),
         };
         Ok(if pieces.is_empty() { Outcome::Empty } else { Outcome::Stored(pieces) })
     }
 
-    fn assemble(mut self, view: &ShardView) -> Result<Vec<Bytes>> {
-        let (counts, sharding) = (view.counts(&self.shape)?, &view.sharding);
-        let sequence = sharding.sequence(&counts)?;
-        let rank = |position: usize| sequence.ranks[position];
-        self.changed.sort_unstable_by_key(|(position, _)| rank(*position));
-        if self.changed.windows(2).any(|pair| pair[0].0 == pair[1].0) {
-            return Err(changed_twice());
-        }
-        // Sorting a few stored chunks is quicker than to look at every entry in the shard's order.
-        let mut few = self
-            .old_index
-            .as_ref()
-            .map_or(Some(Vec::new()), |index| index.few_stored(sequence.ranks.len() / 32));
-        few.iter_mut()
-            .for_each(|few| few.sort_unstable_by_key(|&position| rank(position as usize)));
-        let mut kept = few.as_deref().unwrap_or(&sequence.positions);
-
-        let mut entries = Sharding::blank_entries(&counts)?;
-        let mut shard = Assembly {
-            old: self.old.as_ref().zip(self.old_index.as_ref()),
-            entries: entries.as_chunks_mut().0,
-            end: if sharding.index_at_start { sharding.index_len(&counts)? } else { 0 },
-            pieces: Vec::with_capacity(self.changed.len() + 3),
-        };
-        for (position, pieces) in self.changed {
-            let (before, rest) =
-                kept.split_at(kept.partition_point(|&other| rank(other as usize) < rank(position)));
-            shard.carry_over(before)?;
-            shard.push(position, pieces);
-            kept = rest.strip_prefix(&[position as u32]).unwrap_or(rest);
-        }
-        shard.carry_over(kept)?;
-
-        let mut pieces = shard.pieces;
-        if pieces.is_empty() {
-            return Ok(pieces);
-        }
-        let index = sharding.encode_index(entries, &counts)?;
-        pieces.insert(if sharding.index_at_start { 0 } else { pieces.len() }, index);
-        let Some(wrapper) = &view.wrapper else { return Ok(pieces) };
-        let mut wrapped = Buffer::default();
-        wrapper.encode(&pieces.concat(), &[], &mut wrapped)?;
-        Ok(vec![Bytes::from_owner(wrapped)])
-    }
-}
-
-fn change_inner(
-    layout: &Arc<Layout>,
-    shape: &[u64],
-    old: Option<Bytes>,
-    part: &Part,
-    change: Change,
-    workers: &dyn Workers,
-) -> Result<Outcome<Pieces>> {
-    if layout.patchable().is_none() {
-        // Copied, so that the worker keeps its buffer and the shard holds no slack.
-        let outcome = layout.rewrite(old.as_deref(), shape, part, change)?;
-        return Ok(outcome.map(|stored| smallvec![Bytes::copy_from_slice(&stored)]));
-    }
-    let replaced = matches!(change, Change::Write(_)) && part.covers(shape);
-    let mut draft = Draft::new(layout, shape, old.filter(|_| !replaced))?;
-    draft.apply(part, change, workers)?;
-    Ok(draft.finish()?.map(Pieces::from_vec))
-}
-
-fn entry(position: usize, outcome: Outcome<Pieces>) -> Option<(usize, Pieces)> {
-    match outcome {
-        Outcome::Unchanged => None,
-        Outcome::Empty => Some((position, Pieces::new())),
-        Outcome::Stored(pieces) => Some((position, pieces)),
-    }
-}
-
-fn slice(bytes: &Bytes, range: Range<u64>) -> Bytes {
-    bytes.slice(range.start as usize..range.end as usize)
-}
-
-fn changed_twice() -> Error {
-    Error::Invalid("a draft changed the same chunk twice".into())
-}
-
-/// A new shard, from its first inner chunk to its last.
-struct Assembly<'a> {
-    old: Option<(&'a Bytes, &'a ShardIndex)>,
-    entries: &'a mut [[u8; 16]],
-    end: u64,
-    pieces: Vec<Bytes>,
-}
-
-impl Assembly<'_> {
-    fn push(&mut self, position: usize, pieces: Pieces) {
-        let length: u64 = pieces.iter().map(|piece| piece.len() as u64).sum();
-        self.entries[position] =
-            bytemuck::cast(if length == 0 { ABSENT } else { [self.end, length] });
-        self.end += length;
-        self.pieces.extend(pieces);
+    fn open(&mut self) -> Result<()> {
+        let Some(old) = &mut self.old else { return Ok(()) };
+        old.open(&self.layout, &self.shape)?.map_or(Ok(()), |range| Err(not_supplied(&range)))
     }
 
-    /// Keeps these inner chunks as they are. Ones that were neighbours stay one piece.
-    fn carry_over(&mut self, positions: &[u32]) -> Result<()> {
-        let Some((old, index)) = self.old else { return Ok(()) };
-        let (mut run, mut end) = (0..0, self.end);
-        for &position in positions {
-            let Some(range) = index.range(position as usize)? else { continue };
-            let length = range.end - range.start;
-            self.entries[position as usize] = bytemuck::cast([end, length]);
-            end += length;
-            if range.start != run.end {
-                self.pieces.extend((!run.is_empty()).then(|| slice(old, run.clone())));
-                run.start = range.start;
+    fn apply(
+        &mut self,
+        part: &Part,
+        change: Change,
+        round: Round,
+        workers: &dyn Workers,
+    ) -> Result<()> {
+        let layout = self.layout.clone();
+        let Some(view) = layout.patchable() else {
+            if let Some(pieces) = self.rewrite(part, change, round, Bytes::from_owner)? {
+                self.changed.push((0, pieces));
             }
-            run.end = range.end;
+            return Ok(());
+        };
+        if round != Round::Covered {
+            self.open()?;
         }
-        self.pieces.extend((!run.is_empty()).then(|| slice(old, run)));
-        self.end = end;
+        let counts = view.counts(&self.shape)?;
+        let inner = &view.sharding.inner;
+        let shape = &view.sharding.chunk_shape[..];
+        let split = view.part(part).split(&view.sharding.dimensions)?;
+        // Encoding costs several times what decoding does.
+        let bytes_each = inner.decoded_size(shape).saturating_mul(4);
+        let results = try_map(workers, split.len(), bytes_each, |nth| {
+            let chunk = split.chunk(nth);
+            let part = split.part(nth);
+            let position = index::position(&chunk, &counts);
+            let draft = self.inner_draft(inner, shape, position, change.keeps_old(&part, shape))?;
+            let result = draft.into_inner_chunk(&part, change, round, workers);
+            Ok::<_, Error>((position, result.map_err(|error| error.within(&chunk))?))
+        })?;
+        for (position, result) in results {
+            match result {
+                Inner::Untouched => {}
+                Inner::Changed(pieces) => self.changed.push((position, pieces)),
+                Inner::Begun(draft) => self.begun.push((position, *draft)),
+            }
+        }
+        self.begun.sort_unstable_by_key(|(position, _)| *position);
         Ok(())
     }
+
+    /// The draft of the inner chunk at `position`, with what an earlier round has done to it.
+    fn inner_draft(
+        &self,
+        layout: &Arc<Layout>,
+        shape: &[u64],
+        position: usize,
+        keeps_old: bool,
+    ) -> Result<Self> {
+        let old = match &self.old {
+            Some(old) if keeps_old => old.inner(position)?,
+            _ => None,
+        };
+        Ok(match self.begun.binary_search_by_key(&position, |(position, _)| *position) {
+            Ok(at) => Self { old, ..self.begun[at].1.clone() },
+            Err(_) => Self::over(layout, shape, old),
+        })
+    }
+
+    fn into_inner_chunk(
+        mut self,
+        part: &Part,
+        change: Change,
+        round: Round,
+        workers: &dyn Workers,
+    ) -> Result<Inner> {
+        if matches!(change, Change::Clear) {
+            let Some(old) = &self.old else { return Ok(Inner::Untouched) };
+            if old.get(&old.extent).is_none() && part.covers(&self.shape) {
+                return Ok(Inner::Changed(Pieces::new()));
+            }
+        }
+        if self.layout.patchable().is_none() {
+            // Copied, so that the worker keeps its buffer and the shard holds no slack.
+            let pieces =
+                self.rewrite(part, change, round, |stored| Bytes::copy_from_slice(&stored))?;
+            return Ok(pieces.map_or(Inner::Untouched, Inner::Changed));
+        }
+        let is_covered = round != Round::All && part.covers(&self.shape);
+        if round == Round::Rest && is_covered {
+            return Ok(Inner::Untouched);
+        }
+        self.apply(part, change, round, workers)?;
+        if round == Round::Covered && !is_covered {
+            return Ok(Inner::Begun(Box::new(self)));
+        }
+        self.begun.clear();
+        Ok(match self.into_pieces()? {
+            Outcome::Unchanged => Inner::Untouched,
+            Outcome::Empty => Inner::Changed(Pieces::new()),
+            Outcome::Stored(pieces) => Inner::Changed(pieces.into()),
+        })
+    }
+
+    /// Encodes a chunk whole. `None` if it stays as it is in this round.
+    fn rewrite(
+        &self,
+        part: &Part,
+        change: Change,
+        round: Round,
+        into_bytes: impl FnOnce(zarr_codec::Buffer) -> Bytes,
+    ) -> Result<Option<Pieces>> {
+        if round != Round::All && part.covers(&self.shape) != (round == Round::Covered) {
+            return Ok(None);
+        }
+        let old = match &self.old {
+            Some(old) if change.keeps_old(part, &self.shape) => Some(old.bytes()?),
+            _ => None,
+        };
+        Ok(match self.layout.rewrite(old.as_deref(), &self.shape, part, change)? {
+            Outcome::Unchanged => None,
+            Outcome::Empty => Some(Pieces::new()),
+            Outcome::Stored(stored) => Some(smallvec![Piece::New(into_bytes(stored))]),
+        })
+    }
+}
+
+pub(crate) fn in_memory(pieces: Vec<Piece>) -> Result<Vec<Bytes>> {
+    let bytes = |piece| match piece {
+        Piece::New(bytes) => Ok(bytes),
+        Piece::Kept { range, .. } => Err(not_supplied(&range)),
+    };
+    pieces.into_iter().map(bytes).collect()
+}
+
+pub(crate) fn changed_twice() -> Error {
+    Error::Invalid("a draft changed the same chunk twice".into())
 }

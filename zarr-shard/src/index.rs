@@ -22,6 +22,25 @@ pub struct ShardIndex {
 }
 
 impl ShardIndex {
+    /// Whether entries point at the same bytes so often that a copy for each would be much larger
+    /// than the shard.
+    pub fn shares_bytes(&self) -> bool {
+        let ranges = (0..self.table().len()).filter_map(|position| self.range(position).ok()?);
+        let total = ranges.map(|range| range.end - range.start).fold(0, u64::saturating_add);
+        total > self.most_without_sharing()
+    }
+
+    pub(crate) fn most_without_sharing(&self) -> u64 {
+        (self.data.end - self.data.start).saturating_add(16 << 20)
+    }
+
+    pub(crate) fn check_counts(&self, counts: &[u64]) -> Result<()> {
+        if self.counts[..] == *counts {
+            return Ok(());
+        }
+        Err(Error::Invalid("the index is that of a shard of another shape".into()))
+    }
+
     /// The memory that the index takes.
     pub fn size_in_memory(&self) -> usize {
         size_of::<Self>() + self.entries.len()
@@ -96,7 +115,8 @@ pub(crate) fn position(chunk: &[u64], counts: &[u64]) -> usize {
 pub(crate) fn checked_position(chunk: &[u64], counts: &[u64]) -> Result<usize> {
     let is_inside =
         chunk.len() == counts.len() && chunk.iter().zip(counts).all(|(at, count)| at < count);
-    is_inside
-        .then(|| position(chunk, counts))
-        .ok_or_else(|| Error::Invalid(format!("the shard has no inner chunk {chunk:?}")))
+    if !is_inside {
+        return Err(Error::Invalid(format!("the shard has no inner chunk {chunk:?}")));
+    }
+    Ok(position(chunk, counts))
 }

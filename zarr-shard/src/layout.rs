@@ -51,6 +51,8 @@ pub struct Layout {
     pub(crate) chain: Chain,
     /// Present if the inner chunks of a shard can be reached one by one.
     pub(crate) shard: Option<ShardView>,
+    /// Present if there is a shard anywhere in the chain.
+    pub(crate) sharding: Option<Arc<Sharding>>,
     pub(crate) element_size: Option<usize>,
     pub(crate) fill: Fill,
     pub(crate) write_empty_chunks: bool,
@@ -147,12 +149,12 @@ impl Layout {
         let order = chain.permutation(chunk.rank);
         let lossless =
             order.is_some() && sharding.as_ref().is_none_or(|sharding| sharding.inner.lossless);
-        let shard = sharding.zip(order).map(|(sharding, order)| ShardView {
+        let shard = sharding.clone().zip(order).map(|(sharding, order)| ShardView {
             sharding,
             order: Some(order).filter(|order| !order.is_sorted()),
             wrapper: Some(chain.byte_codecs()).filter(|wrapper| !wrapper.is_identity()),
         });
-        Ok(Self { shard, lossless, ..Self::over(chain, chunk, options) })
+        Ok(Self { shard, sharding, lossless, ..Self::over(chain, chunk, options) })
     }
 
     /// The layout of `sharding` with no other codec around it.
@@ -170,6 +172,7 @@ impl Layout {
         Self {
             chain,
             shard: None,
+            sharding: None,
             element_size: chunk.data_type.size(),
             fill: Fill::new(chunk),
             // An absent chunk could not be read.
@@ -216,8 +219,12 @@ impl Layout {
             .filter(|view| view.is_bare() || (self.lossless && !self.write_empty_chunks))
     }
 
+    /// The same, if that can also be done without all of the old bytes.
+    pub(crate) fn patchable_by_range(&self) -> Option<&ShardView> {
+        self.patchable().filter(|view| view.wrapper.is_none())
+    }
+
     /// Whether this is a shard with no other codec around it.
-    #[doc(hidden)]
     pub fn is_bare_shard(&self) -> bool {
         self.shard.as_ref().is_some_and(ShardView::is_bare)
     }
@@ -234,7 +241,6 @@ impl Layout {
     }
 
     /// Roughly the bytes that are decoded to get one element of an object of `shape`.
-    #[doc(hidden)]
     pub fn decode_unit(&self, shape: &[u64]) -> u64 {
         match self.addressable() {
             Some(view) => view.sharding.inner.decode_unit(&view.sharding.chunk_shape),
@@ -242,8 +248,15 @@ impl Layout {
         }
     }
 
-    /// Roughly the bytes in the elements of `shape`.
-    #[doc(hidden)]
+    /// The decoded bytes of the chunks that a draft encodes one by one, at the deepest level.
+    pub(crate) fn encode_unit(&self, shape: &[u64]) -> u64 {
+        match self.patchable() {
+            Some(view) => view.sharding.inner.encode_unit(&view.sharding.chunk_shape),
+            None => self.decoded_size(shape),
+        }
+    }
+
+    /// The bytes in the elements of `shape`. One of variable length is reckoned at 32.
     pub fn decoded_size(&self, shape: &[u64]) -> u64 {
         shape.iter().copied().fold(self.element_size.unwrap_or(32) as u64, u64::saturating_mul)
     }

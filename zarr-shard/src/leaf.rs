@@ -5,7 +5,7 @@ use zarr_codec::{Buffer, variable};
 use zarr_index::Part;
 
 use crate::cells::{gather, repeat};
-use crate::sharding::{EmptyShard, Sharding};
+use crate::sharding::Sharding;
 use crate::{Cells, Error, Layout, Outcome, Result};
 
 /// What happens to the selected elements.
@@ -16,6 +16,13 @@ pub(crate) enum Change<'a> {
     Clear,
 }
 
+impl Change<'_> {
+    /// Whether the result depends on what a chunk of `shape` held before.
+    pub fn keeps_old(self, part: &Part, shape: &[u64]) -> bool {
+        matches!(self, Self::Clear) || !part.covers(shape)
+    }
+}
+
 impl Layout {
     pub(crate) fn rewrite(
         &self,
@@ -24,11 +31,9 @@ impl Layout {
         part: &Part,
         change: Change,
     ) -> Result<Outcome<Buffer>> {
-        let old = match change {
-            Change::Clear if old.is_none() => return Ok(Outcome::Unchanged),
-            Change::Write(_) if part.covers(shape) => None,
-            _ => old,
-        };
+        if matches!(change, Change::Clear) && old.is_none() {
+            return Ok(Outcome::Unchanged);
+        }
         // This also refuses a shape beyond the size limit, before anything is allocated for it.
         self.chain.encoded_len(shape)?;
         let mut decoded = Buffer::default();
@@ -88,7 +93,11 @@ impl Layout {
         if self.is_left_out(&chunk) {
             return Ok(Outcome::Empty);
         }
-        stored(self.chain.encode_in_place(&mut chunk, shape), chunk)
+        if self.sharding.is_some() {
+            return self.encode(&chunk, shape);
+        }
+        self.chain.encode_in_place(&mut chunk, shape)?;
+        Ok(Outcome::Stored(chunk))
     }
 
     fn rewrite_variable(
@@ -127,10 +136,7 @@ impl Layout {
 
     fn variable_fill(&self, shape: &[u64]) -> Result<Vec<&[u8]>> {
         let count = shape.iter().product::<u64>() as usize;
-        let mut elements = Vec::new();
-        let refused =
-            zarr_codec::Error::OutOfMemory { bytes: count as u128 * size_of::<&[u8]>() as u128 };
-        elements.try_reserve_exact(count).map_err(|_| refused)?;
+        let mut elements = crate::with_room(count)?;
         elements.resize(count, &self.fill.element[..]);
         Ok(elements)
     }
@@ -155,50 +161,49 @@ impl Layout {
 
     fn encode(&self, chunk: &[u8], shape: &[u64]) -> Result<Outcome<Buffer>> {
         let mut bytes = Buffer::default();
-        stored(self.chain.encode(chunk, shape, &mut bytes), bytes)
+        let Some(sharding) = &self.sharding else {
+            self.chain.encode(chunk, shape, &mut bytes)?;
+            return Ok(Outcome::Stored(bytes));
+        };
+        // Filters can turn any values into the fill value, so only the shard shows that it is empty.
+        self.chain.array_codecs().encode(chunk, shape, &mut bytes)?;
+        let counts = sharding.counts(&self.chain.encoded_shape(shape)?)?;
+        if bytes.len() as u64 == sharding.index_len(&counts)? {
+            return Ok(Outcome::Empty);
+        }
+        self.wrap(&bytes).map(Outcome::Stored)
+    }
+
+    /// Applies the codecs that come after the shard.
+    fn wrap(&self, shard: &[u8]) -> Result<Buffer> {
+        let mut stored = Buffer::default();
+        self.chain.byte_codecs().encode(shard, &[], &mut stored)?;
+        Ok(stored)
     }
 
     /// The bytes of an object that reads as the fill value, for stores that cannot delete safely.
-    #[doc(hidden)]
     pub fn encode_empty(&self, shape: &[u64]) -> Result<Bytes> {
-        let shard = if let Some(view) = &self.shard {
+        if let Some(view) = &self.shard {
             let counts = view.counts(shape)?;
             let index = view.sharding.encode_index(Sharding::blank_entries(&counts)?, &counts)?;
-            if view.wrapper.is_none() {
-                return Ok(index);
-            }
-            index
-        } else {
-            self.chain.encoded_len(shape)?;
-            let chunk = if self.element_size.is_some() {
-                let mut chunk = Buffer::with_len(self.decoded_size(shape) as usize)?;
-                repeat(&self.fill.element, &mut chunk);
-                chunk
+            return if view.wrapper.is_none() {
+                Ok(index)
             } else {
-                self.pack(&self.variable_fill(shape)?, shape)?
+                self.wrap(&index).map(Bytes::from_owner)
             };
-            let mut stored = Buffer::default();
-            match self.chain.encode(&chunk, shape, &mut stored) {
-                Ok(()) => return Ok(Bytes::from_owner(stored)),
-                Err(error) => empty_shard(&error).cloned().ok_or(error)?,
-            }
+        }
+        self.chain.encoded_len(shape)?;
+        let chunk = if self.element_size.is_some() {
+            let mut chunk = Buffer::with_len(self.decoded_size(shape) as usize)?;
+            repeat(&self.fill.element, &mut chunk);
+            chunk
+        } else {
+            self.pack(&self.variable_fill(shape)?, shape)?
         };
         let mut stored = Buffer::default();
-        self.chain.byte_codecs().encode(&shard, &[], &mut stored)?;
+        self.chain.encode(&chunk, shape, &mut stored)?;
         Ok(Bytes::from_owner(stored))
     }
-}
-
-fn stored(encoded: Result<(), zarr_codec::Error>, bytes: Buffer) -> Result<Outcome<Buffer>> {
-    match encoded {
-        Err(error) if empty_shard(&error).is_some() => Ok(Outcome::Empty),
-        result => Ok(result.map(|()| Outcome::Stored(bytes))?),
-    }
-}
-
-fn empty_shard(error: &zarr_codec::Error) -> Option<&Bytes> {
-    let zarr_codec::Error::Encode { cause, .. } = error else { return None };
-    cause.downcast_ref::<EmptyShard>().map(|shard| &shard.0)
 }
 
 fn wrong_kind() -> Error {

@@ -1,8 +1,9 @@
 //! Reads and rewrites one stored object of an array, be it a plain chunk, a shard or a shard of
 //! shards. This crate does no I/O and starts no threads.
 //!
-//! An array's codecs compile to a [`Layout`], which [reads](Layout::read) any part of an object.
-//! A [`Draft`] turns old bytes and new values into new bytes.
+//! An array's codecs compile to a [`Layout`], which [reads](Layout::read) any part of an object
+//! that is in memory. A [`Reader`] reads one that is not, by telling you which byte ranges to fetch.
+//! A [`Draft`] turns an old object and new values into new bytes and ranges to keep.
 //!
 //! ```
 //! use zarr_index::Part;
@@ -26,32 +27,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod assembly;
 mod cells;
 mod draft;
 mod fill;
 mod index;
+mod index_step;
 mod layout;
 mod leaf;
+mod old;
 mod order;
+mod piece;
+mod ranges;
 mod read;
 mod sharding;
 mod step;
 mod workers;
 
-pub use cells::{Cells, CellsMut};
+pub use cells::{Cells, CellsMut, Output, gather};
 pub use draft::{Draft, Outcome};
+pub use index::ShardIndex;
 pub use layout::{Layout, LayoutOptions};
 pub use order::InnerOrder;
-pub use workers::{Serial, Workers};
-// Reading by byte range, as `zarr-array` drives it: a series of steps that each ask for one range.
-#[doc(hidden)]
-pub use {
-    cells::{Output, gather},
-    index::ShardIndex,
-    read::{Merge, Reader, Source},
-    step::{DataStep, IndexRange, IndexStep, Start, Step},
-    workers::try_map,
-};
+pub use piece::Piece;
+pub use read::Reader;
+pub use step::{IndexKey, Need, Step};
+pub use workers::{Serial, Workers, try_map};
 
 /// Why a stored object cannot be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -100,9 +101,22 @@ impl Error {
         Self::Inner { chunk: chunk.to_vec(), cause: Box::new(self) }
     }
 
+    /// `path` has the inner chunks that lead to the error, outermost first.
+    fn below(self, path: &[zarr_grid::Coordinates]) -> Self {
+        path.iter().rev().fold(self, |error, chunk| error.within(chunk))
+    }
+
     fn from_fault(fault: zarr_codec::Fault) -> Self {
         Self::Invalid(fault.to_string())
     }
 }
 
 type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An empty list with room for `count` items, or an error if the allocator refuses.
+fn with_room<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    let bytes = count as u128 * size_of::<T>() as u128;
+    items.try_reserve_exact(count).map_err(|_| zarr_codec::Error::OutOfMemory { bytes })?;
+    Ok(items)
+}

@@ -32,8 +32,9 @@ impl Sequence {
     /// `counts` has the inner chunks along each axis. Their product fits `u32`.
     pub fn new(order: InnerOrder, counts: &[u64]) -> Result<Self> {
         let len = counts.iter().product::<u64>() as usize;
-        let (mut keys, mut positions, mut ranks) =
-            (zeroed::<u64>(len)?, zeroed::<u32>(len)?, zeroed::<u32>(len)?);
+        let mut keys = zeroed::<u64>(len)?;
+        let mut positions = zeroed::<u32>(len)?;
+        let mut ranks = zeroed::<u32>(len)?;
         // A chunk's sort key is the sum of one term for each axis.
         let mut stride = len;
         for (axis, &count) in counts.iter().enumerate() {

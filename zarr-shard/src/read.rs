@@ -1,4 +1,4 @@
-//! Decodes into the caller's buffers, and runs steps against bytes that can be had by blocking.
+//! Takes the steps of a read, and decodes into the caller's buffers.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,144 +6,215 @@ use std::sync::Arc;
 use zarr_codec::{Buffer, variable};
 use zarr_index::Part;
 
-use crate::{
-    CellsMut, Error, IndexRange, IndexStep, Layout, Output, Result, Serial, ShardIndex, Step,
-    Workers, try_map,
-};
+use crate::index_step::IndexStep;
+use crate::layout::ShardView;
+use crate::ranges::{Chunks, SLAB_BYTES};
+use crate::step::{Kind, WholeStep};
+use crate::{CellsMut, Error, Layout, Output, Result, ShardIndex, Step, Workers};
 
-/// When neighbouring byte ranges become one request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Merge {
-    /// The most unwanted bytes between two ranges that are joined.
-    pub max_gap: u64,
-    /// The longest range that joining makes.
-    pub max_len: u64,
-}
+/// An uncompressed chunk up to this size is fetched whole, however little of it is selected.
+const SMALL_CHUNK: u64 = 16 << 10;
 
-/// What all steps of one read share.
-#[derive(Clone, Copy)]
+/// Reads stored objects into an [`Output`], from bytes that the caller fetches.
+///
+/// ```
+/// # use zarr_index::Part;
+/// # use zarr_meta::{ArrayMetadata, CodecSpec, DataType, Edges, Encoding, GridMetadata};
+/// # use zarr_shard::*;
+/// # let codecs = vec![CodecSpec::sharding(&[2], [CodecSpec::new("bytes")])];
+/// # let grid = GridMetadata::new(vec![Edges::Fixed(4)]);
+/// # let mut metadata = ArrayMetadata::new(vec![4], DataType::UInt8, grid, Encoding::V3 { codecs })?;
+/// # let layout = Layout::new(&mut metadata, &LayoutOptions::default())?;
+/// # let mut draft = Draft::new(&layout, &[4], None)?;
+/// # draft.write(&Part::whole(&[4]), Cells::Fixed(&[0, 0, 7, 8]), &Serial)?;
+/// # let Outcome::Stored(pieces) = draft.finish()? else { unreachable!() };
+/// # let shard = pieces.concat();
+/// let mut values = [9; 4];
+/// let mut output = Output::new([CellsMut::Fixed(&mut values)]);
+/// let mut reader = output.reader();
+///
+/// let mut steps = vec![reader.start(&layout, &[4], &Part::whole(&[4]))?];
+/// while let Some(step) = steps.pop() {
+///     let range = step.need().within(shard.len() as u64);
+///     let bytes = &shard[range.start as usize..range.end as usize]; // Your own I/O goes here.
+///     steps.extend(reader.advance(&step, bytes, shard.len() as u64)?);
+/// }
+/// # drop(output);
+/// assert_eq!(values, [0, 0, 7, 8]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Panics
+///
+/// Its methods panic if a buffer is of the wrong kind, or too short for the part.
 #[non_exhaustive]
 pub struct Reader<'a> {
-    /// Where the elements go.
-    pub output: &'a Output<'a>,
-    /// The threads that decode.
-    pub workers: &'a dyn Workers,
-    /// How byte ranges are joined.
-    pub merge: Merge,
+    pub(crate) output: &'a Output<'a>,
+    pub(crate) workers: &'a dyn Workers,
+    /// Ranges with at most this many bytes between them become one. Default 8 KiB.
+    pub max_gap: u64,
+    /// Ranges are joined up to this length. Default 256 KiB.
+    pub max_len: u64,
+    /// Asks for all of an uncompressed chunk, and not for the selected bytes alone.
+    pub whole_chunks: bool,
     /// Makes an absent chunk or inner chunk an error.
     pub require_chunks: bool,
-    /// The output is known to be zeros or empty elements, so such a fill value need not be written.
+    /// The output is known to be zeros, so such a fill value need not be written.
     pub output_is_blank: bool,
 }
 
-/// One version of a stored object, read by blocking.
-pub trait Source: Sync {
-    /// The source's own error.
-    type Error: From<Error> + Send;
-
-    /// The index that `step` needs, fetched or from a cache.
-    fn index(&self, step: &IndexStep) -> Result<Arc<ShardIndex>, Self::Error>;
-
-    /// Lends the bytes of `range`.
-    fn with_bytes(
-        &self,
-        range: Range<u64>,
-        then: impl FnOnce(&[u8]) -> Result<()>,
-    ) -> Result<(), Self::Error>;
-}
-
-impl Source for [u8] {
-    type Error = Error;
-
-    fn index(&self, step: &IndexStep) -> Result<Arc<ShardIndex>> {
-        let bytes = match step.range() {
-            IndexRange::Span(range) => {
-                &self[range.start as usize..self.len().min(range.end as usize)]
-            }
-            IndexRange::Suffix(len) => &self[self.len().saturating_sub(len as usize)..],
-        };
-        step.decode(bytes, self.len() as u64).map(Arc::new)
-    }
-
-    fn with_bytes(&self, range: Range<u64>, then: impl FnOnce(&[u8]) -> Result<()>) -> Result<()> {
-        then(&self[range.start as usize..range.end as usize])
-    }
-}
-
 impl<'a> Reader<'a> {
-    /// A reader whose ranges suit a local disk.
-    pub fn new(output: &'a Output<'a>, workers: &'a dyn Workers) -> Self {
-        let merge = Merge { max_gap: 8 << 10, max_len: 256 << 10 };
-        Self { output, workers, merge, require_chunks: false, output_is_blank: false }
+    /// The caller vouches that nothing else writes the same places of `output` meanwhile.
+    pub(crate) fn new(output: &'a Output<'a>, workers: &'a dyn Workers) -> Self {
+        Self {
+            output,
+            workers,
+            max_gap: 8 << 10,
+            max_len: SLAB_BYTES,
+            whole_chunks: false,
+            require_chunks: false,
+            output_is_blank: false,
+        }
     }
 
-    /// Runs `step` and all that follow from it.
-    fn run_index<S: Source + ?Sized>(&self, step: &IndexStep, source: &S) -> Result<(), S::Error> {
-        self.run(&step.plan(&*source.index(step)?, self)?, source)
+    /// The first step in reading `part` of an object of `shape`. If the object then turns out not
+    /// to exist, call [`decode`](Self::decode) with no bytes.
+    pub fn start(&self, layout: &Arc<Layout>, shape: &[u64], part: &Part) -> Result<Step> {
+        if let Some(view) = layout.addressable() {
+            return Ok(IndexStep::new(view, shape, part)?.into());
+        }
+        let limit = *layout.chain.encoded_len(shape)?.end() as u64;
+        let is_worth_ranges = limit > SLAB_BYTES || (limit > SMALL_CHUNK && !part.covers(shape));
+        if layout.chain.is_identity() && is_worth_ranges && !self.whole_chunks && part.count() > 0 {
+            let steps = Chunks::slabs(layout, shape, part)?.into_steps(self);
+            return Ok(Step(Kind::Uncompressed(steps.collect())));
+        }
+        let step =
+            WholeStep { layout: layout.clone(), shape: shape.into(), part: part.clone(), limit };
+        Ok(Step(Kind::Whole(Box::new(step))))
     }
 
-    /// Runs `steps` and all that follow from them.
-    pub fn run<S: Source + ?Sized>(&self, steps: &[Step], source: &S) -> Result<(), S::Error> {
-        let weight =
-            steps.iter().map(Step::weight).fold(0, u64::saturating_add) / steps.len().max(1) as u64;
-        let run = |nth: usize| match &steps[nth] {
-            Step::Index(step) => self.run_index(step, source),
-            Step::Data(step) => match step.range() {
-                Some(range) => source.with_bytes(range, |bytes| step.decode(bytes, self)),
-                None => Ok(step.decode(&[], self)?),
-            },
-        };
-        try_map(self.workers, steps.len(), weight, run).map(drop)
+    /// Takes `step`, given the `bytes` that it [needs](Step::need) and the length of the whole
+    /// stored object. Elements go to the output, and the steps that follow are returned.
+    pub fn advance(&mut self, step: &Step, bytes: &[u8], object_len: u64) -> Result<Vec<Step>> {
+        self.take(step, bytes, object_len)
+    }
+
+    /// As [`advance`](Self::advance), with an index from [`Step::parse_index`] in place of its bytes.
+    pub fn advance_with_index(&self, step: &Step, index: &ShardIndex) -> Result<Vec<Step>> {
+        step.as_index()?.follow(index, self)
     }
 
     /// Reads `part` from all the bytes of an object of `shape`, or from its absence.
     pub fn decode(
+        &mut self,
+        layout: &Layout,
+        stored: Option<&[u8]>,
+        shape: &[u64],
+        part: &Part,
+    ) -> Result<()> {
+        self.decode_whole(layout, stored, shape, part)
+    }
+
+    fn take(&self, step: &Step, bytes: &[u8], object_len: u64) -> Result<Vec<Step>> {
+        match &step.0 {
+            Kind::Whole(step) => {
+                self.decode_whole(&step.layout, Some(bytes), &step.shape, &step.part)?;
+                Ok(Vec::new())
+            }
+            Kind::Index(step) => step.follow(&step.parse(bytes, object_len)?, self),
+            Kind::Range(step) => step.decode(bytes, self).map(|()| Vec::new()),
+            Kind::Uncompressed(steps) => {
+                steps[0].check_object_len(object_len)?;
+                steps[0].decode(bytes, self)?;
+                Ok(steps[1..].iter().cloned().map(Step::from).collect())
+            }
+        }
+    }
+
+    pub(crate) fn decode_whole(
         &self,
         layout: &Layout,
         stored: Option<&[u8]>,
         shape: &[u64],
         part: &Part,
     ) -> Result<()> {
-        let Some(stored) = stored else { return self.absent(layout, shape, part) };
-        let mut decoded = Buffer::default();
+        let Some(stored) = stored else { return self.fill_absent(layout, shape, part) };
         if let Some(view) = &layout.shard {
-            if let Some(wrapper) = &view.wrapper {
-                wrapper.decode(stored, &[], &mut decoded)?;
-            }
-            let shard = if view.wrapper.is_some() { &decoded } else { stored };
-            return self.run_index(&IndexStep::new(view, shape, part)?, shard);
+            return self.decode_shard(view, stored, shape, part);
         }
+        let mut decoded = Buffer::default();
         let Some(size) = layout.element_size else {
             layout.chain.decode(stored, shape, &mut decoded)?;
-            let elements = variable::unpack(&decoded, shape.iter().product::<u64>() as usize)
-                .map_err(Error::from_fault)?;
+            let count = shape.iter().product::<u64>() as usize;
+            let elements = variable::unpack(&decoded, count).map_err(Error::from_fault)?;
             self.output.scatter_variable(shape, part, |offset| elements[offset]);
             return Ok(());
         };
-        if let Some(rows) = part.as_whole_chunk(shape) {
-            self.output
-                .with_row(rows, size, |place| layout.chain.decode_into(stored, shape, place))?;
-        } else if let Some(elements) = layout.chain.decode_in_place(stored, shape) {
-            self.output.scatter(elements, size, shape, part);
-        } else {
-            layout.chain.decode(stored, shape, &mut decoded)?;
-            self.output.scatter(&decoded, size, shape, part);
+        if !self.only_checks()
+            && let Some(rows) = part.as_whole_chunk(shape)
+        {
+            let decode = |row: &mut [u8]| layout.chain.decode_into(stored, shape, row);
+            return Ok(self.output.with_row(rows, size, decode)?);
         }
+        if let Some(elements) = layout.chain.decode_in_place(stored, shape) {
+            self.output.scatter(elements, 0, size, shape, part);
+            return Ok(());
+        }
+        layout.chain.decode(stored, shape, &mut decoded)?;
+        self.output.scatter(&decoded, 0, size, shape, part);
         Ok(())
     }
 
-    fn absent(&self, layout: &Layout, shape: &[u64], part: &Part) -> Result<()> {
+    /// Takes the same steps as any other read of a shard, on bytes that are at hand.
+    fn decode_shard(
+        &self,
+        view: &ShardView,
+        stored: &[u8],
+        shape: &[u64],
+        part: &Part,
+    ) -> Result<()> {
+        let first = IndexStep::new(view, shape, part)?.into();
+        let Some(wrapper) = &view.wrapper else { return self.take_all(&first, stored) };
+        let mut unwrapped = Buffer::default();
+        wrapper.decode(stored, &[], &mut unwrapped)?;
+        self.take_all(&first, &unwrapped)
+    }
+
+    fn take_all(&self, step: &Step, object: &[u8]) -> Result<()> {
+        let range = step.need().within(object.len() as u64);
+        let bytes = &object[range.start as usize..range.end as usize];
+        let steps = self.take(step, bytes, object.len() as u64)?;
+        let bytes_each = steps.first().map_or(0, Step::decoded_size);
+        let take = |nth: usize| self.take_all(&steps[nth], object);
+        crate::try_map(self.workers, steps.len(), bytes_each, take).map(drop)
+    }
+
+    fn fill_absent(&self, layout: &Layout, shape: &[u64], part: &Part) -> Result<()> {
         if let Some(problem) = &layout.fill.unclear {
             return Err(Error::UnclearFill(problem.clone()));
         }
+        if self.require_chunks {
+            return Err(Error::Missing);
+        }
         let fill = &layout.fill.element;
         match layout.element_size {
-            _ if self.require_chunks => return Err(Error::Missing),
             Some(_) if self.output_is_blank && fill.iter().all(|&byte| byte == 0) => {}
             Some(_) => self.output.fill(fill, shape, part),
             None => self.output.scatter_variable(shape, part, |_| fill),
         }
         Ok(())
+    }
+
+    /// Whether `next`, which starts no earlier, is fetched together with `range`.
+    pub(crate) fn joins(&self, range: &Range<u64>, next: &Range<u64>) -> bool {
+        let is_near = next.start <= range.end.saturating_add(self.max_gap);
+        let fits = next.end <= range.end || next.end - range.start <= self.max_len;
+        next.is_empty() == range.is_empty() && is_near && fits
+    }
+
+    pub(crate) fn only_checks(&self) -> bool {
+        self.output.is_nowhere()
     }
 }
 
@@ -160,8 +231,6 @@ impl Layout {
         part: &Part,
         cells: CellsMut,
     ) -> Result<()> {
-        Output::on_this_thread(cells, |output| {
-            Reader::new(output, &Serial).decode(self, stored, shape, part)
-        })
+        Output::new([cells]).reader().decode(self, stored, shape, part)
     }
 }

@@ -63,8 +63,7 @@ impl Sharding {
             )
             .into());
         }
-        let fixed = |&size| Ok(Arc::new(FixedDimension::new(size)?) as Arc<dyn DimensionGrid>);
-        let dimensions = chunk_shape.iter().map(fixed).collect::<Result<_, Fault>>()?;
+        let dimensions = regular_dimensions(&chunk_shape)?;
 
         let little = CodecSpec::new("bytes").with("endian", "little");
         let inner = codec_list(settings, "codecs", vec![little.clone()], |specs| {
@@ -127,24 +126,23 @@ impl Sharding {
         }
     }
 
-    /// Where the index and the data are in a shard of `shard_len` bytes.
-    pub fn regions(&self, index_len: u64, shard_len: u64) -> Result<[Range<u64>; 2]> {
+    /// Where the index is in a shard of `shard_len` bytes.
+    pub fn index_range(&self, counts: &[u64], shard_len: u64) -> Result<Range<u64>> {
+        let index_len = self.index_len(counts)?;
         match shard_len.checked_sub(index_len) {
-            Some(_) if self.index_at_start => Ok([0..index_len, index_len..shard_len]),
-            Some(data_len) => Ok([data_len..shard_len, 0..data_len]),
+            Some(_) if self.index_at_start => Ok(0..index_len),
+            Some(data_len) => Ok(data_len..shard_len),
             None => Err(Error::Index(format!(
                 "the shard has {shard_len} bytes, and its index alone takes {index_len}"
             ))),
         }
     }
 
-    pub fn decode_index(
-        &self,
-        stored: Bytes,
-        counts: &[u64],
-        data: Range<u64>,
-    ) -> Result<ShardIndex> {
-        let (chain, shape) = (&self.index_chain, index_shape(counts));
+    pub fn parse_index(&self, stored: Bytes, counts: &[u64], shard_len: u64) -> Result<ShardIndex> {
+        let index = self.index_range(counts, shard_len)?;
+        let data = if self.index_at_start { index.end..shard_len } else { 0..index.start };
+        let chain = &self.index_chain;
+        let shape = index_shape(counts);
         let entries = match chain.decode_in_place(&stored, &shape) {
             Some(entries) => stored.slice_ref(entries),
             None => {
@@ -185,6 +183,11 @@ impl Sharding {
     }
 }
 
+pub(crate) fn regular_dimensions(shape: &[u64]) -> Result<Vec<Arc<dyn DimensionGrid>>, Fault> {
+    let fixed = |&size| Ok(Arc::new(FixedDimension::new(size)?) as Arc<dyn DimensionGrid>);
+    shape.iter().map(fixed).collect()
+}
+
 fn index_shape(counts: &[u64]) -> Coordinates {
     counts.iter().copied().chain([2]).collect()
 }
@@ -214,11 +217,6 @@ pub(crate) struct WholeShard {
     layout: Arc<Layout>,
 }
 
-/// Stops a chain whose shard came out with no inner chunks. It holds that shard's bytes.
-#[derive(Debug, thiserror::Error)]
-#[error("the shard is empty")]
-pub(crate) struct EmptyShard(pub Bytes);
-
 impl WholeShard {
     pub fn new(sharding: &Arc<Sharding>, chunk: &ChunkType, options: &LayoutOptions) -> Self {
         Self { layout: Arc::new(Layout::bare_shard(sharding, chunk, options)) }
@@ -243,7 +241,7 @@ impl Codec for WholeShard {
         }
         match draft.finish()? {
             Outcome::Stored(pieces) => pieces.iter().try_for_each(|piece| output.extend(piece)),
-            _ => Err(EmptyShard(self.layout.encode_empty(shape)?).into()),
+            _ => output.extend(&self.layout.encode_empty(shape)?),
         }
     }
 

@@ -24,8 +24,9 @@ impl Workers for Serial {
     }
 }
 
-/// The results of `task` for each number below `count`, in no particular order. Items of
-/// `bytes_each` are batched, so small jobs stay on the calling thread. An error stops the rest.
+/// The results of `task` for each number below `count`, in no particular order. Each task handles
+/// about `bytes_each`. Small ones are batched, so a small job stays on the calling thread. An error
+/// stops the rest.
 pub fn try_map<T: Send, E: Send>(
     workers: &dyn Workers,
     count: usize,
@@ -38,7 +39,8 @@ pub fn try_map<T: Send, E: Send>(
     }
     let batches = count.div_ceil(batch);
     let batch = count.div_ceil(batches);
-    let (all, failed) = (Mutex::new(Ok(Vec::new())), AtomicBool::new(false));
+    let all = Mutex::new(Ok(Vec::new()));
+    let failed = AtomicBool::new(false);
     workers.run(batches, &|nth| {
         if failed.load(Ordering::Relaxed) {
             return;

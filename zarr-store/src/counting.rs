@@ -1,9 +1,13 @@
 //! A store that counts what passes through it.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bytes::Bytes;
+
 use crate::{
-    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, PendingGet, Result, Store, Version,
+    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, Page, Pending, PendingGet, Result,
+    Store, Upload, Version,
 };
 
 /// The calls that a [`CountingStore`] has passed on, and their bytes.
@@ -14,7 +18,7 @@ pub struct Counts {
     pub reads: u64,
     /// Requests for only a size or a version.
     pub checks: u64,
-    /// Attempts to store an object.
+    /// Attempts to store an object, whole or in parts.
     pub writes: u64,
     /// Attempts to delete one.
     pub deletes: u64,
@@ -46,6 +50,13 @@ impl CountingStore {
 
     fn count<T>(&self, change: impl FnOnce(&mut Counts) -> T) -> T {
         change(&mut self.counts.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn count_write(&self, pieces: &[impl AsRef<[u8]>]) {
+        self.count(|counts| {
+            counts.writes += 1;
+            counts.bytes_written += total_len(pieces);
+        });
     }
 
     fn count_get(&self, range: &ByteRange, result: &Result<Option<Fetched>>) {
@@ -107,10 +118,7 @@ impl Store for CountingStore {
     }
 
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        self.count(|counts| {
-            counts.writes += 1;
-            counts.bytes_written += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
-        });
+        self.count_write(pieces);
         self.inner.put(key, pieces, condition)
     }
 
@@ -127,6 +135,44 @@ impl Store for CountingStore {
     fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
         self.count(|counts| counts.lists += 1);
         self.inner.walk(folder)
+    }
+
+    fn put_async(
+        self: Arc<Self>,
+        key: String,
+        pieces: Vec<Bytes>,
+        condition: Condition,
+    ) -> Pending<()> {
+        self.count_write(&pieces);
+        self.inner.clone().put_async(key, pieces, condition)
+    }
+
+    fn delete_async(self: Arc<Self>, key: String, condition: Condition) -> Pending<()> {
+        self.count(|counts| counts.deletes += 1);
+        self.inner.clone().delete_async(key, condition)
+    }
+
+    fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
+        self.count(|counts| counts.lists += 1);
+        self.inner.clone().list_async(folder)
+    }
+
+    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
+        self.count(|counts| counts.lists += 1);
+        self.inner.clone().walk_async(folder)
+    }
+
+    fn upload(
+        self: Arc<Self>,
+        key: String,
+        condition: Condition,
+    ) -> Pending<Option<Box<dyn Upload>>> {
+        let begun = self.inner.clone().upload(key, condition);
+        Box::pin(async move {
+            let Some(inner) = begun.await? else { return Ok(None) };
+            self.count(|counts| counts.writes += 1);
+            Ok(Some(Box::new(CountingUpload { inner, store: self }) as _))
+        })
     }
 
     fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
@@ -147,5 +193,38 @@ impl Store for CountingStore {
 
     fn is_locked(&self, name: &str) -> Result<bool> {
         self.inner.is_locked(name)
+    }
+}
+
+fn total_len(pieces: &[impl AsRef<[u8]>]) -> u64 {
+    pieces.iter().map(|piece| piece.as_ref().len() as u64).sum()
+}
+
+struct CountingUpload {
+    inner: Box<dyn Upload>,
+    store: Arc<CountingStore>,
+}
+
+impl Upload for CountingUpload {
+    fn append(&self, pieces: Vec<Bytes>) -> Pending<()> {
+        self.store.count(|counts| counts.bytes_written += total_len(&pieces));
+        self.inner.append(pieces)
+    }
+
+    fn can_copy(&self, source: &Version) -> bool {
+        self.inner.can_copy(source)
+    }
+
+    fn append_from(&self, source: &Version, range: Range<u64>) -> Pending<()> {
+        self.store.count(|counts| counts.bytes_written += range.end.saturating_sub(range.start));
+        self.inner.append_from(source, range)
+    }
+
+    fn finish(&self) -> Pending<()> {
+        self.inner.finish()
+    }
+
+    fn abort(&self) -> Pending<()> {
+        self.inner.abort()
     }
 }

@@ -28,9 +28,11 @@ mod memory;
 #[cfg(any(feature = "http", feature = "object-store"))]
 mod net;
 mod open;
+mod pending;
 mod per_process;
 mod store;
 pub mod suite;
+mod upload;
 #[cfg(feature = "zip")]
 mod zip;
 
@@ -40,17 +42,18 @@ pub use self::http::HttpStore;
 pub use self::zip::{ZipStore, ZipWriter};
 pub use bytes::Bytes;
 pub use counting::{CountingStore, Counts};
-pub use key::check_key;
+pub use key::{check_key, join};
 pub use local::LocalStore;
 pub use memory::MemoryStore;
-pub use open::{StoreOptions, open};
+pub use open::{StoreOptions, is_archive_name, open, redact};
+pub use pending::Pending;
+pub use per_process::PerProcess;
 pub use store::{
-    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, PendingGet, Store, Version,
+    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, Page, PendingGet, Store, Version,
 };
+pub use upload::Upload;
 #[cfg(feature = "object-store")]
 pub use {bucket::BucketStore, object_store};
-#[doc(hidden)]
-pub use {key::join, open::is_archive_name, open::redact, per_process::PerProcess};
 
 /// Why a store could not do what it was asked. A missing key is not an error.
 #[derive(Debug, thiserror::Error)]

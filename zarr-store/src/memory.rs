@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 
 use crate::key::check_folder;
+use crate::store::joined;
 use crate::{
     ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Result, Store, Version,
     check_key,
@@ -91,7 +92,7 @@ impl Store for MemoryStore {
     }
 
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        let bytes = pieces.concat().into();
+        let bytes = joined(key, pieces)?;
         let mut state = self.state_if(key, condition)?;
         state.writes += 1;
         let generation = Generation(state.writes);

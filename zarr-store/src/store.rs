@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Error, Result, join};
+use crate::pending::{HeldCondition, unblock};
+use crate::{Error, Pending, Result, Upload, join};
 
 /// Which bytes of an object to get. What lies beyond its end is left out, without an error.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -84,7 +85,6 @@ pub struct Fetched {
     /// The version that the bytes belong to, if the store has versions.
     pub version: Option<Version>,
     /// The whole object as it was served, if a `Content-Encoding` was taken off it.
-    #[doc(hidden)]
     pub encoded: Option<Bytes>,
 }
 
@@ -118,6 +118,9 @@ pub struct Capabilities {
     pub conditional_put: bool,
     /// [`Store::delete`] honours every [`Condition`].
     pub conditional_delete: bool,
+    /// The answer to a range does not tell the object's true size, so ask for whole objects where
+    /// the size matters.
+    pub hides_sizes: bool,
 }
 
 /// What is directly in one folder. Names are sorted.
@@ -158,6 +161,40 @@ impl Listing {
     }
 }
 
+/// Some of the objects under a folder. See [`Store::walk_async`].
+#[non_exhaustive]
+pub struct Page {
+    /// The key and size of each, in no particular order.
+    pub objects: Vec<(String, u64)>,
+    /// The page after this one. It is fetched only when it is polled.
+    pub next: Option<Pending<Page>>,
+}
+
+impl Page {
+    /// `next` is `None` for the last page.
+    pub fn new(objects: Vec<(String, u64)>, next: Option<Pending<Page>>) -> Self {
+        Self { objects, next }
+    }
+
+    /// This page and all after it, sorted.
+    pub(crate) async fn collect(mut self) -> Result<Vec<(String, u64)>> {
+        while let Some(next) = self.next.take() {
+            let page = next.await?;
+            self.objects.extend(page.objects);
+            self.next = page.next;
+        }
+        self.objects.sort();
+        self.objects.dedup_by(|one, other| one.0 == other.0);
+        Ok(self.objects)
+    }
+}
+
+impl Debug for Page {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Page").field("objects", &self.objects).finish_non_exhaustive()
+    }
+}
+
 /// Holds a [`Store::lock`] until it is dropped.
 pub type Lock = Box<dyn Any + Send>;
 
@@ -165,6 +202,9 @@ pub type Lock = Box<dyn Any + Send>;
 pub type PendingGet = Pin<Box<dyn Future<Output = Result<Option<Fetched>>> + Send>>;
 
 /// Keys to bytes. [`suite`](crate::suite) tests an implementation.
+///
+/// The methods that end in `_async` serve [remote](Capabilities::remote) stores. Unless they are
+/// overridden, those that write or list run the blocking method on a thread of their own.
 pub trait Store: Debug + Send + Sync + 'static {
     /// What the store can do.
     fn capabilities(&self) -> Capabilities;
@@ -219,9 +259,58 @@ pub trait Store: Debug + Send + Sync + 'static {
         Box::pin(async move { self.get(&key, range, version.as_ref()) })
     }
 
+    /// [`put`](Self::put) without blocking. If it is dropped, the object is wholly old or wholly new.
+    fn put_async(
+        self: Arc<Self>,
+        key: String,
+        pieces: Vec<Bytes>,
+        condition: Condition,
+    ) -> Pending<()> {
+        let condition = HeldCondition::from(condition);
+        unblock(self, move |store| {
+            let pieces: Vec<&[u8]> = pieces.iter().map(|piece| &piece[..]).collect();
+            store.put(&key, &pieces, condition.get())
+        })
+    }
+
+    /// [`delete`](Self::delete) without blocking.
+    fn delete_async(self: Arc<Self>, key: String, condition: Condition) -> Pending<()> {
+        let condition = HeldCondition::from(condition);
+        unblock(self, move |store| store.delete(&key, condition.get()))
+    }
+
+    /// [`list`](Self::list) without blocking.
+    fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
+        unblock(self, move |store| store.list(&folder))
+    }
+
+    /// [`walk`](Self::walk) without blocking, and a page at a time so that the keys need not fit in
+    /// memory.
+    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
+        unblock(self, move |store| Ok(Page::new(store.walk(&folder)?, None)))
+    }
+
+    /// Begins to replace an object in parts, so that it need not be in memory. `None` if the store
+    /// cannot do that under this `condition`; then use [`put`](Self::put).
+    fn upload(
+        self: Arc<Self>,
+        _key: String,
+        _condition: Condition,
+    ) -> Pending<Option<Box<dyn Upload>>> {
+        Box::pin(async { Ok(None) })
+    }
+
     /// The key and size of every object under `folder`, sorted.
     fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        walk_with(folder, |folder| self.list(folder))
+        let mut found = Vec::new();
+        let mut folders = vec![folder.to_owned()];
+        while let Some(folder) = folders.pop() {
+            let Listing { objects, folders: inner, .. } = self.list(&folder)?;
+            found.extend(objects.into_iter().map(|(name, size)| (join(&folder, &name), size)));
+            folders.extend(inner.iter().map(|name| join(&folder, name)));
+        }
+        found.sort();
+        Ok(found)
     }
 
     /// The keys under `folder` whose lock files a crashed writer has left.
@@ -252,16 +341,11 @@ pub trait Store: Debug + Send + Sync + 'static {
     }
 }
 
-pub(crate) fn walk_with(
-    folder: &str,
-    list: impl Fn(&str) -> Result<Listing>,
-) -> Result<Vec<(String, u64)>> {
-    let (mut found, mut folders) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        let listing = list(&folder)?;
-        found.extend(listing.objects.into_iter().map(|(name, size)| (join(&folder, &name), size)));
-        folders.extend(listing.folders.iter().map(|name| join(&folder, name)));
-    }
-    found.sort();
-    Ok(found)
+/// A copy of `pieces` in one block, or an error if the allocator refuses.
+pub(crate) fn joined(key: &str, pieces: &[&[u8]]) -> Result<Bytes> {
+    let mut all = Vec::new();
+    all.try_reserve_exact(pieces.iter().map(|piece| piece.len()).fold(0, usize::saturating_add))
+        .map_err(|_| Error::io("write", key, std::io::ErrorKind::OutOfMemory.into()))?;
+    pieces.iter().for_each(|piece| all.extend_from_slice(piece));
+    Ok(all.into())
 }

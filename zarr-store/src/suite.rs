@@ -4,10 +4,14 @@
 //! zarr_store::suite::check_store(&zarr_store::MemoryStore::default());
 //! ```
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use crate::{ByteRange, Condition, Error, Fetched, Store, Version};
+use bytes::Bytes;
+use pollster::block_on;
+
+use crate::{ByteRange, Condition, Error, Fetched, Store, Upload, Version};
 
 /// What [`check_reads`] expects a store to hold.
 pub const CONTENTS: &[(&str, &[u8])] = &[
@@ -115,6 +119,66 @@ pub fn check_listing(store: &dyn Store) {
         Vec::from_iter(CONTENTS.iter().map(|&(key, bytes)| (key.to_owned(), bytes.len() as u64)));
     assert_eq!(store.walk("").expect("walk"), all);
     assert_eq!(store.walk("folder").expect("walk"), all[2..4]);
+}
+
+/// Tests the methods that do not block, and uploads in parts if the store has them. It is for an
+/// empty store that can be written, and sends about 30 MiB.
+pub fn check_async(store: Arc<dyn Store>) {
+    let key = || "folder/object".to_owned();
+    let pieces = vec![Bytes::from("one "), Bytes::new(), Bytes::from("two")];
+    block_on(store.clone().put_async(key(), pieces, Condition::Always)).expect("put_async");
+    assert_eq!(get(&*store, &key(), ByteRange::ALL).bytes, "one two");
+    let listing = block_on(store.clone().list_async("folder".into())).expect("list_async");
+    assert_eq!(listing.objects, [("object".to_owned(), 7)]);
+    let first = block_on(store.clone().walk_async(String::new())).expect("walk_async");
+    assert_eq!(block_on(first.collect()).expect("the next page"), [(key(), 7)]);
+
+    check_upload(&store, &key(), Condition::Always);
+    if store.capabilities().conditional_put {
+        let seen = version(&*store, &key());
+        store.put(&key(), &[b"changed"], Condition::Always).expect("put");
+        for stale in [Condition::Absent, Condition::Unchanged(&seen)] {
+            let put = store.clone().put_async(key(), vec!["bad".into()], stale);
+            assert_conflict(block_on(put), "a stale put_async");
+            let finished = match two_parts(&store, &key(), stale) {
+                Ok(Some(upload)) => block_on(upload.finish()),
+                Ok(None) => continue,
+                Err(error) => Err(error),
+            };
+            assert_conflict(finished, "a stale upload");
+        }
+        check_upload(&store, &key(), Condition::Unchanged(&version(&*store, &key())));
+    }
+    block_on(store.clone().delete_async(key(), Condition::Always)).expect("delete_async");
+    assert_eq!(store.walk("").expect("walk"), []);
+}
+
+const PART: usize = 5 << 20;
+
+fn two_parts(
+    store: &Arc<dyn Store>,
+    key: &str,
+    condition: Condition,
+) -> Result<Option<Box<dyn Upload>>, Error> {
+    let Some(upload) = block_on(store.clone().upload(key.into(), condition))? else {
+        return Ok(None);
+    };
+    block_on(upload.append(vec![vec![1; PART - 1].into(), vec![2].into()]))?;
+    block_on(upload.append(vec![vec![3].into()]))?;
+    Ok(Some(upload))
+}
+
+fn check_upload(store: &Arc<dyn Store>, key: &str, condition: Condition) {
+    let before = get(&**store, key, ByteRange::ALL).bytes;
+    let Some(aborted) = two_parts(store, key, condition).expect("an upload") else { return };
+    block_on(aborted.abort()).expect("abort");
+    assert!(block_on(aborted.finish()).is_err(), "an aborted upload has finished");
+
+    let upload = two_parts(store, key, condition).expect("an upload").expect("one more upload");
+    assert_eq!(get(&**store, key, ByteRange::ALL).bytes, before, "an unfinished upload shows");
+    block_on(upload.finish()).expect("finish");
+    let end = get(&**store, key, ByteRange::Suffix(3));
+    assert_eq!((end.size, &end.bytes[..]), (PART as u64 + 1, &[1, 2, 3][..]));
 }
 
 fn check_replacement(store: &dyn Store) {

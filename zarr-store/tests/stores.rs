@@ -11,12 +11,15 @@ use zarr_store::{
 #[test]
 fn memory_passes_the_suite() {
     suite::check_store(&MemoryStore::default());
+    suite::check_async(Arc::new(MemoryStore::default()));
 }
 
 #[rstest]
 fn local_passes_the_suite(#[values(false, true)] durable: bool) {
     let folder = tempfile::tempdir().unwrap();
     suite::check_store(&LocalStore::new(folder.path().join("not/made/yet")).durable(durable));
+    let store = LocalStore::new(folder.path().join("another")).durable(durable);
+    suite::check_async(Arc::new(CountingStore::new(Arc::new(store))));
 }
 
 #[test]

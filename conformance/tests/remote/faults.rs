@@ -125,7 +125,7 @@ fn secrets_stay_out_of_messages(#[values(400, 401, 403, 404, 500)] status: u16) 
     options.retries = 0;
     for location in [Location::open(&signed, &options).unwrap(), with_token] {
         let array = served.open_at(location.clone());
-        served.server.behave(|server| server.faults = [Fault::Status(status); 3].into());
+        served.server.behave(|server| server.faults = [Fault::Status(status); 20].into());
         let error = Array::open(&location).unwrap_err();
         let shown = format!("{error} {error:?} {location} {array:?}");
         assert!(!shown.contains("hunter2") && !shown.contains("zarrkit-test-secret"), "{shown}");
@@ -133,7 +133,9 @@ fn secrets_stay_out_of_messages(#[values(400, 401, 403, 404, 500)] status: u16) 
     }
     served.server.take_log();
     Array::open(&signed).unwrap();
-    assert_eq!(served.server.take_log()[0].target, "/bucket/a/zarr.json?signature=hunter2");
+    let targets = Vec::from_iter(served.server.take_log().into_iter().map(|seen| seen.target));
+    assert!(targets.contains(&"/bucket/a/zarr.json?signature=hunter2".into()), "{targets:?}");
+    assert!(targets.iter().all(|target| target.ends_with("?signature=hunter2")), "{targets:?}");
 }
 
 #[test]

@@ -157,5 +157,6 @@ fn a_server_that_cannot_list_serves_a_consolidated_group() {
         Vec::from_iter(open().walk().unwrap().into_iter().map(|(path, _)| path)),
         ["bucket", "bucket/a"]
     );
-    assert_eq!(served.server.take_log().len(), 1);
+    let log = served.server.take_log();
+    assert!(log.iter().all(|request| !request.target.contains("bucket")), "{log:?}");
 }

@@ -13,7 +13,7 @@ use zarr_meta::{
 
 pub(crate) use self::like::peel;
 use crate::create::Parents;
-use crate::{Array, Error, IntoLocation, Location, Result, document, remembered};
+use crate::{Array, Error, IntoLocation, Location, Result, document, driver, remembered};
 
 /// The dimension of each axis that has one.
 type Dimensions = BTreeMap<usize, Arc<dyn DimensionGrid>>;
@@ -214,12 +214,13 @@ impl ArrayBuilder {
     /// Checks the description and stores the array's metadata, with groups for missing parents.
     pub fn create(self, location: impl IntoLocation) -> Result<Array> {
         let location = location.into_location()?;
-        let format = match self.zarr_format {
-            Some(format) => format,
-            None => Parents::of(&location)?.zarr_format.unwrap_or_default(),
-        };
-        let mut array =
-            Array::store_new(&location, self.metadata(&location, format)?, self.overwrite)?;
+        let mut array = driver::run(&location, async |io| {
+            let format = match self.zarr_format {
+                Some(format) => format,
+                None => Parents::of(io, &location).await?.zarr_format.unwrap_or_default(),
+            };
+            Array::store_new(io, &location, self.metadata(&location, format)?, self.overwrite).await
+        })?;
         for (axis, dimension) in self.chunks_along.into_iter().chain(self.shards_along) {
             if dimension.end().is_none() || dimension.spec().is_some() {
                 array.attached.insert(axis, dimension);

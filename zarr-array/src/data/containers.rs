@@ -1,7 +1,8 @@
 //! What can be written, read and read into.
 
+use zarr_index::{Part, Resolved};
 use zarr_meta::DataType;
-use zarr_shard::CellsMut;
+use zarr_shard::{CellsMut, Output};
 
 use super::element::{Pack, Unpack, check};
 use super::{Values, View, check_count, check_shape};
@@ -13,16 +14,16 @@ use crate::{Error, Result};
 /// - a slice, array or `Vec` with one element for each selected cell, in C order;
 /// - [`Values`], a [`View`] or an `ndarray` in any memory order, broadcast as in NumPy.
 pub trait Input {
-    #[doc(hidden)]
+    /// The values as elements of `data_type`, or an error if they are of another type.
     fn as_view(&self, data_type: &DataType) -> Result<View<'_>>;
 }
 
 /// The result of a read: a `Vec` of [`Element`](super::Element)s in C order, a single element,
 /// [`Values`], or an `ndarray`.
 pub trait Readable: Sized {
-    #[doc(hidden)]
+    /// Fails, before anything is read, unless this can hold such a result.
     fn check(data_type: &DataType, shape: &[u64]) -> Result<()>;
-    #[doc(hidden)]
+    /// Takes over values that have passed [`check`](Self::check).
     fn from_values(values: Values) -> Result<Self>;
 }
 
@@ -35,8 +36,8 @@ impl<T: Lend + ?Sized> Target for T {}
 /// Cannot be named outside the crate, since workers rely on the strides not overlapping.
 pub trait Lend {
     fn check(&self, data_type: &DataType, shape: &[u64]) -> Result<()>;
-    /// The memory and, if it is not in C order, its strides. `None` if it cannot be decoded into.
-    fn lend(&mut self) -> Option<(CellsMut<'_>, Option<Vec<usize>>)>;
+    /// The memory, and the selection paired with its places. `None` if it cannot be decoded into.
+    fn lend(&mut self, selection: Resolved) -> Option<(Output<'_>, Part)>;
     fn assign(&mut self, values: Values) -> Result<()>;
 }
 
@@ -117,8 +118,8 @@ macro_rules! flat_targets {
                 check_count(shape, self.len())
             }
 
-            fn lend(&mut self) -> Option<(CellsMut<'_>, Option<Vec<usize>>)> {
-                Some((CellsMut::Fixed(T::as_bytes_mut(self)?), None))
+            fn lend(&mut self, selection: Resolved) -> Option<(Output<'_>, Part)> {
+                Some((Output::new([CellsMut::Fixed(T::as_bytes_mut(self)?)]), selection.into_part()))
             }
 
             fn assign(&mut self, values: Values) -> Result<()> {
@@ -141,8 +142,8 @@ impl Lend for Values {
         check_shape(shape, self.shape())
     }
 
-    fn lend(&mut self) -> Option<(CellsMut<'_>, Option<Vec<usize>>)> {
-        Some((self.cells_mut(), None))
+    fn lend(&mut self, selection: Resolved) -> Option<(Output<'_>, Part)> {
+        Some((Output::new([self.cells_mut()]), selection.into_part()))
     }
 
     fn assign(&mut self, values: Values) -> Result<()> {

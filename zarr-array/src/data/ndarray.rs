@@ -1,8 +1,9 @@
 //! `ndarray` arrays as inputs, results and targets.
 
-use ndarray::{Array, ArrayBase, Data, DataMut, Dimension, IxDyn};
+use ndarray::{Array, ArrayBase, Axis, Data, DataMut, Dimension, IxDyn};
+use zarr_index::{Part, Resolved};
 use zarr_meta::DataType;
-use zarr_shard::CellsMut;
+use zarr_shard::Output;
 
 use super::containers::{Lend, flat_view};
 use super::element::{Pack, Unpack, check};
@@ -64,14 +65,31 @@ impl<S: DataMut<Elem: Unpack>, D: Dimension> Lend for ArrayBase<S, D> {
         check_shape(shape, &shape_of(self))
     }
 
-    fn lend(&mut self) -> Option<(CellsMut<'_>, Option<Vec<usize>>)> {
-        // Taking the slice can unshare the data, and so change the strides.
-        self.as_slice_memory_order_mut()?;
-        let strides = forward_strides(self)?;
-        Some((
-            CellsMut::Fixed(Unpack::as_bytes_mut(self.as_slice_memory_order_mut()?)?),
-            Some(strides),
-        ))
+    #[allow(unsafe_code)]
+    fn lend(&mut self, mut selection: Resolved) -> Option<(Output<'_>, Part)> {
+        // Only a type of which all bytes are valid gives its memory.
+        <S::Elem as Unpack>::as_bytes_mut(&mut [])?;
+        let mut view = self.view_mut();
+        for axis in 0..view.ndim() {
+            if view.strides()[axis] < 0 {
+                view.invert_axis(Axis(axis));
+                selection = selection.reversed(axis);
+            }
+        }
+        let strides = forward_strides(&view)?;
+        let reach = view
+            .shape()
+            .iter()
+            .zip(&strides)
+            .map(|(length, stride)| length.saturating_sub(1) * stride);
+        let span = if view.is_empty() { 0 } else { reach.sum::<usize>() + 1 };
+        let bytes = std::ptr::slice_from_raw_parts_mut(
+            view.as_mut_ptr().cast(),
+            span * size_of::<S::Elem>(),
+        );
+        // SAFETY: the span runs from the view's first element to its last. The part's places are the
+        // view's own elements, which `self` lends for as long as the output lives.
+        Some((unsafe { Output::with_gaps(bytes) }, selection.into_strided_part(0, &strides)))
     }
 
     fn assign(&mut self, values: Values) -> Result<()> {

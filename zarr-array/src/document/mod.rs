@@ -1,13 +1,18 @@
 //! Reads and writes the JSON documents of a node, in either format.
 
+mod lookup;
 mod salvage;
 mod stored;
 
+use bytes::Bytes;
 use zarr_meta::{Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{ByteRange, Condition, Fetched};
 
+pub(crate) use self::lookup::{Guess, Lookup};
 pub(crate) use self::stored::{Documents, Metadata};
-use crate::{Error, Location, Result, retry};
+use crate::driver::Io;
+use crate::retry::{self, Attempts};
+use crate::{Error, Location, Result};
 
 pub(crate) const V3: &str = "zarr.json";
 pub(crate) const V2_ARRAY: &str = ".zarray";
@@ -32,17 +37,17 @@ pub(crate) fn invalid(location: &Location, name: &str) -> impl Fn(zarr_meta::Err
     move |cause| Error::Metadata { key: location.key(name), cause }
 }
 
-pub(crate) fn fetch(location: &Location, name: &str) -> Result<Option<Fetched>> {
+pub(crate) async fn fetch(io: Io<'_>, location: &Location, name: &str) -> Result<Option<Fetched>> {
     let range = ByteRange::Whole { limit: location.options().max_metadata_size };
-    Ok(location.store().get(&location.key(name), range, None)?)
+    io.get(location, &location.key(name), range, None).await
 }
 
 pub(crate) fn parse(location: &Location, name: &str, fetched: &Fetched) -> Result<Json> {
     Json::parse(&fetched.bytes).map_err(invalid(location, name))
 }
 
-pub(crate) fn read(location: &Location, name: &str) -> Result<Option<Json>> {
-    fetch(location, name)?.map(|fetched| parse(location, name, &fetched)).transpose()
+pub(crate) async fn read(io: Io<'_>, location: &Location, name: &str) -> Result<Option<Json>> {
+    fetch(io, location, name).await?.map(|fetched| parse(location, name, &fetched)).transpose()
 }
 
 /// The attributes in the stored text of `.zattrs`.
@@ -56,7 +61,8 @@ fn v2_attributes(text: &[u8]) -> Result<JsonObject, Oddity> {
 pub(crate) fn encode(location: &Location, name: &str, document: &Json) -> Result<String> {
     let text =
         if name == V2_CONSOLIDATED { format!("{document}") } else { format!("{document:#}") };
-    let (size, limit) = (text.len() as u64, location.options().max_metadata_size);
+    let size = text.len() as u64;
+    let limit = location.options().max_metadata_size;
     if size > limit {
         return Err(zarr_store::Error::TooLarge { key: location.key(name), size, limit }.into());
     }
@@ -64,43 +70,51 @@ pub(crate) fn encode(location: &Location, name: &str, document: &Json) -> Result
     Ok(text)
 }
 
-pub(crate) fn put(
+pub(crate) async fn put(
+    io: Io<'_>,
     location: &Location,
     name: &str,
-    text: impl AsRef<[u8]>,
-    condition: Condition,
+    text: impl Into<Bytes>,
+    condition: Condition<'_>,
 ) -> Result<()> {
-    Ok(location.store().put(&location.key(name), &[text.as_ref()], condition)?)
+    io.put(location, &location.key(name), &[text.into()], condition).await
 }
 
 /// Replaces a document with what `change` makes of its current state, unless that is `None`.
 /// `change` runs again if another writer comes in between. What does not parse is never replaced.
-pub(crate) fn update(
+pub(crate) async fn update(
+    io: Io<'_>,
     location: &Location,
     name: &str,
     mut change: impl FnMut(Option<Json>) -> Result<Option<Json>>,
 ) -> Result<()> {
     location.check_writable()?;
-    retry::on_conflict(location, || {
-        let seen = fetch(location, name)?;
+    let mut attempts = Attempts::begin(location);
+    loop {
+        let seen = fetch(io, location, name).await?;
         let current = seen.as_ref().map(|seen| parse(location, name, seen)).transpose()?;
         let Some(document) = change(current)? else { return Ok(()) };
         let condition = retry::unchanged(location, &location.key(name), seen.as_ref())?;
-        put(location, name, encode(location, name, &document)?, condition)
-    })
+        match put(io, location, name, encode(location, name, &document)?, condition).await {
+            Ok(()) => return Ok(()),
+            Err(error) => attempts.after(io, error).await?,
+        }
+    }
 }
 
 /// Changes `.zattrs`, and returns its new contents.
-pub(crate) fn update_v2_attributes(
+pub(crate) async fn update_v2_attributes(
+    io: Io<'_>,
     location: &Location,
     mut change: impl FnMut(&mut JsonObject),
 ) -> Result<JsonObject> {
     let mut attributes = JsonObject::new();
-    update(location, V2_ATTRIBUTES, |current| {
+    update(io, location, V2_ATTRIBUTES, |current| {
         let stored = current.unwrap_or_default().into_attributes();
         attributes = stored.map_err(invalid(location, V2_ATTRIBUTES))?;
         change(&mut attributes);
         Ok(Some(attributes.clone().into()))
-    })?;
+    })
+    .await?;
     Ok(attributes)
 }

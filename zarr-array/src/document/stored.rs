@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 
-use super::{UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3, salvage};
+use super::{Guess, Lookup, UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3, salvage};
+use crate::driver::Io;
 use crate::{Error, Location, Result};
 
 /// The stored text of a node.
@@ -47,26 +48,49 @@ impl Documents {
     }
 
     /// Leaves `.zattrs` out.
-    pub fn fetch_main(location: &Location) -> Result<Option<Self>> {
+    pub async fn fetch_main(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
+        let mut lookup = Lookup::new(io, location, Guess::V3);
+        lookup.ask(&super::MAIN);
+        let found = Self::main_in(&mut lookup).await;
+        lookup.end().await;
+        found
+    }
+
+    pub async fn fetch(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
+        let mut lookup = Lookup::new(io, location, Guess::V3);
+        let found = Self::look_up(&mut lookup).await;
+        lookup.end().await;
+        found
+    }
+
+    async fn main_in(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {
         for name in super::MAIN {
-            if let Some(fetched) = super::fetch(location, name)? {
+            if let Some(fetched) = lookup.get(name).await? {
                 return Ok(Some(Self::of_main(name, fetched.bytes)));
             }
         }
         Ok(None)
     }
 
-    pub fn fetch(location: &Location) -> Result<Option<Self>> {
-        let Some(mut documents) = Self::fetch_main(location)? else { return Ok(None) };
-        if documents.name != V3 {
-            documents.v2_attributes = match super::fetch(location, V2_ATTRIBUTES) {
-                Err(error @ Error::Store(zarr_store::Error::TooLarge { .. })) => {
-                    Some(Err(Oddity::new(OddPart::Attributes, error)))
-                }
-                fetched => fetched?.map(|fetched| Ok(fetched.bytes)),
-            };
+    pub async fn look_up(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {
+        if let Some(fetched) = lookup.get(V3).await? {
+            return Ok(Some(Self::of_main(V3, fetched.bytes)));
         }
-        Ok(Some(documents))
+        lookup.ask(&[V2_ARRAY, V2_ATTRIBUTES]);
+        let (name, main) = match lookup.get(V2_ARRAY).await? {
+            Some(main) => (V2_ARRAY, main),
+            None => match lookup.get(V2_GROUP).await? {
+                Some(main) => (V2_GROUP, main),
+                None => return Ok(None),
+            },
+        };
+        let v2_attributes = match lookup.get(V2_ATTRIBUTES).await {
+            Err(error @ Error::Store(zarr_store::Error::TooLarge { .. })) => {
+                Some(Err(Oddity::new(OddPart::Attributes, error)))
+            }
+            fetched => fetched?.map(|fetched| Ok(fetched.bytes)),
+        };
+        Ok(Some(Self { name, main: main.bytes, v2_attributes }))
     }
 
     pub fn zarr_format(&self) -> ZarrFormat {

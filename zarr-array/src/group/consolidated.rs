@@ -7,8 +7,11 @@ use unicode_normalization::UnicodeNormalization;
 use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{check_key, join};
 
-use super::{Group, Node};
-use crate::document::{self, Documents, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3};
+use super::{Found, Group, Node};
+use crate::document::{
+    self, Documents, Guess, Lookup, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
+};
+use crate::driver::{Io, Tasks};
 use crate::remove::is_chunk_key;
 use crate::{Error, Location, Result};
 
@@ -18,16 +21,23 @@ pub(crate) struct Snapshot(BTreeMap<String, Json>);
 
 impl Snapshot {
     /// A `.zmetadata` that cannot be used becomes an oddity of the group.
-    pub fn load(location: &Location, group: &mut GroupMetadata) -> Result<Option<Arc<Self>>> {
+    pub async fn load(
+        lookup: &mut Lookup<'_>,
+        group: &mut GroupMetadata,
+    ) -> Result<Option<Arc<Self>>> {
+        let location = lookup.location;
         let (documents, name) = match group.zarr_format {
             ZarrFormat::V3 => (group.consolidated.clone(), V3),
-            ZarrFormat::V2 => match document::read(location, V2_CONSOLIDATED) {
-                Err(error @ Error::Metadata { .. }) => {
-                    group.oddities.push(Oddity::new(OddPart::Consolidated, error));
-                    return Ok(None);
+            ZarrFormat::V2 => {
+                let Some(file) = lookup.get(V2_CONSOLIDATED).await? else { return Ok(None) };
+                match document::parse(location, V2_CONSOLIDATED, &file) {
+                    Ok(file) => (v2_documents(&file), ""),
+                    Err(error) => {
+                        group.oddities.push(Oddity::new(OddPart::Consolidated, error));
+                        return Ok(None);
+                    }
                 }
-                file => (file?.as_ref().and_then(v2_documents), ""),
-            },
+            }
         };
         let by_key = |documents: JsonObject| {
             // A path with an empty name in it would make a group its own member.
@@ -112,99 +122,128 @@ impl Group {
     /// so call this again after a change. A node that the old copies describe and a walk does not
     /// reach stays in them, as long as there are chunks or nodes in its folder.
     pub fn consolidate(&mut self) -> Result<()> {
-        self.consolidate_also(BTreeSet::new())
+        self.change(async |group, io| {
+            consolidate(io, &group.location, group.metadata.zarr_format, BTreeSet::new()).await
+        })
     }
 
-    /// Also takes in the nodes at `unreached`, which may be below folders that are no groups.
-    pub(crate) fn consolidate_also(&mut self, mut unreached: BTreeSet<String>) -> Result<()> {
-        let live = Self::open(
-            self.location.clone().with_options(|options| options.use_consolidated = Some(false)),
-        )?;
-        Error::refuse(&self.location, live.metadata.oddity(OddPart::Attributes))?;
-        let mut nodes = live.walk()?;
-        let old = Snapshot::load(&live.location, &mut GroupMetadata::clone(&live.metadata))?;
+    /// Changes the stored consolidated documents, if there are any.
+    pub(super) async fn change_consolidated(
+        &self,
+        io: Io<'_>,
+        change: impl Fn(&mut JsonObject),
+    ) -> Result<()> {
+        if self.metadata.zarr_format == ZarrFormat::V3 {
+            return self
+                .modify_v3(io, |group| Ok(group.consolidated.as_mut().map(&change).is_some()))
+                .await;
+        }
+        let change_file = |file| {
+            let Some(Json::Object(mut file)) = file else { return Ok(None) };
+            let Some(Json::Object(documents)) = file.get_mut("metadata") else { return Ok(None) };
+            change(documents);
+            Ok(Some(Json::Object(file)))
+        };
+        document::update(io, &self.location, V2_CONSOLIDATED, change_file).await
+    }
+
+    /// All nodes below, with those at `unreached` and those that only the old copies name.
+    async fn descendants(&self, io: Io<'_>, mut unreached: BTreeSet<String>) -> Result<Found> {
+        let mut nodes = self.walk_below(io, String::new()).await?;
+        let mut lookup = Lookup::new(io, &self.location, Guess::V3);
+        let old = Snapshot::load(&mut lookup, &mut GroupMetadata::clone(&self.metadata)).await?;
         unreached.extend(
-            old.iter().flat_map(|old| old.paths_below(live.location.path())).map(str::to_owned),
+            old.iter().flat_map(|old| old.paths_below(self.location.path())).map(str::to_owned),
         );
         for (path, _) in &nodes {
             unreached.remove(path);
         }
-        for path in unreached {
-            let node = find_unreached(&live.join(&path)?, old.as_ref()).transpose();
-            nodes.extend(node.map(|node| (path, node)));
-        }
-        // zarr-python's order. It leaves ties to chance, and here they stay in byte order.
-        nodes.sort_by_cached_key(|(path, _)| {
-            (
-                path.matches('/').count(),
-                caseless::default_case_fold_str(&path.nfkc().collect::<String>()),
-                path.clone(),
-            )
-        });
-        let (format, mut documents) = (live.metadata.zarr_format, JsonObject::new());
-        if format == ZarrFormat::V2 {
-            documents.insert(V2_GROUP.into(), live.metadata.to_json());
-            documents.insert(V2_ATTRIBUTES.into(), live.attributes().clone().into());
-        }
-        for (path, node) in nodes {
-            let (name, main, attributes) = copy_of(&live.join(&path)?, node)?;
-            match (format, name) {
-                (ZarrFormat::V3, V3) => documents.extend([(path, main)]),
-                (ZarrFormat::V2, name) if name != V3 => {
-                    documents.extend([
-                        (join(&path, V2_ATTRIBUTES), attributes.into()),
-                        (join(&path, name), main),
-                    ]);
-                }
-                // A node of the other format is no member for other readers.
-                _ => {}
-            }
-        }
-        match format {
-            ZarrFormat::V2 => document::update(&self.location, V2_CONSOLIDATED, |_| {
-                Ok(Some(v2_file(documents.clone())))
-            })?,
-            ZarrFormat::V3 => self.modify_v3(|metadata| {
-                metadata.consolidated = Some(documents.clone());
-                Ok(true)
-            })?,
-        }
-        self.refresh()
+        let paths = &Vec::from_iter(unreached);
+        let old = old.as_ref();
+        let find = |io, nth: usize| async move {
+            let node = find_unreached(io, &self.join(&paths[nth])?, old).await.transpose();
+            Ok(node.map(|node| (paths[nth].clone(), node)))
+        };
+        nodes.extend(io.map(Tasks::of_requests(paths.len()), find).await?.into_iter().flatten());
+        Ok(nodes)
     }
+}
 
-    /// Changes the stored consolidated documents, if there are any.
-    pub(super) fn change_consolidated(&self, change: impl Fn(&mut JsonObject)) -> Result<()> {
-        match self.metadata.zarr_format {
-            ZarrFormat::V3 => {
-                self.modify_v3(|metadata| Ok(metadata.consolidated.as_mut().map(&change).is_some()))
+/// Also takes in the nodes at `unreached`, which may be below folders that are no groups.
+pub(crate) async fn consolidate(
+    io: Io<'_>,
+    location: &Location,
+    format: ZarrFormat,
+    unreached: BTreeSet<String>,
+) -> Result<()> {
+    let location = &location.clone().with_options(|options| options.use_consolidated = Some(false));
+    let live = Group::reopen(io, location, format).await?;
+    Error::refuse(location, live.metadata.oddity(OddPart::Attributes))?;
+    let mut nodes = live.descendants(io, unreached).await?;
+    nodes.sort_by_cached_key(|(path, _)| order_of(path));
+
+    let format = live.metadata.zarr_format;
+    let mut documents = JsonObject::new();
+    if format == ZarrFormat::V2 {
+        documents.insert(V2_GROUP.into(), live.metadata.to_json());
+        documents.insert(V2_ATTRIBUTES.into(), live.attributes().clone().into());
+    }
+    for (path, node) in nodes {
+        let (name, main, attributes) = copy_of(io, &live.join(&path)?, node).await?;
+        match (format, name) {
+            (ZarrFormat::V3, V3) => documents.extend([(path, main)]),
+            (ZarrFormat::V2, name) if name != V3 => {
+                documents.insert(join(&path, V2_ATTRIBUTES), attributes.into());
+                documents.insert(join(&path, name), main);
             }
-            ZarrFormat::V2 => document::update(&self.location, V2_CONSOLIDATED, |file| {
-                let Some(Json::Object(mut file)) = file else { return Ok(None) };
-                let Some(Json::Object(documents)) = file.get_mut("metadata") else {
-                    return Ok(None);
-                };
-                change(documents);
-                Ok(Some(Json::Object(file)))
-            }),
+            // A node of the other format is no member for other readers.
+            _ => {}
         }
     }
+    if format == ZarrFormat::V2 {
+        return document::update(io, location, V2_CONSOLIDATED, |_| {
+            Ok(Some(v2_file(documents.clone())))
+        })
+        .await;
+    }
+    let replace = |metadata: &mut GroupMetadata| {
+        metadata.consolidated = Some(documents.clone());
+        Ok(true)
+    };
+    live.modify_v3(io, replace).await
+}
+
+/// zarr-python's order. It leaves ties to chance, and here they stay in byte order.
+fn order_of(path: &str) -> (usize, String, String) {
+    let folded = caseless::default_case_fold_str(&path.nfkc().collect::<String>());
+    (path.matches('/').count(), folded, path.to_owned())
 }
 
 /// The stored node, or else the `old` copy if that is all that describes some objects.
-fn find_unreached(location: &Location, old: Option<&Arc<Snapshot>>) -> Result<Option<Node>> {
-    let stored = Node::find(location)?;
+async fn find_unreached(
+    io: Io<'_>,
+    location: &Location,
+    old: Option<&Arc<Snapshot>>,
+) -> Result<Option<Node>> {
+    let stored = Node::find(io, location, Guess::Anything).await?;
     let Some(old) = old.filter(|_| stored.is_none()) else { return Ok(stored) };
     // Removing a node leaves the user's own files.
-    let is_zarr = |name: &str| is_chunk_key(name) || document::MAIN.contains(&name);
-    let keys = location.store().walk(location.path())?;
-    if keys.iter().filter_map(|(key, _)| key.rsplit('/').next()).any(is_zarr) {
-        return old.open(location);
-    }
-    Ok(None)
+    let mut holds_zarr = false;
+    let look = |key: String, _| {
+        let name = key.rsplit('/').next().unwrap_or_default();
+        holds_zarr |= is_chunk_key(name) || document::MAIN.contains(&name);
+        Ok(())
+    };
+    io.walk_all(location, location.path(), look).await?;
+    if holds_zarr { old.open(location) } else { Ok(None) }
 }
 
 /// The name, contents and attributes of a node's main document, as zarr-python consolidates it.
-fn copy_of(location: &Location, node: Result<Node>) -> Result<(&'static str, Json, JsonObject)> {
+async fn copy_of(
+    io: Io<'_>,
+    location: &Location,
+    node: Result<Node>,
+) -> Result<(&'static str, Json, JsonObject)> {
     match node {
         Ok(Node::Array(array)) => {
             array.state.require(OddPart::Attributes)?;
@@ -236,7 +275,7 @@ fn copy_of(location: &Location, node: Result<Node>) -> Result<(&'static str, Jso
         }
         // Other readers may have the codec or type that we lack, so its document goes in as it is.
         Err(error) => {
-            let documents = Documents::fetch(location)?.ok_or(error)?;
+            let documents = Documents::fetch(io, location).await?.ok_or(error)?;
             let attributes = documents.parse_v2_attributes();
             let attributes = attributes.map_err(|oddity| Error::odd(location, &oddity))?;
             Ok((documents.name, documents.parse_whole(location)?, attributes))

@@ -5,17 +5,29 @@ mod node;
 
 use std::sync::Arc;
 
+use futures_util::future::LocalBoxFuture;
 pub use node::Node;
-use zarr_meta::{GroupMetadata, JsonObject, OddPart, ZarrFormat};
+use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, ZarrFormat};
 use zarr_store::join;
 
-pub(crate) use self::consolidated::Snapshot;
+pub(crate) use self::consolidated::{Snapshot, consolidate};
 use crate::create::Parents;
-use crate::document::Documents;
+use crate::document::{Documents, Guess};
+use crate::driver::{self, Io, Tasks};
 use crate::{Array, Error, IntoLocation, Location, Result, document, remove};
 
 /// A hierarchy deeper than this is taken for a loop of links.
 pub(crate) const MAX_DEPTH: usize = 32;
+
+/// Opening a node takes about as long as decoding this many bytes.
+pub(crate) const NODE_COST: u64 = 32 << 10;
+
+/// Nodes by their name or path.
+type Found = Vec<(String, Result<Node>)>;
+
+fn gone(location: &Location) -> Error {
+    Error::NotFound { wanted: "group", location: location.to_string() }
+}
 
 pub(crate) fn too_deep(path: &str) -> Error {
     Error::Invalid(format!("groups are nested deeper than the limit of {MAX_DEPTH} at {path:?}"))
@@ -46,39 +58,63 @@ pub struct Group {
 impl Group {
     /// Opens the v3 or v2 group at a path, a URL or a store. Nothing is written.
     pub fn open(location: impl IntoLocation) -> Result<Self> {
-        let location = location.into_location()?;
-        Node::find(&location)?
-            .ok_or_else(|| Error::NotFound { wanted: "group", location: location.to_string() })?
-            .into_group()
+        Node::open_as(&location.into_location()?, Guess::Anything, "group")?.into_group()
+    }
+
+    /// The plan that opens a group which is known to be in `format`.
+    pub(crate) async fn reopen(
+        io: Io<'_>,
+        location: &Location,
+        format: ZarrFormat,
+    ) -> Result<Self> {
+        let guess = if format == ZarrFormat::V3 { Guess::V3 } else { Guess::Anything };
+        Node::find(io, location, guess).await?.ok_or_else(|| gone(location))?.into_group()
     }
 
     /// Creates an empty group, and any missing parents, in the format of the group above or else v3.
     pub fn create(location: impl IntoLocation) -> Result<Self> {
         let location = location.into_location()?;
-        let format = Parents::of(&location)?.zarr_format.unwrap_or_default();
-        Self::create_with(location, GroupMetadata::new(format))
+        driver::run(&location, async |io| {
+            let format = Parents::of(io, &location).await?.zarr_format.unwrap_or_default();
+            Self::store_new(io, &location, GroupMetadata::new(format), false).await
+        })
     }
 
     /// Creates an empty group with the format and attributes of `metadata`.
     pub fn create_with(location: impl IntoLocation, metadata: GroupMetadata) -> Result<Self> {
-        Self::store_new(location.into_location()?, metadata, false)
+        let location = location.into_location()?;
+        driver::run(&location, async |io| Self::store_new(io, &location, metadata, false).await)
     }
 
     /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there.
     pub fn overwrite(location: impl IntoLocation, metadata: GroupMetadata) -> Result<Self> {
-        Self::store_new(location.into_location()?, metadata, true)
+        let location = location.into_location()?;
+        driver::run(&location, async |io| Self::store_new(io, &location, metadata, true).await)
     }
 
-    fn store_new(location: Location, mut metadata: GroupMetadata, overwrite: bool) -> Result<Self> {
+    async fn store_new(
+        io: Io<'_>,
+        location: &Location,
+        mut metadata: GroupMetadata,
+        overwrite: bool,
+    ) -> Result<Self> {
         metadata.consolidated = None;
-        Error::refuse(&location, metadata.oddities.first())?;
-        Documents::of_group(&location, &metadata)?.create(&location, overwrite)?;
-        Ok(Self { location, metadata: Arc::new(metadata), snapshot: None })
+        Error::refuse(location, metadata.oddities.first())?;
+        Documents::of_group(location, &metadata)?.create(io, location, overwrite).await?;
+        Ok(Self { location: location.clone(), metadata: Arc::new(metadata), snapshot: None })
     }
 
     /// Reads the metadata again.
     pub fn refresh(&mut self) -> Result<()> {
-        *self = Self::open(&self.location)?;
+        self.change(async |_, _| Ok(()))
+    }
+
+    /// Runs `plan`, and then reads the metadata again.
+    fn change(&mut self, plan: impl AsyncFnOnce(&Self, Io) -> Result<()>) -> Result<()> {
+        *self = driver::run(&self.location, async |io| {
+            plan(self, io).await?;
+            Self::reopen(io, &self.location, self.metadata.zarr_format).await
+        })?;
         Ok(())
     }
 
@@ -106,7 +142,8 @@ impl Group {
     /// Opens the node at `path` below this group.
     pub fn node(&self, path: &str) -> Result<Node> {
         let location = self.join(path)?;
-        self.find(&location)?.ok_or_else(|| Error::NotFound {
+        let found = driver::run(&location, async |io| self.find(io, &location).await)?;
+        found.ok_or_else(|| Error::NotFound {
             wanted: "array or group",
             location: location.to_string(),
         })
@@ -123,97 +160,126 @@ impl Group {
     }
 
     /// A node that is newer than the consolidated metadata is still found.
-    fn find(&self, location: &Location) -> Result<Option<Node>> {
-        let copy =
-            self.snapshot.as_ref().map(|snapshot| snapshot.open(location)).transpose()?.flatten();
-        copy.map_or_else(|| Node::find(location), |node| Ok(Some(node)))
+    async fn find(&self, io: Io<'_>, location: &Location) -> Result<Option<Node>> {
+        if let Some(snapshot) = &self.snapshot
+            && let Some(node) = snapshot.open(location)?
+        {
+            return Ok(Some(node));
+        }
+        Node::find(io, location, Guess::member_of(self.metadata.zarr_format)).await
     }
 
     /// The nodes directly below, by name. One that cannot be opened has its error in its place.
     pub fn members(&self) -> Result<Vec<(String, Result<Node>)>> {
-        let names = match &self.snapshot {
+        driver::run(&self.location, async |io| self.find_members(io).await)
+    }
+
+    async fn find_members(&self, io: Io<'_>) -> Result<Found> {
+        let mut names = match &self.snapshot {
             Some(snapshot) => snapshot.children(self.location.path()),
-            None => self.location.store().list(self.location.path())?.folders,
+            None => io.list(&self.location, self.location.path()).await?.folders,
         };
-        let found = std::sync::Mutex::new(Vec::new());
-        crate::write::for_each_key(&self.location, names.len(), |nth| {
-            let node = self.join(&names[nth]).and_then(|location| self.find(&location)).transpose();
-            found
-                .lock()
-                .unwrap_or_else(std::sync::PoisonError::into_inner)
-                .extend(node.map(|node| (names[nth].clone(), node)));
-            Ok(())
-        })?;
-        let mut members = found.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
-        members.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(members)
+        names.sort();
+        let tasks = Tasks::new(names.len(), NODE_COST);
+        let nodes = io.map(tasks, |io, nth| self.find_member(io, &names[nth])).await?;
+        Ok(names.into_iter().zip(nodes).filter_map(|(name, node)| Some((name, node?))).collect())
+    }
+
+    async fn find_member(&self, io: Io<'_>, name: &str) -> Result<Option<Result<Node>>> {
+        Ok(match self.join(name) {
+            Ok(location) => self.find(io, &location).await.transpose(),
+            Err(error) => Some(Err(error)),
+        })
     }
 
     /// All nodes below, by path, each group before its members.
     pub fn walk(&self) -> Result<Vec<(String, Result<Node>)>> {
-        let mut found = Vec::new();
-        self.walk_into("", &mut found)?;
-        Ok(found)
+        driver::run(&self.location, async |io| self.walk_below(io, String::new()).await)
     }
 
-    fn walk_into(&self, prefix: &str, found: &mut Vec<(String, Result<Node>)>) -> Result<()> {
-        if prefix.split('/').count() > MAX_DEPTH {
-            return Err(too_deep(prefix));
-        }
-        for (name, node) in self.members()? {
-            let path = join(prefix, &name);
-            let group = if let Ok(Node::Group(group)) = &node { Some(group.clone()) } else { None };
-            found.push((path.clone(), node));
-            group.map_or(Ok(()), |group| group.walk_into(&path, found))?;
-        }
-        Ok(())
+    /// The paths begin with `prefix`. Boxed, since groups nest.
+    fn walk_below<'a>(&'a self, io: Io<'a>, prefix: String) -> LocalBoxFuture<'a, Result<Found>> {
+        Box::pin(async move {
+            if prefix.split('/').count() > MAX_DEPTH {
+                return Err(too_deep(&prefix));
+            }
+            let members = self.find_members(io).await?;
+            let groups = Vec::from_iter(members.iter().filter_map(|(name, node)| match node {
+                Ok(Node::Group(group)) => Some((join(&prefix, name), group)),
+                _ => None,
+            }));
+            let walk = |io, nth: usize| groups[nth].1.walk_below(io, groups[nth].0.clone());
+            let mut below = io.map(Tasks::new(groups.len(), NODE_COST), walk).await?.into_iter();
+            let mut found = Vec::new();
+            for (name, node) in members {
+                let is_group = matches!(node, Ok(Node::Group(_)));
+                found.push((join(&prefix, &name), node));
+                found.extend(if is_group { below.next() } else { None }.unwrap_or_default());
+            }
+            Ok(found)
+        })
     }
 
     /// Removes the node at `path` and all below it, also from this group's consolidated metadata.
     /// Files that are not part of a node stay.
     pub fn delete(&mut self, path: &str) -> Result<()> {
-        let (location, path) = (self.join(path)?, path.trim_matches('/'));
+        self.change(async |group, io| group.remove(io, path.trim_matches('/')).await)
+    }
+
+    async fn remove(&self, io: Io<'_>, path: &str) -> Result<()> {
+        let location = self.join(path)?;
         location.check_writable()?;
-        if path.is_empty() || Documents::fetch_main(&location)?.is_none() {
+        if path.is_empty() || Documents::fetch_main(io, &location).await?.is_none() {
             return Err(Error::NotFound { wanted: "member", location: location.to_string() });
         }
         let is_removed = |key: &str| {
             key.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        self.change_consolidated(|documents| documents.retain(|key, _| !is_removed(key)))?;
-        remove::remove_node(&location)?;
-        self.refresh()
+        self.change_consolidated(io, |documents| documents.retain(|key, _| !is_removed(key)))
+            .await?;
+        remove::remove_node(io, &location).await
     }
 
     /// Changes the attributes that are stored now, so that other handles' changes stand.
     /// `change` runs again if another writer comes in between.
-    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut JsonObject)) -> Result<()> {
-        if self.metadata.zarr_format == ZarrFormat::V2 {
-            document::fetch(&self.location, document::V2_GROUP)?.ok_or_else(|| self.gone())?;
-            let attributes = document::update_v2_attributes(&self.location, change)?;
-            self.change_consolidated(|documents| {
-                drop(documents.insert(document::V2_ATTRIBUTES.into(), attributes.clone().into()))
-            })?;
-        } else {
-            self.modify_v3(|metadata| {
-                Error::refuse(&self.location, metadata.oddity(OddPart::Attributes))?;
+    pub fn update_attributes(&mut self, change: impl FnMut(&mut JsonObject)) -> Result<()> {
+        self.change(async |group, io| group.change_attributes(io, change).await)
+    }
+
+    async fn change_attributes(
+        &self,
+        io: Io<'_>,
+        mut change: impl FnMut(&mut JsonObject),
+    ) -> Result<()> {
+        let location = &self.location;
+        if self.metadata.zarr_format == ZarrFormat::V3 {
+            let change = |metadata: &mut GroupMetadata| {
+                Error::refuse(location, metadata.oddity(OddPart::Attributes))?;
                 change(&mut metadata.attributes);
                 Ok(true)
-            })?;
+            };
+            return self.modify_v3(io, change).await;
         }
-        self.refresh()
+        document::fetch(io, location, document::V2_GROUP).await?.ok_or_else(|| gone(location))?;
+        let attributes = document::update_v2_attributes(io, location, change).await?;
+        let replace = |documents: &mut JsonObject| {
+            documents.insert(document::V2_ATTRIBUTES.into(), attributes.clone().into());
+        };
+        self.change_consolidated(io, replace).await
     }
 
     /// `change` says whether there is anything to store.
-    fn modify_v3(&self, mut change: impl FnMut(&mut GroupMetadata) -> Result<bool>) -> Result<()> {
-        document::update(&self.location, document::V3, |stored| {
-            let metadata = GroupMetadata::from_v3(stored.ok_or_else(|| self.gone())?);
-            let mut metadata = metadata.map_err(document::invalid(&self.location, document::V3))?;
+    async fn modify_v3(
+        &self,
+        io: Io<'_>,
+        mut change: impl FnMut(&mut GroupMetadata) -> Result<bool>,
+    ) -> Result<()> {
+        let location = &self.location;
+        let change = |stored: Option<Json>| {
+            let metadata = GroupMetadata::from_v3(stored.ok_or_else(|| gone(location))?);
+            let mut metadata = metadata.map_err(document::invalid(location, document::V3))?;
             Ok(change(&mut metadata)?.then(|| metadata.to_json()))
-        })
-    }
-
-    fn gone(&self) -> Error {
-        Error::NotFound { wanted: "group", location: self.location.to_string() }
+        };
+        document::update(io, location, document::V3, change).await
     }
 }

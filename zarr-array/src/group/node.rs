@@ -6,7 +6,8 @@ use bytes::Bytes;
 use zarr_meta::{JsonObject, Oddity};
 
 use super::{Group, Snapshot};
-use crate::document::{Documents, Metadata};
+use crate::document::{Documents, Guess, Lookup, Metadata};
+use crate::driver::{self, Io};
 use crate::state::State;
 use crate::{Array, Error, IntoLocation, Location, Result};
 
@@ -21,19 +22,33 @@ pub enum Node {
 impl Node {
     /// Opens what is at a path, a URL or a store. Where a folder has both formats, v3 counts.
     pub fn open(location: impl IntoLocation) -> Result<Self> {
-        let location = location.into_location()?;
-        Self::find(&location)?.ok_or_else(|| Error::NotFound {
-            wanted: "array or group",
-            location: location.to_string(),
-        })
+        Self::open_as(&location.into_location()?, Guess::Anything, "array or group")
     }
 
-    pub(crate) fn find(location: &Location) -> Result<Option<Self>> {
-        let Some(documents) = Documents::fetch(location)? else { return Ok(None) };
+    /// `wanted` is for the message if there is nothing.
+    pub(crate) fn open_as(location: &Location, guess: Guess, wanted: &'static str) -> Result<Self> {
+        let found = driver::run(location, async |io| Self::find(io, location, guess).await)?;
+        found.ok_or_else(|| Error::NotFound { wanted, location: location.to_string() })
+    }
+
+    pub(crate) async fn find(
+        io: Io<'_>,
+        location: &Location,
+        guess: Guess,
+    ) -> Result<Option<Self>> {
+        let mut lookup = Lookup::new(io, location, guess);
+        let found = Self::look_up(&mut lookup).await;
+        lookup.end().await;
+        found
+    }
+
+    async fn look_up(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {
+        let location = lookup.location;
+        let Some(documents) = Documents::look_up(lookup).await? else { return Ok(None) };
         let mut metadata = documents.interpret(location)?;
         let snapshot = match &mut metadata {
             Metadata::Group(group) if location.trusts_consolidated() => {
-                Snapshot::load(location, group)?
+                Snapshot::load(lookup, group).await?
             }
             _ => None,
         };

@@ -1,22 +1,22 @@
-//! Reading. One plan from `zarr-shard` is run by either of two drivers.
+//! Reading.
 #![allow(unsafe_code)]
 
-mod blocking;
-#[cfg(feature = "async")]
-mod remote;
+mod map;
+mod object;
 mod slabs;
+mod whole;
 
-use std::sync::{Arc, Mutex, PoisonError};
-
-use zarr_grid::Coordinates;
 use zarr_index::{Part, Selection, Split};
-use zarr_shard::{CellsMut, IndexRange, IndexStep, Output, Reader, Workers};
-use zarr_store::{ByteRange, Fetched};
+use zarr_shard::Output;
 
-pub(crate) use self::blocking::open_shard;
-use crate::cache::OpenShard;
+pub(crate) use self::object::{Destination, Presence, Reading, byte_range, open_shard};
+use crate::driver::{self, Io, Tasks};
+use crate::object::Object;
 use crate::state::State;
-use crate::{Array, Error, Readable, Result, Target, Values};
+use crate::{Array, Readable, Result, Target, Values};
+
+/// Opening a file takes about as long as decoding this many bytes.
+const OBJECT_COST: u64 = 4 << 10;
 
 impl Array {
     /// Reads the selected elements, as a `Vec`, one element, [`Values`] or an `ndarray`.
@@ -32,12 +32,13 @@ impl Array {
     /// ```
     pub fn read<R: Readable>(&self, selection: impl Into<Selection>) -> Result<R> {
         let (part, mut values) = self.prepare::<R>(&selection.into())?;
-        self.read_part(&part, [values.cells_mut()], true)?;
+        self.read_now(&part, &Output::new([values.cells_mut()]), true)?;
         R::from_values(values)
     }
 
-    /// Reads the selected elements into the caller's memory. After an error in a chunk, some of
-    /// it may have been written.
+    /// Reads the selected elements into the caller's memory. An `ndarray` of numbers is decoded
+    /// into directly, whatever its strides. After an error in a chunk, some of it may have been
+    /// written.
     pub fn read_into(
         &self,
         selection: impl Into<Selection>,
@@ -46,20 +47,17 @@ impl Array {
         let selection = selection.into();
         let resolved = selection.resolve(self.grid())?;
         target.check(self.data_type(), resolved.shape())?;
-        match target.lend() {
-            Some((cells, Some(strides))) => {
-                self.read_part(&resolved.into_strided_part(0, &strides), [cells], false)
-            }
-            Some((cells, None)) => self.read_part(&resolved.into_part(), [cells], false),
-            None => target.assign(self.read(selection)?),
+        if let Some((output, part)) = target.lend(resolved) {
+            return self.read_now(&part, &output, false);
         }
+        target.assign(self.read(selection)?)
     }
 
     /// Reads many selections together. A chunk that several of them need is fetched and decoded
     /// once.
     pub fn read_batch<R: Readable>(&self, selections: &[Selection]) -> Result<Vec<R>> {
         let (part, mut results) = self.prepare_batch::<R>(selections)?;
-        self.read_part(&part, results.iter_mut().map(Values::cells_mut), true)?;
+        self.read_now(&part, &Output::new(results.iter_mut().map(Values::cells_mut)), true)?;
         results.into_iter().map(R::from_values).collect()
     }
 
@@ -71,169 +69,119 @@ impl Array {
     }
 
     fn prepare_batch<R: Readable>(&self, selections: &[Selection]) -> Result<(Part, Vec<Values>)> {
+        if let [one] = selections {
+            return self.prepare::<R>(one).map(|(part, values)| (part, vec![values]));
+        }
         let prepared: Result<(Vec<_>, _)> =
             selections.iter().map(|selection| self.prepare::<R>(selection)).collect();
         prepared.map(|(parts, results)| (Part::batch(parts), results))
     }
 
-    fn read_part<'a>(
-        &self,
-        part: &Part,
-        buffers: impl IntoIterator<Item = CellsMut<'a>>,
-        is_blank: bool,
-    ) -> Result<()> {
-        // SAFETY: the part's strides are C order or a mutable ndarray's, so no two places are the
-        // same, and both drivers read each piece of the split once at a time.
-        Job::new(self, part, unsafe { Output::new(buffers) }, is_blank)?.run(part.count())
-    }
-
-    /// Reads without blocking. The store is remote.
-    #[cfg(feature = "async")]
-    pub(crate) async fn read_remote<R: Readable>(
-        &self,
-        selections: &[Selection],
-    ) -> Result<Vec<Values>> {
-        let (part, mut results) = match selections {
-            [one] => self.prepare::<R>(one).map(|(part, values)| (part, vec![values]))?,
-            many => self.prepare_batch::<R>(many)?,
-        };
-        // SAFETY: the places are as in `read_part`. The borrow can be `'static` because the job
-        // takes `results`, whose heap memory does not move, and gives them up only when it ends.
-        let output = unsafe {
-            std::mem::transmute::<Output<'_>, Output<'static>>(Output::new(
-                results.iter_mut().map(Values::cells_mut),
-            ))
-        };
-        remote::run_owned(Job::new(self, &part, output, true)?, results).await
-    }
-}
-
-/// One call's worth of reading.
-pub(crate) struct Job<'a> {
-    pub state: Arc<State>,
-    pub objects: Objects<'a>,
-    pub output: Output<'a>,
-    pub is_blank: bool,
-}
-
-pub(crate) enum Objects<'a> {
-    /// Those that a selection touches in the array's grid.
-    Split(Split),
-    /// Those that the caller has listed, and a place for the keys of the ones that are absent.
-    Listed(&'a [Object], &'a Mutex<Vec<String>>),
-}
-
-/// One stored object's share of a job.
-#[derive(Clone)]
-pub(crate) struct Object {
-    pub chunk: Coordinates,
-    pub key: String,
-    pub shape: Coordinates,
-    pub part: Part,
-}
-
-/// After this many conflicts an object is fetched in one piece, which cannot conflict.
-const RANGED_ATTEMPTS: u32 = 3;
-
-impl<'a> Job<'a> {
-    fn new(array: &Array, part: &Part, output: Output<'a>, is_blank: bool) -> Result<Self> {
-        Ok(Self {
-            state: array.state.clone(),
-            objects: Objects::Split(part.split(array.grid().dimensions())?),
-            output,
-            is_blank,
+    fn read_now(&self, part: &Part, output: &Output, is_blank: bool) -> Result<()> {
+        // SAFETY: the part's strides are C order or a mutable ndarray's, so no two places are the same.
+        let destination = unsafe { Destination::new(output, is_blank) };
+        driver::run(self.location(), async |io| {
+            read_part(io, &self.state, part, destination, self.state.expect(io, part)).await
         })
     }
 
-    /// Blocks until all of the job's `elements` are read.
-    pub fn run(self, elements: u64) -> Result<()> {
-        #[cfg(feature = "async")]
-        if self.state.location.store().capabilities().remote {
-            return remote::wait(self);
-        }
-        blocking::run(&self, elements)
+    /// Reads from a remote store without blocking.
+    #[cfg(feature = "async")]
+    pub(crate) async fn read_polled<R: Readable>(
+        self,
+        selections: &[Selection],
+    ) -> Result<Vec<Values>> {
+        let (part, mut results) = self.prepare_batch::<R>(selections)?;
+        let output = Output::new(results.iter_mut().map(Values::cells_mut));
+        // SAFETY: the places are in C order.
+        let destination = unsafe { Destination::new(&output, true) };
+        // The handle, the part and the results are all this future's own.
+        let call = driver::Call::polled(self.location());
+        let io = call.io();
+        let plan = read_part(io, &self.state, &part, destination, self.state.expect(io, &part));
+        io.supervise(plan).await?;
+        Ok(results)
     }
 
-    fn len(&self) -> usize {
-        match &self.objects {
-            Objects::Split(split) => split.len(),
-            Objects::Listed(objects, _) => objects.len(),
-        }
+    /// The plan that fills `values`, which have the shape of `selection`. It counts as no progress.
+    pub(crate) async fn fill(
+        &self,
+        io: Io<'_>,
+        selection: &Selection,
+        values: &mut Values,
+        is_blank: bool,
+    ) -> Result<()> {
+        let part = selection.resolve(self.grid())?.into_part();
+        let output = Output::new([values.cells_mut()]);
+        // SAFETY: the places are in C order.
+        let destination = unsafe { Destination::new(&output, is_blank) };
+        read_part(io, &self.state, &part, destination, 0).await
     }
 
-    fn object(&self, nth: usize) -> Object {
-        let split = match &self.objects {
-            Objects::Split(split) => split,
-            Objects::Listed(objects, _) => return objects[nth].clone(),
-        };
-        let chunk = split.chunk(nth);
-        let shape = chunk
-            .iter()
-            .zip(self.state.grid.dimensions())
-            .map(|(&at, axis)| axis.chunk_size(at))
-            .collect();
-        Object { key: self.state.key(&chunk), part: split.part(nth), shape, chunk }
-    }
-
-    /// An attempt after the first finds what the one before it wrote.
-    fn reader<'r>(&'r self, workers: &'r dyn Workers, attempt: u32) -> Reader<'r> {
-        let mut reader = Reader::new(&self.output, workers);
-        reader.require_chunks = self.state.location.options().require_chunks;
-        reader.output_is_blank = self.is_blank && attempt == 0;
-        reader
-    }
-
-    fn decode_whole(&self, object: &Object, reader: &Reader, stored: Option<&[u8]>) -> Result<()> {
-        if let (None, Objects::Listed(_, absent)) = (stored, &self.objects) {
-            absent.lock().unwrap_or_else(PoisonError::into_inner).push(object.key.clone());
-        }
-        reader
-            .decode(&self.state.layout, stored, &object.shape, &object.part)
-            .map_err(|cause| object.error(cause))
+    /// The same into new memory.
+    pub(crate) async fn values(&self, io: Io<'_>, selection: &Selection) -> Result<Values> {
+        let (_, mut values) = self.prepare::<Values>(selection)?;
+        self.fill(io, selection, &mut values, true).await?;
+        Ok(values)
     }
 }
 
-/// Decodes and caches the outermost index of a shard.
-fn index_shard(
+impl State {
+    /// Adds the bytes of `part` to the call's work, and returns them.
+    pub fn expect(&self, io: Io, part: &Part) -> u64 {
+        let bytes = self.layout.decoded_size(&[part.count()]);
+        io.expect(bytes);
+        bytes
+    }
+
+    /// The tasks that read `elements` in all from `count` objects, of which one has `shape`.
+    pub fn read_tasks(&self, count: usize, shape: &[u64], elements: u64) -> Tasks {
+        let selected = self.layout.decoded_size(&[elements / count.max(1) as u64]);
+        Tasks::new(count, self.layout.decode_unit(shape).max(selected).max(OBJECT_COST))
+            .may_be_short()
+    }
+
+    /// Decodes an object and keeps nothing. One that has a `small_size` comes in one request.
+    pub async fn check_object(
+        &self,
+        io: Io<'_>,
+        object: &Object,
+        small_size: Option<u64>,
+    ) -> Result<()> {
+        let nowhere = Output::new([]);
+        // SAFETY: nothing is written.
+        let destination = unsafe { Destination::new(&nowhere, false) };
+        let part = &Part::uniform(object.shape().iter().map(|&length| 0..length));
+        let reading = Reading { state: self, object, part, destination };
+        match small_size {
+            Some(size) => reading.in_one_request(io, size, None).await.map(drop),
+            None => reading.run(io).await.map(drop),
+        }
+    }
+}
+
+async fn read_part(
+    io: Io<'_>,
     state: &State,
-    chunk: &Coordinates,
-    key: &str,
-    step: &IndexStep,
-    fetched: Fetched,
-) -> Result<Arc<OpenShard>> {
-    let index =
-        step.decode(&fetched.bytes, fetched.size).map_err(|cause| Error::chunk(key, cause))?;
-    let shard = Arc::new(OpenShard { version: fetched.version, size: fetched.size, index });
-    state.cache.insert(chunk, &shard);
-    Ok(shard)
-}
-
-impl Object {
-    fn error(&self, cause: zarr_shard::Error) -> Error {
-        Error::chunk(&self.key, cause)
-    }
-}
-
-pub(crate) fn index_range(step: &IndexStep) -> ByteRange {
-    match step.range() {
-        IndexRange::Span(range) => ByteRange::Span(range),
-        IndexRange::Suffix(len) => ByteRange::Suffix(len),
-    }
-}
-
-/// A later range of an object that had `size` bytes. This check is all that a store with no
-/// versions allows.
-fn same_object(key: &str, size: u64, fetched: Option<Fetched>) -> Result<Fetched> {
-    Ok(fetched
-        .filter(|fetched| fetched.size == size)
-        .ok_or_else(|| zarr_store::Error::conflict(key))?)
-}
-
-/// A store's refusal of an overlong object is damage to the chunk, not a limit to be raised.
-fn name_overlong(error: Error) -> Error {
-    let Error::Store(zarr_store::Error::TooLarge { key, size, limit }) = error else {
-        return error;
+    part: &Part,
+    destination: Destination<'_>,
+    worth: u64,
+) -> Result<()> {
+    let split = &part.split(state.grid.dimensions())?;
+    let tasks = match split.len() {
+        count @ (0 | 1) => Tasks::new(count, 0),
+        count => state.read_tasks(count, &state.grid.chunk(&split.chunk(0)).shape, part.count()),
     };
-    let problem = format!("it has {size} bytes, and an intact one at most {limit}");
-    Error::Chunk { key, cause: zarr_shard::Error::Invalid(problem) }
+    io.for_each(tasks.worth(worth), |io, nth| read_nth(io, state, split, nth, destination)).await
+}
+
+async fn read_nth(
+    io: Io<'_>,
+    state: &State,
+    split: &Split,
+    nth: usize,
+    destination: Destination<'_>,
+) -> Result<()> {
+    let object = &Object::at(state, split.chunk(nth));
+    Reading { state, object, part: &split.part(nth), destination }.run(io).await.map(drop)
 }

@@ -19,12 +19,12 @@ impl Array {
         let counts: Vec<u64> =
             shape.iter().zip(&slab).map(|(length, slab)| length.div_ceil(*slab)).collect();
         Ok((0..element_count(&counts)).map(move |nth| {
-            let starts =
-                unravel(nth, &counts).into_iter().zip(&slab).map(|(at, length)| at * length);
-            let range = |(axis, start): (usize, u64)| {
-                start..shape[axis].min(start.saturating_add(slab[axis]))
-            };
-            let places = Vec::from_iter(starts.enumerate().map(range).map(|range| vec![range]));
+            let mut places = Vec::new();
+            for (axis, at) in unravel(nth, &counts).into_iter().enumerate() {
+                let start = at * slab[axis];
+                let range = start..shape[axis].min(start.saturating_add(slab[axis]));
+                places.push(vec![range]);
+            }
             self.read(resolved.narrow(&places)?)
         }))
     }

@@ -1,50 +1,27 @@
 //! Cuts an array into blocks that fit in memory and follow its chunks.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use zarr_grid::{Bounds, ChunkGrid, Edges, Run};
 
-use zarr_grid::{ChunkGrid, Coordinates, Edges, Run};
-use zarr_index::Selection;
-
-use super::stored_chunks;
 use crate::data::element_count;
 use crate::{Array, Result};
 
-pub(super) fn ranges(grid: &ChunkGrid, chunk: &[u64]) -> Vec<Range<u64>> {
+/// The part of the array that is in a chunk of `grid`.
+pub(super) fn bounds_of(grid: &ChunkGrid, chunk: &[u64]) -> Bounds {
     let spec = grid.chunk(chunk);
     spec.origin.iter().zip(&spec.visible).map(|(&start, length)| start..start + length).collect()
 }
 
-pub(super) fn is_within(grid: &ChunkGrid, chunk: &[u64], region: &[Range<u64>]) -> bool {
-    let mut axes = ranges(grid, chunk).into_iter().zip(region);
+pub(super) fn shape_of(region: &Bounds) -> Vec<u64> {
+    region.iter().map(|range| range.end - range.start).collect()
+}
+
+pub(super) fn volume(region: &Bounds) -> u64 {
+    element_count(&shape_of(region))
+}
+
+pub(super) fn is_within(grid: &ChunkGrid, chunk: &[u64], region: &Bounds) -> bool {
+    let mut axes = bounds_of(grid, chunk).into_iter().zip(region);
     axes.all(|(ours, theirs)| theirs.start <= ours.start && ours.end <= theirs.end)
-}
-
-/// The chunks of `grid` that hold part of `region`.
-pub(super) fn touched(
-    grid: &ChunkGrid,
-    region: Vec<Range<u64>>,
-) -> Result<impl Iterator<Item = Coordinates> + use<>> {
-    let split = Selection::axes(region).resolve(grid)?.into_part().split(grid.dimensions())?;
-    Ok((0..split.len()).map(move |nth| split.chunk(nth)))
-}
-
-/// The chunks of `grid` that can hold anything but the fill value of one of `arrays`.
-pub(super) fn occupied(grid: &ChunkGrid, arrays: &[&Array]) -> Result<Vec<Coordinates>> {
-    let mut found = BTreeSet::new();
-    for array in arrays {
-        match stored_chunks(array)? {
-            Some(stored) => stored.iter().try_for_each(|(chunk, _)| {
-                touched(grid, ranges(array.grid(), chunk)).map(|chunks| found.extend(chunks))
-            })?,
-            None => return every(grid),
-        }
-    }
-    Ok(found.into_iter().collect())
-}
-
-pub(super) fn every(grid: &ChunkGrid) -> Result<Vec<Coordinates>> {
-    Ok(touched(grid, Vec::new())?.collect())
 }
 
 fn clipped(shape: impl IntoIterator<Item = u64>, array: &Array) -> Vec<u64> {
@@ -87,26 +64,26 @@ pub(super) fn block_shape(unit: &[u64], other: &[u64], extent: &[u64], elements:
 /// inner chunks where a block is smaller than an object.
 pub(super) fn aligned(array: &Array, block: &[u64]) -> Result<ChunkGrid> {
     let inner = chunk_shape(array);
-    let axes = array.metadata().grid.axes.iter().enumerate().map(|(axis, edges)| {
-        let (dimension, extent, most) =
-            (&array.grid().dimensions()[axis], array.shape()[axis], block[axis]);
-        if !matches!(edges, Edges::Runs(_)) || most >= extent {
-            return Edges::Fixed(most);
-        }
-        let ends = std::iter::successors(Some(0), |&start| {
-            let edge = dimension.chunk_start(dimension.chunk_at(extent.min(start + most)));
-            (start < extent).then_some(if start + most >= extent {
-                extent
-            } else if edge > start {
-                edge
-            } else {
-                start + most / inner[axis] * inner[axis]
-            })
-        });
-        let ends: Vec<u64> = ends.collect();
-        Edges::Runs(Run::merge(
-            ends.windows(2).map(|pair| Run { size: pair[1] - pair[0], count: 1 }),
-        ))
-    });
-    Ok(ChunkGrid::from_edges(array.shape(), &axes.collect::<Vec<_>>())?)
+    let axes = (0..block.len()).map(|axis| aligned_edges(array, axis, block[axis], inner[axis]));
+    Ok(ChunkGrid::from_edges(array.shape(), &Vec::from_iter(axes))?)
+}
+
+fn aligned_edges(array: &Array, axis: usize, most: u64, inner: u64) -> Edges {
+    let extent = array.shape()[axis];
+    if matches!(array.metadata().grid.axes[axis], Edges::Fixed(_)) || most >= extent {
+        return Edges::Fixed(most);
+    }
+    let dimension = &array.grid().dimensions()[axis];
+    let mut start = 0;
+    let next_block = || {
+        let left = Some(extent - start).filter(|&left| left > 0)?;
+        let size = match dimension.chunk_start(dimension.chunk_at(start + most.min(left))) {
+            _ if left <= most => left,
+            edge if edge > start => edge - start,
+            _ => most / inner * inner,
+        };
+        start += size;
+        Some(Run { size, count: 1 })
+    };
+    Edges::Runs(Run::merge(std::iter::from_fn(next_block)))
 }

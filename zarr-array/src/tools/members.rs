@@ -2,15 +2,17 @@
 //! they see the same things.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use futures_util::future::LocalBoxFuture;
 use zarr_meta::{GroupMetadata, Json, OddPart, ZarrFormat};
 use zarr_store::join;
 
-use super::contents::{contents, encoding_of, if_listable, relative};
-use crate::document::{self, Documents, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP};
-use crate::group::{MAX_DEPTH, Snapshot, too_deep};
-use crate::{Array, Error, Location, Node, Result, write};
+use super::contents::{if_listable, relative};
+use crate::document::{Documents, Guess, Lookup, Metadata};
+use crate::driver::{self, Io, Tasks};
+use crate::group::{MAX_DEPTH, NODE_COST, Snapshot, too_deep};
+use crate::{Array, Error, Location, Node, Result};
 
 /// A node that [`members`] has found, whether or not it can be opened.
 #[derive(Debug)]
@@ -28,26 +30,7 @@ pub struct Member {
     /// A group's consolidated metadata.
     pub(super) snapshot: Option<Arc<Snapshot>>,
     /// The keys in a group's folder, and in the folders below it that are no nodes.
-    loose_keys: Vec<String>,
-}
-
-/// A key in a node's folder that is neither a document nor a chunk of that node.
-pub(super) struct Extra {
-    /// Relative to the node.
-    pub name: String,
-    pub kind: ExtraKind,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum ExtraKind {
-    /// Something of the user's, or any key of an array that does not open.
-    File,
-    /// A document that the node's own one hides, such as that of the other format.
-    HiddenDocument,
-    /// A chunk that lies outside the array's shape.
-    Outside,
-    /// A chunk's key in another encoding than the array's.
-    Misnamed,
+    pub(super) loose_keys: Vec<String>,
 }
 
 /// The node at `root` and all below it, each group before its members. Unlike
@@ -57,111 +40,121 @@ pub(super) enum ExtraKind {
 /// Where the options [trust](crate::Options::use_consolidated) consolidated metadata and there is
 /// some, it alone is read.
 pub fn members(root: &Location) -> Result<Vec<Member>> {
-    let mut first = Member::find(root, String::new(), &[])?;
+    driver::run(root, async |io| find_members(io, root).await)
+}
+
+/// The members as they are stored now, since consolidated metadata may be out of date.
+pub(super) async fn live_members(io: Io<'_>, root: &Location) -> Result<Vec<Member>> {
+    find_members(io, &root.clone().with_options(|options| options.use_consolidated = Some(false)))
+        .await
+}
+
+pub(super) async fn find_members(io: Io<'_>, root: &Location) -> Result<Vec<Member>> {
+    let mut search = Search { root, snapshots: Vec::new(), guess: Guess::V3 };
+    let mut first = search.member(io, String::new()).await?;
     if first.is_none() {
-        let snapshot = Snapshot::load(root, &mut GroupMetadata::new(ZarrFormat::V2))?;
-        first = Member::find(root, String::new(), snapshot.as_slice())?;
+        let mut lookup = Lookup::new(io, root, Guess::V3);
+        let snapshot = Snapshot::load(&mut lookup, &mut GroupMetadata::new(ZarrFormat::V2)).await?;
+        search.snapshots.extend(snapshot);
+        first = search.member(io, String::new()).await?;
+        search.snapshots.clear();
     }
     let first = first
         .ok_or_else(|| Error::NotFound { wanted: "array or group", location: root.to_string() })?;
     if first.documents.is_none() {
         return first.node.map(|_| Vec::new());
     }
-    let mut search = Search { root, found: Vec::new(), snapshots: Vec::new() };
-    search.add(first)?;
-    Ok(search.found)
+    search.with_descendants(io, first).await
 }
 
-/// The members as they are stored now, since consolidated metadata may be out of date.
-pub(super) fn live_members(root: &Location) -> Result<Vec<Member>> {
-    members(&root.clone().with_options(|options| options.use_consolidated = Some(false)))
-}
-
+#[derive(Clone)]
 struct Search<'a> {
     root: &'a Location,
-    found: Vec<Member>,
     /// Those of the groups above the folder that is being searched, outermost first.
     snapshots: Vec<Arc<Snapshot>>,
+    guess: Guess,
+}
+
+/// What is below a folder.
+#[derive(Default)]
+struct Found {
+    members: Vec<Member>,
+    /// The keys that belong to none of those.
+    loose_keys: Vec<String>,
 }
 
 impl Search<'_> {
-    fn add(&mut self, member: Member) -> Result<()> {
-        if !member.is_group() {
-            self.found.push(member);
-            return Ok(());
-        }
-        let path = member.path.clone();
-        let snapshots_above = self.snapshots.len();
-        self.snapshots.extend(member.snapshot.clone());
-        self.found.push(member);
-        self.search(&path, self.found.len() - 1)?;
-        self.snapshots.truncate(snapshots_above);
-        Ok(())
+    async fn with_descendants(&self, io: Io<'_>, mut member: Member) -> Result<Vec<Member>> {
+        let Some(documents) = member.documents.as_ref().filter(|_| member.is_group()) else {
+            return Ok(vec![member]);
+        };
+        let mut below = Self { guess: Guess::member_of(documents.zarr_format()), ..self.clone() };
+        below.snapshots.extend(member.snapshot.clone());
+        let Found { mut members, loose_keys } = below.folder(io, &member.path).await?;
+        member.loose_keys =
+            loose_keys.iter().map(|key| relative(&member.location, key).to_owned()).collect();
+        members.insert(0, member);
+        Ok(members)
     }
 
-    /// Searches the folder at `path`, whose files belong to the group that is member `owner`.
-    fn search(&mut self, path: &str, owner: usize) -> Result<()> {
-        if path.split('/').count() > MAX_DEPTH {
-            return Err(too_deep(path));
-        }
-        let location = self.root.join(path)?;
-        let mut names = self.consolidated_folders(&location);
-        let store = location.store();
-        let listing = match self.snapshots.is_empty() {
-            true => Some(store.list(location.path())?),
-            false if location.trusts_consolidated() => None,
-            false => if_listable(store.list(location.path()))?,
-        };
-        if let Some(listing) = listing {
-            names.extend(listing.folders);
-            let group = &mut self.found[owner];
-            let keys = listing.objects.iter().map(|(name, _)| location.key(name));
-            group.loose_keys.extend(keys.map(|key| relative(&group.location, &key).to_owned()));
-        }
-
-        let folders: Vec<_> =
-            names.iter().map(|name| (join(path, name), OnceLock::new())).collect();
-        write::for_each_key(&location, folders.len(), |nth| {
-            let (path, slot) = &folders[nth];
-            let member = Member::find(self.root, path.clone(), &self.snapshots)?;
-            slot.get_or_init(|| member);
-            Ok(())
-        })?;
-        for (path, slot) in folders {
-            match slot.into_inner().flatten() {
-                Some(member) => self.add(member)?,
-                None => self.search(&path, owner)?,
+    /// Boxed, since folders nest.
+    fn folder<'f>(&'f self, io: Io<'f>, path: &'f str) -> LocalBoxFuture<'f, Result<Found>> {
+        Box::pin(async move {
+            if path.split('/').count() > MAX_DEPTH {
+                return Err(too_deep(path));
             }
-        }
-        Ok(())
+            let location = self.root.join(path)?;
+            let listing = match self.snapshots.is_empty() {
+                true => Some(io.list(&location, location.path()).await?),
+                false if location.trusts_consolidated() => None,
+                false => if_listable(io.list(&location, location.path()).await)?,
+            };
+            let listing = listing.unwrap_or_default();
+            let consolidated =
+                self.snapshots.iter().flat_map(|snapshot| snapshot.folders(location.path()));
+            let names = Vec::from_iter(BTreeSet::from_iter(consolidated.chain(listing.folders)));
+
+            let mut found = Found::default();
+            found.loose_keys.extend(listing.objects.iter().map(|(name, _)| location.key(name)));
+            let search = |io, nth: usize| self.subfolder(io, join(path, &names[nth]));
+            for more in io.map(Tasks::new(names.len(), NODE_COST), search).await? {
+                found.members.extend(more.members);
+                found.loose_keys.extend(more.loose_keys);
+            }
+            Ok(found)
+        })
     }
 
-    fn consolidated_folders(&self, location: &Location) -> BTreeSet<String> {
-        self.snapshots.iter().flat_map(|snapshot| snapshot.folders(location.path())).collect()
-    }
-}
-
-impl Member {
-    fn find(root: &Location, path: String, snapshots: &[Arc<Snapshot>]) -> Result<Option<Self>> {
-        let location = root.join(&path)?;
-        let copy = || snapshots.iter().find_map(|snapshot| snapshot.documents(&location));
-        let is_trusted = location.trusts_consolidated() && !snapshots.is_empty();
-        let stored = if is_trusted { Ok(None) } else { Documents::fetch(&location) };
-        let is_stored = !matches!(stored, Ok(None));
-        let Some(documents) = stored.map(|stored| stored.or_else(copy)).transpose() else {
-            return Ok(None);
+    async fn subfolder(&self, io: Io<'_>, path: String) -> Result<Found> {
+        let Some(member) = Box::pin(self.member(io, path.clone())).await? else {
+            return self.folder(io, &path).await;
         };
-        let (documents, opened) = match documents {
-            Ok(mut documents) => {
-                snapshots.iter().for_each(|snapshot| snapshot.complete(&location, &mut documents));
-                let opened = open(&location, &mut documents, is_trusted);
+        Ok(Found { members: self.with_descendants(io, member).await?, loose_keys: Vec::new() })
+    }
+
+    async fn member(&self, io: Io<'_>, path: String) -> Result<Option<Member>> {
+        let location = self.root.join(&path)?;
+        let is_trusted = location.trusts_consolidated() && !self.snapshots.is_empty();
+        let mut lookup =
+            Lookup::new(io, &location, if is_trusted { Guess::V3 } else { self.guess });
+        let stored = if is_trusted { Ok(None) } else { Documents::look_up(&mut lookup).await };
+        let is_stored = !matches!(stored, Ok(None));
+        let copy = || self.snapshots.iter().find_map(|snapshot| snapshot.documents(&location));
+        let (documents, opened) = match stored.map(|stored| stored.or_else(copy)) {
+            Ok(None) => return Ok(None),
+            Ok(Some(mut documents)) => {
+                self.snapshots
+                    .iter()
+                    .for_each(|snapshot| snapshot.complete(&location, &mut documents));
+                let opened = open(&mut lookup, &mut documents, is_trusted).await;
                 (Some(documents), opened)
             }
             Err(error) => (None, Err(error)),
         };
+        lookup.end().await;
         let snapshot = opened.as_ref().ok().and_then(|(_, snapshot)| snapshot.clone());
         let node = opened.map(|(node, _)| node);
-        Ok(Some(Self {
+        Ok(Some(Member {
             path,
             node,
             location,
@@ -171,7 +164,9 @@ impl Member {
             loose_keys: Vec::new(),
         }))
     }
+}
 
+impl Member {
     /// The stored document, if it parses, with v2's attributes under `attributes` as in v3.
     pub fn document(&self) -> Option<Json> {
         let documents = self.documents.as_ref()?;
@@ -218,56 +213,18 @@ impl Member {
             _ => Ok(self),
         }
     }
-
-    /// Lists an array's folder. In a store that cannot list, nothing is found beside the chunks.
-    pub(super) fn extras(&self) -> Result<Vec<Extra>> {
-        let names = match self.array() {
-            Some(array) => contents(array)?.unwrap_or_default().others,
-            None if self.is_group() => self.loose_keys.clone(),
-            None => {
-                let keys = if_listable(self.location.store().walk(self.location.path()))?;
-                let keys = keys.ok_or_else(|| {
-                    Error::Invalid(format!(
-                        "the chunks of {:?} cannot be found, since it does not open and the store cannot list",
-                        self.location.to_string()
-                    ))
-                })?;
-                keys.iter().map(|(key, _)| relative(&self.location, key).to_owned()).collect()
-            }
-        };
-        let others = names.into_iter().filter(|name| !self.is_own_document(name));
-        Ok(others.map(|name| Extra { kind: self.kind_of(&name), name }).collect())
-    }
-
-    fn is_own_document(&self, name: &str) -> bool {
-        let Some(documents) = &self.documents else { return false };
-        name == documents.name
-            || (name == V2_ATTRIBUTES && documents.zarr_format() == ZarrFormat::V2)
-            || (name == V2_CONSOLIDATED && documents.name == V2_GROUP)
-    }
-
-    fn kind_of(&self, name: &str) -> ExtraKind {
-        if document::ALL.contains(&name) {
-            return ExtraKind::HiddenDocument;
-        }
-        let Some(array) = self.array() else { return ExtraKind::File };
-        match encoding_of(array, name) {
-            Some(encoding) if encoding == array.metadata().key_encoding => ExtraKind::Outside,
-            Some(_) => ExtraKind::Misnamed,
-            None => ExtraKind::File,
-        }
-    }
 }
 
 /// The node, and a group's own consolidated metadata unless that of a group above is trusted.
-fn open(
-    location: &Location,
+async fn open(
+    lookup: &mut Lookup<'_>,
     documents: &mut Documents,
     is_trusted: bool,
 ) -> Result<(Node, Option<Arc<Snapshot>>)> {
+    let location = lookup.location;
     let mut metadata = documents.interpret(location)?;
     let snapshot = match &mut metadata {
-        Metadata::Group(group) if !is_trusted => Snapshot::load(location, group)?,
+        Metadata::Group(group) if !is_trusted => Snapshot::load(lookup, group).await?,
         _ => None,
     };
     if let (Some(snapshot), Metadata::Group(group), None) =
@@ -277,20 +234,4 @@ fn open(
         group.attributes.extend(documents.parse_v2_attributes().unwrap_or_default());
     }
     Ok((Node::new(location, metadata, Some(documents.main.clone()), None)?, snapshot))
-}
-
-/// Says which chunks an array does not see. They may be those of a hidden document's array.
-pub(super) fn misnamed_chunks(array: &Array, extras: &[Extra]) -> Option<Error> {
-    let first = extras.iter().find(|extra| extra.kind == ExtraKind::Misnamed)?;
-    let example = array.metadata().key_encoding.key(&vec![0; array.shape().len()]);
-    Some(Error::Invalid(format!(
-        "{:?} holds {:?}, and by its metadata chunks have keys like {example:?}, so that one is never \
-         read; correct the separator or the key encoding in the metadata, or remove the file",
-        array.location().to_string(),
-        first.name
-    )))
-}
-
-pub(super) fn has_hidden_array(extras: &[Extra]) -> bool {
-    extras.iter().any(|extra| extra.name == document::V2_ARRAY)
 }

@@ -3,14 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
-use zarr_grid::Coordinates;
 use zarr_grid::order::unravel;
 use zarr_meta::Oddity;
 
-use super::contents::{if_listable, relative};
-use super::members::{ExtraKind, Member, has_hidden_array, live_members, misnamed_chunks};
-use super::{Progress, Tally, size_of, stored_chunks};
-use crate::{Array, Error, Location, Node, Result, write};
+use super::contents::{Listing, Stored, if_listable, relative};
+use super::extras::{Extra, ExtraKind, has_hidden_array, misnamed_chunks};
+use super::members::{Member, live_members};
+use super::{Progress, expect_arrays, size_of};
+use crate::data::element_count;
+use crate::driver::{self, Io, Tasks};
+use crate::object::Object;
+use crate::state::State;
+use crate::{Array, Error, Location, Node, Result};
+
+/// The most bytes that are fetched and not yet decoded.
+const UNDER_WAY: u64 = 32 << 20;
+/// An object up to this size is fetched in one request.
+const SMALL_OBJECT: u64 = 1 << 20;
 
 /// What is wrong with a key.
 #[derive(Debug)]
@@ -48,16 +57,20 @@ pub fn verify(root: &Node, progress: Progress) -> Result<Vec<Finding>> {
 
 /// As [`verify`], for a node that need not open.
 pub fn verify_at(root: &Location, progress: Progress) -> Result<Vec<Finding>> {
-    let members = live_members(root)?;
-    let tally = Tally::of_arrays(progress, &members);
-    let mut findings = Vec::new();
-    for member in &members {
-        if let Some(array) = member.array() {
-            findings.extend(damaged_chunks(array, &tally)?);
-        }
-        findings.extend(stale_copies(member, &members)?);
-        findings.extend(extra_keys(member)?);
-    }
+    let root = &root.clone().with_options(|options| {
+        options.network.max_bytes = options.network.max_bytes.min(UNDER_WAY);
+        options.require_chunks = false;
+    });
+    driver::run_with(&[root], Some(progress), async |io| find_all(io, root).await)
+}
+
+async fn find_all(io: Io<'_>, root: &Location) -> Result<Vec<Finding>> {
+    let members = live_members(io, root).await?;
+    expect_arrays(io, &members);
+    let check = |io, nth: usize| check_member(io, &members[nth], &members);
+    let mut findings = Vec::from_iter(
+        io.map(Tasks::of_requests(members.len()), check).await?.into_iter().flatten(),
+    );
     for Member { node, location, .. } in members {
         let problems = match node {
             Ok(node) => node.oddities().iter().cloned().map(Problem::Odd).collect(),
@@ -66,49 +79,71 @@ pub fn verify_at(root: &Location, progress: Progress) -> Result<Vec<Finding>> {
         let key = location.path();
         findings.extend(problems.into_iter().map(|problem| Finding { key: key.into(), problem }));
     }
-    for name in if_listable(root.store().leftover_locks(root.path()))?.unwrap_or_default() {
+    for name in if_listable(io.leftover_locks(root))?.unwrap_or_default() {
         findings.push(Finding { key: format!("{name}.__lock"), problem: Problem::LeftoverLock });
     }
     findings.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(findings)
 }
 
-fn damaged_chunks(array: &Array, tally: &Tally) -> Result<Vec<Finding>> {
+async fn check_member(io: Io<'_>, member: &Member, members: &[Member]) -> Result<Vec<Finding>> {
+    let (mut findings, others) = match member.array() {
+        Some(array) => check_array(io, array).await?,
+        None => (stale_copies(member, members)?, member.loose_keys.clone()),
+    };
+    findings.extend(extra_keys(member, &member.extras(others)));
+    Ok(findings)
+}
+
+/// The damaged chunks, and the keys that are no chunks.
+async fn check_array(io: Io<'_>, array: &Array) -> Result<(Vec<Finding>, Vec<String>)> {
     // An absent inner chunk is no damage, even if the fill value has no clear meaning.
     let mut metadata = array.metadata().clone();
     metadata.oddities.clear();
-    let state = &array.state.successor(metadata, None)?;
-    let counts = array.grid().chunk_counts();
-    let stored = stored_chunks(array)?;
-    let count = stored.as_ref().map_or(crate::data::element_count(&counts) as usize, Vec::len);
-    let chunk = |nth: usize| {
-        stored.as_ref().map_or_else(|| unravel(nth as u64, &counts), |stored| stored[nth].0.clone())
-    };
-    let decode = |chunk: &Coordinates, key: &str| {
-        let Some(stored) = state.fetch_whole(key)? else { return Ok(()) };
-        let shape = state.grid.chunk(chunk).shape;
-        state.check_decodes(key, Some(&stored.bytes), &shape, &shape)
-    };
-    let (findings, share) = (Mutex::new(Vec::new()), size_of(array) / count.max(1) as u64);
-    write::for_each_object(
-        &state.location,
-        &state.location.options().threads.workers(),
-        count,
-        share,
-        |nth| {
-            let (chunk, key) = (chunk(nth), state.key(&chunk(nth)));
-            if let Err(error) = decode(&chunk, &key) {
-                findings
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push(Finding { key, problem: Problem::Damaged(error) });
-            }
-            tally.add(share);
-            Ok(())
-        },
-    )?;
-    tally.add(size_of(array) - share * count as u64);
-    Ok(findings.into_inner().unwrap_or_else(PoisonError::into_inner))
+    let check =
+        &Check { state: array.state.successor(metadata, None)?, findings: Mutex::default() };
+    let counts = &array.grid().chunk_counts();
+    let possible = element_count(counts);
+    let share = size_of(array) / possible.max(1);
+    let tasks =
+        |count: usize| Tasks::new(count, share.saturating_add(4 << 10)).worth(share * count as u64);
+
+    let mut others = Vec::new();
+    let mut unseen = size_of(array);
+    if let Some(mut listing) = Listing::begin(io, array).await? {
+        while let Some(chunks) = listing.next_chunks(io).await? {
+            io.for_each(tasks(chunks.len()), |io, nth| check.object(io, chunks[nth].clone()))
+                .await?;
+            unseen = unseen.saturating_sub(share * chunks.len() as u64);
+        }
+        others = listing.into_others();
+    } else {
+        let all = tasks(usize::try_from(possible).unwrap_or(usize::MAX));
+        io.for_each(all, |io, nth| check.object(io, (unravel(nth as u64, counts), share))).await?;
+        unseen -= share * possible;
+    }
+    io.advance(unseen);
+    let findings =
+        std::mem::take(&mut *check.findings.lock().unwrap_or_else(PoisonError::into_inner));
+    Ok((findings, others))
+}
+
+struct Check {
+    state: State,
+    findings: Mutex<Vec<Finding>>,
+}
+
+impl Check {
+    async fn object(&self, io: Io<'_>, (chunk, size): Stored) -> Result<()> {
+        let object = Object::at(&self.state, chunk);
+        if let Err(error) =
+            self.state.check_object(io, &object, (size <= SMALL_OBJECT).then_some(size)).await
+        {
+            let finding = Finding { key: object.key, problem: Problem::Damaged(error) };
+            self.findings.lock().unwrap_or_else(PoisonError::into_inner).push(finding);
+        }
+        Ok(())
+    }
 }
 
 /// The nodes below `group` that its consolidated metadata does not have as they are stored.
@@ -147,18 +182,14 @@ fn stale_copies(group: &Member, members: &[Member]) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn extra_keys(member: &Member) -> Result<Vec<Finding>> {
-    if member.node.is_err() && !member.is_group() {
-        return Ok(Vec::new());
-    }
-    let extras = member.extras()?;
-    let misnamed = member.array().and_then(|array| misnamed_chunks(array, &extras));
-    let mut misnamed = misnamed.filter(|_| !has_hidden_array(&extras));
+fn extra_keys(member: &Member, extras: &[Extra]) -> Vec<Finding> {
+    let misnamed = member.array().and_then(|array| misnamed_chunks(array, extras));
+    let mut misnamed = misnamed.filter(|_| !has_hidden_array(extras));
     let mut findings = Vec::new();
     for extra in extras.iter().filter(|extra| extra.kind != ExtraKind::HiddenDocument) {
         let damage = misnamed.take_if(|_| extra.kind == ExtraKind::Misnamed);
         let problem = damage.map_or(Problem::Stray, Problem::Damaged);
         findings.push(Finding { key: member.location.key(&extra.name), problem });
     }
-    Ok(findings)
+    findings
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use zarr_grid::{DimensionGrid, Edges, Run, check_edges, stored_edges};
 use zarr_meta::ArrayMetadata;
 
-use crate::{Array, Error, Result, remembered, shapes};
+use crate::{Array, Error, Result, driver, remembered, shapes};
 
 /// What an axis with no dimension does past its last edge.
 #[derive(Clone, Copy)]
@@ -68,10 +68,13 @@ impl Array {
         change: impl Fn(&mut ArrayMetadata) -> Result<()>,
     ) -> Result<()> {
         self.location().check_writable()?;
-        let _lock = self.location().store().lock(&self.state.resize_lock())?;
-        self.state = self.state.modify(|metadata| {
+        let checked_change = |metadata: &mut ArrayMetadata| {
             check_axis(metadata, axis)?;
             change(metadata)
+        };
+        self.state = driver::run(self.location(), async |io| {
+            let _lock = io.lock(self.location(), &self.state.resize_lock()).await?;
+            self.state.modify(io, checked_change).await
         })?;
         Ok(())
     }

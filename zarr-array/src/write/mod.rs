@@ -1,19 +1,28 @@
 //! Writing, resizing and appending.
 
+mod decision;
 mod edges;
 mod object;
 mod resize;
 mod stored;
 mod stream;
 
+use std::sync::Arc;
+
 pub use stream::StreamWriter;
 use zarr_index::{Part, Selection};
 use zarr_meta::OddPart;
-use zarr_shard::{Cells, Workers, try_map};
+use zarr_shard::Cells;
 
-pub(crate) use self::object::{Object, Writer};
-use crate::threads::Scoped;
-use crate::{Array, Error, Input, Location, Result};
+use self::decision::{Action, Covers, Guard, Lies, decide};
+use self::object::{Change, Edit};
+use crate::driver::{self, Io, Tasks};
+use crate::object::Object;
+use crate::state::State;
+use crate::{Array, Error, Input, Result};
+
+/// Replacing a file takes about as long as encoding this many bytes.
+const OBJECT_COST: u64 = 32 << 10;
 
 impl Array {
     /// Writes `values` to the selected cells. Of repeated indices the last one wins.
@@ -23,73 +32,112 @@ impl Array {
     pub fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
         let view = values.as_view(self.data_type())?;
         let part = view.pair(selection.into().resolve(self.grid())?)?;
-        let location = self.location();
-        location.check_writable()?;
+        self.location().check_writable()?;
+        driver::run(self.location(), async |io| {
+            let state = self.state.current(io).await?;
+            self.check_still_fits(&state)?;
+            Writer::new(&state).write(io, &part, view.cells(), state.expect(io, &part)).await
+        })
+    }
 
-        let state = self.state.current()?;
-        let (ours, stored) = (self.metadata(), &state.metadata);
-        if ours.data_type != stored.data_type || ours.shape.len() != stored.shape.len() {
-            return Err(state.stale("has been replaced"));
+    fn check_still_fits(&self, stored: &State) -> Result<()> {
+        let shape = &stored.metadata.shape;
+        if *self.data_type() != stored.metadata.data_type || self.shape().len() != shape.len() {
+            return Err(stored.stale("has been replaced"));
         }
-        if ours.shape.iter().zip(&stored.shape).any(|(ours, stored)| stored < ours) {
-            return Err(state.stale("has shrunk"));
+        if self.shape().iter().zip(shape).any(|(ours, stored)| stored < ours) {
+            return Err(stored.stale("has shrunk"));
         }
-        Writer { state: &state, workers: &location.options().threads.workers(), appended: None }
-            .write(&part, view.cells())
+        Ok(())
     }
 }
 
-impl Writer<'_> {
-    fn write(&self, part: &Part, values: Cells) -> Result<()> {
-        let (location, grid) = (&self.state.location, &self.state.grid);
-        self.state.require(OddPart::Encoder)?;
-        let split = part.split(grid.dimensions())?;
+/// Writes to the objects of an array as it is stored now, or will be after an append.
+#[derive(Clone, Copy)]
+pub(crate) struct Writer<'a> {
+    state: &'a Arc<State>,
+    /// In an append: the axis, and its length before.
+    appended: Option<(usize, u64)>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(state: &'a Arc<State>) -> Self {
+        Self { state, appended: None }
+    }
+
+    /// `worth` is its share of the call's progress.
+    pub async fn write(self, io: Io<'_>, part: &Part, values: Cells<'_>, worth: u64) -> Result<()> {
+        let state = self.state;
+        state.require(OddPart::Encoder)?;
+        let split = &part.split(state.grid.dimensions())?;
         if split.is_empty() {
             return Ok(());
         }
-        if !location.store().capabilities().conditional_put && !location.options().single_writer {
-            let is_partial =
-                |&nth: &usize| !split.part(nth).covers(&grid.chunk(&split.chunk(nth)).visible);
-            if let Some(nth) = (0..split.len()).find(is_partial) {
-                return Err(Error::UnsafeUpdate { key: self.state.key(&split.chunk(nth)) });
+        if self.guard() == Guard::Nothing {
+            for nth in 0..split.len() {
+                let object = Object::at(state, split.chunk(nth));
+                if self.action(&object, &split.part(nth)) == Action::Refuse {
+                    return Err(Error::UnsafeUpdate { key: object.key });
+                }
             }
         }
-        let size = self.state.layout.decoded_size(&grid.chunk(&split.chunk(0)).shape);
-        for_each_object(location, self.workers, split.len(), size, |nth| {
-            self.write_object(&Object::at(self.state, split.chunk(nth)), &split.part(nth), values)
+        let tasks = self.tasks(split.len(), &state.grid.chunk(&split.chunk(0)).shape);
+        io.for_each(tasks.worth(worth), |io, nth| async move {
+            self.write_object(io, &Object::at(state, split.chunk(nth)), &split.part(nth), values)
+                .await
         })
+        .await
     }
-}
 
-/// Replacing a file takes about as long as encoding this many bytes.
-const OBJECT_COST: u64 = 32 << 10;
-
-/// Runs a task for each of `count` objects of about `size` bytes. In a remote store they run on
-/// threads of their own, as many as the network options allow.
-pub(crate) fn for_each_object(
-    location: &Location,
-    workers: &dyn Workers,
-    count: usize,
-    size: u64,
-    task: impl Fn(usize) -> Result<()> + Sync,
-) -> Result<()> {
-    if !location.store().capabilities().remote {
-        return try_map(workers, count, size.saturating_add(OBJECT_COST), task).map(drop);
+    /// The tasks that change `count` objects, of which one has `shape`.
+    pub fn tasks(self, count: usize, shape: &[u64]) -> Tasks {
+        Tasks::new(count, self.state.layout.decoded_size(shape).saturating_add(OBJECT_COST))
     }
-    let network = location.options().network;
-    let at_once = (network.max_bytes / size.max(1)).min(network.max_requests as u64);
-    try_map(&Scoped::new(at_once as usize), count, u64::MAX, task).map(drop)
-}
 
-/// The same for tasks that move no data. It is safe under a lock.
-pub(crate) fn for_each_key(
-    location: &Location,
-    count: usize,
-    task: impl Fn(usize) -> Result<()> + Sync,
-) -> Result<()> {
-    for_each_object(location, &Scoped::new(location.options().threads.count()), count, 0, task)
-}
+    pub async fn write_object(
+        self,
+        io: Io<'_>,
+        object: &Object,
+        part: &Part,
+        values: Cells<'_>,
+    ) -> Result<()> {
+        let change =
+            Change { state: self.state, object, part, edit: Edit::Write(values), spill: None };
+        change.carry_out(io, self.action(object, part), None).await
+    }
 
-pub(crate) fn slices(pieces: &[bytes::Bytes]) -> Vec<&[u8]> {
-    pieces.iter().map(|piece| &piece[..]).collect()
+    fn action(self, object: &Object, part: &Part) -> Action {
+        decide(self.covers(object, part), self.lies(object), self.guard())
+    }
+
+    fn covers(self, Object { spec, .. }: &Object, part: &Part) -> Covers {
+        if !part.covers(&spec.visible) {
+            Covers::Part
+        } else if spec.visible == spec.shape {
+            Covers::All
+        } else if part.is_box() && !self.state.layout.is_bare_shard() {
+            Covers::VisibleDroppingTail
+        } else {
+            Covers::Visible
+        }
+    }
+
+    fn lies(self, object: &Object) -> Lies {
+        match self.appended {
+            Some((axis, before)) if object.spec.origin[axis] >= before => Lies::PastEnd,
+            _ if self.state.is_unannounced => Lies::InUnfinishedCopy,
+            _ => Lies::InArray,
+        }
+    }
+
+    fn guard(self) -> Guard {
+        let location = &self.state.location;
+        if location.store().capabilities().conditional_put {
+            Guard::Conditions
+        } else if location.options().single_writer {
+            Guard::SingleWriter
+        } else {
+            Guard::Nothing
+        }
+    }
 }

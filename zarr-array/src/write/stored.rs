@@ -8,6 +8,7 @@ use zarr_meta::KeyEncoding;
 use zarr_store::join;
 
 use crate::Result;
+use crate::driver::{Io, Tasks};
 use crate::state::State;
 
 /// A region of up to this many chunks is cheaper to try key by key than to list.
@@ -15,63 +16,70 @@ const FEW: u64 = 16;
 
 /// The chunks of `state` that hold an element at or beyond `bounds` on some axis, and that are
 /// stored. Some that are not stored may be among them.
-pub(super) fn beyond(state: &State, bounds: &[u64]) -> Result<Vec<Coordinates>> {
+pub(super) async fn beyond(io: Io<'_>, state: &State, bounds: &[u64]) -> Result<Vec<Coordinates>> {
     let mut found = BTreeSet::new();
     let all: Vec<Range<u64>> = state.grid.chunk_counts().iter().map(|&count| 0..count).collect();
-    for (axis, &bound) in
-        bounds.iter().enumerate().filter(|&(axis, &bound)| bound < state.grid.shape()[axis])
-    {
+    for (axis, &bound) in bounds.iter().enumerate() {
+        if bound >= state.grid.shape()[axis] || all.iter().any(Range::is_empty) {
+            continue;
+        }
         let mut region = all.clone();
         region[axis].start = state.grid.dimensions()[axis].chunk_at(bound);
-        if !region.iter().any(Range::is_empty) {
-            search(state, &region, &mut Coordinates::new(), &mut found)?;
-        }
+        found.extend(search(io, state, &region).await?);
     }
     Ok(found.into_iter().collect())
 }
 
-/// Adds the chunks of `region` whose coordinates begin with `prefix`.
-fn search(
+/// Goes down the folders of the keys, one axis at a time.
+async fn search(io: Io<'_>, state: &State, region: &[Range<u64>]) -> Result<Vec<Coordinates>> {
+    let mut prefixes = vec![Coordinates::new()];
+    for (axis, range) in region.iter().enumerate() {
+        let volume =
+            region[axis..].iter().map(|range| range.end - range.start).fold(1, u64::saturating_mul);
+        let next = if volume <= FEW {
+            vec![Vec::from_iter(range.clone()); prefixes.len()]
+        } else if state.metadata.key_encoding.separator() == '.' {
+            return in_one_folder(io, state, region).await;
+        } else {
+            let list = |io, nth: usize| numbers_below(io, state, &prefixes[nth], range);
+            io.map(Tasks::of_requests(prefixes.len()), list).await?
+        };
+        let longer = prefixes.iter().zip(next).flat_map(|(prefix, numbers)| {
+            numbers.into_iter().map(|at| prefix.iter().copied().chain([at]).collect())
+        });
+        prefixes = longer.collect();
+    }
+    Ok(prefixes)
+}
+
+async fn in_one_folder(
+    io: Io<'_>,
     state: &State,
     region: &[Range<u64>],
-    prefix: &mut Coordinates,
-    found: &mut BTreeSet<Coordinates>,
-) -> Result<()> {
-    let Some(range) = region.get(prefix.len()) else {
-        found.insert(prefix.clone());
-        return Ok(());
-    };
-    let (encoding, location) = (state.metadata.key_encoding, &state.location);
-    let volume = region[prefix.len()..]
+) -> Result<Vec<Coordinates>> {
+    let location = &state.location;
+    let names = io.list(location, location.path()).await?.objects;
+    let chunks = names
         .iter()
-        .map(|range| range.end - range.start)
-        .fold(1, u64::saturating_mul);
-    let next: Vec<u64> = if volume <= FEW {
-        range.clone().collect()
-    } else if encoding.separator() == '.' {
-        let names = location.store().list(location.path())?.objects;
-        let chunks = names.iter().filter_map(|(name, _)| encoding.coordinates(name, region.len()));
-        found.extend(
-            chunks
-                .filter(|chunk| chunk.iter().zip(region).all(|(at, range)| range.contains(at)))
-                .map(Into::into),
-        );
-        return Ok(());
-    } else {
-        let folder = if prefix.is_empty() && matches!(encoding, KeyEncoding::V2(_)) {
-            String::new()
-        } else {
-            encoding.key(prefix)
-        };
-        let listing = location.store().list(&join(location.path(), &folder))?;
-        let names =
-            listing.folders.into_iter().chain(listing.objects.into_iter().map(|(name, _)| name));
-        names.filter_map(|name| name.parse().ok()).filter(|at| range.contains(at)).collect()
+        .filter_map(|(name, _)| state.metadata.key_encoding.coordinates(name, region.len()));
+    let is_within =
+        |chunk: &Vec<u64>| chunk.iter().zip(region).all(|(at, range)| range.contains(at));
+    Ok(chunks.filter(is_within).map(Into::into).collect())
+}
+
+/// The names within `range` in the folder of the chunks whose coordinates begin with `prefix`.
+async fn numbers_below(
+    io: Io<'_>,
+    state: &State,
+    prefix: &[u64],
+    range: &Range<u64>,
+) -> Result<Vec<u64>> {
+    let folder = match state.metadata.key_encoding {
+        KeyEncoding::V2(_) if prefix.is_empty() => String::new(),
+        encoding => encoding.key(prefix),
     };
-    for at in next {
-        prefix.push(at);
-        search(state, region, prefix, found)?;
-        prefix.pop();
-    }
-    Ok(())
+    let listing = io.list(&state.location, &join(state.location.path(), &folder)).await?;
+    let names =
+        listing.folders.into_iter().chain(listing.objects.into_iter().map(|(name, _)| name));
+    Ok(names.filter_map(|name| name.parse().ok()).filter(|at| range.contains(at)).collect())
 }

@@ -1,25 +1,32 @@
 //! Appends frames one at a time, and writes each stored object once.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use zarr_grid::Coordinates;
-use zarr_index::Selection;
+use zarr_index::{Part, Split};
 use zarr_meta::OddPart;
-use zarr_shard::{Draft, Outcome};
-use zarr_store::Fetched;
+use zarr_shard::{Cells, Draft, Piece, Workers};
 
+use super::Writer;
+use super::decision::Action;
 use super::edges::Beyond;
-use super::for_each_object;
-use super::object::{Object, Replaces, Writer};
-use super::resize::{Turn, slab};
+use super::object::{Change, Edit};
+use super::resize::{ShapeLock, longer_by, slab};
 use crate::data::c_strides;
+use crate::driver::{self, Io, Tasks};
+use crate::object::Object;
 use crate::state::State;
-use crate::{Array, Error, Input, Result, Values};
+use crate::transfer::Spill;
+use crate::{Array, Error, Input, Result, Values, View};
+
+/// The encoded chunks of a row stay in memory up to this size, and the rest go to a scratch file.
+const ENCODED_IN_MEMORY: u64 = 32 << 20;
 
 /// Appends frames along one axis. See [`Array::stream`].
 ///
-/// It holds the frames of one row of inner chunks, and the encoded shards of the row of shards in
-/// progress. When that row is full, it is stored and the array's shape grows.
+/// It holds the frames of one row of inner chunks. The encoded chunks of the row of shards in
+/// progress are held too, beyond 32 MiB in a [scratch file](crate::Options::scratch). When that row
+/// is full, it is stored and the array's shape grows.
 #[derive(Debug)]
 #[must_use = "call `finish` to store the last frames and see any error"]
 pub struct StreamWriter {
@@ -34,22 +41,26 @@ pub struct StreamWriter {
 struct Row {
     /// The array as it will be when the row is full.
     state: Arc<State>,
+    axis: usize,
     origin: u64,
-    /// Frames before this are in the drafts, and the ones from it on are in `frames`.
-    encoded: u64,
-    position: u64,
     /// The length of an inner chunk.
     depth: u64,
-    frames: Values,
-    objects: Vec<Mutex<Option<InProgress>>>,
+    /// The frames that are not encoded yet, and where the next one goes.
+    buffered: Range<u64>,
+    frames: Option<Values>,
+    /// The first frames, if they share their inner chunks with stored ones. Other writers may change
+    /// those, so these are encoded only when the row is stored.
+    joining: Option<(Range<u64>, Values)>,
+    /// One for each object of the row, in C order.
+    drafts: Vec<Mutex<Option<Unstored>>>,
+    spill: Spill,
 }
 
 #[derive(Debug)]
-struct InProgress {
-    chunk: Coordinates,
+struct Unstored {
     draft: Draft,
-    /// What was stored, if the row already held part of the array.
-    seen: Option<Option<Fetched>>,
+    /// How many of its pieces have been offered to the spill.
+    offered: usize,
 }
 
 impl Array {
@@ -69,7 +80,8 @@ impl Array {
     /// # Ok::<(), zarr_array::Error>(())
     /// ```
     pub fn stream(&self, axis: usize) -> Result<StreamWriter> {
-        let array = Self { state: Turn::take(&self.state)?.before, ..self.clone() };
+        let lock = driver::run(self.location(), async |io| ShapeLock::take(io, &self.state).await)?;
+        let array = Self { state: lock.before, ..self.clone() };
         array.check_axis(axis)?;
         array.state.require(OddPart::Encoder)?;
         array.state.require(OddPart::FillValue)?;
@@ -83,24 +95,12 @@ impl StreamWriter {
     pub fn push(&mut self, frames: impl Input) -> Result<()> {
         let (view, count) =
             frames.as_view(self.array.data_type())?.for_append(self.array.shape(), self.axis)?;
-        self.unless_failed(|stream| {
+        self.unless_failed(async |stream, io| {
+            let frame_bytes = stream.array.state.layout.decoded_size(&stream.frame_shape());
+            io.expect(frame_bytes.saturating_mul(count));
             for nth in 0..count {
-                let mut row = stream.row.take().map_or_else(|| stream.next_row(), Ok)?;
-                view.copy_frame(
-                    stream.axis,
-                    nth,
-                    &mut row.frames,
-                    (row.position - row.encoded) as usize,
-                )?;
-                row.position += 1;
-                if (row.position - row.origin).is_multiple_of(row.depth) {
-                    row.encode(stream.axis, stream.array.shape()[stream.axis])?;
-                }
-                if row.position == row.state.grid.shape()[stream.axis] {
-                    stream.store(row)?
-                } else {
-                    stream.row = Some(row)
-                }
+                stream.push_frame(io, &view, nth).await?;
+                io.advance(frame_bytes);
             }
             Ok(())
         })
@@ -118,18 +118,53 @@ impl StreamWriter {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.unless_failed(|stream| {
+        self.unless_failed(async |stream, io| {
             let Some(mut row) = stream.row.take() else { return Ok(()) };
-            row.encode(stream.axis, stream.array.shape()[stream.axis])?;
-            stream.store(row)
+            row.encode(io).await?;
+            stream.store(io, row).await
         })
     }
 
-    fn unless_failed(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn unless_failed(&mut self, plan: impl AsyncFnOnce(&mut Self, Io) -> Result<()>) -> Result<()> {
         if std::mem::replace(&mut self.failed, true) {
             return Err(Error::Invalid("the stream has ended in an earlier error".into()));
         }
-        work(self).map(|()| self.failed = false)
+        let state = self.array.state.clone();
+        driver::run(&state.location, async |io| plan(self, io).await)?;
+        self.failed = false;
+        Ok(())
+    }
+
+    fn frame_shape(&self) -> Vec<u64> {
+        let mut shape = self.array.shape().to_vec();
+        shape.remove(self.axis);
+        shape
+    }
+
+    async fn push_frame(&mut self, io: Io<'_>, frames: &View<'_>, nth: u64) -> Result<()> {
+        let mut row = self.row.take().map_or_else(|| self.next_row(), Ok)?;
+        let buffer = match &mut row.frames {
+            Some(buffer) => buffer,
+            none => {
+                let shape = [vec![row.depth], self.frame_shape()].concat();
+                none.insert(Values::zeros(self.array.data_type().clone(), &shape)?)
+            }
+        };
+        frames.copy_frame(
+            self.axis,
+            nth,
+            buffer,
+            (row.buffered.end - row.buffered.start) as usize,
+        )?;
+        row.buffered.end += 1;
+        if (row.buffered.end - row.origin).is_multiple_of(row.depth) {
+            row.encode(io).await?;
+        }
+        if row.buffered.end == row.state.grid.shape()[self.axis] {
+            return self.store(io, row).await;
+        }
+        self.row = Some(row);
+        Ok(())
     }
 
     fn state_with_length(&self, length: u64) -> Result<State> {
@@ -143,54 +178,38 @@ impl StreamWriter {
 
     fn next_row(&self) -> Result<Row> {
         let start = self.array.shape()[self.axis];
-        let next = start
-            .checked_add(1)
-            .ok_or_else(|| Error::Invalid("the axis would be longer than 2^64-1".into()))?;
-        let dimension = self.state_with_length(next)?.grid.dimensions()[self.axis].clone();
+        let dimension =
+            self.state_with_length(longer_by(start, 1)?)?.grid.dimensions()[self.axis].clone();
         let chunk = dimension.chunk_at(start);
-        let (origin, size) = (dimension.chunk_start(chunk), dimension.chunk_size(chunk));
+        let origin = dimension.chunk_start(chunk);
+        let size = dimension.chunk_size(chunk);
         let state = Arc::new(self.state_with_length(origin + size)?);
-
-        let depth = state.layout.inner_shape().map_or(size, |inner| inner[self.axis]);
-        let mut shape = self.array.shape().to_vec();
-        shape.remove(self.axis);
-        shape.insert(0, depth);
-        let frames = Values::zeros(self.array.data_type().clone(), &shape)?;
         Ok(Row {
-            state,
+            axis: self.axis,
             origin,
-            encoded: start,
-            position: start,
-            depth,
-            frames,
-            objects: Vec::new(),
+            depth: state.layout.inner_shape().map_or(size, |inner| inner[self.axis]),
+            buffered: start..start,
+            frames: None,
+            joining: None,
+            drafts: Vec::new(),
+            spill: Spill::new(state.location.options().scratch.clone(), ENCODED_IN_MEMORY),
+            state,
         })
     }
 
-    fn store(&mut self, row: Row) -> Result<()> {
-        let turn = Turn::take(&self.array.state)?;
-        let (ours, stored) = (&self.array.state, &turn.before);
+    async fn store(&mut self, io: Io<'_>, row: Row) -> Result<()> {
+        let lock = ShapeLock::take(io, &self.array.state).await?;
+        let ours = &self.array.state;
+        let stored = &lock.before;
         if !ours.encodes_like(stored)
-            || (&ours.metadata.shape, &ours.metadata.grid)
-                != (&stored.metadata.shape, &stored.metadata.grid)
+            || ours.metadata.shape != stored.metadata.shape
+            || ours.metadata.grid != stored.metadata.grid
         {
             return Err(ours.stale("was resized during a stream, whose last frames are not stored"));
         }
-        let (after, start) =
-            (Arc::new(self.state_with_length(row.position)?), self.array.shape()[self.axis]);
-        let writer =
-            Writer { state: &after, workers: &turn.workers, appended: Some((self.axis, start)) };
-        for_each_object(
-            &after.location,
-            &turn.workers,
-            row.objects.len(),
-            row.object_size(),
-            |nth| {
-                let object = row.objects[nth].lock().unwrap_or_else(PoisonError::into_inner).take();
-                object.map_or(Ok(()), |object| object.commit(&writer, self.axis, start))
-            },
-        )?;
-        self.array.state = turn.announce(&after)?;
+        let after = Arc::new(self.state_with_length(row.buffered.end)?);
+        row.store(lock.io(io), &after, self.array.shape()[self.axis]).await?;
+        self.array.state = lock.announce(io, &after).await?;
         Ok(())
     }
 }
@@ -202,81 +221,104 @@ impl Drop for StreamWriter {
 }
 
 impl Row {
-    fn object_size(&self) -> u64 {
-        self.state.layout.decoded_size(self.frames.shape()) / self.objects.len().max(1) as u64
+    /// Each object's share of the frames at `range`, which lie one after another in a buffer.
+    fn split(&self, range: Range<u64>) -> Result<Split> {
+        let grid = &self.state.grid;
+        let mut shape = grid.shape().to_vec();
+        shape[..=self.axis].rotate_right(1);
+        let mut strides = c_strides(&shape);
+        strides[..=self.axis].rotate_left(1);
+        let part = slab(self.axis, range).resolve(grid)?.into_strided_part(0, &strides);
+        Ok(part.split(grid.dimensions())?)
     }
 
-    /// Moves the buffered frames into the drafts. `stored` is the array's stored length.
-    fn encode(&mut self, axis: usize, stored: u64) -> Result<()> {
-        let (state, location) = (&self.state, &self.state.location);
-        let mut strides = c_strides(self.frames.shape());
-        strides[..=axis].rotate_left(1);
-        let part = slab(axis, self.encoded..self.position)
-            .resolve(&state.grid)?
-            .into_strided_part(0, &strides);
-        let split = part.split(state.grid.dimensions())?;
-        self.objects.resize_with(self.objects.len().max(split.len()), Mutex::default);
+    /// Moves the buffered frames into the drafts.
+    async fn encode(&mut self, io: Io<'_>) -> Result<()> {
+        let range = self.buffered.clone();
+        self.buffered.start = range.end;
+        if !range.is_empty() && !(range.start - self.origin).is_multiple_of(self.depth) {
+            self.joining = self.frames.take().map(|frames| (range, frames));
+            return Ok(());
+        }
+        let split = &self.split(range)?;
+        let Some(frames) = self.frames.as_ref().filter(|_| !split.is_empty()) else {
+            return Ok(());
+        };
+        if self.drafts.is_empty() {
+            self.drafts
+                .try_reserve_exact(split.len())
+                .map_err(|_| zarr_index::Error::TooManyChunks)?;
+            self.drafts.resize_with(split.len(), Mutex::default);
+        }
+        let bytes_each = self.state.layout.decoded_size(frames.shape()) / split.len() as u64;
+        let row = &*self;
+        let frames = &frames.view();
+        let tasks = Tasks::new(split.len(), bytes_each.saturating_mul(4));
+        io.for_each(tasks, |io, nth| {
+            io.compute(bytes_each, move |workers| row.encode_object(split, nth, frames, workers))
+        })
+        .await
+    }
 
-        let (frames, workers) = (self.frames.view(), location.options().threads.workers());
-        for_each_object(location, &workers, split.len(), self.object_size(), |nth| {
-            let (chunk, slot) = (split.chunk(nth), || {
-                self.objects[nth].lock().unwrap_or_else(PoisonError::into_inner)
-            });
-            let key = state.key(&chunk);
-            let begun = slot().take();
-            let mut object = begun
-                .map_or_else(|| InProgress::begin(state, chunk, &key, stored > self.origin), Ok)?;
-            object
-                .draft
-                .write(&split.part(nth), frames.cells(), &workers)
-                .map_err(|cause| Error::chunk(&key, cause))?;
-            *slot() = Some(object);
-            Ok(())
-        })?;
-        self.encoded = self.position;
+    fn encode_object(
+        &self,
+        split: &Split,
+        nth: usize,
+        frames: &View,
+        workers: &dyn Workers,
+    ) -> Result<()> {
+        let object = Object::at(&self.state, split.chunk(nth));
+        let failed = |cause| object.error(cause);
+        let slot = || self.drafts[nth].lock().unwrap_or_else(PoisonError::into_inner);
+        let begun = slot().take();
+        let Unstored { mut draft, mut offered } = match begun {
+            Some(begun) => begun,
+            None => {
+                let draft = Draft::new(&self.state.layout, object.shape(), None).map_err(failed)?;
+                Unstored { draft, offered: 0 }
+            }
+        };
+        draft.write(&split.part(nth), frames.cells(), workers).map_err(failed)?;
+        // With one row of chunks in it, the object is stored next.
+        if self.depth < object.shape()[self.axis] {
+            for piece in draft.pieces_mut().skip(offered) {
+                if let Piece::New(bytes) = piece {
+                    *piece = self.spill.keep(std::mem::take(bytes))?;
+                }
+                offered += 1;
+            }
+        }
+        *slot() = Some(Unstored { draft, offered });
         Ok(())
     }
-}
 
-impl InProgress {
-    fn begin(state: &State, chunk: Coordinates, key: &str, holds_data: bool) -> Result<Self> {
-        let seen = holds_data.then(|| state.fetch_whole(key)).transpose()?;
-        let old = seen.iter().flatten().map(|seen| seen.bytes.clone()).next();
-        let draft = Draft::new(&state.layout, &state.grid.chunk(&chunk).shape, old)
-            .map_err(|cause| Error::chunk(key, cause))?;
-        Ok(Self { chunk, draft, seen })
-    }
-
-    fn commit(self, writer: &Writer, axis: usize, start: u64) -> Result<()> {
-        let (state, object) = (writer.state, Object::at(writer.state, self.chunk));
-        let Object { key, spec, .. } = &object;
-        let outcome = self.draft.finish().map_err(|cause| Error::chunk(key, cause))?;
-        let pieces =
-            if let Outcome::Stored(pieces) = &outcome { Some(pieces.clone()) } else { None };
-        let replaces =
-            self.seen.as_ref().map_or(Replaces::Anything, |seen| Replaces::Seen(seen.as_ref()));
-        match writer.commit(&object, outcome, replaces) {
-            Err(error) if error.is_conflict() => {}
-            result => return result,
+    /// `start` is the array's stored length.
+    async fn store(&self, io: Io<'_>, after: &Arc<State>, start: u64) -> Result<()> {
+        let joining = self.joining.as_ref().map(|(range, frames)| (range.clone(), frames.view()));
+        let objects =
+            &self.split(joining.as_ref().map_or(start..start + 1, |(range, _)| range.clone()))?;
+        if objects.is_empty() {
+            return Ok(());
         }
-        // Someone changed older cells of this object, so our frames go into their version.
-        let mut ranges: Vec<_> = spec
-            .origin
-            .iter()
-            .zip(&spec.visible)
-            .map(|(&origin, length)| origin..origin + length)
-            .collect();
-        ranges[axis].start = start;
-        let resolved = Selection::axes(ranges).resolve(&state.grid)?;
-        let mut frames = Values::zeros(state.metadata.data_type.clone(), resolved.shape())?;
-        let part = resolved.into_part().split(state.grid.dimensions())?.part(0);
-        let read = state.layout.read(
-            pieces.map(|pieces| pieces.concat()).as_deref(),
-            &spec.shape,
-            &part,
-            frames.cells_mut(),
-        );
-        read.map_err(|cause| Error::chunk(key, cause))?;
-        writer.write_object(&object, &part, frames.view().cells())
+        let nothing = &Part::uniform(after.grid.shape().iter().map(|_| 0..0));
+        let frames = joining.as_ref().map(|(_, frames)| frames.cells());
+        let action = if start > self.origin { Action::Merge } else { Action::Replace };
+        let tasks =
+            Writer::new(after).tasks(objects.len(), &after.grid.chunk(&objects.chunk(0)).shape);
+        io.for_each(tasks, |io, nth| async move {
+            let begun = self
+                .drafts
+                .get(nth)
+                .and_then(|slot| slot.lock().unwrap_or_else(PoisonError::into_inner).take());
+            let change = Change {
+                state: after,
+                object: &Object::at(after, objects.chunk(nth)),
+                part: if frames.is_some() { &objects.part(nth) } else { nothing },
+                edit: Edit::Write(frames.unwrap_or(Cells::Fixed(&[]))),
+                spill: Some(&self.spill),
+            };
+            change.carry_out(io, action, begun.map(|begun| begun.draft)).await
+        })
+        .await
     }
 }

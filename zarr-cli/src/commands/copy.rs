@@ -47,13 +47,12 @@ pub struct Copy {
 impl Copy {
     pub fn run(self, access: &Access) -> Result<()> {
         let source = access.locate(&self.source)?;
-        // The copy itself says what is wrong, if anything is.
-        let is_single = matches!(Node::open(&source), Ok(Node::Array(_)));
         let rank = self.layout.rank();
-        if !is_single && let Some(rank) = rank {
+        if let Some(rank) = rank {
             require_array_of_rank(&source, rank)?;
         }
         let change = |array: &Array, mut builder: ArrayBuilder| {
+            let is_single = array.location().path() == source.path();
             if is_single || rank == Some(array.shape().len()) {
                 builder = self.layout.apply_grid(builder);
             }
@@ -99,7 +98,9 @@ fn copy(source: &Location, destination: &Location, options: &CopyOptions) -> Res
 fn require_array_of_rank(source: &Location, rank: usize) -> Result<()> {
     let mut members = tools::members(source)?;
     for member in &members {
-        if matches!(&member.node, Ok(Node::Array(array)) if array.shape().len() == rank) {
+        // Of a single array, the copy itself says what is wrong.
+        let fits = |array: &Array| member.path.is_empty() || array.shape().len() == rank;
+        if matches!(&member.node, Ok(Node::Array(array)) if fits(array)) {
             return Ok(());
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use zarr_array::tools::{self, ShardEntry};
+use zarr_array::tools::{self, ShardEntry, Usage};
 use zarr_array::{Error, Json};
 
 use crate::access::Access;
@@ -56,10 +56,11 @@ impl Info {
             return print_index(&entries);
         }
         let node = Subject::open(&access.locate(&self.path)?)?;
+        let usage = describe::usages([Some(&node)].into_iter(), self.detail.stats)?[0];
         if self.detail.json {
-            return print_json(describe::json(&node, self.detail.stats)?);
+            return print_json(describe::json(&node, usage)?);
         }
-        let rows = describe::rows(&node, self.detail.stats)?;
+        let rows = describe::rows(&node, usage)?;
         print_lines(rows.into_iter().map(|(label, value)| format!("{label:<12}{value}")))
     }
 }
@@ -123,11 +124,15 @@ impl Tree {
         print_lines(branches(&location.to_string(), &self.summaries(&nodes)?))
     }
 
+    fn usages(&self, nodes: &[Found]) -> Result<Vec<Option<Usage>>> {
+        describe::usages(nodes.iter().map(|(_, node)| node.as_ref().ok()), self.detail.stats)
+    }
+
     fn json(&self, nodes: &[Found]) -> Result<Json> {
         let mut entries = Vec::new();
-        for (path, node) in nodes {
+        for ((path, node), usage) in nodes.iter().zip(self.usages(nodes)?) {
             let described = match node {
-                Ok(node) => describe::json(node, self.detail.stats)?,
+                Ok(node) => describe::json(node, usage)?,
                 Err(error) => Json::object([("error", error.to_string().into())]),
             };
             entries.push((format!("/{path}"), described));
@@ -139,7 +144,7 @@ impl Tree {
     fn summaries<'a>(&self, nodes: &'a [Found]) -> Result<Vec<(&'a str, String)>> {
         let mut summaries = Vec::new();
         let mut seen = HashSet::new();
-        for (path, node) in nodes {
+        for ((path, node), usage) in nodes.iter().zip(self.usages(nodes)?) {
             for folder in folders_above(path) {
                 if seen.insert(folder) {
                     summaries.push((folder, "  a folder with no document".to_owned()));
@@ -147,7 +152,7 @@ impl Tree {
             }
             seen.insert(path);
             let summary = match node {
-                Ok(node) => describe::summary(node, self.detail.stats)?,
+                Ok(node) => describe::summary(node, usage)?,
                 Err(error) => format!("  cannot be opened: {error}"),
             };
             summaries.push((path, summary));

@@ -99,6 +99,18 @@ impl Chain {
         Some(order)
     }
 
+    /// The codecs up to the array-to-bytes one, and that one.
+    pub fn array_codecs(&self) -> Self {
+        let stages =
+            self.stages.iter().filter(|stage| stage.role != Role::BytesToBytes).cloned().collect();
+        Self { stages, ..*self }
+    }
+
+    /// What the codecs before the array-to-bytes one make of a chunk's `shape`.
+    pub fn encoded_shape(&self, shape: &[u64]) -> Result<Shape> {
+        Ok(self.extents(shape)?.stored.shape)
+    }
+
     /// The codecs after the array-to-bytes one, as a chain over bytes of any length.
     /// Give it the shape `&[]`.
     pub fn byte_codecs(&self) -> Self {

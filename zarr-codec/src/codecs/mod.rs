@@ -30,7 +30,7 @@ mod streams;
 mod transpose;
 mod vlen;
 #[cfg(feature = "zstd")]
-mod zstd;
+pub(crate) mod zstd;
 
 use std::sync::Arc;
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ._array import Array, open_array
 from ._calendar import Calendar, months, years
 from ._create import create_array
+from ._progress import progress
 
 if TYPE_CHECKING:
     from ._pipeline import CodecPipeline, FallbackWarning
@@ -32,5 +33,6 @@ __all__ = [
     "create_array",
     "months",
     "open_array",
+    "progress",
     "years",
 ]

@@ -34,13 +34,13 @@ def read(
     can_be_lent = out.dtype == dtype and not _elements.varies(dtype) and _elements.is_dense(out)
     if can_be_lent and (boxes := _boxes(chunks, drop_axes, out.shape, _elements.strides(out))):
         return engine.read_into(boxes, _elements.flat(out))
-    pieces, places, count = _in_a_row(chunks, drop_axes)
+    portions, places, count = _in_a_row(chunks, drop_axes)
     if _elements.varies(dtype):
-        absent, elements = engine.read_list(pieces, count)
+        absent, elements = engine.read_list(portions, count)
         row = np.array(elements, dtype)
     else:
         row = np.empty(count, dtype)
-        absent = engine.read_into(pieces, _elements.flat(row))
+        absent = engine.read_into(portions, _elements.flat(row))
     for chunk, (span, shape) in zip(chunks, places, strict=True):
         out[chunk.place if out.ndim else ...] = row[span].reshape(shape)
     return absent
@@ -59,8 +59,8 @@ def write(
         values = np.where(np.equal(strings, np.array(None)), "", strings)
     dense = _elements.compact(values).astype(dtype, copy=False)
     if values.ndim == 0:
-        pieces: list[Any] = [(*_resolved(chunk, drop_axes)[0], 0, ()) for chunk in chunks]
-        return engine.write(pieces, _elements.flat(dense))
+        portions: list[Any] = [(*_resolved(chunk, drop_axes)[0], 0, ()) for chunk in chunks]
+        return engine.write(portions, _elements.flat(dense))
     if boxes := _boxes(chunks, drop_axes, values.shape, _elements.strides(dense)):
         return engine.write(boxes, _elements.flat(dense))
     in_a_row, places, count = _in_a_row(chunks, drop_axes)
@@ -73,8 +73,8 @@ def write(
 def _boxes(
     chunks: Sequence[Chunk], drop_axes: tuple[int, ...], shape: tuple[int, ...], strides: list[int]
 ) -> list[Any] | None:
-    """The pieces, if all places are boxes within `shape`."""
-    pieces = []
+    """The portions, if all places are boxes within `shape`."""
+    portions = []
     for chunk in chunks:
         box, start = chunk.place if isinstance(chunk.place, tuple) else (chunk.place,), 0
         if len(box) != len(shape):
@@ -85,26 +85,26 @@ def _boxes(
             start += span.start * stride
         head, kept = _resolved(chunk, drop_axes)
         each = iter(strides)
-        pieces.append((*head, start, [next(each) if length else 0 for length in kept]))
-    return pieces
+        portions.append((*head, start, [next(each) if length else 0 for length in kept]))
+    return portions
 
 
 def _in_a_row(
     chunks: Sequence[Chunk], drop_axes: tuple[int, ...]
 ) -> tuple[list[Any], list[tuple[slice, list[int]]], int]:
-    """The pieces, the span and shape of each in the buffer, and the buffer's length."""
-    pieces, places, start = [], [], 0
+    """The portions, the span and shape of each in the buffer, and the buffer's length."""
+    portions, places, start = [], [], 0
     for chunk in chunks:
         head, kept = _resolved(chunk, drop_axes)
         shape = [length or 1 for length in kept]
-        pieces.append((*head, start, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
+        portions.append((*head, start, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
         places.append((slice(start, start + math.prod(shape)), [length for length in kept if length]))
         start += math.prod(shape)
-    return pieces, places, start
+    return portions, places, start
 
 
 def _resolved(chunk: Chunk, drop_axes: tuple[int, ...]) -> tuple[tuple[Any, ...], list[int | None]]:
-    """The first four fields of the piece, and the shape of its result with `None` for the axes
+    """The first four fields of the portion, and the shape of its result with `None` for the axes
     that the caller's array lacks."""
     indices, kept = [], list[int | None]()
     if len(chunk.selection) > 1 and all(getattr(index, "ndim", 0) == 1 for index in chunk.selection):

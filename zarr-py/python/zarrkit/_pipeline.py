@@ -1,14 +1,9 @@
 """A codec pipeline for zarr-python."""
 
-import asyncio
 import json
-import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
-from functools import cache
 from time import perf_counter
 from typing import Any, Self
 
@@ -26,6 +21,7 @@ from zarr.storage import LocalStore
 
 from . import _batch, _elements, _stores
 from ._native import Pipeline
+from ._threads import in_a_thread
 
 # To hand a call to a thread takes longer than these seconds. After a local read that was quicker,
 # the next one of its size runs on the event loop.
@@ -36,27 +32,6 @@ class FallbackWarning(UserWarning):
     """An array is handled by zarr-python's own code, and so without our safe concurrent writes."""
 
     __module__ = "zarrkit"
-
-
-@cache
-def _threads() -> ThreadPoolExecutor:
-    # Not the loop's own executor: a store's methods need that one while these threads wait for them.
-    return ThreadPoolExecutor(64, thread_name_prefix="zarrkit")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_threads.cache_clear)
-
-
-async def _in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
-    running = asyncio.get_running_loop().run_in_executor(_threads(), work, *arguments)
-    try:
-        return await asyncio.shield(running)
-    finally:
-        # The engine cannot be stopped. It uses the caller's array and this loop until it ends.
-        while not running.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([running])
 
 
 class _Engine:
@@ -137,7 +112,7 @@ class _Engine:
             return absent
 
         is_quick = is_local and len(chunks) == 1 and out.size <= self._quick_size
-        return timed() if is_quick else await _in_a_thread(timed)
+        return timed() if is_quick else await in_a_thread(timed)
 
     def _make(self, route: _stores.Route, path: str, options: dict[str, Any]) -> Pipeline | None:
         metadata = self.metadata
@@ -239,4 +214,4 @@ class CodecPipeline(BatchedCodecPipeline):
         ):
             return await super().write(batch, value, drop_axes)
         batch[0][0].store._check_writable()
-        await _in_a_thread(_batch.write, *prepared, drop_axes, np.asarray(array), self._engine.dtype)
+        await in_a_thread(_batch.write, *prepared, drop_axes, np.asarray(array), self._engine.dtype)

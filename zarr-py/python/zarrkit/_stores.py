@@ -111,7 +111,7 @@ async def route(store: Store, prototype: BufferPrototype) -> Route:
 
 def location(route: Route) -> Location:
     if isinstance(route, Bridge):
-        return Location.bridged(route, config.get("async.concurrency") or 64)
+        return Location.bridged(route, id(route.store), config.get("async.concurrency") or 64)
     return (
         Location.folder(route)
         if isinstance(route, Path)

@@ -6,28 +6,21 @@ mod connect;
 mod listing;
 mod read;
 mod refusal;
+mod write;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use object_store::ObjectStore;
 use object_store::path::Path;
-use object_store::{Error as Refusal, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 
-use crate::key::check_folder;
 use crate::net::runtime;
+use crate::store::joined;
 use crate::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, PendingGet, Result, Store,
-    Version, check_key, join,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Page, Pending, PendingGet, Result,
+    Store, Upload, Version, join,
 };
 use clients::Clients;
-use read::Token;
-use refusal::{failure, is_cut_off, is_not_implemented};
-
-/// How often a conditional write is repeated for a client of the caller's, which will not do it.
-const RETRIES_OF_CUT_OFF_WRITES: u32 = 5;
-
-const NO_CONDITIONS: Error = Error::Unsupported(
-    "write conditionally; wrap it with `without_conditions` or set `conditional_put` to `disabled`",
-);
 
 /// The objects under a prefix in an [`ObjectStore`]. [`open`](crate::open) makes one from a URL.
 ///
@@ -37,6 +30,8 @@ pub struct BucketStore {
     clients: Arc<Clients>,
     prefix: String,
     conditional: bool,
+    /// An upload in parts can have a condition too.
+    completes_conditionally: bool,
     forbidden_is_missing: bool,
 }
 
@@ -47,6 +42,7 @@ impl BucketStore {
             clients: Arc::new(Clients::new(Box::new(move |_| Ok(client.clone())))),
             prefix: prefix.trim_matches('/').to_owned(),
             conditional: true,
+            completes_conditionally: false,
             forbidden_is_missing: false,
         }
     }
@@ -66,31 +62,6 @@ impl BucketStore {
         Path::parse(join(&self.prefix, key)).map_err(|_| Error::InvalidKey {
             key: key.to_owned(),
             problem: "object stores refuse control characters",
-        })
-    }
-
-    async fn write(self, key: String, payload: PutPayload, mode: PutMode) -> Result<()> {
-        let path = &self.path(&key)?;
-        let is_conditional = mode != PutMode::Overwrite;
-        let mut retries = if is_conditional { RETRIES_OF_CUT_OFF_WRITES } else { 0 };
-        let refusal = loop {
-            let put = self.clients.request(payload.content_length(), |client| {
-                let (payload, mode) = (payload.clone(), mode.clone());
-                async move { client.put_opts(path, payload, mode.into()).await }
-            });
-            match put.await {
-                Ok(_) => return Ok(()),
-                // The condition makes it safe to repeat.
-                Err(refusal) if retries > 0 && is_cut_off(&refusal) => retries -= 1,
-                Err(refusal) => break refusal,
-            }
-        };
-        Err(match refusal {
-            Refusal::Precondition { .. } | Refusal::AlreadyExists { .. } if is_conditional => {
-                Error::Conflict { key }
-            }
-            refusal if is_conditional && is_not_implemented(&refusal) => NO_CONDITIONS,
-            refusal => failure("write", &key, &refusal),
         })
     }
 }
@@ -125,46 +96,42 @@ impl Store for BucketStore {
     }
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
-        let now = self.get(key, ByteRange::NONE, None)?.and_then(|fetched| fetched.version);
-        let state = |version: &Version| version.token().map(Token::for_update);
-        Ok(now.is_some_and(|now| state(&now) == state(version)))
+        let store = self.clone();
+        let key = key.to_owned();
+        let version = version.clone();
+        runtime::wait(async move { store.is_at(&key, Some(&version)).await })
     }
 
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        check_key(key)?;
-        let mode = match condition {
-            Condition::Always => PutMode::Overwrite,
-            _ if !self.conditional => return Err(Error::Unsupported("write conditionally")),
-            Condition::Absent => PutMode::Create,
-            Condition::Unchanged(version) => PutMode::Update(Token::of(key, version)?.for_update()),
-        };
-        let written =
-            runtime::wait(self.clone().write(key.to_owned(), pieces.concat().into(), mode));
-        match (written, condition) {
-            // The service does not take its own weak ETags, so no number of attempts would do.
-            (Err(Error::Conflict { .. }), Condition::Unchanged(version))
-                if Token::of(key, version)?.is_weak() && self.is_current(key, version)? =>
-            {
-                Err(NO_CONDITIONS)
-            }
-            (written, _) => written,
-        }
+        let pieces = vec![joined(key, pieces)?];
+        runtime::wait(self.clone().write(key.to_owned(), pieces, condition.into()))
+    }
+
+    fn put_async(
+        self: Arc<Self>,
+        key: String,
+        pieces: Vec<Bytes>,
+        condition: Condition,
+    ) -> Pending<()> {
+        Box::pin(runtime::run(Self::clone(&self).write(key, pieces, condition.into())))
+    }
+
+    fn upload(
+        self: Arc<Self>,
+        key: String,
+        condition: Condition,
+    ) -> Pending<Option<Box<dyn Upload>>> {
+        let begin = Self::clone(&self).begin_upload(key, condition.into());
+        // If the caller goes away, the answer is still needed to abort the upload.
+        Box::pin(async move { runtime::detach(begin).await })
     }
 
     fn delete(&self, key: &str, condition: Condition) -> Result<()> {
-        check_key(key)?;
-        if !matches!(condition, Condition::Always) {
-            return Err(Error::Unsupported("delete conditionally"));
-        }
-        let path = self.path(key)?;
-        let (clients, key) = (self.clients.clone(), key.to_owned());
-        runtime::wait(async move {
-            let path = &path;
-            match clients.request(0, |client| async move { client.delete(path).await }).await {
-                Ok(()) | Err(Refusal::NotFound { .. }) => Ok(()),
-                Err(refusal) => Err(failure("delete", &key, &refusal)),
-            }
-        })
+        runtime::wait(self.clone().remove(key.to_owned(), condition.into()))
+    }
+
+    fn delete_async(self: Arc<Self>, key: String, condition: Condition) -> Pending<()> {
+        Box::pin(runtime::run(Self::clone(&self).remove(key, condition.into())))
     }
 
     fn address(&self) -> Option<String> {
@@ -173,12 +140,19 @@ impl Store for BucketStore {
     }
 
     fn list(&self, folder: &str) -> Result<Listing> {
-        check_folder(folder)?;
         runtime::wait(self.clone().list_folder(folder.to_owned()))
     }
 
+    fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
+        Box::pin(runtime::run(Self::clone(&self).list_folder(folder)))
+    }
+
     fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        check_folder(folder)?;
-        runtime::wait(self.clone().list_all(folder.to_owned()))
+        let first = self.clone().first_page(folder.to_owned());
+        runtime::wait(async move { first.await?.collect().await })
+    }
+
+    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
+        Box::pin(runtime::run(Self::clone(&self).first_page(folder)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IoSlice, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -64,25 +65,46 @@ impl LockFile {
         file.map_or(Ok(false), |file| sys::is_locked(&file))
     }
 
-    /// Makes `pieces` the contents of `target` in one step.
-    pub fn commit(mut self, pieces: &[&[u8]], target: &Path, durable: bool) -> io::Result<()> {
-        if self.has_content {
+    /// The file, without what a crashed writer has left in it.
+    fn own_file(&mut self) -> io::Result<&mut File> {
+        if std::mem::take(&mut self.has_content) {
             self.file.set_len(0)?;
         }
-        let mut slices: Vec<IoSlice> = pieces
-            .iter()
-            .filter(|piece| !piece.is_empty())
-            .map(|piece| IoSlice::new(piece))
-            .collect();
+        Ok(&mut self.file)
+    }
+
+    pub fn append(&mut self, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        let file = self.own_file()?;
+        let pieces = pieces.iter().map(AsRef::as_ref).filter(|piece| !piece.is_empty());
+        let mut slices: Vec<IoSlice> = pieces.map(IoSlice::new).collect();
         let mut rest = &mut slices[..];
         while !rest.is_empty() {
-            match self.file.write_vectored(rest) {
+            match file.write_vectored(rest) {
                 Ok(0) => return Err(ErrorKind::WriteZero.into()),
                 Ok(written) => IoSlice::advance_slices(&mut rest, written),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
         }
+        Ok(())
+    }
+
+    pub fn append_from(&mut self, source: &File, mut range: Range<u64>) -> io::Result<()> {
+        let file = self.own_file()?;
+        range.start += sys::copy_in_kernel(source, range.clone(), file);
+        let mut buffer = vec![0; (range.end - range.start).min(256 << 10) as usize];
+        while !range.is_empty() {
+            let len = (range.end - range.start).min(buffer.len() as u64) as usize;
+            sys::read_exact_at(source, &mut buffer[..len], range.start)?;
+            file.write_all(&buffer[..len])?;
+            range.start += len as u64;
+        }
+        Ok(())
+    }
+
+    /// Makes what has been appended the contents of `target` in one step.
+    pub fn commit(&mut self, target: &Path, durable: bool) -> io::Result<()> {
+        self.own_file()?;
         // TensorStore tells versions apart by inode and time. Inodes are reused and the kernel's
         // own times can be coarse. This fails only on another user's leftover file.
         let _ = self.file.set_modified(SystemTime::now());

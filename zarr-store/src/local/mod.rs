@@ -1,19 +1,23 @@
 //! A store in a folder.
 
+mod change;
+mod listing;
 mod lock_file;
 mod sys;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use change::{Change, FileUpload};
 use lock_file::LockFile;
 use sys::Stamp;
 
-use crate::key::{LOCK_SUFFIX, check_folder};
+use crate::pending::HeldCondition;
 use crate::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Result, Store, Version,
-    check_key, join,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Page, Pending, Result,
+    Store, Upload, Version, check_key, join,
 };
 
 /// One file for each key, under a root folder that is made by the first write.
@@ -91,69 +95,6 @@ impl LocalStore {
             }),
         })
     }
-
-    /// Runs `change` under the key's lock if the condition holds.
-    fn change(
-        &self,
-        action: &'static str,
-        key: &str,
-        condition: Condition,
-        change: impl FnOnce(LockFile, &Path) -> io::Result<()>,
-    ) -> Result<()> {
-        let path = self.path(key)?;
-        let changed = || {
-            // Any folder below the root may be new, perhaps made by a writer that does not sync.
-            let synced =
-                self.durable.then(|| self.root.ancestors().skip(1).find(|folder| folder.exists()));
-            let lock = LockFile::acquire(&path)?;
-            if !Self::holds(&path, condition)? {
-                return Ok(false);
-            }
-            change(lock, &path)?;
-            if let Some(top) = synced {
-                let mut folders = path
-                    .ancestors()
-                    .skip(1)
-                    .take_while(|folder| folder.starts_with(top.unwrap_or(&self.root)));
-                folders.try_for_each(sys::sync_folder)?;
-            }
-            Ok(true)
-        };
-        changed()
-            .map_err(|cause| Error::io(action, key, cause))?
-            .then_some(())
-            .ok_or_else(|| Error::conflict(key))
-    }
-
-    /// With `follow_links` off, a link is listed as an object whatever it points to.
-    fn read_folder(&self, folder: &str, follow_links: bool) -> Result<Listing> {
-        check_folder(folder)?;
-        let read = || {
-            let mut listing = Listing::default();
-            for entry in unless_missing(fs::read_dir(self.root.join(folder)))?.into_iter().flatten()
-            {
-                let entry = entry?;
-                // A name that is not UTF-8 cannot be a key. It is listed as an object that cannot
-                // be read, so that a copy stops and does not leave it behind unnoticed.
-                let Ok(name) = entry.file_name().into_string() else {
-                    listing.objects.push((entry.file_name().to_string_lossy().into_owned(), 0));
-                    continue;
-                };
-                let Some(own) = unless_missing(entry.metadata())? else { continue };
-                let target = own.is_symlink().then(|| fs::metadata(entry.path()).ok()).flatten();
-                let metadata =
-                    target.filter(|target| follow_links || target.is_file()).unwrap_or(own);
-                match name.strip_suffix(LOCK_SUFFIX) {
-                    Some(_) if metadata.is_dir() => {}
-                    Some(locked) => listing.locked.push(locked.to_owned()),
-                    None if metadata.is_dir() => listing.folders.push(name),
-                    None => listing.objects.push((name, metadata.len())),
-                }
-            }
-            Ok(listing.sorted())
-        };
-        read().map_err(|cause| Error::io("list", folder, cause))
-    }
 }
 
 impl Store for LocalStore {
@@ -217,7 +158,21 @@ impl Store for LocalStore {
     }
 
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        self.change("write", key, condition, |lock, path| lock.commit(pieces, path, self.durable))
+        let mut change = Change::begin(self, "write", key, condition)?;
+        let written = change.lock.append(pieces).and_then(|()| change.commit());
+        written.map_err(|cause| Error::io("write", key, cause))
+    }
+
+    fn upload(
+        self: Arc<Self>,
+        key: String,
+        condition: Condition,
+    ) -> Pending<Option<Box<dyn Upload>>> {
+        let condition = HeldCondition::from(condition);
+        Box::pin(async move {
+            let change = Change::begin(&self, "write", &key, condition.get())?;
+            Ok(Some(Box::new(FileUpload::new(key, change)) as _))
+        })
     }
 
     fn delete(&self, key: &str, condition: Condition) -> Result<()> {
@@ -227,9 +182,9 @@ impl Store for LocalStore {
         match (found, condition) {
             (None, Condition::Unchanged(_)) => Err(Error::conflict(key)),
             (None, _) => Ok(()),
-            _ => self.change("delete", key, condition, |_lock, path| {
-                unless_missing(fs::remove_file(path)).map(drop)
-            }),
+            _ => Change::begin(self, "delete", key, condition)?
+                .remove()
+                .map_err(|cause| Error::io("delete", key, cause)),
         }
     }
 
@@ -237,13 +192,17 @@ impl Store for LocalStore {
         self.read_folder(folder, true)
     }
 
-    /// Does not go into linked folders, so it ends, and stays within the root.
     fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        crate::store::walk_with(folder, |folder| self.read_folder(folder, false))
+        pollster::block_on(self.first_page(folder)?.collect())
+    }
+
+    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
+        Box::pin(async move { self.first_page(&folder) })
     }
 
     fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
-        let (listing, mut found) = (self.read_folder(folder, false)?, Vec::new());
+        let listing = self.read_folder(folder, false)?;
+        let mut found = Vec::new();
         for key in listing
             .locked
             .iter()

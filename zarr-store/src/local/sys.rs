@@ -24,6 +24,30 @@ impl Stamp {
     }
 }
 
+/// Appends the start of `range` to `target`, and returns how much that was. It stops at any failure,
+/// since file systems refuse this in many ways, and a plain copy of the rest reports a real one.
+#[cfg(target_os = "linux")]
+pub(super) fn copy_in_kernel(source: &File, range: std::ops::Range<u64>, target: &File) -> u64 {
+    use std::os::fd::AsRawFd;
+    let Ok(mut offset) = libc::off64_t::try_from(range.start) else { return 0 };
+    while (offset as u64) < range.end {
+        let len = (range.end - offset as u64).min(1 << 30) as usize;
+        let (from, to) = (source.as_raw_fd(), target.as_raw_fd());
+        // SAFETY: both descriptors are open, and a null offset means the target's own position.
+        if unsafe { libc::copy_file_range(from, &mut offset, to, std::ptr::null_mut(), len, 0) }
+            <= 0
+        {
+            break;
+        }
+    }
+    offset as u64 - range.start
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn copy_in_kernel(_: &File, _: std::ops::Range<u64>, _: &File) -> u64 {
+    0
+}
+
 pub(super) use files::*;
 pub(super) use locks::*;
 

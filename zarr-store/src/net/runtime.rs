@@ -17,19 +17,39 @@ impl<T> Drop for AbortOnDrop<T> {
     }
 }
 
+fn failed(cause: io::Error) -> Error {
+    Error::io("run a request for", "the store", cause)
+}
+
+fn spawn<T: Send + 'static>(
+    request: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<JoinHandle<Result<T>>> {
+    let runtime = RUNTIME.get_or_try_init(|| {
+        Builder::new_multi_thread().thread_name("zarr-io").enable_all().build()
+    });
+    Ok(runtime.map_err(failed)?.spawn(request))
+}
+
+async fn outcome<T>(task: &mut JoinHandle<Result<T>>) -> Result<T> {
+    // Tokio makes a task yield once its budget is spent, which a caller that blocks cannot do.
+    tokio::task::coop::unconstrained(task).await.map_err(|error| failed(io::Error::other(error)))?
+}
+
 /// A future for any executor. Dropping it cancels `request`.
 pub(crate) async fn run<T: Send + 'static>(
     request: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
-    let failed = |cause| Error::io("run a request for", "the store", cause);
-    let runtime = RUNTIME.get_or_try_init(|| {
-        Builder::new_multi_thread().thread_name("zarr-io").enable_all().build()
-    });
-    let mut task = AbortOnDrop(runtime.map_err(failed)?.spawn(request));
-    // Tokio makes a task yield once its budget is spent, which a caller that blocks cannot do.
-    tokio::task::coop::unconstrained(&mut task.0)
-        .await
-        .map_err(|error| failed(io::Error::other(error)))?
+    let mut task = AbortOnDrop(spawn(request)?);
+    outcome(&mut task.0).await
+}
+
+/// Starts `request` now. It runs to its end, whether or not the future is kept.
+#[cfg(feature = "object-store")]
+pub(crate) fn detach<T: Send + 'static>(
+    request: impl Future<Output = Result<T>> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let task = spawn(request);
+    async move { outcome(&mut task?).await }
 }
 
 /// Waits for `request`. Unlike tokio's own `block_on`, this works inside another runtime.

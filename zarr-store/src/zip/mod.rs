@@ -1,5 +1,6 @@
 //! Zip archives, read in place by range.
 
+mod checksums;
 mod directory;
 mod writer;
 
@@ -9,6 +10,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use checksums::Checksums;
 pub use writer::ZipWriter;
 
 use crate::key::check_folder;
@@ -18,6 +20,8 @@ use crate::{
 };
 
 const LOCAL_HEADER: u64 = 30;
+/// Deflate spends at least two bits on a run of 258 bytes.
+const MAX_RATIO: u64 = 1032;
 
 /// The entries of a zip archive that is an object in another store, for reading only.
 /// Of several entries with one name the last counts.
@@ -105,6 +109,34 @@ impl ZipStore {
         self.archive.bytes(start + range.start..start + range.end).await
     }
 
+    async fn inflate(&self, key: &str, entry: &Entry, range: &ByteRange) -> Result<Bytes> {
+        if entry.size > entry.stored_size.saturating_add(1).saturating_mul(MAX_RATIO) {
+            return Err(damaged(key, "it claims more bytes than deflate can pack into so few"));
+        }
+        // A deflated entry has no ranges, so it is held whole, and a small one can unpack to a lot.
+        let limit = match *range {
+            ByteRange::Whole { limit } if limit <= 4 << 30 => limit,
+            _ => entry.stored_size.saturating_mul(64).clamp(64 << 20, 4 << 30),
+        };
+        if entry.size > limit {
+            let Entry { stored_size, size, .. } = entry;
+            let problem = format!(
+                "its {stored_size} bytes would inflate to {size}, past the limit of {limit}; unpack the archive"
+            );
+            return Err(Error::io("unzip", key, io::Error::other(problem)));
+        }
+        let stored = self.data(key, entry, 0..entry.stored_size).await?;
+        let mut whole = Vec::new();
+        let room =
+            usize::try_from(entry.size).is_ok_and(|size| whole.try_reserve_exact(size).is_ok());
+        if !room {
+            return Err(Error::io("unzip", key, io::ErrorKind::OutOfMemory.into()));
+        }
+        let mut inflater = flate2::bufread::DeflateDecoder::new(&stored[..]).take(entry.size);
+        inflater.read_to_end(&mut whole).map_err(|cause| Error::io("unzip", key, cause))?;
+        Ok(whole.into())
+    }
+
     async fn fetch(
         &self,
         key: &str,
@@ -113,7 +145,8 @@ impl ZipStore {
     ) -> Result<Option<Fetched>> {
         check_key(key)?;
         let Some(entry) = self.entries.get(key) else { return Ok(None) };
-        let (wanted, size) = (range.resolve(key, entry.size)?, entry.size);
+        let size = entry.size;
+        let wanted = range.resolve(key, size)?;
         let check = |whole: Bytes| {
             let mut crc = flate2::Crc::new();
             crc.update(&whole);
@@ -121,22 +154,20 @@ impl ZipStore {
             is_intact.then_some(whole).ok_or_else(|| damaged(key, "its checksum does not match"))
         };
         let (bytes, version) = match (&entry.method, version.and_then(Version::token)) {
-            (Method::Stored, _) if wanted == (0..size) => {
-                (check(self.data(key, entry, wanted).await?)?, Version::new(()))
+            (Method::Stored, _) => {
+                let bytes = self.data(key, entry, wanted.clone()).await?;
+                let known = version.filter(|version| version.token::<Checksums>().is_some());
+                let version = known.cloned().unwrap_or_else(|| Version::new(Checksums::default()));
+                let checksums = version.token::<Checksums>().expect("it was just checked or made");
+                if checksums.add(wanted.start, &bytes, size).is_some_and(|crc| crc != entry.crc32) {
+                    return Err(damaged(key, "its checksum does not match"));
+                }
+                (bytes, version)
             }
-            (Method::Stored, _) => (self.data(key, entry, wanted).await?, Version::new(())),
             (Method::Deflated, known) => {
                 let whole = match known {
                     Some(Inflated(whole)) => whole.clone(),
-                    None => {
-                        let (stored, mut whole) =
-                            (self.data(key, entry, 0..entry.stored_size).await?, Vec::new());
-                        let inflated = flate2::bufread::DeflateDecoder::new(&stored[..])
-                            .take(size)
-                            .read_to_end(&mut whole);
-                        inflated.map_err(|cause| Error::io("unzip", key, cause))?;
-                        check(whole.into())?
-                    }
+                    None => check(self.inflate(key, entry, &range).await?)?,
                 };
                 (
                     whole.slice(wanted.start as usize..wanted.end as usize),

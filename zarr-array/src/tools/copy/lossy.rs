@@ -6,6 +6,7 @@
 use zarr_meta::{CodecSpec, Encoding, Json};
 
 use crate::builder::peel;
+use crate::driver::Io;
 use crate::{Array, Error, Result, Selection, Values};
 
 const MAY_CHANGE_VALUES: [&str; 8] = [
@@ -39,19 +40,21 @@ fn filters(array: &Array) -> Vec<CodecSpec> {
 
 /// The name of such a filter, unless the user has chosen other ones and so accepts what they do.
 pub(super) fn inherited_filter(source: &Array, target: &Array) -> Option<String> {
-    let (before, after) = (filters(source), filters(target));
+    let before = filters(source);
+    let after = filters(target);
     let is_inherited = after.iter().all(|filter| before.contains(filter));
     after.into_iter().next().filter(|_| is_inherited).map(|filter| filter.name)
 }
 
 /// Reads back the `values` that have been written to `selection`. NaNs count as equal.
-pub(super) fn check(
+pub(super) async fn check(
+    io: Io<'_>,
     target: &Array,
     filter: &str,
     selection: &Selection,
     values: &Values,
 ) -> Result<()> {
-    let back: Values = target.read(selection)?;
+    let back = target.values(io, selection).await?;
     let show = |element| values.data_type().element_to_json(element);
     let mut pairs = values.elements().zip(back.elements());
     let Some((given, got)) = pairs.find(|(given, got)| given != got && show(given) != show(got))

@@ -2,10 +2,13 @@
 
 use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, ZarrFormat};
 
-use super::{CopyOptions, encoded, values};
+use super::encoded::Route;
+use super::{CopyOptions, values};
 use crate::document::Documents;
 use crate::state::State;
-use crate::tools::members::{ExtraKind, Member, has_hidden_array, misnamed_chunks};
+use crate::tools::Member;
+use crate::tools::contents::Stored;
+use crate::tools::extras::{Extra, ExtraKind, Inventory, has_hidden_array, misnamed_chunks};
 use crate::{Array, ArrayBuilder, Error, Group, Location, Node, Result, xarray};
 
 /// One node of the copy.
@@ -15,6 +18,8 @@ pub(super) struct Planned<'a> {
     pub documents: Documents,
     /// A handle that writes the copy's chunks before it has a document.
     pub target: Option<Array>,
+    /// The source's objects, if it is an array and its store can list.
+    pub stored: Option<Vec<Stored>>,
     /// The keys that are copied as they are, relative to the node.
     pub files: Vec<String>,
     pub consolidation: Consolidation,
@@ -48,7 +53,7 @@ impl<'a> Planner<'a> {
         Self { members, destination, options, is_plain, remarks: Vec::new() }
     }
 
-    pub fn plan(&mut self, source: &'a Member) -> Result<Planned<'a>> {
+    pub fn plan(&mut self, source: &'a Member, inventory: Inventory) -> Result<Planned<'a>> {
         let location = self.destination.join(&source.path)?;
         let stored = source.documents.as_ref().expect("a sound member has documents");
         if let Some(Err(oddity)) = &stored.v2_attributes {
@@ -68,9 +73,18 @@ impl<'a> Planner<'a> {
             ("source", source.location.identity().into()),
             ("metadata", documents.parse(&location)?.0),
         ]);
-        let files = self.files(source)?;
+        let files = self.files(source, inventory.extras)?;
         let consolidation = self.consolidation(source)?;
-        Ok(Planned { source, location, documents, target, files, consolidation, intent })
+        Ok(Planned {
+            source,
+            location,
+            documents,
+            target,
+            stored: inventory.chunks,
+            files,
+            consolidation,
+            intent,
+        })
     }
 
     fn remark(&mut self, location: &Location, text: impl std::fmt::Display) {
@@ -170,7 +184,7 @@ impl<'a> Planner<'a> {
         let mut state = State::new(&location, metadata, None)?;
         state.is_unannounced = true;
         let target = Array::from_state(state);
-        if encoded::object_cost(array, &target)?.is_none_or(|cost| cost > self.options.memory) {
+        if Route::between(array, &target) == Route::Values {
             target.state.require(OddPart::Encoder)?;
             values::check_memory(array, &target, self.options.memory)?;
         }
@@ -199,8 +213,7 @@ impl<'a> Planner<'a> {
         Ok(metadata)
     }
 
-    fn files(&mut self, source: &Member) -> Result<Vec<String>> {
-        let extras = source.extras()?;
+    fn files(&mut self, source: &Member, extras: Vec<Extra>) -> Result<Vec<String>> {
         if let Some(error) = source.array().and_then(|array| misnamed_chunks(array, &extras))
             && !(self.is_plain && has_hidden_array(&extras))
         {

@@ -1,15 +1,20 @@
 //! Copies decoded values, a block at a time.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
+use zarr_grid::{Bounds, ChunkGrid};
 use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, GridMetadata};
 use zarr_store::{Condition, LocalStore, Store};
 
-use super::Job;
+use super::{Job, lossy};
 use crate::data::element_count;
-use crate::threads::Scoped;
+use crate::driver::{Io, Tasks, batches};
+use crate::state::State;
 use crate::tools::blocks::{self, block_shape, chunk_shape, object_shape};
+use crate::tools::contents::{contents, size_in};
+use crate::tools::occupied::{self, Regions};
+use crate::write::Writer;
 use crate::{Array, Error, Location, Result, Selection, Values};
 
 /// If going straight would decode the source more often than this, it goes through a scratch copy.
@@ -26,7 +31,7 @@ fn block_budget(source: &Array, target: &Array, memory: u64) -> u64 {
     // A block is there twice while its shards are put together, or while it is read back.
     let is_sharded = target.state.layout.inner_shape().is_some();
     let copies =
-        if is_sharded || super::lossy::inherited_filter(source, target).is_some() { 2 } else { 1 };
+        if is_sharded || lossy::inherited_filter(source, target).is_some() { 2 } else { 1 };
     (memory - memory / 8).saturating_sub(workers) / copies
 }
 
@@ -47,7 +52,7 @@ pub(super) fn check_memory(source: &Array, target: &Array, memory: u64) -> Resul
 
 impl Job<'_> {
     fn elements(&self) -> u64 {
-        block_budget(self.source, self.target, self.options.memory)
+        block_budget(self.source, self.target, self.copying.memory)
             / self.source.state.layout.decoded_size(&[])
     }
 
@@ -63,42 +68,52 @@ impl Job<'_> {
         )
     }
 
-    pub(super) fn copy_values(&self) -> Result<()> {
-        let (source, target) = (self.source, self.target);
+    pub(super) async fn copy_values(self, io: Io<'_>) -> Result<()> {
+        let Self { source, target, .. } = self;
+        let filter = lossy::inherited_filter(source, target);
+        let straight =
+            Pass { job: self, checked_filter: filter.as_deref(), is_from_scratch: false };
         let written = self.block_for(target, source);
-        let reads: f64 = chunk_shape(source)
-            .iter()
-            .zip(&written)
-            .map(|(&chunk, &block)| (chunk as f64 / block as f64).max(1.0))
-            .product();
-        if reads <= MOST_READS {
-            return self.copy_blocks(&blocks::aligned(target, &written)?, &|_| Ok(()));
+        let written_blocks = blocks::aligned(target, &written)?;
+        if self.goes_straight(&written) {
+            return straight.run(io, &written_blocks).await;
         }
         // Each scratch chunk lies within one block of either side, so it is written and read once.
         let read = self.block_for(source, target);
-        let (folder, chunks) = (
-            self.scratch_folder()?,
-            read.iter().zip(&written).map(|(read, written)| Edges::Fixed(*read.min(written))),
-        );
+        let chunks =
+            read.iter().zip(&written).map(|(read, written)| Edges::Fixed(*read.min(written)));
+        let folder = self.scratch_folder()?;
         let _in_use = LocalStore::new(folder.path()).lock(IN_USE)?;
-        let scratch = self.scratch_array(folder.path(), chunks.collect())?;
+        let scratch = &self.scratch_array(folder.path(), chunks.collect())?;
         // Decoding takes about a third of the time that encoding does.
-        let weight = self.weight / 4;
-        Job { target: &scratch, checked_filter: None, is_resumed: false, weight, ..*self }
-            .copy_blocks(&blocks::aligned(source, &read)?, &|_| Ok(()))?;
-        // Deleting waits for the disk, so it is best done while the next chunks are encoded.
-        let discard = |region: &[Range<u64>]| {
-            blocks::touched(scratch.grid(), region.to_vec())?
-                .filter(|chunk| blocks::is_within(scratch.grid(), chunk, region))
-                .try_for_each(|chunk| {
-                    Ok(scratch
-                        .location()
-                        .store()
-                        .delete(&scratch.state.key(&chunk), Condition::Always)?)
-                })
+        let job = Job { target: scratch, done: &[], worth: self.worth / 4, ..self };
+        Pass { job, checked_filter: None, ..straight }
+            .run(io, &blocks::aligned(source, &read)?)
+            .await?;
+
+        let stored = contents(io, scratch).await?.chunks;
+        let job = Job {
+            source: scratch,
+            stored: stored.as_deref(),
+            worth: self.worth - job.worth,
+            ..self
         };
-        Job { source: &scratch, weight: self.weight - weight, ..*self }
-            .copy_blocks(&blocks::aligned(target, &written)?, &discard)
+        Pass { job, is_from_scratch: true, ..straight }.run(io, &written_blocks).await
+    }
+
+    /// Whether to write blocks of `written` decodes the source seldom enough.
+    fn goes_straight(self, written: &[u64]) -> bool {
+        let chunk = chunk_shape(self.source);
+        let reads: f64 = chunk
+            .iter()
+            .zip(written)
+            .map(|(&chunk, &block)| (chunk as f64 / block as f64).max(1.0))
+            .product();
+        let object = self.source.state.layout.decoded_size(&object_shape(self.source));
+        // A scratch chunk can be as large as a block, which is too much for a little data.
+        let is_little =
+            |count: usize| reads * count as f64 * object as f64 <= self.copying.memory as f64;
+        reads <= MOST_READS || self.stored.is_some_and(|stored| is_little(stored.len()))
     }
 
     fn scratch_folder(&self) -> Result<tempfile::TempDir> {
@@ -106,28 +121,29 @@ impl Job<'_> {
         let place =
             BuildHasherDefault::<DefaultHasher>::new().hash_one(self.target.location().identity());
         let prefix = format!("zarr-copy-{place:016x}-");
-        for entry in std::fs::read_dir(&self.options.scratch).into_iter().flatten().flatten() {
+        for entry in std::fs::read_dir(self.copying.scratch).into_iter().flatten().flatten() {
             if entry.file_name().to_string_lossy().starts_with(&prefix)
                 && matches!(LocalStore::new(entry.path()).is_locked(IN_USE), Ok(false))
             {
                 let _ = std::fs::remove_dir_all(entry.path());
             }
         }
-        let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(&self.options.scratch);
+        let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(self.copying.scratch);
         Ok(folder.map_err(|cause| {
             zarr_store::Error::io(
                 "make a folder in",
-                &self.options.scratch.to_string_lossy(),
+                &self.copying.scratch.to_string_lossy(),
                 cause,
             )
         })?)
     }
 
     fn scratch_array(&self, folder: &std::path::Path, chunks: Vec<Edges>) -> Result<Array> {
-        let (like, threads) =
-            (self.source.metadata(), self.target.location().options().threads.clone());
-        let location = Location::new(LocalStore::new(folder))
-            .with_options(|options| (options.single_writer, options.threads) = (true, threads));
+        let like = self.source.metadata();
+        let location = Location::new(LocalStore::new(folder)).with_options(|options| {
+            options.single_writer = true;
+            options.threads = self.target.location().options().threads.clone();
+        });
         let codec = crate::builder::variable_length_codec(&like.data_type)
             .unwrap_or(CodecSpec::new("bytes").with("endian", "little"));
         let metadata = ArrayMetadata::new(
@@ -139,48 +155,101 @@ impl Job<'_> {
         let mut metadata = metadata.map_err(|error| Error::Invalid(error.to_string()))?;
         metadata.fill_value = Some(like.fill_element());
         metadata.exact_fill = true;
-        Array::create_with(location, metadata)
+        let mut state = State::strict(&location, metadata)?;
+        state.is_unannounced = true;
+        Ok(Array::from_state(state))
+    }
+}
+
+/// One way through an array.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    job: Job<'a>,
+    /// What is written through this filter is read back.
+    checked_filter: Option<&'a str>,
+    /// The source's chunks are deleted once they are read.
+    is_from_scratch: bool,
+}
+
+impl Pass<'_> {
+    async fn run(self, io: Io<'_>, blocks: &ChunkGrid) -> Result<()> {
+        let Job { source, target, stored, worth, .. } = self.job;
+        let regions = match stored.filter(|_| super::keeps_absent(source, target)) {
+            Some(stored) => {
+                Regions::around(&occupied::boxes(io, source, stored).await?, blocks, target.grid())?
+            }
+            None => Regions::every(blocks),
+        };
+        let share = worth / regions.count.max(1);
+        io.advance(worth - share * regions.count);
+        let spare = &Mutex::new(None);
+        // Small regions go together, and share the memory of one block.
+        for batch in batches(regions.all, self.job.elements() / 8, |region| {
+            blocks::volume(region).max(1 << 10)
+        }) {
+            let tasks = Tasks::of_requests(batch.len()).worth(share * batch.len() as u64);
+            io.for_each(tasks, |io, nth| self.copy_region(io, &batch[nth], spare)).await?;
+        }
+        Ok(())
     }
 
-    /// `once_read` is given each block, and runs while that block is written.
-    fn copy_blocks(
-        &self,
-        grid: &zarr_grid::ChunkGrid,
-        once_read: &(dyn Fn(&[Range<u64>]) -> Result<()> + Sync),
+    /// `spare` has the values of an earlier region, whose memory may serve again.
+    async fn copy_region(
+        self,
+        io: Io<'_>,
+        region: &Bounds,
+        spare: &Mutex<Option<Values>>,
     ) -> Result<()> {
-        let wanted = if super::keeps_absent(self.source, self.target) {
-            blocks::occupied(grid, &[self.source])?
-        } else {
-            blocks::every(grid)?
-        };
-        let done = self.already_stored()?;
-        let (share, mut buffer) = (self.weight / wanted.len().max(1) as u64, None::<Values>);
-        for block in &wanted {
-            let (region, shape) = (blocks::ranges(grid, block), grid.chunk(block).visible);
-            // An object that reaches beyond this block may have been stored without this part.
-            let is_done = |object: zarr_grid::Coordinates| {
-                blocks::is_within(self.target.grid(), &object, &region) && done.contains(&object)
-            };
-            if done.is_empty() || !blocks::touched(self.target.grid(), region.clone())?.all(is_done)
-            {
-                buffer.take_if(|values| values.shape() != &shape[..]);
-                let mut values = buffer
-                    .take()
-                    .map_or_else(|| Values::zeros(self.source.data_type().clone(), &shape), Ok)?;
-                let selection = Selection::axes(region.clone());
-                self.source.read_into(&selection, &mut values)?;
-                let target = self.target;
-                zarr_shard::try_map(&Scoped::new(2), 2, u64::MAX, |task| {
-                    if task == 0 { target.write(&selection, &values) } else { once_read(&region) }
-                })?;
-                if let Some(filter) = self.checked_filter {
-                    super::lossy::check(target, filter, &selection, &values)?;
-                }
-                buffer = Some(values);
-            }
-            self.tally.add(share);
+        let Job { source, target, .. } = self.job;
+        if self.is_done(region)? {
+            return Ok(());
         }
-        self.tally.add(self.weight - share * wanted.len() as u64);
+        let shape = blocks::shape_of(region);
+        let used = spare.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let used = used.filter(|values| values.shape() == shape);
+        let is_blank = used.is_none();
+        let mut values =
+            used.map_or_else(|| Values::zeros(source.data_type().clone(), &shape), Ok)?;
+        let selection = Selection::axes(region.clone());
+        source.fill(io, &selection, &mut values, is_blank).await?;
+
+        let part = selection.resolve(target.grid())?.into_part();
+        let view = values.view();
+        let write = Writer::new(&target.state).write(io, &part, view.cells(), 0);
+        if self.is_from_scratch {
+            // Deleting waits for the disk, so it is best done while the next chunks are encoded.
+            io.join(write, || self.discard(io, region)).await?;
+        } else {
+            write.await?;
+        }
+        if let Some(filter) = self.checked_filter {
+            lossy::check(io, target, filter, &selection, &values).await?;
+        }
+        *spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(values);
+        Ok(())
+    }
+
+    /// An object that reaches beyond the region may have been stored without this part.
+    fn is_done(self, region: &Bounds) -> Result<bool> {
+        let grid = self.job.target.grid();
+        let is_done = |object: &_| {
+            size_in(self.job.done, object).is_some() && blocks::is_within(grid, object, region)
+        };
+        Ok(grid.chunks_in(region.clone())?.all(|object| is_done(&object.coordinates)))
+    }
+
+    async fn discard(self, io: Io<'_>, region: &Bounds) -> Result<()> {
+        let scratch = self.job.source;
+        for chunk in scratch.grid().chunks_in(region.clone())? {
+            if blocks::is_within(scratch.grid(), &chunk.coordinates, region) {
+                io.delete(
+                    scratch.location(),
+                    &scratch.state.key(&chunk.coordinates),
+                    Condition::Always,
+                )
+                .await?;
+            }
+        }
         Ok(())
     }
 }

@@ -96,6 +96,7 @@ impl BucketStore {
             clients,
             prefix: prefix.to_owned(),
             conditional: !options.settings.iter().any(lacks_conditions),
+            completes_conditionally: service == "s3",
             forbidden_is_missing: options.forbidden_is_missing,
         }))
     }

@@ -1,5 +1,5 @@
 //! Sits below a client, where the headers of answers can still be seen: it repeats requests by our
-//! rules, and hears where a bucket is.
+//! rules, hears where a bucket is, and puts the condition on an upload's last request.
 
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -15,6 +15,7 @@ use object_store::client::{
 
 use crate::StoreOptions;
 use crate::bucket::refusal::GaveUp;
+use crate::bucket::write::COMPLETE_IF;
 use crate::net::encoding::MAX_UNPACKED;
 use crate::net::request::{Patience, Setback};
 use crate::net::runtime::describe;
@@ -69,7 +70,13 @@ struct Connection {
 
 #[async_trait]
 impl HttpService for Connection {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        // S3 takes these headers unsigned.
+        let completes_upload = request.method() == Method::POST
+            && request.uri().query().is_some_and(|query| query.contains("uploadId="));
+        if completes_upload && let Ok(Some((name, value))) = COMPLETE_IF.try_with(Clone::clone) {
+            request.headers_mut().insert(name, value);
+        }
         let mut attempts = self.patience.begin();
         loop {
             let (setback, problem, status) = match self.attempt(request.clone()).await {

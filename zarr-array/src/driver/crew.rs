@@ -1,0 +1,151 @@
+//! The threads that work for a plan.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+use zarr_shard::{Serial, Workers};
+
+use super::{Io, TICK, Watch};
+
+/// How long the calling thread spins for its helpers, where to be woken would take longer.
+const LAST_TASK: Duration = Duration::from_micros(200);
+
+#[derive(Clone, Copy)]
+pub(super) enum Crew<'a> {
+    Pool,
+    /// The calling thread beside the pool. That saves a short job the time for which it would sleep
+    /// and be woken, but idle threads cannot help with what the tasks nest.
+    Assisted,
+    Scoped(&'a Scoped),
+    Alone,
+}
+
+impl<'a> Io<'a> {
+    /// For work under a lock. A thread of the pool that waits may take up a task that needs the
+    /// same lock, so such work stays out of the pool.
+    pub fn under_lock(self, threads: &'a Scoped) -> Self {
+        Self { crew: Crew::Scoped(threads), ..self }
+    }
+
+    /// The same with no more threads.
+    pub fn alone(self) -> Self {
+        Self { crew: Crew::Alone, ..self }
+    }
+
+    fn in_pool(self, pool: &ThreadPool, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        let run_all = || (0..count).into_par_iter().with_max_len(1).for_each(task);
+        let must_tick = self.call.watch.as_ref().is_some_and(Watch::ticks_here);
+        if !must_tick || pool.current_thread_index().is_some() {
+            return pool.install(run_all);
+        }
+        let (running, ended) = mpsc::channel::<()>();
+        pool.in_place_scope(|scope| {
+            scope.spawn(move |_| {
+                run_all();
+                drop(running);
+            });
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) && !self.is_cancelled()
+            {
+            }
+        });
+    }
+}
+
+/// Once the call is cancelled, the tasks that are left are skipped. So whoever hands these workers
+/// out must then discard the result.
+impl Workers for Io<'_> {
+    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        let task = &|nth| {
+            if !self.is_cancelled() {
+                task(nth);
+            }
+        };
+        let pool = match self.crew {
+            Crew::Scoped(threads) => return threads.run(count, task),
+            Crew::Alone => None,
+            Crew::Pool | Crew::Assisted => self.call.threads.shared_pool(),
+        };
+        match (pool, self.crew) {
+            (Some(pool), Crew::Assisted) => assisted(&pool, count, task),
+            (Some(pool), _) => self.in_pool(&pool, count, task),
+            (None, _) => Serial.run(count, task),
+        }
+    }
+}
+
+fn assisted(pool: &ThreadPool, count: usize, task: &(dyn Fn(usize) + Sync)) {
+    let next = AtomicUsize::new(0);
+    let helpers = count.min(pool.current_num_threads()).saturating_sub(1);
+    let busy = AtomicUsize::new(helpers);
+    let help = || {
+        work_through(&next, count, task);
+        busy.fetch_sub(1, Ordering::Relaxed);
+    };
+    pool.in_place_scope(|scope| {
+        (0..helpers).for_each(|_| scope.spawn(|_| help()));
+        work_through(&next, count, task);
+        let start = Instant::now();
+        while busy.load(Ordering::Relaxed) > 0 && start.elapsed() < LAST_TASK {
+            std::thread::yield_now();
+        }
+    });
+}
+
+/// Takes tasks until none are left.
+fn work_through(next: &AtomicUsize, count: usize, task: &(dyn Fn(usize) + Sync)) {
+    let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+    numbers.take_while(|&nth| nth < count).for_each(task);
+}
+
+/// At most `at_once` of some workers.
+pub(super) struct Limited<'a> {
+    pub io: Io<'a>,
+    pub at_once: usize,
+}
+
+impl Workers for Limited<'_> {
+    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        if self.at_once >= count.min(self.io.call.threads.count()) {
+            return self.io.run(count, task);
+        }
+        let next = AtomicUsize::new(0);
+        self.io.run(self.at_once, &|_| work_through(&next, count, task));
+    }
+}
+
+/// Plain threads that last for one job.
+pub(crate) struct Scoped {
+    /// How many more threads may start, so that nested jobs do not multiply them.
+    spare: AtomicUsize,
+}
+
+impl Scoped {
+    pub fn new(count: usize) -> Self {
+        Self { spare: AtomicUsize::new(count.saturating_sub(1)) }
+    }
+
+    fn take_spare(&self) -> bool {
+        let one_less = |spare: usize| spare.checked_sub(1);
+        self.spare.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less).is_ok()
+    }
+}
+
+impl Workers for Scoped {
+    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+        let next = AtomicUsize::new(0);
+        let work = || work_through(&next, count, task);
+        std::thread::scope(|scope| {
+            for _ in (1..count).take_while(|_| self.take_spare()) {
+                // If no thread can be had, the others do its share.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || {
+                    work();
+                    self.spare.fetch_add(1, Ordering::Relaxed);
+                });
+            }
+            work();
+        });
+    }
+}

@@ -1,0 +1,181 @@
+//! Runs plans.
+//!
+//! A plan is an `async fn` that does all its I/O, waiting and heavy work through an [`Io`]. Which
+//! of two drivers is behind that depends on the stores of the call:
+//!
+//! - The local driver answers every request at once, so a plan never waits and needs no runtime.
+//!   Tasks are spread over the workers, and each does its own I/O.
+//! - The remote driver polls all tasks on one thread. Requests wait for the store's budget, and
+//!   heavy work goes to the workers.
+//!
+//! Cancelling and progress are handled here, for every plan.
+
+mod budget;
+mod crew;
+mod monitor;
+mod offload;
+mod remote;
+mod requests;
+mod tasks;
+mod timer;
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+pub(crate) use self::budget::Permit;
+use self::crew::Crew;
+pub(crate) use self::crew::Scoped;
+pub use self::monitor::Monitor;
+use self::monitor::{TICK, Watch};
+use self::remote::Remote;
+pub(crate) use self::requests::{Upload, open_files_allowed};
+pub(crate) use self::tasks::{Tasks, batches};
+use crate::tools::Progress;
+use crate::{Error, Location, Result, Threads};
+
+/// What a plan reaches the world through.
+#[derive(Clone, Copy)]
+pub(crate) struct Io<'a> {
+    call: &'a Call<'a>,
+    crew: Crew<'a>,
+}
+
+/// What all tasks of one call share.
+pub(crate) struct Call<'a> {
+    threads: &'a Threads,
+    /// `None` under the local driver.
+    remote: Option<Box<Remote>>,
+    watch: Option<Watch>,
+    progress: Option<Progress<'a>>,
+    done: AtomicU64,
+    total: AtomicU64,
+    _reuse: zarr_codec::Reuse,
+}
+
+/// Blocks until `plan`, which works on `location` alone, has ended.
+pub(crate) fn run<T>(location: &Location, plan: impl AsyncFnOnce(Io) -> Result<T>) -> Result<T> {
+    run_with(&[location], None, plan)
+}
+
+/// The same for a plan on several locations. The threads are those of the first.
+pub(crate) fn run_with<T>(
+    locations: &[&Location],
+    progress: Option<Progress>,
+    plan: impl AsyncFnOnce(Io) -> Result<T>,
+) -> Result<T> {
+    // Taken away meanwhile, since a waiting thread of a pool may run somebody else's task.
+    let watched = monitor::Suspended::new();
+    let mut call = Call::new(locations, watched.monitor().cloned(), true);
+    call.progress = progress;
+    match &call.remote {
+        Some(remote) => block_on(remote.supervise(call.io(), plan(call.io()))),
+        None => block_on(plan(call.io())),
+    }
+}
+
+/// Polls `future` to its end. One that is ready at once costs nothing more.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    // Tokio would make a caller's task yield once its budget is spent, and it cannot while we block.
+    #[cfg(feature = "async")]
+    let future = tokio::task::coop::unconstrained(future);
+    let mut future = pin!(future);
+    match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => output,
+        Poll::Pending => pollster::block_on(future),
+    }
+}
+
+impl<'a> Call<'a> {
+    fn new(locations: &[&'a Location], monitor: Option<Monitor>, may_block: bool) -> Self {
+        let threads = &locations[0].options().threads;
+        Self {
+            remote: Remote::new(locations, threads, may_block),
+            watch: monitor.map(Watch::new),
+            progress: None,
+            done: AtomicU64::new(0),
+            total: AtomicU64::new(0),
+            _reuse: zarr_codec::Reuse::begin(),
+            threads,
+        }
+    }
+
+    /// A call on a remote store whose plan the user's executor polls, through [`Io::supervise`].
+    ///
+    /// That future may be leaked, so it must own all that the plan borrows.
+    #[cfg(feature = "async")]
+    pub fn polled(location: &'a Location) -> Self {
+        Self::new(&[location], Monitor::current(), false)
+    }
+
+    pub fn io(&'a self) -> Io<'a> {
+        Io { call: self, crew: Crew::Pool }
+    }
+}
+
+impl<'a> Io<'a> {
+    /// Runs the plan of a [polled](Call::polled) call.
+    #[cfg(feature = "async")]
+    pub async fn supervise<T>(self, plan: impl Future<Output = Result<T>>) -> Result<T> {
+        let remote = self.call.remote.as_ref().expect("only a remote call is polled");
+        remote.supervise(self, plan).await
+    }
+
+    /// Whether requests take long, so that it pays to make some that may not be needed.
+    pub fn is_remote(self) -> bool {
+        self.call.remote.is_some()
+    }
+
+    fn is_cancelled(self) -> bool {
+        self.call.watch.as_ref().is_some_and(Watch::is_cancelled)
+    }
+
+    fn check(self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Adds to the work that the call has to do, in bytes.
+    pub fn expect(self, bytes: u64) {
+        if self.call.progress.is_some() {
+            saturating_add(&self.call.total, bytes);
+        }
+        if let Some(watch) = &self.call.watch {
+            watch.monitor.expect(bytes);
+        }
+    }
+
+    /// Counts some of that work as done. [`Tasks::worth`] does so for each task.
+    pub fn advance(self, bytes: u64) {
+        if let Some(progress) = self.call.progress {
+            progress(
+                saturating_add(&self.call.done, bytes),
+                self.call.total.load(Ordering::Relaxed),
+            );
+        }
+        if let Some(watch) = &self.call.watch {
+            watch.monitor.advance(bytes);
+        }
+    }
+
+    pub async fn sleep(self, duration: Duration) -> Result<()> {
+        if self.is_remote() {
+            timer::sleep(duration).await;
+            return Ok(());
+        }
+        let end = Instant::now() + duration;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            self.check()?;
+            std::thread::sleep(left.min(TICK));
+        }
+        Ok(())
+    }
+}
+
+/// Returns the new value.
+fn saturating_add(counter: &AtomicU64, more: u64) -> u64 {
+    let add = |value: u64| Some(value.saturating_add(more));
+    let (Ok(before) | Err(before)) =
+        counter.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
+    before.saturating_add(more)
+}

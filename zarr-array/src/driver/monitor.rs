@@ -1,0 +1,164 @@
+//! Cancelling calls, and seeing how far they are.
+
+use std::cell::Cell;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+/// How often a call that waits looks at its monitor.
+pub(super) const TICK: Duration = Duration::from_millis(50);
+
+thread_local! {
+    static CURRENT: Cell<Option<Monitor>> = const { Cell::new(None) };
+}
+
+/// Cancels the calls that it [watches](Self::watch), and tells how far they are. Clones are the
+/// same monitor, so give one to the thread that shows progress or handles Ctrl-C.
+///
+/// ```
+/// use zarr_array::{Array, DataType, Error, Monitor, store::MemoryStore};
+///
+/// let array = Array::builder([100], DataType::UInt8).compressors([]).create(&MemoryStore::default())?;
+/// let monitor = Monitor::default();
+/// monitor.watch(|| array.write(.., 1_u8))?;
+/// assert_eq!(monitor.progress(), (100, 100));
+///
+/// monitor.cancel();
+/// assert!(matches!(monitor.watch(|| array.write(.., 2_u8)), Err(Error::Cancelled)));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Monitor(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    is_cancelled: AtomicBool,
+    done: AtomicU64,
+    total: AtomicU64,
+    ticker: Option<Ticker>,
+}
+
+struct Ticker {
+    tick: Box<dyn Fn(&Monitor) + Send + Sync>,
+    start: Instant,
+    /// How many ticks had passed since `start` when it was last called.
+    last: AtomicU64,
+}
+
+impl Monitor {
+    /// A monitor that calls `tick` up to 20 times a second while a watched call runs, on the thread
+    /// that made the call. That suits a host such as Python, whose signals reach one thread only.
+    pub fn ticking(tick: impl Fn(&Monitor) + Send + Sync + 'static) -> Self {
+        let ticker = Ticker { tick: Box::new(tick), start: Instant::now(), last: 0.into() };
+        Self(Arc::new(Shared { ticker: Some(ticker), ..Shared::default() }))
+    }
+
+    /// Runs `work`, and watches every call of this crate that it makes on this thread.
+    pub fn watch<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _outer = Suspended(CURRENT.replace(Some(self.clone())));
+        work()
+    }
+
+    /// The same for async calls.
+    pub async fn watch_async<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        std::future::poll_fn(|context| self.watch(|| work.as_mut().poll(context))).await
+    }
+
+    /// Makes watched calls end in [`Error::Cancelled`](crate::Error::Cancelled), now and from now
+    /// on. They stop once the chunks that are being encoded or decoded are done.
+    ///
+    /// Each stored object is then wholly old or wholly new, as after a crash. A request that had
+    /// been sent may still land.
+    pub fn cancel(&self) {
+        self.0.is_cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    /// The work that is done and the work in all, in bytes of values, over the watched calls so far.
+    pub fn progress(&self) -> (u64, u64) {
+        (self.0.done.load(Ordering::Relaxed), self.0.total.load(Ordering::Relaxed))
+    }
+
+    #[cfg(feature = "async")]
+    pub(crate) fn current() -> Option<Self> {
+        Suspended::new().monitor().cloned()
+    }
+
+    pub(super) fn expect(&self, bytes: u64) {
+        super::saturating_add(&self.0.total, bytes);
+    }
+
+    pub(super) fn advance(&self, bytes: u64) {
+        super::saturating_add(&self.0.done, bytes);
+    }
+}
+
+impl std::fmt::Debug for Monitor {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let mut out = out.debug_struct("Monitor");
+        out.field("is_cancelled", &self.is_cancelled()).field("progress", &self.progress()).finish()
+    }
+}
+
+/// The thread's monitor, which becomes its current one again on drop.
+pub(super) struct Suspended(Option<Monitor>);
+
+impl Suspended {
+    pub fn new() -> Self {
+        // It is gone if a destructor calls us while the thread ends.
+        Self(CURRENT.try_with(Cell::take).unwrap_or_default())
+    }
+
+    pub fn monitor(&self) -> Option<&Monitor> {
+        self.0.as_ref()
+    }
+}
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        let _ = CURRENT.try_with(|current| current.set(self.0.take()));
+    }
+}
+
+/// One call's monitor.
+pub(super) struct Watch {
+    pub monitor: Monitor,
+    /// The thread that made the call.
+    thread: usize,
+}
+
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
+impl Watch {
+    pub fn new(monitor: Monitor) -> Self {
+        Self { monitor, thread: this_thread() }
+    }
+
+    /// Whether this thread owes the monitor its ticks, and so must not sleep for long.
+    pub fn ticks_here(&self) -> bool {
+        self.monitor.0.ticker.is_some() && self.thread == this_thread()
+    }
+
+    /// Also ticks, if that is due.
+    pub fn is_cancelled(&self) -> bool {
+        if let Some(ticker) = &self.monitor.0.ticker
+            && self.ticks_here()
+            && !self.monitor.is_cancelled()
+        {
+            let ticks = (ticker.start.elapsed().as_millis() / TICK.as_millis()) as u64;
+            if ticker.last.swap(ticks, Ordering::Relaxed) != ticks {
+                (ticker.tick)(&self.monitor);
+            }
+        }
+        self.monitor.is_cancelled()
+    }
+}

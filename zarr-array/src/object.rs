@@ -1,0 +1,29 @@
+//! One stored chunk or shard of an array.
+
+use zarr_grid::{ChunkSpec, Coordinates};
+
+use crate::Error;
+use crate::state::State;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Object {
+    /// Its coordinates in the array's grid.
+    pub chunk: Coordinates,
+    pub key: String,
+    pub spec: ChunkSpec,
+}
+
+impl Object {
+    pub fn at(state: &State, chunk: Coordinates) -> Self {
+        Self { key: state.key(&chunk), spec: state.grid.chunk(&chunk), chunk }
+    }
+
+    /// The shape that the codecs see.
+    pub fn shape(&self) -> &[u64] {
+        &self.spec.shape
+    }
+
+    pub fn error(&self, cause: zarr_shard::Error) -> Error {
+        Error::chunk(&self.key, cause)
+    }
+}

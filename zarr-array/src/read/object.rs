@@ -1,0 +1,341 @@
+//! The plan that reads part of one stored object.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures_util::future::BoxFuture;
+use zarr_index::Part;
+use zarr_shard::{Need, Output, Reader, Serial, ShardIndex, Step, Workers};
+use zarr_store::{ByteRange, Fetched, Version};
+
+use crate::cache::OpenShard;
+use crate::driver::{Io, Tasks};
+use crate::object::Object;
+use crate::state::State;
+use crate::transfer::{Lent, Pinned, same_object};
+use crate::{Error, Result};
+
+/// After this many conflicts an object is fetched in one piece, which cannot conflict.
+const RANGED_ATTEMPTS: u32 = 3;
+/// From a disk, an uncompressed chunk up to this size is read whole, so that a checksum of the
+/// store's own, as a zip has, is seen to.
+const SMALL_LOCAL_CHUNK: u64 = 256 << 10;
+
+/// Where the elements of one call go.
+#[derive(Clone, Copy)]
+pub(crate) struct Destination<'a> {
+    output: &'a Output<'a>,
+    is_blank: bool,
+}
+
+#[allow(unsafe_code)]
+impl<'a> Destination<'a> {
+    /// `is_blank` says that the output is zeros.
+    ///
+    /// # Safety
+    ///
+    /// No two elements of the parts that are read into it at the same time may have the same place.
+    pub unsafe fn new(output: &'a Output<'a>, is_blank: bool) -> Self {
+        Self { output, is_blank }
+    }
+
+    fn reader<'r>(self, workers: &'r dyn Workers) -> Reader<'r>
+    where
+        'a: 'r,
+    {
+        // SAFETY: places differ, as `new` was promised. Each step is taken once, and an attempt
+        // begins only when all steps of the one before have ended.
+        let mut reader = unsafe { self.output.shared_reader(workers) };
+        reader.output_is_blank = self.is_blank;
+        reader
+    }
+}
+
+/// Whether an object is stored.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Presence {
+    Stored,
+    Absent,
+}
+
+/// One attempt at one object.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub state: &'a State,
+    pub object: &'a Object,
+    pub part: &'a Part,
+    pub destination: Destination<'a>,
+}
+
+/// The version that all steps after the first are taken on.
+struct Opened<'a> {
+    pinned: Pinned<'a>,
+    shard: Option<&'a Arc<OpenShard>>,
+    /// Whether the store has confirmed the version during this call.
+    is_confirmed: AtomicBool,
+}
+
+impl<'a> Reading<'a> {
+    pub async fn run(mut self, io: Io<'_>) -> Result<Presence> {
+        for _ in 0..RANGED_ATTEMPTS {
+            match self.attempt(io).await {
+                Err(error) if error.is_conflict() => self.state.cache.forget(&self.object.chunk),
+                result => return result.map_err(name_overlong),
+            }
+            self.destination.is_blank = false;
+        }
+        let likely = self.state.layout.decoded_size(self.object.shape());
+        Box::pin(self.in_one_request(io, likely, None)).await
+    }
+
+    /// Fetches all of the object, which is `likely` to have so many bytes.
+    pub async fn in_one_request(
+        self,
+        io: Io<'_>,
+        likely: u64,
+        version: Option<&Version>,
+    ) -> Result<Presence> {
+        let _room = io.room_to_fetch(&self.state.location, likely).await;
+        let fetched = self.state.get(io, &self.object.key, ByteRange::ALL, version).await?;
+        self.decode(io, fetched).await
+    }
+
+    fn reader<'r>(self, workers: &'r dyn Workers) -> Reader<'r>
+    where
+        'a: 'r,
+    {
+        let location = &self.state.location;
+        let capabilities = location.store().capabilities();
+        let mut reader = self.destination.reader(workers);
+        reader.require_chunks = location.options().require_chunks;
+        if capabilities.remote {
+            reader.max_gap = location.options().network.max_gap;
+            reader.max_len = location.options().network.max_request_size;
+            reader.whole_chunks = capabilities.hides_sizes;
+        } else {
+            reader.whole_chunks =
+                self.state.layout.decoded_size(self.object.shape()) <= SMALL_LOCAL_CHUNK;
+        }
+        reader
+    }
+
+    async fn attempt(self, io: Io<'_>) -> Result<Presence> {
+        let first = self.reader(&Serial).start(&self.state.layout, self.object.shape(), self.part);
+        let first = first.map_err(|cause| self.object.error(cause))?;
+        match first.need() {
+            _ if first.index_key().is_some() => self.shard(io, &first).await,
+            Need::Whole { limit } => {
+                let likely = first.decoded_size().min(limit);
+                let _room = io.room_to_fetch(&self.state.location, likely).await;
+                let fetched = self.state.fetch_whole(io, &self.object.key, likely, limit).await?;
+                self.decode(io, fetched).await
+            }
+            _ => Box::pin(self.uncompressed(io, &first)).await,
+        }
+    }
+
+    /// `stored` is all of the object.
+    async fn decode(self, io: Io<'_>, stored: Option<Fetched>) -> Result<Presence> {
+        let Self { state, object, part, .. } = self;
+        // The version may hold a file open.
+        let stored = stored.map(|stored| stored.bytes);
+        let decode = |workers: &dyn Workers| {
+            let decoded =
+                self.reader(workers).decode(&state.layout, stored.as_deref(), object.shape(), part);
+            decoded.map_err(|cause| object.error(cause))
+        };
+        io.compute(state.layout.decoded_size(object.shape()), decode).await?;
+        Ok(if stored.is_some() { Presence::Stored } else { Presence::Absent })
+    }
+
+    async fn uncompressed(mut self, io: Io<'_>, first: &Step) -> Result<Presence> {
+        let location = &self.state.location;
+        let key = &self.object.key;
+        let range = first.need().within(u64::MAX);
+        let room = io.room_to_fetch(location, range.end - range.start).await;
+        // From a disk, the bytes are better read into memory that is used again.
+        let asked = if location.is_remote() { ByteRange::Span(range) } else { ByteRange::NONE };
+        let Some(start) = io.get(location, key, asked, None).await? else {
+            return self.decode(io, None).await;
+        };
+        let pinned = Pinned::of(location, key, &start);
+        let bytes = match location.is_remote() {
+            true => Lent::Fetched(start.bytes.clone()),
+            false => pinned.lend(io, first.need().within(start.size)).await?,
+        };
+        let rest = self.advance(io, first, bytes, start.size).await?;
+        drop(room);
+        // All versions of such a chunk have one size, so only a strong version tells them apart.
+        if !rest.is_empty() && !pinned.version.is_some_and(Version::is_strong) {
+            self.destination.is_blank = false;
+            return self.in_one_request(io, pinned.size, pinned.version).await;
+        }
+        let opened = Opened { pinned, shard: None, is_confirmed: true.into() };
+        self.take_all(io, &opened, &rest).await?;
+        Ok(Presence::Stored)
+    }
+
+    async fn shard(self, io: Io<'_>, first: &Step) -> Result<Presence> {
+        let Self { state, object, .. } = self;
+        let location = &state.location;
+        let cached = self.cached_shard(io)?;
+        // A remote store confirms a cached version with the first range that it serves.
+        let is_confirmed = AtomicBool::new(cached.is_none() || !location.is_remote());
+        let shard = match cached {
+            Some(shard) => shard,
+            None => match Box::pin(open_shard(io, state, object, first)).await? {
+                Some(shard) => shard,
+                None => return Box::pin(self.decode(io, None)).await,
+            },
+        };
+        let version = shard.version.as_ref();
+        let pinned = Pinned { location, key: &object.key, version, size: shard.size };
+        let opened = Opened { pinned, shard: Some(&shard), is_confirmed };
+        let outcome = match self.follow(io, first, &shard.index).await {
+            Ok(steps) => self.take_all(io, &opened, &steps).await,
+            Err(error) => Err(error),
+        };
+        // A cached index that asked for no bytes, or that gave an error, has not been checked yet.
+        if !opened.is_confirmed.into_inner() && !matches!(outcome, Err(Error::Store(_))) {
+            let head = Box::pin(io.get(location, &object.key, ByteRange::NONE, version)).await?;
+            same_object(&object.key, shard.size, head)?;
+        }
+        outcome.map(|()| Presence::Stored)
+    }
+
+    fn cached_shard(self, io: Io) -> Result<Option<Arc<OpenShard>>> {
+        let Self { state, object, .. } = self;
+        let Some(shard) = state.cache.get(&object.chunk) else { return Ok(None) };
+        let Some(version) = &shard.version else { return Ok(None) };
+        if state.location.is_remote() || io.is_current(&state.location, &object.key, version)? {
+            return Ok(Some(shard));
+        }
+        state.cache.forget(&object.chunk);
+        Ok(None)
+    }
+
+    async fn take_all(self, io: Io<'_>, opened: &Opened<'_>, steps: &[Step]) -> Result<()> {
+        let decoded = steps.iter().map(Step::decoded_size).fold(0, u64::saturating_add);
+        let tasks = Tasks::new(steps.len(), decoded / steps.len().max(1) as u64);
+        io.for_each(tasks, |io, nth| self.take(io, opened, &steps[nth])).await
+    }
+
+    async fn take(self, io: Io<'_>, opened: &Opened<'_>, step: &Step) -> Result<()> {
+        if step.index_key().is_some() {
+            return self.inner_shard(io, opened, step).await;
+        }
+        let range = step.need().within(opened.pinned.size);
+        let _room = io.room_to_fetch(&self.state.location, range.end - range.start).await;
+        let bytes = opened.pinned.lend(io, range).await?;
+        if !bytes.is_empty() {
+            opened.is_confirmed.store(true, Ordering::Relaxed);
+        }
+        self.advance(io, step, bytes, opened.pinned.size).await.map(drop)
+    }
+
+    /// Boxed, since shards nest.
+    fn inner_shard<'f>(
+        self,
+        io: Io<'f>,
+        opened: &'f Opened<'f>,
+        step: &'f Step,
+    ) -> BoxFuture<'f, Result<()>>
+    where
+        'a: 'f,
+    {
+        Box::pin(async move {
+            let index = self.inner_index(io, opened, step).await?;
+            let steps = self.follow(io, step, &index).await?;
+            self.take_all(io, opened, &steps).await
+        })
+    }
+
+    async fn inner_index(
+        self,
+        io: Io<'_>,
+        opened: &Opened<'_>,
+        step: &Step,
+    ) -> Result<Arc<ShardIndex>> {
+        let Self { state, object, .. } = self;
+        let shard = opened.shard.expect("only a shard has indexes within it");
+        let key = step.index_key().expect("the step needs an index");
+        if let Some(index) = state.cache.get_nested(&object.chunk, shard, &key) {
+            return Ok(index);
+        }
+        let range = step.need().within(shard.size);
+        let _room = io.room_to_fetch(&state.location, range.end - range.start).await;
+        let bytes = opened.pinned.fetch(io, range).await?;
+        opened.is_confirmed.store(true, Ordering::Relaxed);
+        let index = Arc::new(parse_index(io, object, step, &bytes, shard.size).await?);
+        state.cache.insert_nested(&object.chunk, shard, key, &index);
+        Ok(index)
+    }
+
+    async fn follow(self, io: Io<'_>, step: &Step, index: &ShardIndex) -> Result<Vec<Step>> {
+        let follow = |workers: &dyn Workers| {
+            let steps = self.reader(workers).advance_with_index(step, index);
+            steps.map_err(|cause| self.object.error(cause))
+        };
+        io.compute((index.size_in_memory() as u64).min(self.part.count()), follow).await
+    }
+
+    async fn advance(
+        self,
+        io: Io<'_>,
+        step: &Step,
+        bytes: Lent,
+        object_len: u64,
+    ) -> Result<Vec<Step>> {
+        let advance = move |workers: &dyn Workers| {
+            let steps = self.reader(workers).advance(step, &bytes, object_len);
+            steps.map_err(|cause| self.object.error(cause))
+        };
+        io.compute(step.decoded_size(), advance).await
+    }
+}
+
+/// Fetches the outermost index of a shard, and caches it.
+pub(crate) async fn open_shard(
+    io: Io<'_>,
+    state: &State,
+    object: &Object,
+    step: &Step,
+) -> Result<Option<Arc<OpenShard>>> {
+    let wanted = step.need().within(u64::MAX);
+    let _room = io.room_to_fetch(&state.location, wanted.end - wanted.start).await;
+    let fetched = io.get(&state.location, &object.key, byte_range(step.need()), None).await?;
+    let Some(Fetched { bytes, size, version, .. }) = fetched else { return Ok(None) };
+    let index = parse_index(io, object, step, &bytes, size).await?;
+    let shard = Arc::new(OpenShard { version, size, index });
+    state.cache.insert(&object.chunk, &shard);
+    Ok(Some(shard))
+}
+
+async fn parse_index(
+    io: Io<'_>,
+    object: &Object,
+    step: &Step,
+    bytes: &[u8],
+    object_len: u64,
+) -> Result<ShardIndex> {
+    let parse =
+        |_: &dyn Workers| step.parse_index(bytes, object_len).map_err(|cause| object.error(cause));
+    io.compute(bytes.len() as u64 / 4, parse).await
+}
+
+pub(crate) fn byte_range(need: Need) -> ByteRange {
+    match need {
+        Need::Span(range) => ByteRange::Span(range),
+        Need::Suffix(len) => ByteRange::Suffix(len),
+        _ => ByteRange::ALL,
+    }
+}
+
+/// A store's refusal of an overlong object is damage to the chunk, not a limit to be raised.
+fn name_overlong(error: Error) -> Error {
+    let Error::Store(zarr_store::Error::TooLarge { key, size, limit }) = error else {
+        return error;
+    };
+    let problem = format!("it has {size} bytes, and an intact one at most {limit}");
+    Error::Chunk { key, cause: zarr_shard::Error::Invalid(problem) }
+}

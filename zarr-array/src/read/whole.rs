@@ -1,0 +1,95 @@
+//! Fetches all of a stored object, as the codecs made it.
+
+use zarr_meta::Encoding;
+use zarr_store::{ByteRange, Fetched, Version};
+
+use crate::Result;
+use crate::driver::Io;
+use crate::state::State;
+use crate::transfer::Pinned;
+
+impl State {
+    /// The bytes of `range`, or all of them if the rest could not be tied to the same version.
+    pub async fn fetch_start(
+        &self,
+        io: Io<'_>,
+        key: &str,
+        range: ByteRange,
+    ) -> Result<Option<Fetched>> {
+        let Some(start) = self.get(io, key, range, None).await? else { return Ok(None) };
+        let is_pinned = start.version.as_ref().is_some_and(Version::is_strong);
+        if is_pinned || start.bytes.len() as u64 == start.size {
+            return Ok(Some(start));
+        }
+        self.get(io, key, ByteRange::ALL, start.version.as_ref()).await
+    }
+
+    /// An object of at most `limit` bytes. One that is `likely` to be long comes in several requests.
+    pub async fn fetch_whole(
+        &self,
+        io: Io<'_>,
+        key: &str,
+        likely: u64,
+        limit: u64,
+    ) -> Result<Option<Fetched>> {
+        let all = ByteRange::Whole { limit };
+        let request_size = self.location.options().network.max_request_size.max(1);
+        let capabilities = self.location.store().capabilities();
+        if likely <= request_size || !capabilities.remote || capabilities.hides_sizes {
+            return self.get(io, key, all, None).await;
+        }
+        Box::pin(self.fetch_in_pieces(io, key, request_size, all)).await
+    }
+
+    async fn fetch_in_pieces(
+        &self,
+        io: Io<'_>,
+        key: &str,
+        first: u64,
+        all: ByteRange,
+    ) -> Result<Option<Fetched>> {
+        let Some(mut start) = self.fetch_start(io, key, ByteRange::Span(0..first)).await? else {
+            return Ok(None);
+        };
+        let rest = start.bytes.len() as u64..all.resolve(key, start.size)?.end;
+        if !rest.is_empty() {
+            start.bytes =
+                Pinned::of(&self.location, key, &start).fetch_after(io, &start.bytes, rest).await?;
+        }
+        Ok(Some(start))
+    }
+
+    /// One request.
+    pub async fn get(
+        &self,
+        io: Io<'_>,
+        key: &str,
+        range: ByteRange,
+        version: Option<&Version>,
+    ) -> Result<Option<Fetched>> {
+        let fetched = io.get(&self.location, key, range, version).await?;
+        Ok(fetched.map(|fetched| self.as_encoded(fetched)))
+    }
+
+    /// Uploaders give a gzipped chunk a `Content-Encoding`, and also a chunk that they have gzipped
+    /// for transport. The store takes it off both. Only the codecs tell whether that was one step
+    /// too many. Such an object is not read by range, so `start` is its start or all of it.
+    fn as_encoded(&self, mut start: Fetched) -> Fetched {
+        let Some(served) = start.encoded.take() else { return start };
+        let last_codec = match &self.metadata.encoding {
+            Encoding::V3 { codecs } => codecs.last(),
+            Encoding::V2 { filters, compressor, .. } => compressor.as_ref().or(filters.last()),
+        };
+        let magic: &[u8] = match last_codec.map(|codec| codec.name.trim_start_matches("numcodecs."))
+        {
+            Some("gzip") => b"\x1f\x8b\x08",
+            Some("zstd") => b"\x28\xb5\x2f\xfd",
+            _ => return start,
+        };
+        if start.bytes.starts_with(magic) || !served.starts_with(magic) {
+            return start;
+        }
+        let size = served.len() as u64;
+        Fetched::new(served, size, start.version)
+    }
+}

@@ -1,0 +1,185 @@
+//! Copies one node: its marker, its chunks, its files and at last its documents.
+
+use std::path::Path;
+
+use zarr_meta::{GroupMetadata, Json};
+use zarr_store::{ByteRange, Condition, Version};
+
+use super::Job;
+use super::encoded::Route;
+use super::plan::{Consolidation, Planned};
+use crate::document::{self, Documents, UNFINISHED_COPY, V2_CONSOLIDATED, V3};
+use crate::driver::{Io, Tasks};
+use crate::group::consolidate;
+use crate::tools::blocks::object_shape;
+use crate::tools::contents::contents;
+use crate::tools::{size_of, unreadable};
+use crate::transfer::{MEMORY_OF_AN_UPLOAD, copy_object};
+use crate::{Error, Result};
+
+/// So much of a file comes with the first request. Most have no more.
+const START_OF_A_FILE: u64 = 256 << 10;
+
+/// What all nodes of one copy share.
+#[derive(Clone, Copy)]
+pub(super) struct Copying<'a> {
+    pub memory: u64,
+    pub scratch: &'a Path,
+    pub is_resumed: bool,
+}
+
+impl Planned<'_> {
+    fn marker(&self) -> Json {
+        let mut marker = GroupMetadata::default();
+        marker.extensions.insert(UNFINISHED_COPY.into(), self.intent.clone());
+        marker.to_json()
+    }
+
+    /// Whether an unfinished copy is here. One of something else is an error.
+    pub async fn is_marked(&self, io: Io<'_>) -> Result<bool> {
+        let stored = document::read(io, &self.location, V3).await?;
+        match stored.as_ref().and_then(|stored| stored.get(UNFINISHED_COPY)) {
+            Some(intent) if *intent != self.intent => Err(Error::Occupied {
+                location: self.location.to_string(),
+                problem: "the unfinished copy there has another source or layout".into(),
+            }),
+            found => Ok(found.is_some()),
+        }
+    }
+
+    pub async fn mark(&self, io: Io<'_>) -> Result<()> {
+        let marker = document::encode(&self.location, V3, &self.marker())?;
+        document::put(io, &self.location, V3, marker, Condition::Always).await
+    }
+
+    /// The most that copying this node could hold, with no limit on its memory.
+    pub fn most_in_memory(&self) -> u64 {
+        let files = self.files.len() as u64 * START_OF_A_FILE;
+        let Some((source, target)) = self.source.array().zip(self.target.as_ref()) else {
+            return files;
+        };
+        let chunks = match (Route::between(source, target), &self.stored) {
+            (Route::Same | Route::Regroup, Some(stored)) => {
+                stored.iter().map(|(_, size)| *size).fold(0, u64::saturating_add)
+            }
+            _ => {
+                let object = target.state.layout.decoded_size(&object_shape(target));
+                size_of(source).saturating_add(object).saturating_mul(2)
+            }
+        };
+        chunks.saturating_add(files)
+    }
+}
+
+impl Copying<'_> {
+    /// The memory for what is moved without being decoded.
+    pub fn memory_for_bytes(self) -> u64 {
+        self.memory / 8
+    }
+
+    pub async fn array(self, io: Io<'_>, node: &Planned<'_>) -> Result<()> {
+        if self.fill(io, node).await? {
+            self.finish(io, node).await?;
+        }
+        Ok(())
+    }
+
+    /// Marks the node and stores all but its documents. False if the copy that is being resumed has
+    /// finished it.
+    pub async fn fill(self, io: Io<'_>, node: &Planned<'_>) -> Result<bool> {
+        if !node.source.path.is_empty() && !self.claim(io, node).await? {
+            io.advance(node.source.array().map_or(0, size_of));
+            return Ok(false);
+        }
+        self.copy_chunks(io, node).await?;
+        self.copy_files(io, node).await?;
+        Ok(true)
+    }
+
+    async fn claim(self, io: Io<'_>, node: &Planned<'_>) -> Result<bool> {
+        if self.is_resumed && Documents::fetch_main(io, &node.location).await?.is_some() {
+            return node.is_marked(io).await;
+        }
+        node.mark(io).await.map(|()| true)
+    }
+
+    async fn copy_chunks(self, io: Io<'_>, node: &Planned<'_>) -> Result<()> {
+        let Some((source, target)) = node.source.array().zip(node.target.as_ref()) else {
+            return Ok(());
+        };
+        let done = if self.is_resumed { contents(io, target).await?.chunks } else { None };
+        let job = Job {
+            source,
+            target,
+            stored: node.stored.as_deref(),
+            done: done.as_deref().unwrap_or_default(),
+            copying: self,
+            worth: size_of(source),
+        };
+        match Route::between(source, target) {
+            Route::Same => job.copy_objects(io).await,
+            Route::Regroup => job.regroup(io).await,
+            Route::Values => job.copy_values(io).await,
+        }
+    }
+
+    /// Hidden documents go last, so that they announce no chunk that is not there yet.
+    async fn copy_files(self, io: Io<'_>, node: &Planned<'_>) -> Result<()> {
+        let (documents, files): (Vec<_>, Vec<_>) =
+            node.files.iter().partition(|name| document::ALL.contains(&name.as_str()));
+        let copy_if_small = |io, nth: usize| copy_file(io, node, files[nth], START_OF_A_FILE);
+        let small =
+            Tasks::of_requests(files.len()).within(self.memory_for_bytes(), START_OF_A_FILE);
+        let are_copied = io.map(small, copy_if_small).await?;
+
+        let large = Vec::from_iter(
+            files
+                .iter()
+                .zip(are_copied)
+                .filter_map(|(name, is_copied)| (!is_copied).then_some(name)),
+        );
+        let tasks =
+            Tasks::of_requests(large.len()).within(self.memory_for_bytes(), MEMORY_OF_AN_UPLOAD);
+        io.map(tasks, |io, nth| copy_file(io, node, large[nth], u64::MAX)).await?;
+        for name in documents {
+            copy_file(io, node, name, u64::MAX).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn finish(self, io: Io<'_>, node: &Planned<'_>) -> Result<()> {
+        node.documents.replace_marker(io, &node.location).await?;
+        match node.consolidation {
+            Consolidation::Renewed => {
+                let snapshot = node.source.snapshot.iter();
+                let listed =
+                    snapshot.flat_map(|snapshot| snapshot.paths_below(node.source.location.path()));
+                let format = node.documents.zarr_format();
+                consolidate(io, &node.location, format, listed.map(str::to_owned).collect()).await
+            }
+            Consolidation::AsItIs if node.documents.name != V3 => {
+                copy_file(io, node, V2_CONSOLIDATED, u64::MAX).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// False if the file is longer than `most`, and so is left for later.
+async fn copy_file(io: Io<'_>, node: &Planned<'_>, name: &str, most: u64) -> Result<bool> {
+    let source = &node.source.location;
+    let key = source.key(name);
+    let start = io.get(source, &key, ByteRange::Span(0..START_OF_A_FILE), None).await?;
+    let mut start = start.ok_or_else(|| unreadable(&key))?;
+    if start.size > most {
+        return Ok(false);
+    }
+    if (start.bytes.len() as u64) < start.size
+        && !start.version.as_ref().is_some_and(Version::is_strong)
+    {
+        let whole = io.get(source, &key, ByteRange::ALL, start.version.as_ref()).await?;
+        start = whole.ok_or_else(|| unreadable(&key))?;
+    }
+    copy_object(io, (source, &key), &start, (&node.location, &node.location.key(name))).await?;
+    Ok(true)
+}

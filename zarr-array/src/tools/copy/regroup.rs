@@ -1,0 +1,362 @@
+//! Moves chunks into, out of and between shards, as the bytes that they are.
+//!
+//! The array is cut into cells whose edges are those of both grids. A cell that holds little is
+//! fetched whole, with one request for each object. Otherwise each new object is made on its own,
+//! from indexes and ranges.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use zarr_grid::{Bounds, ChunkGrid, Coordinates, Edges};
+use zarr_shard::{Draft, Outcome, Piece};
+use zarr_store::{ByteRange, Condition, Version};
+
+use super::Job;
+use super::encoded::chunk_format;
+use crate::cache::OpenShard;
+use crate::driver::{Io, Tasks, batches, open_files_allowed};
+use crate::object::Object;
+use crate::read::open_shard;
+use crate::tools::blocks::{bounds_of, object_shape};
+use crate::tools::contents::{Stored, size_in};
+use crate::transfer::{MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill, memory_to_store, store_pieces};
+use crate::{Error, Result};
+
+/// The most objects of an array whose store cannot list, which are all tried.
+const MOST_UNLISTED: usize = 1 << 24;
+
+enum Work {
+    /// The source's objects in one cell.
+    Cell(Vec<Stored>),
+    /// One object of the target.
+    Object(Coordinates),
+}
+
+/// An object of the source, as far as it has been fetched.
+struct Source {
+    object: Object,
+    /// All of it: as bytes if it was fetched whole, and otherwise as a range of source 0.
+    whole: Piece,
+    version: Option<Version>,
+    shard: Option<Arc<OpenShard>>,
+}
+
+/// A chunk of the source: its coordinates among all chunks of the array, and its bytes.
+type Chunk = (Coordinates, Piece);
+
+#[derive(Clone, Copy)]
+struct Regrouping<'a> {
+    job: Job<'a>,
+    /// The grid of the chunks that move.
+    chunks: &'a ChunkGrid,
+}
+
+impl Job<'_> {
+    pub(super) async fn regroup(self, io: Io<'_>) -> Result<()> {
+        let (shape, _) = chunk_format(self.source).expect("the route has checked it");
+        let chunks = &ChunkGrid::from_edges(
+            self.source.shape(),
+            &Vec::from_iter(shape.into_iter().map(Edges::Fixed)),
+        )?;
+        let regrouping = Regrouping { job: self, chunks };
+        let (work, cost) = regrouping.divide()?;
+        let tasks = Tasks::of_requests(work.len()).within(self.copying.memory_for_bytes(), cost);
+        io.for_each(tasks.worth(self.worth), |io, nth| regrouping.carry_out(io, &work[nth])).await
+    }
+}
+
+fn least_common_multiple(a: u64, b: u64) -> u64 {
+    let mut pair = (a, b);
+    while pair.1 > 0 {
+        pair = (pair.1, pair.0 % pair.1);
+    }
+    (a / pair.0).saturating_mul(b)
+}
+
+impl Regrouping<'_> {
+    fn cells(self) -> Result<ChunkGrid> {
+        let Job { source, target, .. } = self.job;
+        let axes = source.metadata().grid.axes.iter().zip(&target.metadata().grid.axes);
+        let common = axes.zip(source.shape()).map(|(pair, &length)| match pair {
+            (from, to) if from == to => from.clone(),
+            (Edges::Fixed(a), Edges::Fixed(b)) => {
+                Edges::Fixed(least_common_multiple(*a, *b).min(length.max(1)))
+            }
+            (Edges::Fixed(size), listed) | (listed, Edges::Fixed(size))
+                if listed.sizes().all(|edge| edge % size == 0) =>
+            {
+                listed.clone()
+            }
+            _ => Edges::Fixed(length.max(1)),
+        });
+        Ok(ChunkGrid::from_edges(source.shape(), &Vec::from_iter(common))?)
+    }
+
+    /// The work, and the most memory that one item of it takes.
+    fn divide(self) -> Result<(Vec<Work>, u64)> {
+        let job = self.job;
+        if job.stored.is_none() && job.candidates() > MOST_UNLISTED {
+            let location = job.source.location().to_string();
+            return Err(Error::Invalid(format!(
+                "the store of {location:?} cannot list, and it may have more objects than the limit of {MOST_UNLISTED}"
+            )));
+        }
+        let cells = self.cells()?;
+        let mut by_cell = BTreeMap::<Coordinates, Vec<Stored>>::new();
+        for stored in (0..job.candidates()).map(|nth| job.candidate(nth)) {
+            let origin = job.source.grid().chunk(&stored.0).origin;
+            let cell = origin.iter().zip(cells.dimensions()).map(|(&at, axis)| axis.chunk_at(at));
+            by_cell.entry(cell.collect()).or_default().push(stored);
+        }
+        let mut work = Vec::new();
+        let mut cost = 0;
+        for sources in by_cell.into_values() {
+            let size = sources.iter().map(|(_, size)| *size).fold(0, u64::saturating_add);
+            if size <= job.copying.memory_for_bytes() / 2 {
+                cost = cost.max(size);
+                work.push(Work::Cell(sources));
+                continue;
+            }
+            let targets = self.targets(&sources)?;
+            let largest = job.target.state.layout.decoded_size(&object_shape(job.target));
+            cost = cost.max(largest.min(size).min(MEMORY_OF_AN_UPLOAD));
+            work.extend(targets.into_iter().map(Work::Object));
+        }
+        Ok((work, cost))
+    }
+
+    /// The objects of the target that take chunks of `sources`, and are not stored yet.
+    fn targets(self, sources: &[Stored]) -> Result<Vec<Coordinates>> {
+        let Job { source, target, done, .. } = self.job;
+        let mut targets = BTreeSet::new();
+        for (chunk, _) in sources {
+            let touched = target.grid().chunks_in(bounds_of(source.grid(), chunk))?;
+            targets.extend(touched.map(|object| object.coordinates));
+        }
+        Ok(targets.into_iter().filter(|object| size_in(done, object).is_none()).collect())
+    }
+
+    /// The objects of the source that may hold chunks of `region`.
+    fn sources(self, region: &Bounds) -> Result<impl Iterator<Item = Coordinates>> {
+        Ok(self.job.source.grid().chunks_in(region.clone())?.map(|object| object.coordinates))
+    }
+
+    async fn carry_out(self, io: Io<'_>, work: &Work) -> Result<()> {
+        match work {
+            Work::Cell(sources) => self.cell(io, sources).await,
+            Work::Object(chunk) => {
+                self.object(io, &Object::at(&self.job.target.state, chunk.clone())).await
+            }
+        }
+    }
+
+    async fn cell(self, io: Io<'_>, stored: &[Stored]) -> Result<()> {
+        let targets = &self.targets(stored)?;
+        if targets.is_empty() {
+            return Ok(());
+        }
+        let tasks = |count| Tasks::new(count, 32 << 10);
+        let fetched =
+            &io.map(tasks(stored.len()), |io, nth| self.fetch_whole(io, &stored[nth].0)).await?;
+        let build = |io, nth: usize| async move {
+            let object = Object::at(&self.job.target.state, targets[nth].clone());
+            let region = bounds_of(self.job.target.grid(), &object.chunk);
+            let mut chunks = Vec::new();
+            for source in self.sources(&region)? {
+                let at = stored.binary_search_by(|(other, _)| other.cmp(&source));
+                if let Some(source) = at.ok().and_then(|at| fetched[at].as_ref()) {
+                    chunks.extend(self.chunks_of(source, &region)?);
+                }
+            }
+            self.store(io, &object, chunks, Sources::default()).await
+        };
+        io.for_each(tasks(targets.len()), build).await
+    }
+
+    async fn object(self, io: Io<'_>, object: &Object) -> Result<()> {
+        let Job { source: array, stored, copying, .. } = self.job;
+        let region = &bounds_of(self.job.target.grid(), &object.chunk);
+        let is_stored =
+            |chunk: &Coordinates| stored.is_none_or(|stored| size_in(stored, chunk).is_some());
+        let wanted = &Vec::from_iter(self.sources(region)?.filter(is_stored));
+        let spill = &Spill::new(Some(copying.scratch.to_owned()), copying.memory_for_bytes() / 4);
+        // Shards keep their chunks until those are sent, unless that would hold too many files open.
+        let keeps_versions = array.state.layout.is_bare_shard()
+            && (array.location().is_remote() || wanted.len() <= (open_files_allowed() / 8).max(4));
+        let gather = |io, nth: usize| async move {
+            let Some(mut source) = self.open(io, &wanted[nth]).await? else { return Ok(None) };
+            let mut chunks = self.chunks_of(&source, region)?;
+            if !keeps_versions {
+                chunks = self.move_to_spill(io, &source, chunks, spill).await?;
+                source.version = None;
+                source.whole = Piece::New(Default::default());
+            }
+            source.shard = None;
+            Ok(Some((source, chunks)))
+        };
+        let chunk_bytes = array.state.layout.decode_unit(&object_shape(array));
+        let tasks =
+            Tasks::of_requests(wanted.len()).within(copying.memory_for_bytes() / 4, chunk_bytes);
+        let mut gathered = Vec::from_iter(io.map(tasks, gather).await?.into_iter().flatten());
+        let mut chunks = Vec::new();
+        for (number, (_, own)) in gathered.iter_mut().enumerate() {
+            for (chunk, mut piece) in own.drain(..) {
+                if let Piece::Kept { source: source @ 0, .. } = &mut piece {
+                    *source = number;
+                }
+                chunks.push((chunk, piece));
+            }
+        }
+        let objects = Vec::from_iter(gathered.iter().map(|(source, _)| self.pinned(source)));
+        self.store(io, object, chunks, Sources { objects: &objects, spill: Some(spill) }).await
+    }
+
+    fn pinned<'s>(&'s self, source: &'s Source) -> Pinned<'s> {
+        let location = self.job.source.location();
+        Pinned {
+            location,
+            key: &source.object.key,
+            version: source.version.as_ref(),
+            size: source.whole.size(),
+        }
+    }
+
+    async fn move_to_spill(
+        self,
+        io: Io<'_>,
+        source: &Source,
+        chunks: Vec<Chunk>,
+        spill: &Spill,
+    ) -> Result<Vec<Chunk>> {
+        let sources = Sources { objects: &[self.pinned(source)], spill: None };
+        let mut moved = Vec::new();
+        for batch in batches(chunks, MEMORY_OF_AN_UPLOAD / 8, |(_, piece)| piece.size()) {
+            let (coordinates, pieces): (Vec<_>, _) = batch.into_iter().unzip();
+            for (chunk, bytes) in coordinates.into_iter().zip(sources.fetch(io, pieces).await?) {
+                moved.push((chunk, spill.keep(bytes)?));
+            }
+        }
+        Ok(moved)
+    }
+
+    async fn fetch_whole(self, io: Io<'_>, chunk: &Coordinates) -> Result<Option<Source>> {
+        let state = &self.job.source.state;
+        let object = Object::at(state, chunk.clone());
+        let Some(fetched) = state.get(io, &object.key, ByteRange::ALL, None).await? else {
+            return Ok(None);
+        };
+        let mut shard = None;
+        if state.layout.is_bare_shard() {
+            let step =
+                state.layout.index_step(object.shape()).map_err(|cause| object.error(cause))?;
+            let range = step.need().within(fetched.size);
+            let index = step.parse_index(
+                &fetched.bytes[range.start as usize..range.end as usize],
+                fetched.size,
+            );
+            let index = index.map_err(|cause| object.error(cause))?;
+            shard = Some(Arc::new(OpenShard { version: None, size: fetched.size, index }));
+        }
+        Source::checked(Source { object, whole: Piece::New(fetched.bytes), version: None, shard })
+            .map(Some)
+    }
+
+    /// Fetches a shard's index, or all of a plain chunk.
+    async fn open(self, io: Io<'_>, chunk: &Coordinates) -> Result<Option<Source>> {
+        let state = &self.job.source.state;
+        if !state.layout.is_bare_shard() {
+            return self.fetch_whole(io, chunk).await;
+        }
+        let object = Object::at(state, chunk.clone());
+        let step = state.layout.index_step(object.shape()).map_err(|cause| object.error(cause))?;
+        let (shard, is_new) = match state.cache.get(chunk) {
+            Some(shard) => (Some(shard), false),
+            None => (open_shard(io, state, &object, &step).await?, true),
+        };
+        let Some(shard) = shard else { return Ok(None) };
+        let whole = Piece::Kept { source: 0, range: 0..shard.size };
+        let source = Source { object, whole, version: shard.version.clone(), shard: Some(shard) };
+        if is_new { source.checked().map(Some) } else { Ok(Some(source)) }
+    }
+
+    /// The stored chunks of `source` that lie in `region`.
+    fn chunks_of(self, source: &Source, region: &Bounds) -> Result<Vec<Chunk>> {
+        let object = &source.object;
+        let Some(shard) = &source.shard else {
+            return Ok(vec![(object.chunk.clone(), source.whole.clone())]);
+        };
+        let own = bounds_of(self.job.source.grid(), &object.chunk);
+        let shared = own
+            .iter()
+            .zip(region)
+            .map(|(own, other)| own.start.max(other.start)..own.end.min(other.end));
+        let mut chunks = Vec::new();
+        for chunk in self.chunks.chunks_in(shared)? {
+            let entry = shard.index.get(&self.within(object, &chunk.coordinates));
+            let Some(range) = entry.map_err(|cause| object.error(cause))? else { continue };
+            let mut rest = source.whole.clone();
+            rest.split_to(range.start);
+            chunks.push((chunk.coordinates, rest.split_to(range.end - range.start)));
+        }
+        Ok(chunks)
+    }
+
+    /// The coordinates of `chunk` among the inner chunks of `shard`.
+    fn within(self, shard: &Object, chunk: &Coordinates) -> Coordinates {
+        let firsts = shard
+            .spec
+            .origin
+            .iter()
+            .zip(self.chunks.dimensions())
+            .map(|(&at, axis)| axis.chunk_at(at));
+        chunk.iter().zip(firsts).map(|(at, first)| at - first).collect()
+    }
+
+    async fn store(
+        self,
+        io: Io<'_>,
+        object: &Object,
+        chunks: Vec<Chunk>,
+        sources: Sources<'_>,
+    ) -> Result<()> {
+        let location = self.job.target.location();
+        let weight = 64 * chunks.len() as u64;
+        let pieces = io
+            .compute(weight, |_| self.lay_out(object, chunks).map_err(|cause| object.error(cause)))
+            .await?;
+        if pieces.is_empty() {
+            return Ok(());
+        }
+        let _room = io.room_to_store(location, memory_to_store(&pieces)).await;
+        store_pieces(io, location, &object.key, pieces, sources, Condition::Always).await
+    }
+
+    fn lay_out(self, object: &Object, chunks: Vec<Chunk>) -> Result<Vec<Piece>, zarr_shard::Error> {
+        let layout = &self.job.target.state.layout;
+        if !layout.is_bare_shard() {
+            return Ok(chunks.into_iter().map(|(_, piece)| piece).collect());
+        }
+        let mut draft = Draft::new(layout, object.shape(), None)?;
+        for (chunk, piece) in chunks {
+            if piece.size() == 0 {
+                return Err(zarr_shard::Error::Invalid(format!(
+                    "chunk {chunk:?} of the source has no bytes"
+                )));
+            }
+            draft.insert(&self.within(object, &chunk), piece)?;
+        }
+        Ok(if let Outcome::Stored(pieces) = draft.into_pieces()? { pieces } else { Vec::new() })
+    }
+}
+
+impl Source {
+    /// Refuses a shard that would grow without bound.
+    fn checked(self) -> Result<Self> {
+        if self.shard.as_ref().is_some_and(|shard| shard.index.shares_bytes()) {
+            let problem = "many of its entries point at the same bytes, and each would get a copy; \
+                           keep the shards, or change the codecs too";
+            return Err(self.object.error(zarr_shard::Error::Invalid(problem.into())));
+        }
+        Ok(self)
+    }
+}

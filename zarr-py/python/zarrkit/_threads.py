@@ -1,0 +1,76 @@
+"""Runs the engine for zarr-python's event loop, and stops it once nobody waits for it."""
+
+import asyncio
+import contextvars
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from types import FrameType
+from typing import Any
+
+from ._progress import observer
+
+
+class Abandoned(Exception):
+    """Ends a call whose caller has been interrupted or cancelled."""
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Not the loop's own executor: a store's methods need that one while these threads wait for them.
+    return ThreadPoolExecutor(64, thread_name_prefix="zarrkit")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+async def in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
+    task = asyncio.current_task()
+    outer = observer.get()
+    is_cancelled = False
+
+    def observe(done: int, total: int) -> None:
+        if is_cancelled or (done < total and task is not None and _is_abandoned(task)):
+            raise Abandoned("the call was interrupted")
+        if outer is not None:
+            outer(done, total)
+
+    context = contextvars.copy_context()
+    context.run(observer.set, observe)
+    running = asyncio.get_running_loop().run_in_executor(_pool(), context.run, work, *arguments)
+    try:
+        return await asyncio.shield(running)
+    finally:
+        # The engine uses the caller's array and this loop until it has stopped.
+        is_cancelled = True
+        while not running.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([running])
+        # Marks an error as seen, which asyncio would otherwise log.
+        running.exception()
+
+
+def _is_abandoned(task: asyncio.Task[Any]) -> bool:
+    """zarr-python's blocking API hands a coroutine to its loop and waits. When Ctrl-C or a timeout
+    ends that wait, it tells the coroutine nothing. So we look whether a thread is still waiting."""
+    ours = _handed_over(task)
+    # A task that another has started belongs to one of all those that were handed over.
+    candidates = [ours] if ours else list(filter(None, map(_handed_over, asyncio.all_tasks(task.get_loop()))))
+    stacks = (traceback.walk_stack(top) for top in sys._current_frames().values())
+    awaited = [_coroutine_in(frame, "sync") for stack in stacks for frame, _ in stack]
+    return bool(candidates) and not any(candidate in awaited for candidate in candidates)
+
+
+def _handed_over(task: asyncio.Task[Any]) -> object:
+    return _coroutine_in(getattr(task.get_coro(), "cr_frame", None), "_runner")
+
+
+def _coroutine_in(frame: FrameType | None, function: str) -> object:
+    if frame is None or frame.f_code.co_name != function:
+        return None
+    return frame.f_locals.get("coro") if frame.f_globals.get("__name__") == "zarr.core.sync" else None

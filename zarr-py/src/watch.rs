@@ -1,0 +1,82 @@
+//! Runs the engine with the GIL released, and still hears Ctrl-C.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use zarr_array::Monitor;
+
+use crate::error::Result;
+
+/// What the current context wants to be told of progress. See `_progress.py`.
+fn observer(py: Python) -> PyResult<Py<PyAny>> {
+    static VARIABLE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let variable = VARIABLE.import(py, "zarrkit._progress", "observer")?;
+    Ok(variable.call_method0(intern!(py, "get"))?.unbind())
+}
+
+fn report(py: Python, observer: &Py<PyAny>, monitor: &Monitor) -> PyResult<()> {
+    if !observer.is_none(py) {
+        observer.call1(py, monitor.progress())?;
+    }
+    Ok(())
+}
+
+struct Watcher {
+    observer: Py<PyAny>,
+    /// What a signal's handler or the observer has raised.
+    raised: Mutex<Option<PyErr>>,
+}
+
+impl Watcher {
+    fn tick(&self, monitor: &Monitor) {
+        let look =
+            |py: Python| py.check_signals().and_then(|()| report(py, &self.observer, monitor));
+        if let Some(Err(error)) = Python::try_attach(look) {
+            *self.raised.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+            monitor.cancel();
+        }
+    }
+}
+
+/// An exception in a signal's handler or in the observer cancels `work`, and is raised from here.
+pub fn watched<T: Send>(
+    py: Python,
+    work: impl FnOnce() -> zarr_array::Result<T> + Send,
+) -> Result<T> {
+    let watcher = Arc::new(Watcher { observer: observer(py)?, raised: Mutex::default() });
+    let shared = watcher.clone();
+    let monitor = Monitor::ticking(move |monitor| shared.tick(monitor));
+    let outcome = py.detach(|| monitor.watch(work));
+    if let Some(error) = watcher.raised.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        return Err(error.into());
+    }
+    let result = outcome?;
+    if monitor.progress().1 > 0 {
+        report(py, &watcher.observer, &monitor)?;
+    }
+    Ok(result)
+}
+
+/// For `work` that only reads and that no monitor can stop. Ctrl-C leaves it to end on its own.
+pub fn abandonable<T: Send + 'static>(
+    py: Python,
+    work: impl FnOnce() -> zarr_array::Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(PyErr::from)?;
+    py.detach(move || {
+        loop {
+            match receiver.recv_timeout(Duration::from_millis(50)) {
+                Ok(outcome) => return Ok(outcome?),
+                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err("the call's thread has failed".into());
+                }
+            }
+        }
+    })
+}

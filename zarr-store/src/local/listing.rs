@@ -1,0 +1,103 @@
+//! Lists the files in folders.
+
+use std::fs::{self, DirEntry, ReadDir};
+use std::io;
+use std::path::PathBuf;
+
+use super::{LocalStore, unless_missing};
+use crate::key::{LOCK_SUFFIX, check_folder};
+use crate::{Error, Listing, Page, Pending, Result, join};
+
+const PAGE_LEN: usize = 4096;
+
+enum Entry {
+    Object(String, u64),
+    Folder(String),
+    /// The name that a lock file is for.
+    Lock(String),
+    Nothing,
+}
+
+impl Entry {
+    /// With `follow_links` off, a link is an object whatever it points to.
+    fn of(entry: io::Result<DirEntry>, follow_links: bool) -> io::Result<Self> {
+        let entry = entry?;
+        // A name that is not UTF-8 cannot be a key. It is listed as an object that cannot be read,
+        // so that a copy stops and does not leave it behind unnoticed.
+        let Ok(name) = entry.file_name().into_string() else {
+            return Ok(Self::Object(entry.file_name().to_string_lossy().into_owned(), 0));
+        };
+        let Some(mut metadata) = unless_missing(entry.metadata())? else {
+            return Ok(Self::Nothing);
+        };
+        if metadata.is_symlink()
+            && let Ok(target) = fs::metadata(entry.path())
+            && (follow_links || target.is_file())
+        {
+            metadata = target;
+        }
+        Ok(match name.strip_suffix(LOCK_SUFFIX) {
+            Some(_) if metadata.is_dir() => Self::Nothing,
+            Some(locked) => Self::Lock(locked.to_owned()),
+            None if metadata.is_dir() => Self::Folder(name),
+            None => Self::Object(name, metadata.len()),
+        })
+    }
+}
+
+impl LocalStore {
+    pub(super) fn read_folder(&self, folder: &str, follow_links: bool) -> Result<Listing> {
+        check_folder(folder)?;
+        let failed = |cause| Error::io("list", folder, cause);
+        let entries = unless_missing(fs::read_dir(self.root.join(folder))).map_err(failed)?;
+        let mut listing = Listing::default();
+        for entry in entries.into_iter().flatten() {
+            match Entry::of(entry, follow_links).map_err(failed)? {
+                Entry::Object(name, size) => listing.objects.push((name, size)),
+                Entry::Folder(name) => listing.folders.push(name),
+                Entry::Lock(name) => listing.locked.push(name),
+                Entry::Nothing => {}
+            }
+        }
+        Ok(listing.sorted())
+    }
+
+    /// Does not go into linked folders, so it ends, and stays within the root.
+    pub(super) fn first_page(&self, folder: &str) -> Result<Page> {
+        check_folder(folder)?;
+        Walk { root: self.root.clone(), waiting: vec![folder.to_owned()], open: None }.next_page()
+    }
+}
+
+struct Walk {
+    root: PathBuf,
+    waiting: Vec<String>,
+    /// The folder that is being read.
+    open: Option<(String, ReadDir)>,
+}
+
+impl Walk {
+    fn next_page(mut self) -> Result<Page> {
+        let mut objects = Vec::new();
+        while objects.len() < PAGE_LEN {
+            let Some((folder, entries)) = &mut self.open else {
+                let Some(folder) = self.waiting.pop() else { return Ok(Page::new(objects, None)) };
+                let entries = unless_missing(fs::read_dir(self.root.join(&folder)));
+                let entries = entries.map_err(|cause| Error::io("list", &folder, cause))?;
+                self.open = entries.map(|entries| (folder, entries));
+                continue;
+            };
+            let Some(entry) = entries.next() else {
+                self.open = None;
+                continue;
+            };
+            match Entry::of(entry, false).map_err(|cause| Error::io("list", folder, cause))? {
+                Entry::Object(name, size) => objects.push((join(folder, &name), size)),
+                Entry::Folder(name) => self.waiting.push(join(folder, &name)),
+                Entry::Lock(_) | Entry::Nothing => {}
+            }
+        }
+        let next: Pending<Page> = Box::pin(async move { self.next_page() });
+        Ok(Page::new(objects, Some(next)))
+    }
+}
