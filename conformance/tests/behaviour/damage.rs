@@ -16,6 +16,7 @@ fn shard(store: &MemoryStore) -> Array {
 fn with_checksum(bytes: &[u8]) -> zarr_array::Bytes {
     let store = MemoryStore::default();
     let array = bytes_array(&[bytes.len() as u64])
+        .chunks([bytes.len() as u64])
         .compressors([CodecSpec::new("crc32c")])
         .create(&store)
         .unwrap();
@@ -155,4 +156,31 @@ fn missing_chunks_can_be_errors() {
     assert_eq!(array.read::<Vec<u8>>(s![..2]).unwrap(), [1, 0]);
     assert_fails(array.read::<u8>(s![2]), &[r#"chunk "c/0": inner chunk [1]: it is missing"#]);
     assert_fails(array.read::<u8>(s![4]), &[r#"chunk "c/1": it is missing"#]);
+}
+
+/// A shard of 256 MiB in inner chunks of 4 KiB, which all lie in 72 KiB of sevens.
+fn sharing_shard(store: &MemoryStore, offset: impl Fn(u64) -> u64) -> Array {
+    let array = bytes_array(&[1 << 28]).chunks([4096]).shards([1 << 28]).create(store).unwrap();
+    let index = (0..1 << 16).flat_map(|nth| [offset(nth), 4096]).flat_map(u64::to_le_bytes);
+    put(store, "c/0", [&[7; 72 << 10], &with_checksum(&Vec::from_iter(index))[..]].concat());
+    array
+}
+
+#[test]
+fn entries_that_point_at_the_same_bytes_do_not_multiply_them() {
+    let store = MemoryStore::default();
+    let array = sharing_shard(&store, |_| 0);
+    array.write(s![5000], 1_u8).unwrap();
+    assert!(get(&store, "c/0").len() < 20 << 20);
+    assert_eq!(array.read::<Vec<u8>>(s![4999..5002]).unwrap(), [7, 1, 7]);
+    assert_eq!(array.read::<Vec<u8>>(s![..;4096]).unwrap(), [7; 1 << 16]);
+}
+
+#[test]
+fn entries_that_overlap_without_end_are_not_carried_over() {
+    let store = MemoryStore::default();
+    let array = sharing_shard(&store, |nth| nth);
+    let before = contents(&store);
+    assert_fails(array.write(s![5000], 1_u8), &["its entries overlap"]);
+    assert_eq!(contents(&store), before);
 }

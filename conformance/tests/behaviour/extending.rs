@@ -26,21 +26,39 @@ impl Codec for Xor {
     }
 }
 
-#[test]
-fn a_registered_codec_works_in_shards_and_sees_only_touched_chunks() {
-    let (store, encoded) = (MemoryStore::default(), Arc::new(AtomicUsize::new(0)));
+/// A nested shard of 8 chunks, and the count of the chunks that this handle encodes.
+fn counting_encoder(location: Location) -> (Array, Arc<AtomicUsize>) {
+    let encoded = Arc::new(AtomicUsize::new(0));
     let counter = encoded.clone();
     let registry = Registry::default().with("example.xor", move |settings, _| {
         Ok(Xor { key: settings.or("key", 0xf0)?, encoded: counter.clone() })
     });
-    let location = Location::new(store.clone()).with_options(|options| options.registry = registry);
     let array = bytes_array(&[16])
         .chunks([2])
         .inner_shards([8])
         .shards([16])
         .compressors([CodecSpec::new("example.xor")])
-        .create(location)
+        .overwrite(true)
+        .create(location.with_options(|options| options.registry = registry))
         .unwrap();
+    (array, encoded)
+}
+
+#[test]
+fn a_conflict_encodes_again_only_the_chunks_that_are_partly_written() {
+    let store = MemoryStore::default();
+    let (other, _) = counting_encoder(Location::new(store.clone()));
+    let contested = interrupted(&store, "put", "c/0", move || other.write(s![15], 9_u8).unwrap());
+    let (array, encoded) = counting_encoder(Location::new(Arc::into_inner(contested).unwrap()));
+    array.write(s![..13], 1_u8).unwrap();
+    assert_eq!(encoded.load(Ordering::Relaxed), 6 + 2);
+    assert_eq!(all(&array)[11..], [1, 1, 0, 0, 9]);
+}
+
+#[test]
+fn a_registered_codec_works_in_shards_and_sees_only_touched_chunks() {
+    let store = MemoryStore::default();
+    let (array, encoded) = counting_encoder(Location::new(store.clone()));
     array.write(.., 1_u8).unwrap();
     assert_eq!(encoded.swap(0, Ordering::Relaxed), 8);
     array.write(s![1], 2_u8).unwrap();

@@ -1,5 +1,7 @@
 //! What the library promises beyond zarr-python's bytes.
 
+mod blocks;
+mod cancelling;
 mod complete_copies;
 mod conversions;
 mod corpus;

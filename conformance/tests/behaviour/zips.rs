@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 use std::sync::Arc;
 
-use zarr_array::store::{CountingStore, MemoryStore, Store, ZipStore, ZipWriter, suite};
+use zarr_array::store::{ByteRange, CountingStore, MemoryStore, Store, ZipStore, ZipWriter, suite};
 use zarr_array::{Array, Location, s};
 use zip::CompressionMethod;
 
@@ -95,4 +95,26 @@ fn an_archive_is_written_once_and_read_in_place_by_range() {
     file.take_counts();
     assert_eq!(array.read::<Vec<u8>>(s![4..6]).unwrap(), [1, 2]);
     assert!(file.take_counts().bytes_read < 70_000);
+}
+
+#[test]
+fn an_entry_that_would_inflate_to_too_much_is_refused() {
+    let zeros = vec![0; 100 << 20];
+    let bomb = archive(&[("key", &zeros)], CompressionMethod::DEFLATE);
+    let refusal = |archive: &[u8]| {
+        open(archive).unwrap().get("key", ByteRange::Suffix(4), None).unwrap_err().to_string()
+    };
+    assert!(refusal(&bomb).contains("would inflate to 104857600, past the limit of 67108864"));
+    let size = (zeros.len() as u32).to_le_bytes();
+    let boast = replaced(&bomb, &size, &0xf000_0000_u32.to_le_bytes());
+    assert!(refusal(&boast).contains("claims more bytes than deflate can pack"));
+}
+
+#[test]
+fn damage_is_found_in_an_entry_that_is_read_range_by_range() {
+    let intact = archive(&[("key", b"first and last")], CompressionMethod::STORE);
+    let store = open(&replaced(&intact, b"first", b"First")).unwrap();
+    let end = store.get("key", ByteRange::Suffix(4), None).unwrap().unwrap();
+    let rest = store.get("key", ByteRange::Span(0..10), end.version.as_ref());
+    assert!(rest.unwrap_err().to_string().contains("checksum"));
 }

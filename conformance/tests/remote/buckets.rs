@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use conformance::servers::{HttpServer, fresh_s3_store, s3_server};
+use conformance::servers::{HttpServer, S3_ENDPOINT, fresh_s3_store, fresh_s3_url, s3_server};
 use rstest::rstest;
 use zarr_array::store::object_store::memory::InMemory;
 use zarr_array::store::{self, BucketStore, Condition, MemoryStore, Store, ZipWriter, suite};
-use zarr_array::{Array, Location, s};
+use zarr_array::{Array, Error, Location, Monitor, s};
 
 use crate::numbers;
 
@@ -46,6 +46,7 @@ fn a_zip_on_a_web_server_passes_the_suite() {
 #[rstest]
 fn the_users_own_object_store_passes_the_suite(#[values("", "some/prefix")] prefix: &str) {
     suite::check_store(&BucketStore::new(Arc::new(InMemory::new()), prefix));
+    suite::check_async(Arc::new(BucketStore::new(Arc::new(InMemory::new()), prefix)));
 }
 
 #[test]
@@ -60,6 +61,7 @@ fn a_bucket_without_conditions_refuses_partial_updates() {
 #[ignore = "needs an S3 server at ZARRKIT_S3_ENDPOINT"]
 fn s3_passes_the_suite() {
     suite::check_store(&*fresh_s3_store());
+    suite::check_async(fresh_s3_store());
 }
 
 #[test]
@@ -74,4 +76,56 @@ fn s3_takes_large_objects_and_tells_a_missing_bucket_from_a_missing_key() {
         .unwrap_err()
         .to_string();
     assert!(error.contains("NoSuchBucket"), "{error}");
+}
+
+/// An array of one shard that goes up in parts.
+fn large_shard(location: Location) -> Array {
+    let builder = numbers(&[32 << 20]).chunks([1 << 18]).shards([32 << 20]);
+    let array = builder.create(location).unwrap();
+    array.write(.., 1_u32).unwrap();
+    array
+}
+
+#[test]
+#[ignore = "needs an S3 server at ZARRKIT_S3_ENDPOINT"]
+fn s3_loses_no_change_to_a_shard_that_goes_up_in_parts() {
+    let array = &large_shard(Location::open(fresh_s3_url(), &s3_server()).unwrap());
+    std::thread::scope(|scope| {
+        for writer in 0..3_u32 {
+            scope.spawn(move || array.write(s![writer << 20], writer + 2).unwrap());
+        }
+    });
+    assert_eq!(array.read::<Vec<u32>>(s![..4 << 20;1 << 20]).unwrap(), [2, 3, 4, 1]);
+}
+
+/// The uploads that S3 holds unfinished for `key`, as XML.
+fn unfinished_uploads(key: &str) -> String {
+    let endpoint = std::env::var(S3_ENDPOINT).unwrap();
+    let output = std::process::Command::new("curl")
+        .args(["--silent", "--fail", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3"])
+        .args(["--user", "zarrkit:zarrkit-test-secret"])
+        .arg(format!("{endpoint}/zarrkit?prefix={}&uploads=", key.replace('/', "%2F")))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+#[ignore = "needs an S3 server at ZARRKIT_S3_ENDPOINT, and curl"]
+fn s3_keeps_nothing_of_a_cancelled_upload() {
+    let url = fresh_s3_url();
+    let key = format!("{}/c/0", url.strip_prefix("s3://zarrkit/").unwrap());
+    let array = large_shard(Location::open(&url, &s3_server()).unwrap());
+    let is_under_way = move || unfinished_uploads(&key).contains("<UploadId>");
+    let watch_uploads = is_under_way.clone();
+    let monitor = Monitor::ticking(move |monitor| {
+        if watch_uploads() {
+            monitor.cancel();
+        }
+    });
+    let outcome = monitor.watch(|| array.write(s![0], 2_u32));
+    assert!(matches!(outcome, Err(Error::Cancelled)), "{outcome:?}");
+    assert!(!is_under_way());
+    assert_eq!(array.read::<Vec<u32>>(s![..2]).unwrap(), [1, 1]);
 }

@@ -2,6 +2,8 @@
 
 mod asynchronous;
 mod buckets;
+mod depths;
+mod distant;
 mod faults;
 mod round_trips;
 mod servers;

@@ -1,0 +1,96 @@
+//! A monitor stops any call, and tells how far it is.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rstest::rstest;
+use zarr_array::store::MemoryStore;
+use zarr_array::tools::{self, CopyOptions};
+use zarr_array::{Array, Error, Location, Monitor, Result, s};
+
+use crate::support::*;
+
+const LENGTH: u64 = 40_000;
+const SHARD: usize = 40;
+
+fn ones() -> MemoryStore {
+    let store = MemoryStore::default();
+    let builder = bytes_array(&[LENGTH]).chunks([4]).shards([SHARD as u64]);
+    builder.create(&store).unwrap().write(.., 1_u8).unwrap();
+    store
+}
+
+fn run(job: &str, array: &Array) -> Result<()> {
+    let location = array.location();
+    let quiet = &|_, _| ();
+    match job {
+        "read" => array.read::<Vec<u8>>(..).map(drop),
+        "write" => array.write(.., 2_u8),
+        "patch" => array.write(s![..;2], 2_u8),
+        "append" => array.clone().append(0, vec![2_u8; LENGTH as usize]).map(drop),
+        "map" => array.map_blocks([SHARD as u64], |_, _: Vec<u8>| Ok(())).map(drop),
+        "verify" => tools::verify_at(location, quiet).map(drop),
+        "diff" => tools::diff_at(location, &Location::new(ones()), quiet).map(drop),
+        _ => {
+            let target = Location::new(MemoryStore::default());
+            tools::copy_at(location, &target, &CopyOptions::default(), quiet).map(drop)
+        }
+    }
+}
+
+#[rstest]
+fn a_cancelled_call_stops_and_leaves_whole_objects(
+    #[values("read", "write", "patch", "append", "map", "verify", "diff", "copy")] job: &str,
+    #[values(false, true)] remote: bool,
+) {
+    let store = ones();
+    let monitor = Monitor::default();
+    let requests = Arc::new(AtomicUsize::new(0));
+    let mut hooked = Hooked::new(&store, {
+        let monitor = monitor.clone();
+        let requests = requests.clone();
+        move |action, key| {
+            let is_for_a_shard = action != "list" && key.starts_with("c/");
+            if is_for_a_shard && requests.fetch_add(1, Ordering::SeqCst) == 100 {
+                monitor.cancel();
+            }
+            Ok(())
+        }
+    });
+    hooked.capabilities.remote = remote;
+    let array = Array::open(Location::new(hooked)).unwrap();
+    let outcome = monitor.watch(|| run(job, &array));
+    assert!(matches!(outcome, Err(Error::Cancelled)), "{outcome:?}");
+    assert!(requests.load(Ordering::SeqCst) < 500);
+
+    let values = all(&Array::open(&store).unwrap());
+    assert_eq!(values.len() as u64, LENGTH);
+    let new = if job == "patch" { [2, 1] } else { [2, 2] }.repeat(SHARD / 2);
+    assert!(values.chunks(SHARD).all(|shard| shard == [1; SHARD] || shard == new));
+    // No lock and no budget is still held.
+    run(job, &array).unwrap();
+}
+
+#[rstest]
+#[case("read", LENGTH)]
+#[case("write", LENGTH)]
+#[case("patch", LENGTH / 2)]
+#[case("append", LENGTH)]
+#[case("map", LENGTH)]
+#[case("verify", LENGTH)]
+#[case("copy", LENGTH)]
+fn progress_ends_at_the_bytes_of_the_values(#[case] job: &str, #[case] bytes: u64) {
+    let array = Array::open(&ones()).unwrap();
+    let monitor = Monitor::default();
+    monitor.watch(|| run(job, &array)).unwrap();
+    assert_eq!(monitor.progress(), (bytes, bytes));
+}
+
+#[test]
+fn a_monitor_watches_only_what_it_is_given() {
+    let array = Array::open(&ones()).unwrap();
+    let monitor = Monitor::default();
+    monitor.cancel();
+    assert_fails(monitor.watch(|| array.read::<u8>(s![0])), &["cancelled"]);
+    assert_eq!(array.read::<u8>(s![0]).unwrap(), 1);
+}
