@@ -36,6 +36,8 @@ def sample(rng: random.Random, shape: tuple[int, ...], dtype: Any) -> NDArray:
 
 
 def element(rng: random.Random, dtype: Any) -> Any:
+    if dtype.name == "bfloat16":
+        return rng.uniform(-30, 30)
     match dtype.kind:
         case "b":
             return rng.random() < 0.5

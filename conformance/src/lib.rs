@@ -2,12 +2,23 @@
 //!
 //! A [`Case`] is a series of operations and the store that zarr-python left after them.
 //! `generator/` makes the cases in `fixtures/`, and nothing in them comes from zarrkit.
+//! The checks put requests to an [`Adapter`]: [`Zarrkit`], or any library in a [`Process`].
 
+mod adapter;
 mod case;
-mod replay;
+mod checks;
+mod json;
+mod process;
 pub mod servers;
+mod site;
+mod zarrkit;
 
+pub use adapter::{Adapter, Miss, Verdict};
 pub use case::{Case, sha256};
+pub use checks::Written;
+pub use process::Process;
+pub use site::Medium;
+pub use zarrkit::Zarrkit;
 
 /// A failed check, or an error from the code under test.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -1,6 +1,7 @@
 """Every data type in both formats, and the rules for fill values."""
 
 from collections.abc import Iterator
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,6 @@ def data_types() -> Iterator[Case]:
 
 
 def fill_values() -> Iterator[Case]:
-    nan, inf = float("nan"), float("inf")
     fills: list[tuple[str, Any, Any]] = [
         ("true", "bool", True),
         ("negative", "int16", -7),

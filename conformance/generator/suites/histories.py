@@ -20,7 +20,8 @@ def history(case: Case) -> Case:
     # Clearing what a shrink left behind would store empty chunks on zarr-python's side alone.
     may_shrink = not settings["write_empty_chunks"]
     for _ in range(rng.randint(2, 7)):
-        shape, axis = list(case.node.shape), rng.randrange(len(units))
+        shape = list(case.node.shape)
+        axis = rng.randrange(len(units))
         action = rng.choice(["write", "write", "scalar", "erase", "read", "resize", "append"])
         if action == "append":
             case.append(units[axis] * rng.randint(1, 2) + -shape[axis] % units[axis], axis)

@@ -38,6 +38,51 @@ def selections() -> Iterator[Case]:
         )
 
 
+SHARD = codec("sharding_indexed", chunk_shape=[2, 2], codecs=[LITTLE])
+TRANSPOSE = codec("transpose", order=[1, 0])
+# Layouts of which a reader may decode less than a whole object.
+PARTLY_READ: dict[str, Any] = {name: settings | {"compressors": []} for name, settings in LAYOUTS.items()} | {
+    "zstd": {"chunks": [4, 4]},
+    "blosc": {"chunks": [6, 6], "compressors": [codec("blosc")]},
+    "checksum": {"chunks": [4, 4], "compressors": [codec("crc32c")]},
+    "transposed": {"chunks": [4, 5], "filters": [TRANSPOSE], "compressors": []},
+    "big_endian": {"chunks": [4, 4], "serializer": codec("bytes", endian="big"), "compressors": []},
+    "fortran_v2": {"chunks": [4, 5], "format": 2, "order": "F", "compressors": []},
+    "index_at_start": {"chunks": [2, 2], "shards": [4, 6], "index_location": "start"},
+    "transposed_shard": {"chunks": [4, 6], "filters": [TRANSPOSE], "serializer": SHARD, "compressors": []},
+    "compressed_shard": {"chunks": [4, 4], "serializer": SHARD},
+    "strings": {"chunks": [4, 4], "dtype": "string", "fill": "-"},
+    "sharded_strings": {"chunks": [2, 2], "shards": [4, 4], "dtype": "string", "fill": "-"},
+}
+
+
+def partly_written(name: str, layout: str) -> Case:
+    """Some chunks are absent, some partly filled and some whole."""
+    settings: dict[str, Any] = {"dtype": "int16", "fill": -1} | PARTLY_READ[layout]
+    return Case(f"{name}_{layout}").array([6, 6], **settings).write(":3").write("3:, :3")
+
+
+def partial_reads() -> Iterator[Case]:
+    """A read case repeats the reads at the end of a case, on zarr-python's own store."""
+    for layout in PARTLY_READ:
+        case = partly_written("selections", layout)
+        for selection in ["0, 0", "5, 5", "2", "3:3", "2:99", *SELECTIONS.values()]:
+            case.read(selection)
+        yield case
+        overlapping = ["1:5, 2:", "2, 3", "2, 3", "3:3", "[4, 0], ::2", SELECTIONS["points"]]
+        yield partly_written("batch", layout).batch(*overlapping).batch()
+
+
+def negative_steps() -> Iterator[Case]:
+    for layout in [*LAYOUTS, "transposed", "fortran_v2", "sharded_strings"]:
+        case = partly_written("reads", layout)
+        for selection in ["::-1, ::-1", "4:0:-2, 1:", "2, -2::-3", "[0, 4], 3::-1", "1:4:-1", "99:-99:-5"]:
+            case.read(selection)
+        yield case
+        case = partly_written("writes", layout).write("::-1, 4:0:-2").write("-2::-3, [5, 0]")
+        yield case.write("0, ::-1").write("3:0:-1, 5", case.node.fill_value)
+
+
 def resizing() -> Iterator[Case]:
     shard = codec("sharding_indexed", chunk_shape=[2], codecs=[LITTLE])
     layouts: dict[str, dict[str, Any]] = {
