@@ -8,8 +8,15 @@ use zarr_array::{Array, Group, Node, Result, Values};
 
 use crate::support::*;
 
+/// What is expected of the arrays that the corpus has no digest for. `generator/corpus.py` makes it.
+const SUPPLEMENT: &str = include_str!("../../corpus.tsv");
+
 fn corpus() -> PathBuf {
     std::env::var_os("ZARRKIT_CORPUS").expect("ZARRKIT_CORPUS is not set").into()
+}
+
+fn rows(table: &str) -> impl Iterator<Item = Vec<&str>> {
+    table.lines().skip(1).map(|row| row.split('\t').collect())
 }
 
 fn read(folder: PathBuf, format: &str) -> Result<Values> {
@@ -18,68 +25,70 @@ fn read(folder: PathBuf, format: &str) -> Result<Values> {
     }
     // v3 would win here, and the row is for v2.
     let v2_only = MemoryStore::default();
-    contents(&LocalStore::new(folder))
-        .iter()
-        .filter(|(key, _)| *key != "zarr.json")
-        .for_each(|(key, bytes)| put(&v2_only, key, bytes));
+    for (key, bytes) in contents(&LocalStore::new(folder)) {
+        if key != "zarr.json" {
+            put(&v2_only, &key, bytes);
+        }
+    }
     Array::open(&v2_only)?.read(..)
+}
+
+#[derive(Debug)]
+enum Expected<'a> {
+    Digest(&'a str),
+    /// An error that holds these words.
+    Refusal(&'a str),
+}
+
+fn supplement(path: &str, format: &str) -> Expected<'static> {
+    let row = rows(SUPPLEMENT).find(|row| row[..2] == [path, format]).unwrap_or_default();
+    match row[..] {
+        [_, _, "", digest] => Expected::Digest(digest),
+        [_, _, words, ""] => Expected::Refusal(words),
+        _ => panic!("{path} (v{format}) has no digest, and no row in corpus.tsv"),
+    }
 }
 
 #[test]
 #[ignore = "needs ZARRKIT_CORPUS, a folder of stores with an expected.tsv"]
 fn every_array_matches_its_digest_or_names_what_is_unsupported() {
     let table = std::fs::read_to_string(corpus().join("expected.tsv")).unwrap();
-    let (mut matched, mut read_anyway, mut refused, mut wrong) = (0, 0, 0, Vec::new());
-    for row in table.lines().skip(1) {
-        let [path, format, .., digest] = row.split('\t').collect::<Vec<_>>()[..] else {
-            panic!("a short row: {row}")
-        };
-        let is_clear = |error: &str| {
-            ["unsupported", "no array-to-bytes codec", "cannot come before", "an intact one"]
-                .iter()
-                .any(|cause| error.contains(cause))
-        };
-        match read(corpus().join(path), format) {
-            Ok(values) if sha256(&values.to_bytes()) == digest => matched += 1,
-            Ok(_) if digest.is_empty() => read_anyway += 1,
-            Err(error) if digest.is_empty() && is_clear(&error.to_string()) => refused += 1,
-            other => wrong.push(format!(
-                "{path} (v{format}): {:?}",
-                other.map(|_| "other values").map_err(|error| error.to_string())
-            )),
+    let mut matched = 0;
+    let mut refused = 0;
+    let mut wrong = Vec::new();
+    for row in rows(&table) {
+        let [path, format, .., digest] = row[..] else { panic!("a short row: {row:?}") };
+        let expected =
+            if digest.is_empty() { supplement(path, format) } else { Expected::Digest(digest) };
+        let found = read(corpus().join(path), format).map(|values| sha256(&values.to_bytes()));
+        match (&found, &expected) {
+            (Ok(found), Expected::Digest(digest)) if found == digest => matched += 1,
+            (Err(error), Expected::Refusal(words)) if error.to_string().contains(words) => {
+                refused += 1;
+            }
+            _ => wrong.push(format!("{path} (v{format}): {found:?}, and not {expected:?}")),
         }
     }
-    println!(
-        "{matched} match; of those with no digest, {read_anyway} are read and {refused} are refused"
-    );
+    println!("{matched} match, and {refused} are refused");
     assert!(wrong.is_empty() && matched > 0, "{wrong:#?}");
+}
+
+fn all_arrays(root: &str) -> Vec<(String, Values)> {
+    let mut arrays = Vec::new();
+    for (path, node) in Group::open(corpus().join(root)).unwrap().walk().unwrap() {
+        if let Node::Array(array) = node.unwrap() {
+            arrays.push((path, array.read(..).unwrap()));
+        }
+    }
+    arrays
 }
 
 #[test]
 #[ignore = "needs ZARRKIT_CORPUS, a folder of stores with an expected.tsv"]
 fn a_packed_store_reads_like_its_unpacked_twin() {
-    let archive = LocalStore::new(corpus())
-        .walk("scverse-anndata")
-        .unwrap()
-        .into_iter()
-        .find(|(key, _)| key.ends_with(".zip"))
-        .unwrap()
-        .0;
-    let (packed, unpacked) = (
-        Group::open(corpus().join(&archive)).unwrap(),
-        Group::open(corpus().join(archive.trim_end_matches(".zip"))).unwrap(),
-    );
-    let arrays = |root: Group| -> Vec<(String, Values)> {
-        let read = |(path, node): (String, Result<Node>)| {
-            if let Node::Array(array) = node.unwrap() {
-                Some((path, array.read(..).unwrap()))
-            } else {
-                None
-            }
-        };
-        root.walk().unwrap().into_iter().filter_map(read).collect()
-    };
-    let expected = arrays(unpacked);
+    let files = LocalStore::new(corpus()).walk("scverse-anndata").unwrap();
+    let (archive, _) = files.iter().find(|(key, _)| key.ends_with(".zip")).unwrap();
+    let expected = all_arrays(archive.trim_end_matches(".zip"));
     assert!(!expected.is_empty());
-    assert_eq!(arrays(packed), expected);
+    assert_eq!(all_arrays(archive), expected);
 }
