@@ -11,6 +11,10 @@ import zarr
 from zarrkit import _pipeline
 
 EXCEPTIONS = tomllib.loads((Path(__file__).parent / "exceptions.toml").read_text())["exception"]
+# With zarr-python 3.4.2, about 15,000 calls run on zarrkit and 11 fall back.
+MOST_FALLBACKS = 20
+# An array that never gets our pipeline is in neither count, so too few calls are a failure too.
+FEWEST_CALLS = 14_000
 calls = Counter[str]()
 
 
@@ -39,6 +43,10 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    print(f"\nPipeline calls: {calls['ran on zarrkit']} ran on zarrkit, {calls['fell back']} fell back")
-    if calls["ran on zarrkit"] <= calls["fell back"]:
+    ran = calls["ran on zarrkit"]
+    fell_back = calls["fell back"]
+    print(f"\nPipeline calls: {ran} ran on zarrkit, {fell_back} fell back")
+    fewest = 1 if session.config.option.keyword else FEWEST_CALLS
+    if fell_back > MOST_FALLBACKS or ran < fewest:
+        print(f"FAILED: at least {fewest} must run on zarrkit, and at most {MOST_FALLBACKS} may fall back")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
