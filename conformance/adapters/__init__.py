@@ -1,0 +1,1 @@
+"""Adapters that let the conformance suite judge other libraries."""
