@@ -3,6 +3,7 @@
 mod arrays;
 mod calendars;
 mod foreign;
+mod limits;
 mod tools;
 
 use std::process::Command;

@@ -1,0 +1,52 @@
+//! The command with few open files, and under Ctrl-C.
+#![cfg(unix)]
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::Shell;
+
+fn with_128_files(shell: &Shell, line: &str) {
+    let mut limited = Command::new("sh");
+    limited.args(["-c", "ulimit -n 128 && exec \"$@\"", "sh", env!("CARGO_BIN_EXE_zarrkit")]);
+    let output = limited.args(line.split(' ')).current_dir(&shell.0).output().unwrap();
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn everything_works_with_128_open_files() {
+    let shell = Shell::new();
+    shell.save("in.npy", "2000, 4", 1..=8000);
+    for line in [
+        "create plain --from in.npy --chunks 2,2",
+        "copy plain few --shards 2000,2",
+        "copy few many --shards 2,4",
+        "copy many again --shards 1000,4",
+        "copy many across --chunks 2000,1 --shards 2000,2",
+        "verify many",
+        "diff plain many",
+        "diff again across",
+        "info many --stats",
+    ] {
+        with_128_files(&shell, line);
+    }
+}
+
+#[test]
+fn an_interrupted_copy_ends_by_the_signal_and_can_be_resumed() {
+    let shell = Shell::new();
+    shell.save("in.npy", "3000, 4", 1..=12000);
+    shell.run("create a --from in.npy");
+    let mut copy = shell.command("copy a b --chunks 1,1").spawn().unwrap();
+    while !shell.0.path().join("b/c").exists() {
+        assert!(copy.try_wait().unwrap().is_none(), "the copy ended early");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    let sent = Command::new("sh").args(["-c", &format!("kill -INT {}", copy.id())]).status();
+    assert!(sent.unwrap().success());
+    assert_eq!(copy.wait().unwrap().signal(), Some(2));
+    assert!(shell.run("info b").contains("unfinished"));
+    shell.run("copy a b --chunks 1,1 --resume");
+    assert!(shell.verdict("diff a b").ends_with("exit 0"));
+}
