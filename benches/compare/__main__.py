@@ -21,7 +21,10 @@ def engines(workload: dict[str, Any]) -> dict[str, list[list[str]]]:
     commands = {"zarrkit": [[ours, "default"]]}
     if workload["target"] is None:
         return commands
-    if kind not in ("read_points", "read_strided"):
+    if kind == "overwrite" and workload["remote"]:
+        # The HTTP store of zarrs cannot write, and its Python package has one for S3.
+        commands["zarrs"] = [[*PYTHON, "zarr-on-zarrs"]]
+    elif kind not in ("read_points", "read_strided"):
         commands["zarrs"] = [[zarrs, "plain"], *([[zarrs, "tuned"]] if kind.startswith("read") else [])]
     if workload["array"] != "monthly":
         commands["TensorStore"] = [[*PYTHON, "tensorstore"], [*PYTHON, "tensorstore-cached"]]
@@ -37,9 +40,36 @@ def engines(workload: dict[str, Any]) -> dict[str, list[list[str]]]:
     return commands
 
 
-def measure(command: list[str], nth: int, workload: dict[str, Any], folder: Path, url: str) -> Measurement:
-    location = f"{url if workload['remote'] else folder}/{workload['array']}"
-    if workload["kind"] == "overwrite":
+class Server:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        assert process.stdin and process.stdout
+        self._requests, self._answers = process.stdin, process.stdout
+        self.url = self._answers.readline().strip()
+
+    def empty_twin(self, array: str) -> str:
+        print(array, file=self._requests, flush=True)
+        return self._answers.readline().strip()
+
+    def environment(self) -> dict[str, str]:
+        """Every engine signs its requests, and none looks for credentials elsewhere."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        return inherited | {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": "benchmark",
+            "AWS_SECRET_ACCESS_KEY": "benchmark",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+def measure(
+    command: list[str], nth: int, workload: dict[str, Any], folder: Path, server: Server
+) -> Measurement:
+    location = f"{server.url if workload['remote'] else folder}/{workload['array']}"
+    if workload["kind"] == "overwrite" and workload["remote"]:
+        location = server.empty_twin(workload["array"])
+    elif workload["kind"] == "overwrite":
         shutil.rmtree(folder / "scratch", ignore_errors=True)
         (folder / "scratch").mkdir()
         shutil.copy(Path(location) / "zarr.json", folder / "scratch")
@@ -48,7 +78,12 @@ def measure(command: list[str], nth: int, workload: dict[str, Any], folder: Path
         os.sync()
     described = json.dumps(workload | {"source": str(folder / workload["array"])})
     done = subprocess.run(
-        [*command, str(nth), location], input=described, stdout=subprocess.PIPE, text=True, check=True
+        [*command, str(nth), location],
+        input=described,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+        env=server.environment(),
     )
     return Measurement(**json.loads(done.stdout))
 
@@ -62,9 +97,9 @@ def main() -> None:
     rows = []
     with subprocess.Popen(
         [BINARIES / "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as server:
-        assert server.stdout
-        url, folder = server.stdout.readline().strip(), Path(described["folder"])
+    ) as process:
+        server = Server(process)
+        folder = Path(described["folder"])
         for nth, workload in enumerate(described["workloads"]):
             if arguments.only not in workload["name"]:
                 continue
@@ -72,7 +107,7 @@ def main() -> None:
                 name: commands for name, commands in engines(workload).items() if name not in arguments.skip
             }
             runs = {
-                name: [measure(command, nth, workload, folder, url) for command in commands]
+                name: [measure(command, nth, workload, folder, server) for command in commands]
                 for name, commands in chosen.items()
             }
             # The machine's speed drifts, so those that decide a ratio run again, a little later.
@@ -80,7 +115,7 @@ def main() -> None:
             for name, commands in chosen.items():
                 for command, first in zip(commands, runs[name][:], strict=True):
                     if name in ("zarrkit", "direct API") or (name in PEERS and first.seconds < bar):
-                        runs[name].append(measure(command, nth, workload, folder, url))
+                        runs[name].append(measure(command, nth, workload, folder, server))
             digests = {
                 (name, run.crc32) for name, variants in runs.items() for run in variants if name != "floor"
             }

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import sys
 import time
@@ -23,6 +24,8 @@ class TensorStore:
             "cache_pool": {"total_bytes_limit": 4 << 20 if cached else 0},
         }
         self.context["http_request_concurrency"] = {"limit": 64}
+        self.context["s3_request_concurrency"] = {"limit": 64}
+        self.context["aws_credentials"] = {"type": "environment"}
 
     def open(self, location: str, *, in_memory: bool = False) -> Any:
         import tensorstore
@@ -30,6 +33,10 @@ class TensorStore:
         if in_memory:
             metadata = json.loads((Path(location) / "zarr.json").read_text())
             spec = {"kvstore": "memory://", "metadata": metadata, "create": True}
+        elif location.startswith("s3://"):
+            bucket, path = location.removeprefix("s3://").split("/", 1)
+            address = {"endpoint": os.environ["AWS_ENDPOINT_URL"], "aws_region": os.environ["AWS_REGION"]}
+            spec = {"kvstore": {"driver": "s3", "bucket": bucket, "path": f"{path}/", **address}}
         else:
             spec = {"kvstore": f"{location}/" if location.startswith("http") else f"file://{location}/"}
         return tensorstore.open({"driver": "zarr3", "context": self.context, **spec}).result()
@@ -56,7 +63,7 @@ class ZarrPython:
 
     def open(self, location: str, *, in_memory: bool = False) -> Any:
         import zarr
-        from obstore.store import HTTPStore
+        from obstore.store import HTTPStore, S3Store
 
         if in_memory:
             stored = zarr.open_array(location)
@@ -64,6 +71,8 @@ class ZarrPython:
         if location.startswith("http"):
             client = HTTPStore.from_url(location, client_options={"allow_http": True})
             return zarr.open_array(zarr.storage.ObjectStore(client, read_only=True), mode="r", zarr_format=3)
+        if location.startswith("s3://"):
+            return zarr.open_array(zarr.storage.ObjectStore(S3Store.from_url(location)), zarr_format=3)
         return zarr.open_array(location)
 
     def read(self, array: Any, selection: Any) -> Any:

@@ -87,6 +87,9 @@ pub fn all() -> Vec<Workload> {
         remote(row("2,000 inner chunks as a batch", "small", Work::ReadBatch(chunks), Some(2.0))),
         read_all("climate_listed", None),
         read_all("small_x10", None),
+        remote(row("overwrite all", "zstd", Work::Overwrite, Some(1.3))),
+        remote(row("overwrite all", "climate", Work::Overwrite, Some(1.3))),
+        remote(row("overwrite all", "small", Work::Overwrite, Some(1.3))),
     ]
 }
 

@@ -1,4 +1,6 @@
 //! Serves the remote workloads' arrays from memory, 30 ms late, until standard input closes.
+//!
+//! A line there names an array, of which the bucket `scratch` then gets an empty twin.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,16 +9,30 @@ use benches::{Result, arrays, workloads};
 use conformance::servers::HttpServer;
 use zarr_array::store::{Condition, LocalStore, MemoryStore, Store};
 
+fn load(memory: &MemoryStore, key: &str, file: &str) -> Result<()> {
+    Ok(memory.put(key, &[&std::fs::read(arrays::folder().join(file))?], Condition::Always)?)
+}
+
 fn main() -> Result<()> {
-    let (disk, memory) = (LocalStore::new(arrays::folder()), MemoryStore::default());
-    for workload in workloads::all().iter().filter(|workload| workload.remote) {
-        for (key, _) in disk.walk(workload.array)? {
-            memory.put(&key, &[&std::fs::read(arrays::folder().join(&key))?], Condition::Always)?;
+    let disk = LocalStore::new(arrays::folder());
+    let memory = MemoryStore::default();
+    for workload in workloads::all() {
+        if workload.remote && !matches!(workload.work, workloads::Work::Overwrite) {
+            for (key, _) in disk.walk(workload.array)? {
+                load(&memory, &key, &key)?;
+            }
         }
     }
-    let server = HttpServer::serve(Arc::new(memory));
+    let server = HttpServer::serve(Arc::new(memory.clone()));
     server.behave(|server| server.delay = Duration::from_millis(30));
     println!("{}", server.url());
-    std::io::stdin().lines().next();
+    for array in std::io::stdin().lines() {
+        for (key, _) in memory.walk("scratch")? {
+            memory.delete(&key, Condition::Always)?;
+        }
+        load(&memory, "scratch/twin/zarr.json", &format!("{}/zarr.json", array?))?;
+        server.take_log();
+        println!("s3://scratch/twin");
+    }
     Ok(())
 }

@@ -1,14 +1,14 @@
 //! A web server that can be slow, old-fashioned or broken. It speaks HTTP by hand, because a
-//! library would not let it send a body that is cut short.
+//! library would not let it send a body that is cut short. It takes `PUT` and `DELETE` as S3 does.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use zarr_array::store::{ByteRange, Store};
+use zarr_array::store::{ByteRange, Condition, Fetched, Store};
 
 use super::Ranges;
 
@@ -135,16 +135,22 @@ impl Drop for HttpServer {
 
 fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let mut lines = BufReader::new(stream).lines();
+    let mut reader = BufReader::new(stream);
     loop {
-        let head: Vec<String> =
-            lines.by_ref().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let lines = reader.by_ref().lines().map_while(Result::ok);
+        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
         let Some([method, target, _]) = head
             .first()
             .and_then(|line| <[&str; 3]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
         else {
             return Ok(());
         };
+        if header(&head, "expect").is_some() {
+            stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+        }
+        let length = header(&head, "content-length").and_then(|length| length.parse().ok());
+        let mut sent = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut sent)?;
         let (delay, fault, depth, concurrent) = {
             let mut state = lock(state);
             state.under_way += 1;
@@ -171,6 +177,8 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
                 let path = target.split('?').next().unwrap_or_default();
                 (302, format!("Location: http://127.0.0.1:{port}{path}\r\n"), Default::default())
             }
+            _ if method == "PUT" => change(store, target, &head, Some(&sent)),
+            _ if method == "DELETE" => change(store, target, &head, None),
             _ => answer(store, target, &head, state),
         };
         let after = {
@@ -204,21 +212,50 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
     }
 }
 
-fn answer(
-    store: &dyn Store,
-    target: &str,
-    head: &[String],
-    state: &Mutex<State>,
-) -> (u16, String, zarr_array::Bytes) {
-    let header = |name: &str| {
-        head.iter()
-            .filter_map(|line| line.split_once(": "))
-            .find(|(key, _)| key.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value)
+/// The status, the headers and the body.
+type Answer = (u16, String, zarr_array::Bytes);
+
+fn header<'a>(head: &'a [String], name: &str) -> Option<&'a str> {
+    let mut fields = head.iter().filter_map(|line| line.split_once(": "));
+    fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+}
+
+fn key_of(target: &str) -> String {
+    let path = target[1..].split('?').next().unwrap_or_default();
+    percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned()
+}
+
+/// Hashing a large object for each request would swamp a benchmark, so those go by their ends.
+fn etag_of(bytes: &[u8]) -> String {
+    let size = bytes.len();
+    let ends = [&bytes[..size.min(1 << 10)], &bytes[size.saturating_sub(1 << 10)..]].concat();
+    format!("\"{size}-{}\"", &crate::sha256(&ends)[..16])
+}
+
+/// Stores `new`, or deletes the object if there is none.
+fn change(store: &dyn Store, target: &str, head: &[String], new: Option<&[u8]>) -> Answer {
+    let refused = (412, String::new(), Default::default());
+    let key = key_of(target);
+    let old = store.get(&key, ByteRange::ALL, None).ok().flatten();
+    let condition = match (header(head, "if-match"), &old) {
+        (None, _) if header(head, "if-none-match").is_some() => Condition::Absent,
+        (None, _) => Condition::Always,
+        (Some(wanted), Some(old)) if wanted == etag_of(&old.bytes) => {
+            old.version.as_ref().map_or(Condition::Always, Condition::Unchanged)
+        }
+        (Some(_), _) => return refused,
     };
-    let key =
-        percent_encoding::percent_decode_str(target[1..].split('?').next().unwrap_or_default())
-            .decode_utf8_lossy();
+    let outcome = match new {
+        Some(new) => store.put(&key, &[new], condition),
+        None => store.delete(&key, condition),
+    };
+    let headers = format!("ETag: {}\r\n", etag_of(new.unwrap_or_default()));
+    outcome.map_or(refused, |()| (200, headers, Default::default()))
+}
+
+fn answer(store: &dyn Store, target: &str, head: &[String], state: &Mutex<State>) -> Answer {
+    let header = |name| header(head, name);
+    let key = key_of(target);
     let Behaviour {
         ignores_range,
         hides_etag,
@@ -238,12 +275,8 @@ fn answer(
     let Ok(Some(whole)) = store.get(&key, ByteRange::ALL, None) else {
         return (if forbids_missing { 403 } else { 404 }, String::new(), Default::default());
     };
-    // Hashing a large object for each request would swamp a benchmark, so those go by their ends.
-    let (bytes, size) = (whole.bytes, whole.size);
-    let ends = [&bytes[..bytes.len().min(1 << 10)], &bytes[bytes.len().saturating_sub(1 << 10)..]]
-        .concat();
-    let etag =
-        format!("{}\"{size}-{}\"", if weak_etag { "W/" } else { "" }, &crate::sha256(&ends)[..16]);
+    let Fetched { bytes, size, .. } = whole;
+    let etag = format!("{}{}", if weak_etag { "W/" } else { "" }, etag_of(&bytes));
     let mut headers = "Last-Modified: Thu, 01 Jan 2026 00:00:00 GMT\r\n".to_owned();
     if !hides_etag {
         headers += &format!("ETag: {etag}\r\n");
