@@ -89,6 +89,9 @@ fn a_result_too_large_for_memory_is_an_error() {
         .unwrap();
     assert_fails(array.read::<Vec<u8>>(..), &["cannot allocate"]);
     assert_fails(array.read::<Vec<u8>>(s![..., 0]), &["cannot allocate"]);
+    let row = ndarray::arr1(&[1_u8, 2, 3, 4]);
+    let everywhere = row.broadcast((1 << 29, 1 << 31, 4)).unwrap();
+    assert_fails(array.write(s![..1 << 29], everywhere), &["cannot allocate"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ impl<S: Data<Elem: Pack>, D: Dimension> Input for ArrayBase<S, D> {
         // Gaps between the elements may belong to someone else, so they cannot be borrowed.
         check::<S::Elem>(data_type)?;
         let each = self.iter().map(|element| Pack::pack(std::slice::from_ref(element), data_type));
-        let packed = super::view::Packed::concat(each, data_type.size().is_some())?;
+        let packed = super::view::Packed::concat(each, data_type.size())?;
         let strides = c_strides(&shape);
         Ok(View::new(data_type.clone(), packed).shaped(shape, strides))
     }

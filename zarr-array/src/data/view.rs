@@ -113,7 +113,8 @@ impl<'a> View<'a> {
     pub(crate) fn for_append(mut self, shape: &[u64], axis: usize) -> Result<(Self, u64)> {
         let mut frame = shape.to_vec();
         frame.remove(axis);
-        let (count, frame_len) = (self.len() as u64, element_count(&frame));
+        let count = self.len() as u64;
+        let frame_len = element_count(&frame);
         let (mut given, mut strides) = self.layout.take().unwrap_or_else(|| {
             let mut whole = frame.clone();
             whole.insert(axis, count.checked_div(frame_len).unwrap_or(0));
@@ -149,7 +150,8 @@ impl<'a> View<'a> {
         slot: usize,
     ) -> Result<()> {
         let Some((shape, strides)) = &self.layout else { return Ok(()) };
-        let (mut frame, mut strides) = (shape.clone(), strides.clone());
+        let mut frame = shape.clone();
+        let mut strides = strides.clone();
         frame.remove(axis);
         let start = strides.remove(axis) * nth as usize;
         let part = everything(&frame)?.into_strided_part(start, &strides);
@@ -201,16 +203,27 @@ impl OwnedView {
 #[cfg(feature = "ndarray")]
 impl Packed<'_> {
     pub(super) fn concat(
-        pieces: impl Iterator<Item = Result<Self>>,
-        is_fixed: bool,
+        pieces: impl ExactSizeIterator<Item = Result<Self>>,
+        element_size: Option<usize>,
     ) -> Result<Self> {
-        let (mut bytes, mut elements) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut elements = Vec::new();
+        // A broadcast view can have far more elements than there is memory.
+        let room = match element_size {
+            Some(size) => bytes.try_reserve_exact(pieces.len().saturating_mul(size)),
+            None => elements.try_reserve_exact(pieces.len()),
+        };
+        room.map_err(|_| Error::OutOfMemory { shape: vec![pieces.len() as u64] })?;
         for piece in pieces {
             match piece? {
                 Self::Fixed(more) => bytes.extend_from_slice(&more),
                 Self::Variable(more) => elements.extend(more),
             }
         }
-        Ok(if is_fixed { Self::Fixed(bytes.into()) } else { Self::Variable(elements) })
+        Ok(if element_size.is_some() {
+            Self::Fixed(bytes.into())
+        } else {
+            Self::Variable(elements)
+        })
     }
 }
