@@ -23,8 +23,8 @@ pub fn seed(side: u64) -> ArrayBuilder {
 }
 
 fn builder(name: &str) -> Result<ArrayBuilder> {
-    let (cube, climate) =
-        (Array::builder(CUBE, DataType::UInt16), Array::builder(CLIMATE, DataType::Float32));
+    let cube = Array::builder(CUBE, DataType::UInt16);
+    let climate = Array::builder(CLIMATE, DataType::Float32);
     let small =
         |depth| Array::builder([depth, 256, 256], DataType::UInt16).chunks([8; 3]).shards([128; 3]);
     Ok(match name {
@@ -46,7 +46,8 @@ fn builder(name: &str) -> Result<ArrayBuilder> {
 
 /// The path of the array, which is generated if it is not there yet.
 pub fn path(name: &str) -> Result<PathBuf> {
-    let (path, unfinished) = (folder().join(name), folder().join("unfinished"));
+    let path = folder().join(name);
+    let unfinished = folder().join("unfinished");
     if !path.exists() {
         let array = builder(name)?.overwrite(true).create(&unfinished)?;
         let &[depth, height, width] = array.shape() else {

@@ -21,7 +21,8 @@ pub fn arguments() -> Result<(String, Workload, String)> {
 
 /// The best time of at least four runs that last a second and a half, and the last result.
 pub fn best<T>(mut run: impl FnMut() -> Result<T>) -> Result<(Duration, T)> {
-    let (start, mut best) = (Instant::now(), Duration::MAX);
+    let start = Instant::now();
+    let mut best = Duration::MAX;
     for runs in 1.. {
         let began = Instant::now();
         let result = run()?;
@@ -35,7 +36,8 @@ pub fn best<T>(mut run: impl FnMut() -> Result<T>) -> Result<(Duration, T)> {
 
 /// Prints the time, the CRC-32 of the values, and the process's peak memory.
 pub fn report(time: Duration, values: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
-    let (mut digest, mut len) = (crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc32IsoHdlc), 0);
+    let mut digest = crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc32IsoHdlc);
+    let mut len = 0;
     for piece in values {
         digest.update(piece.as_ref());
         len += piece.as_ref().len();

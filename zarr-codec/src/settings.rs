@@ -108,6 +108,7 @@ impl Settings {
     }
 
     /// As [`for_encoder`](Self::for_encoder), for a compressor whose streams describe themselves.
+    #[allow(dead_code, reason = "every such compressor is behind a feature")]
     pub(crate) fn all_for_encoder<T: Default>(
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<T, Fault>,

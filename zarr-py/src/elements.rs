@@ -75,7 +75,8 @@ pub fn with_view<T: Send>(
     data_type: &DataType,
     write: impl FnOnce(View) -> zarr_array::Result<T> + Send,
 ) -> Result<T> {
-    let (py, data_type) = (elements.py(), data_type.clone());
+    let py = elements.py();
+    let data_type = data_type.clone();
     let values = match data_type {
         DataType::String => {
             Values::new(data_type, &[elements.len()? as u64], elements.extract::<Vec<String>>()?)?

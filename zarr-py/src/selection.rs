@@ -25,7 +25,9 @@ fn index(item: &Bound<PyAny>) -> PyResult<Index> {
     let py = item.py();
     if item.is_instance_of::<PySlice>() {
         let bound = |name| item.getattr(name)?.extract::<Option<i128>>();
-        let (start, stop, step) = (intern!(py, "start"), intern!(py, "stop"), intern!(py, "step"));
+        let start = intern!(py, "start");
+        let stop = intern!(py, "stop");
+        let step = intern!(py, "step");
         Ok(Index::Slice {
             start: bound(start)?,
             stop: bound(stop)?,

@@ -91,7 +91,8 @@ pub fn check_reads(store: &dyn Store) {
     let refused = store.get("digits", ByteRange::Whole { limit: 9 }, None);
     assert!(matches!(refused, Err(Error::TooLarge { size: 10, .. })), "a limit gave {refused:?}");
 
-    let (mut buffer, seen) = ([0; 3], get(store, "digits", ByteRange::NONE).version);
+    let mut buffer = [0; 3];
+    let seen = get(store, "digits", ByteRange::NONE).version;
     store.read_at("digits", seen.as_ref(), 4, &mut buffer).expect("read_at");
     assert_eq!(&buffer, b"456");
     assert!(seen.is_none_or(|seen| store.is_current("digits", &seen).expect("is_current")));

@@ -61,7 +61,8 @@ fn describe() -> Result<()> {
 /// The least that a whole read can do: decompress from memory, and touch a fresh result once.
 fn floor(array: &Array) -> Result<()> {
     thread_local!(static WORKER: RefCell<(zstd::bulk::Decompressor<'static>, Vec<u8>)> = RefCell::new((Default::default(), Vec::with_capacity(32 << 20))));
-    let (store, mut frames) = (array.location().store(), Vec::new());
+    let store = array.location().store();
+    let mut frames = Vec::new();
     for (key, _) in store.walk("c")? {
         let mut rest = store.get(&key, ByteRange::ALL, None)?.ok_or("a chunk has gone")?.bytes;
         while let Ok(len @ 1..) = zstd::zstd_safe::find_frame_compressed_size(&rest) {

@@ -63,7 +63,8 @@ fn read<S: ReadableStorageTraits + 'static>(
     work: &Work,
     is_tuned: bool,
 ) -> Result<()> {
-    let (cache, options) = (ArrayShardedReadableExtCache::new(array), CodecOptions::default());
+    let cache = ArrayShardedReadableExtCache::new(array);
+    let options = CodecOptions::default();
     let bytes = |read: ArrayBytes| Ok(read.into_fixed()?.into_owned());
     let region = |region: &Region| -> Result<Vec<u8>> {
         bytes(if is_tuned {

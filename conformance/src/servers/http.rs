@@ -98,12 +98,14 @@ impl HttpServer {
             state: Arc::default(),
             stopped: Arc::default(),
         };
-        let (state, stopped) = (server.state.clone(), server.stopped.clone());
+        let state = server.state.clone();
+        let stopped = server.stopped.clone();
         std::thread::spawn(move || {
             for stream in
                 listener.incoming().flatten().take_while(|_| !stopped.load(Ordering::SeqCst))
             {
-                let (store, state) = (store.clone(), state.clone());
+                let store = store.clone();
+                let state = state.clone();
                 std::thread::spawn(move || converse(&stream, &*store, &state));
             }
         });

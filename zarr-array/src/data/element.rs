@@ -141,7 +141,8 @@ fn padded<'a, B: AsRef<[u8]>>(
     elements: impl ExactSizeIterator<Item = B>,
     data_type: &DataType,
 ) -> Result<Packed<'a>> {
-    let (count, size) = (elements.len(), data_type.size().unwrap_or(0));
+    let count = elements.len();
+    let size = data_type.size().unwrap_or(0);
     let packed = zarr_codec::zeroed(count.saturating_mul(size));
     let mut packed: Vec<u8> =
         packed.map_err(|_| Error::OutOfMemory { shape: vec![count as u64] })?;

@@ -81,7 +81,8 @@ impl<'a> Io<'a> {
         task: impl Fn(Io<'a>, usize) -> F + Sync,
     ) -> Result<Vec<T>> {
         let results = Mutex::new(Vec::new());
-        let (results_so_far, task) = (&results, &task);
+        let results_so_far = &results;
+        let task = &task;
         let keep = move |io, nth| async move {
             let result = task(io, nth).await?;
             results_so_far.lock().unwrap_or_else(PoisonError::into_inner).push((nth, result));

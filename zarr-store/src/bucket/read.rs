@@ -124,7 +124,8 @@ impl Read<'_> {
         // A service may ignore `If-Match`.
         let sent = response.meta.e_tag.as_deref().map(as_stored);
         if self.etag.is_some_and(|etag| Some(as_stored(etag)) != sent) {
-            let (path, source) = (self.path.to_string(), "the ETag has changed".into());
+            let path = self.path.to_string();
+            let source = "the ETag has changed".into();
             return Err(Refusal::Precondition { path, source });
         }
         Ok(response)
@@ -163,7 +164,8 @@ impl Read<'_> {
 
     async fn whole(&self) -> Outcome<Fetched> {
         let response = self.get(None, false).await?;
-        let (object, encoding) = (response.meta.clone(), encoding(&response));
+        let object = response.meta.clone();
+        let encoding = encoding(&response);
         let allowed = Whole::allowed(encoding.as_ref(), self.range);
         if let Err(too_large) = allowed.resolve(self.key, object.size) {
             return Ok(Err(too_large));

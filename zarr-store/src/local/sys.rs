@@ -32,7 +32,8 @@ pub(super) fn copy_in_kernel(source: &File, range: std::ops::Range<u64>, target:
     let Ok(mut offset) = libc::off64_t::try_from(range.start) else { return 0 };
     while (offset as u64) < range.end {
         let len = (range.end - offset as u64).min(1 << 30) as usize;
-        let (from, to) = (source.as_raw_fd(), target.as_raw_fd());
+        let from = source.as_raw_fd();
+        let to = target.as_raw_fd();
         // SAFETY: both descriptors are open, and a null offset means the target's own position.
         if unsafe { libc::copy_file_range(from, &mut offset, to, std::ptr::null_mut(), len, 0) }
             <= 0

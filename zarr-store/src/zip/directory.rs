@@ -48,7 +48,8 @@ pub(super) fn read(store: Arc<dyn Store>, key: &str) -> Result<(Archive, BTreeMa
             CompressionMethod::DEFLATE => Method::Deflated,
             _ => Method::Unsupported,
         };
-        let (header_start, stored_size) = (found.header_start(), found.compressed_size());
+        let header_start = found.header_start();
+        let stored_size = found.compressed_size();
         if header_start.saturating_add(stored_size) > archive.size {
             return Err(damaged(key, "an entry lies past its end"));
         }
