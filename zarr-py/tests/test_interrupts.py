@@ -13,13 +13,17 @@ import zarrkit
 
 # The child's calls would each take far longer than a test waits for them.
 CHILD = """
-import sys, numpy as np, zarr, zarrkit
+import sys, time, numpy as np, zarr, zarrkit
 route, job, path = sys.argv[1:]
 zarr.config.set({"codec_pipeline.path": "zarrkit.CodecPipeline"})
 try:
     if job == "open":
         print("started", flush=True)
         zarrkit.open_array(path)
+    if job == "create":
+        rows = np.broadcast_to(np.random.default_rng(0).integers(1, 9, 1 << 16, dtype="u1"), (2000, 1 << 16))
+        with zarrkit.progress(lambda done, total: done and print("started", flush=True)):
+            zarr.create_array(path, data=rows, chunks=(1, 1 << 16), compressors=zarr.codecs.GzipCodec(level=9))
     array = zarrkit.open_array(path, "r+") if route == "direct" else zarr.open_array(path)
     noise = np.random.default_rng(0).integers(1, 9, array.shape[1], dtype="u1")
     with zarrkit.progress(lambda done, total: done and print("started", flush=True)):
@@ -29,6 +33,8 @@ try:
             array[:, 0]
 except KeyboardInterrupt:
     print("interrupted", flush=True)
+    # Work that was not stopped would go on meanwhile.
+    time.sleep(3 if job == "create" else 0)
 """
 
 
@@ -103,3 +109,8 @@ def test_an_exception_in_the_callback_cancels_the_call(tmp_path):
         zarrkit.open_array(tmp_path, "r+")[:] = noise
     time.sleep(0.2)
     assert len(list(tmp_path.glob("c/*/0"))) < 500
+
+
+def test_the_siblings_of_an_interrupted_write_stop_too(tmp_path):
+    interrupt("pipeline", "create", str(tmp_path))
+    assert 0 < len(list(tmp_path.glob("c/*/0"))) < 200

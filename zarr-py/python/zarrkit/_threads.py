@@ -11,8 +11,15 @@ from contextlib import suppress
 from functools import cache
 from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ._progress import observer
+
+# Seconds between looks for work that nobody waits for.
+_TICK = 0.05
+
+# The calls under way on each loop that has a look coming.
+_calls: WeakKeyDictionary[asyncio.AbstractEventLoop, int] = WeakKeyDictionary()
 
 
 class Abandoned(Exception):
@@ -30,19 +37,22 @@ if hasattr(os, "register_at_fork"):
 
 
 async def in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
-    task = asyncio.current_task()
+    loop = asyncio.get_running_loop()
     outer = observer.get()
     is_cancelled = False
 
     def observe(done: int, total: int) -> None:
-        if is_cancelled or (done < total and task is not None and _is_abandoned(task)):
+        if is_cancelled:
             raise Abandoned("the call was interrupted")
         if outer is not None:
             outer(done, total)
 
     context = contextvars.copy_context()
     context.run(observer.set, observe)
-    running = asyncio.get_running_loop().run_in_executor(_pool(), context.run, work, *arguments)
+    running = loop.run_in_executor(_pool(), context.run, work, *arguments)
+    if loop not in _calls:
+        loop.call_later(_TICK, _cancel_abandoned, loop, context=contextvars.Context())
+    _calls[loop] = _calls.get(loop, 0) + 1
     try:
         return await asyncio.shield(running)
     finally:
@@ -51,19 +61,24 @@ async def in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
         while not running.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([running])
+        _calls[loop] -= 1
         # Marks an error as seen, which asyncio would otherwise log.
         running.exception()
 
 
-def _is_abandoned(task: asyncio.Task[Any]) -> bool:
+def _cancel_abandoned(loop: asyncio.AbstractEventLoop) -> None:
     """zarr-python's blocking API hands a coroutine to its loop and waits. When Ctrl-C or a timeout
-    ends that wait, it tells the coroutine nothing. So we look whether a thread is still waiting."""
-    ours = _handed_over(task)
-    # A task that another has started belongs to one of all those that were handed over.
-    candidates = [ours] if ours else list(filter(None, map(_handed_over, asyncio.all_tasks(task.get_loop()))))
+    ends that wait, it tells the coroutine nothing. So we cancel those for which no thread waits."""
+    if _calls[loop]:
+        loop.call_later(_TICK, _cancel_abandoned, loop)
+    else:
+        del _calls[loop]
     stacks = (traceback.walk_stack(top) for top in sys._current_frames().values())
-    awaited = [_coroutine_in(frame, "sync") for stack in stacks for frame, _ in stack]
-    return bool(candidates) and not any(candidate in awaited for candidate in candidates)
+    awaited = {_coroutine_in(frame, "sync") for stack in stacks for frame, _ in stack}
+    for task in asyncio.all_tasks(loop):
+        coroutine = _handed_over(task)
+        if coroutine is not None and coroutine not in awaited and not task.cancelling():
+            task.cancel()
 
 
 def _handed_over(task: asyncio.Task[Any]) -> object:
