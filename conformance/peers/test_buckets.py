@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+import subprocess
 import sys
 import threading
 import uuid
@@ -156,3 +157,24 @@ def test_folder_markers_are_no_files(zarrkit, servers):
     zarrkit("diff", "--bytes", "a", f"s3://zarrkit/{prefix}", *access)
     zarrkit("copy", "a", f"s3://zarrkit/{prefix}", "--overwrite", *access)
     zarrkit("diff", "a", f"s3://zarrkit/{prefix}", *access)
+
+
+def test_a_folder_and_a_bucket_need_few_open_files(zarrkit, servers):
+    keys = {"access_key_id": "zarrkit", "secret_access_key": "zarrkit-test-secret"}
+    access = options(endpoint=os.environ["ZARRKIT_S3_ENDPOINT"], **keys)
+    url = f"s3://zarrkit/{uuid.uuid4()}"
+    group = zarr.create_group("a")
+    for nth in range(20):
+        group.create_array(f"v{nth}", data=np.arange(1, 61), chunks=(1,), shards=(2,))
+    for command in [
+        ["copy", "a", f"{url}/same"],
+        ["diff", "a", f"{url}/same"],
+        ["diff", "--bytes", "a", f"{url}/same"],
+        ["copy", "a", f"{url}/regrouped", "--shards", "30"],
+        ["copy", "a", f"{url}/encoded", "--compressor", "gzip"],
+        ["copy", f"{url}/regrouped", "b", "--shards", "none"],
+        ["diff", f"{url}/encoded", "b"],
+    ]:
+        limited = ["sh", "-c", 'ulimit -n 128 && exec "$@"', "sh", zarrkit.binary, *command, *access]
+        done = subprocess.run(limited, check=False, capture_output=True, timeout=100)
+        assert done.returncode == 0, done

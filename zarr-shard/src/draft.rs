@@ -318,9 +318,7 @@ impl Draft {
             }
         }
         if self.layout.patchable().is_none() {
-            // Copied, so that the worker keeps its buffer and the shard holds no slack.
-            let pieces =
-                self.rewrite(part, change, round, |stored| Bytes::copy_from_slice(&stored))?;
+            let pieces = self.rewrite(part, change, round, without_slack)?;
             return Ok(pieces.map_or(Inner::Untouched, Inner::Changed));
         }
         let is_covered = round != Round::All && part.covers(&self.shape);
@@ -360,6 +358,13 @@ impl Draft {
             Outcome::Stored(stored) => Some(smallvec![Piece::New(into_bytes(stored))]),
         })
     }
+}
+
+/// A copy, so that the worker keeps its buffer. If there is no memory for one, the buffer itself.
+fn without_slack(stored: zarr_codec::Buffer) -> Bytes {
+    let Ok(mut copy) = crate::with_room(stored.len()) else { return Bytes::from_owner(stored) };
+    copy.extend_from_slice(&stored);
+    copy.into()
 }
 
 pub(crate) fn in_memory(pieces: Vec<Piece>) -> Result<Vec<Bytes>> {

@@ -94,3 +94,24 @@ fn a_monitor_watches_only_what_it_is_given() {
     assert_fails(monitor.watch(|| array.read::<u8>(s![0])), &["cancelled"]);
     assert_eq!(array.read::<u8>(s![0]).unwrap(), 1);
 }
+
+#[test]
+fn a_cancelled_check_of_one_shard_finds_no_damage() {
+    let store = MemoryStore::default();
+    bytes_array(&[8]).chunks([2]).shards([8]).create(&store).unwrap().write(.., 1_u8).unwrap();
+    let monitor = Monitor::default();
+    let shared = monitor.clone();
+    let location = interrupted(&store, "get", "c/0", move || shared.cancel());
+    let location = Location::new(Arc::into_inner(location).unwrap());
+    assert_fails(monitor.watch(|| tools::verify_at(&location, &|_, _| ())), &["cancelled"]);
+}
+
+#[test]
+fn a_wait_for_another_writers_lock_can_be_cancelled() {
+    let folder = tempfile::tempdir().unwrap();
+    let array = bytes_array(&[2]).create(folder.path()).unwrap();
+    let _held = array.location().store().lock("c/0").unwrap();
+    let monitor = Monitor::ticking(Monitor::cancel);
+    assert_fails(monitor.watch(|| array.write(s![0], 1_u8)), &["cancelled"]);
+    assert_eq!(all(&array), [0, 0]);
+}

@@ -108,3 +108,14 @@ fn decompression_of_strings_stops_at_the_limit() {
     assert_fails(limited.read::<String>(..), &["longer than the 1004 bytes allowed"]);
     assert_fails(limited.write(.., "x".repeat(1000)), &["limit of 1000"]);
 }
+
+#[test]
+fn a_write_does_not_load_an_overlong_chunk() {
+    let folder = tempfile::tempdir().unwrap();
+    let array = bytes_array(&[3]).chunks([4]).create(folder.path()).unwrap();
+    array.write(.., 1_u8).unwrap();
+    std::fs::File::create(folder.path().join("c/0")).unwrap().set_len(1 << 40).unwrap();
+    assert_fails(array.write(s![0], 2_u8), &["c/0", "an intact one at most 4"]);
+    array.write(s![[2, 0, 1]], 3_u8).unwrap();
+    assert_eq!(all(&array), [3; 3]);
+}

@@ -1,8 +1,11 @@
 //! How many requests a call makes.
 
 use rstest::rstest;
-use zarr_array::store::LocalStore;
-use zarr_array::{Array, CodecSpec, IndexCache, IndexLocation, Location, Selection, s};
+use zarr_array::store::{LocalStore, MemoryStore};
+use zarr_array::tools::{self, CopyOptions};
+use zarr_array::{
+    Array, ArrayBuilder, CodecSpec, IndexCache, IndexLocation, Location, Selection, s,
+};
 
 use crate::support::*;
 
@@ -112,4 +115,23 @@ fn the_cache_bounds_its_bytes_and_files(
     assert_eq!(open_files(), kept);
     drop(array);
     assert_eq!(open_files(), 0);
+}
+
+#[test]
+fn a_sparse_shard_is_taken_apart_in_a_few_requests() {
+    let store = counting();
+    let builder = bytes_array(&[1 << 20]).chunks([2]).shards([1 << 20]);
+    builder.create(Location::new(store.clone())).unwrap().write(s![777], 5_u8).unwrap();
+    let uncached =
+        Location::new(store.clone()).with_options(|options| options.cache = IndexCache::new(0, 0));
+    let layout = |_: &Array, builder: ArrayBuilder| builder.shards([2]);
+    let mut options = CopyOptions::default();
+    options.layout = Some(&layout);
+    options.memory = 16 << 20;
+    let copy = MemoryStore::default();
+    store.take_counts();
+    tools::copy_at(&uncached, &Location::new(copy.clone()), &options, &|_, _| ()).unwrap();
+    // The document, the index and the chunk.
+    assert_eq!(store.take_counts().reads, 3);
+    assert_eq!(keys(&copy), ["c/388", "zarr.json"]);
 }

@@ -118,3 +118,17 @@ fn damage_is_found_in_an_entry_that_is_read_range_by_range() {
     let rest = store.get("key", ByteRange::Span(0..10), end.version.as_ref());
     assert!(rest.unwrap_err().to_string().contains("checksum"));
 }
+
+#[test]
+fn a_chunk_may_inflate_to_what_its_metadata_says() {
+    let store = MemoryStore::default();
+    let array = bytes_array(&[80 << 20]).chunks([80 << 20]).create(&store).unwrap();
+    array.write(s![-1], 7_u8).unwrap();
+    let entries = [("zarr.json", &get(&store, "zarr.json")[..]), ("c/0", &get(&store, "c/0"))];
+    let zipped = Location::new(open(&archive(&entries, CompressionMethod::DEFLATE)).unwrap());
+    assert_eq!(Array::open(&zipped).unwrap().read::<Vec<u8>>(s![-2..]).unwrap(), [0, 7]);
+    let copy = MemoryStore::default();
+    let target = Location::new(copy.clone());
+    zarr_array::tools::copy_at(&zipped, &target, &Default::default(), &|_, _| ()).unwrap();
+    assert!(contents(&copy) == contents(&store));
+}

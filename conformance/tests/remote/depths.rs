@@ -72,6 +72,18 @@ fn six_large_shards_go_up_side_by_side() {
     assert!(waves.depth() <= 3, "{waves:?}");
 }
 
+#[test]
+fn a_thin_write_is_budgeted_by_the_chunks_that_it_touches() {
+    let bucket = Distant::new();
+    count_up(numbers(&[24, 1000]).chunks([1, 1000]).shards([4, 1000]), bucket.near_at("a"));
+    // A shard has 16 kB of chunks, and holds them old and new.
+    let location = bucket.at("a").with_options(|options| options.network.max_upload_bytes = 70_000);
+    let array = Array::open(location).unwrap();
+    bucket.take_waves();
+    array.write(s![.., 5], 0_u32).unwrap();
+    assert_eq!(bucket.take_waves().widest(), 2);
+}
+
 fn hundred_arrays(root: Location, format: ZarrFormat) {
     Group::create_with(&root, GroupMetadata::new(format)).unwrap();
     for nth in 0..100 {
@@ -157,11 +169,11 @@ fn narrow(bucket: &Distant) -> Location {
 fn threads_share_the_stores_budget() {
     let bucket = Distant::with_patience(Duration::from_millis(50));
     let location = narrow(&bucket);
+    let handles = Vec::from_iter((0..32).map(|_| Array::open(&location).unwrap()));
+    bucket.take_waves();
     std::thread::scope(|scope| {
-        for first in (0..256_u32).step_by(8) {
-            let location = location.clone();
+        for (first, array) in (0..256_u32).step_by(8).zip(handles) {
             scope.spawn(move || {
-                let array = Array::open(location).unwrap();
                 let values: Vec<u32> = array.read(s![first..first + 8]).unwrap();
                 assert_eq!(values, Vec::from_iter(first + 1..first + 9));
             });

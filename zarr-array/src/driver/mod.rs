@@ -20,7 +20,7 @@ mod tasks;
 mod timer;
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -48,6 +48,7 @@ pub(crate) struct Call<'a> {
     /// `None` under the local driver.
     remote: Option<Box<Remote>>,
     watch: Option<Watch>,
+    has_refused_work: AtomicBool,
     progress: Option<Progress<'a>>,
     done: AtomicU64,
     total: AtomicU64,
@@ -69,10 +70,12 @@ pub(crate) fn run_with<T>(
     let watched = monitor::Suspended::new();
     let mut call = Call::new(locations, watched.monitor().cloned(), true);
     call.progress = progress;
-    match &call.remote {
+    let outcome = match &call.remote {
         Some(remote) => block_on(remote.supervise(call.io(), plan(call.io()))),
         None => block_on(plan(call.io())),
-    }
+    };
+    // A plan that collects errors as results may have taken the cancellation for one.
+    if call.has_refused_work.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { outcome }
 }
 
 /// Polls `future` to its end. One that is ready at once costs nothing more.
@@ -93,6 +96,7 @@ impl<'a> Call<'a> {
         Self {
             remote: Remote::new(locations, threads, may_block),
             watch: monitor.map(Watch::new),
+            has_refused_work: AtomicBool::new(false),
             progress: None,
             done: AtomicU64::new(0),
             total: AtomicU64::new(0),
@@ -132,7 +136,11 @@ impl<'a> Io<'a> {
     }
 
     fn check(self) -> Result<()> {
-        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+        if !self.is_cancelled() {
+            return Ok(());
+        }
+        self.call.has_refused_work.store(true, Ordering::Relaxed);
+        Err(Error::Cancelled)
     }
 
     /// Adds to the work that the call has to do, in bytes.

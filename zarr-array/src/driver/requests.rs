@@ -11,7 +11,7 @@ use super::remote::StoreShare;
 use super::{Io, Permit, block_on};
 use crate::{Location, Result};
 
-/// How often a watched call looks whether a lock has become free.
+/// The longest that a watched call waits before it looks again whether a lock is free.
 const LOCK_POLL: Duration = Duration::from_millis(2);
 
 /// How many files or sockets any one use may keep open: an eighth of the process's limit.
@@ -104,6 +104,7 @@ impl<'a> Io<'a> {
         };
         let pending =
             |store: Arc<dyn Store>| store.put_async(key.into(), pieces.to_vec(), condition);
+        self.until_unlocked(location, key).await?;
         self.request(location, blocking, pending).await
     }
 
@@ -114,6 +115,7 @@ impl<'a> Io<'a> {
         condition: Condition<'_>,
     ) -> Result<()> {
         let blocking = |store: &dyn Store| store.delete(key, condition);
+        self.until_unlocked(location, key).await?;
         self.request(location, blocking, |store| store.delete_async(key.into(), condition)).await
     }
 
@@ -152,12 +154,23 @@ impl<'a> Io<'a> {
 
     /// `None` if the store has no locks.
     pub async fn lock(self, location: &Location, name: &str) -> Result<Option<Lock>> {
-        // A wait in the store could not be cancelled.
-        while self.call.watch.is_some() && self.is_locked(location, name)? {
-            self.sleep(LOCK_POLL).await?;
-        }
+        self.until_unlocked(location, name).await?;
         self.check()?;
         Ok(location.store().lock(name)?)
+    }
+
+    /// A watched call waits here, since a wait in the store could not be cancelled.
+    async fn until_unlocked(self, location: &Location, key: &str) -> Result<()> {
+        if self.call.watch.is_none() || location.is_remote() {
+            return Ok(());
+        }
+        let mut pause = LOCK_POLL / 64;
+        // What is wrong with the key is better told by the request that follows.
+        while self.is_locked(location, key).unwrap_or(false) {
+            self.sleep(pause).await?;
+            pause = LOCK_POLL.min(2 * pause);
+        }
+        Ok(())
     }
 
     pub fn is_locked(self, location: &Location, name: &str) -> Result<bool> {
@@ -176,6 +189,13 @@ impl<'a> Io<'a> {
         Some(self.share(location)?.uploads.take(bytes).await)
     }
 
+    /// Room to hold `count` versions of a local store, which may be open files. Take it before any
+    /// other room. The local driver needs none, since it runs one task on each worker.
+    pub async fn room_for_files(self, location: &Location, count: usize) -> Option<Permit> {
+        let remote = self.call.remote.as_ref().filter(|_| !location.is_remote())?;
+        Some(remote.files.take(count as u64).await)
+    }
+
     /// `None` if the store cannot take this object in parts.
     pub async fn upload(
         self,
@@ -183,6 +203,7 @@ impl<'a> Io<'a> {
         key: &str,
         condition: Condition<'_>,
     ) -> Result<Option<Upload<'a>>> {
+        self.until_unlocked(location, key).await?;
         let begun =
             self.send(location, location.store().clone().upload(key.into(), condition)).await?;
         // A local upload holds its key's lock.

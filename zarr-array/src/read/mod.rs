@@ -9,7 +9,9 @@ mod whole;
 use zarr_index::{Part, Selection, Split};
 use zarr_shard::Output;
 
-pub(crate) use self::object::{Destination, Presence, Reading, byte_range, open_shard};
+pub(crate) use self::object::{
+    Destination, Presence, Reading, byte_range, name_overlong, open_shard,
+};
 use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
 use crate::state::State;

@@ -77,6 +77,7 @@ struct Opened<'a> {
 
 impl<'a> Reading<'a> {
     pub async fn run(mut self, io: Io<'_>) -> Result<Presence> {
+        let _file = io.room_for_files(&self.state.location, 1).await;
         for _ in 0..RANGED_ATTEMPTS {
             match self.attempt(io).await {
                 Err(error) if error.is_conflict() => self.state.cache.forget(&self.object.chunk),
@@ -155,7 +156,7 @@ impl<'a> Reading<'a> {
         let room = io.room_to_fetch(location, range.end - range.start).await;
         // From a disk, the bytes are better read into memory that is used again.
         let asked = if location.is_remote() { ByteRange::Span(range) } else { ByteRange::NONE };
-        let Some(start) = io.get(location, key, asked, None).await? else {
+        let Some(start) = self.state.get(io, key, asked, None).await? else {
             return self.decode(io, None).await;
         };
         let pinned = Pinned::of(location, key, &start);
@@ -303,7 +304,7 @@ pub(crate) async fn open_shard(
 ) -> Result<Option<Arc<OpenShard>>> {
     let wanted = step.need().within(u64::MAX);
     let _room = io.room_to_fetch(&state.location, wanted.end - wanted.start).await;
-    let fetched = io.get(&state.location, &object.key, byte_range(step.need()), None).await?;
+    let fetched = state.get(io, &object.key, byte_range(step.need()), None).await?;
     let Some(Fetched { bytes, size, version, .. }) = fetched else { return Ok(None) };
     let index = parse_index(io, object, step, &bytes, size).await?;
     let shard = Arc::new(OpenShard { version, size, index });
@@ -332,7 +333,7 @@ pub(crate) fn byte_range(need: Need) -> ByteRange {
 }
 
 /// A store's refusal of an overlong object is damage to the chunk, not a limit to be raised.
-fn name_overlong(error: Error) -> Error {
+pub(crate) fn name_overlong(error: Error) -> Error {
     let Error::Store(zarr_store::Error::TooLarge { key, size, limit }) = error else {
         return error;
     };

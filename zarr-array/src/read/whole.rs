@@ -1,12 +1,17 @@
 //! Fetches all of a stored object, as the codecs made it.
 
+use std::io::ErrorKind;
+
+use zarr_codec::ChunkType;
+use zarr_index::Part;
 use zarr_meta::Encoding;
+use zarr_shard::{Need, Output};
 use zarr_store::{ByteRange, Fetched, Version};
 
-use crate::Result;
 use crate::driver::Io;
 use crate::state::State;
 use crate::transfer::Pinned;
+use crate::{Error, Result};
 
 impl State {
     /// The bytes of `range`, or all of them if the rest could not be tied to the same version.
@@ -67,8 +72,43 @@ impl State {
         range: ByteRange,
         version: Option<&Version>,
     ) -> Result<Option<Fetched>> {
-        let fetched = io.get(&self.location, key, range, version).await?;
+        let fetched = match io.get(&self.location, key, range.clone(), version).await {
+            Err(Error::Store(zarr_store::Error::Io { cause, .. }))
+                if cause.kind() == ErrorKind::FileTooLarge =>
+            {
+                Box::pin(self.get_unpacked(io, key, range)).await?
+            }
+            fetched => fetched?,
+        };
         Ok(fetched.map(|fetched| self.as_encoded(fetched)))
+    }
+
+    /// An archive unpacks an entry that grows very much only if it is told how long that may be.
+    async fn get_unpacked(
+        &self,
+        io: Io<'_>,
+        key: &str,
+        range: ByteRange,
+    ) -> Result<Option<Fetched>> {
+        let axes = self.metadata.grid.axes.iter();
+        let largest = Vec::from_iter(axes.map(|edges| edges.sizes().max().unwrap_or(1)));
+        // With room for indexes, and for codecs that add bytes.
+        let limit = self.layout.decoded_size(&largest).saturating_mul(2);
+        let limit = limit.min(ChunkType::DEFAULT_MAX_CHUNK_SIZE as u64);
+        let whole = io.get(&self.location, key, ByteRange::Whole { limit }, None).await?;
+        let Some(whole) = whole else { return Ok(None) };
+        io.get(&self.location, key, range, whole.version.as_ref()).await
+    }
+
+    /// All of an object of `shape`, unless it is longer than an intact one can be.
+    pub fn whole_range(&self, shape: &[u64]) -> ByteRange {
+        let mut nowhere = Output::new([]);
+        let mut reader = nowhere.reader();
+        reader.whole_chunks = true;
+        match reader.start(&self.layout, shape, &Part::whole(shape)).map(|step| step.need()) {
+            Ok(Need::Whole { limit }) => ByteRange::Whole { limit },
+            _ => ByteRange::ALL,
+        }
     }
 
     /// Uploaders give a gzipped chunk a `Content-Encoding`, and also a chunk that they have gzipped

@@ -129,6 +129,7 @@ pub(super) async fn boxes(io: Io<'_>, array: &Array, stored: &[Stored]) -> Resul
 async fn inner_boxes(io: Io<'_>, array: &Array, object: Object) -> Result<Vec<Bounds>> {
     let layout = &array.state.layout;
     let step = layout.index_step(object.shape()).map_err(|cause| object.error(cause))?;
+    let _file = io.room_for_files(array.location(), 1).await;
     let Some(shard) = open_shard(io, &array.state, &object, &step).await? else {
         return Ok(Vec::new());
     };

@@ -136,12 +136,14 @@ struct Check {
 impl Check {
     async fn object(&self, io: Io<'_>, (chunk, size): Stored) -> Result<()> {
         let object = Object::at(&self.state, chunk);
-        if let Err(error) =
-            self.state.check_object(io, &object, (size <= SMALL_OBJECT).then_some(size)).await
-        {
-            let finding = Finding { key: object.key, problem: Problem::Damaged(error) };
-            self.findings.lock().unwrap_or_else(PoisonError::into_inner).push(finding);
-        }
+        let small_size = (size <= SMALL_OBJECT).then_some(size);
+        let error = match self.state.check_object(io, &object, small_size).await {
+            Ok(_) => return Ok(()),
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            Err(error) => error,
+        };
+        let finding = Finding { key: object.key, problem: Problem::Damaged(error) };
+        self.findings.lock().unwrap_or_else(PoisonError::into_inner).push(finding);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use zarr_grid::{ChunkGrid, Edges};
 use zarr_index::Part;
 use zarr_meta::OddPart;
 use zarr_shard::{Cells, Draft, Need, Outcome, Output, Piece, Workers};
@@ -10,7 +11,7 @@ use zarr_store::{ByteRange, Condition, Fetched};
 use super::decision::Action;
 use crate::driver::Io;
 use crate::object::Object;
-use crate::read::byte_range;
+use crate::read::{byte_range, name_overlong};
 use crate::retry::{self, Attempts};
 use crate::state::State;
 use crate::transfer::{self, MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill};
@@ -53,7 +54,8 @@ impl Change<'_> {
     /// `draft` has what was encoded before, if this ends a stream.
     pub async fn carry_out(self, io: Io<'_>, action: Action, draft: Option<Draft>) -> Result<()> {
         let Self { state, object, .. } = self;
-        let mut room = io.room_to_store(&state.location, self.memory_for(action)).await;
+        let memory = if state.location.is_remote() { self.memory_for(action)? } else { 0 };
+        let mut room = io.room_to_store(&state.location, memory).await;
         let draft = match draft {
             Some(draft) => draft,
             None => Draft::new(&state.layout, object.shape(), None)
@@ -76,15 +78,25 @@ impl Change<'_> {
     }
 
     /// What the action may hold, before it is known how well the values compress.
-    fn memory_for(self, action: Action) -> u64 {
+    fn memory_for(self, action: Action) -> Result<u64> {
         let layout = &self.state.layout;
         let whole = layout.decoded_size(self.object.shape());
-        let changed =
-            layout.decoded_size(&[self.part.count()]).max(layout.decode_unit(self.object.shape()));
-        match action {
-            Action::Create | Action::Replace if self.spill.is_none() => changed.min(whole),
-            _ => changed.saturating_add(MEMORY_OF_AN_UPLOAD).min(whole),
+        let touched = self.size_of_touched_chunks()?;
+        if matches!(action, Action::Create | Action::Replace) && self.spill.is_none() {
+            return Ok(touched);
         }
+        // Chunks that are partly written are held both old and new.
+        let old = touched.saturating_sub(layout.decoded_size(&[self.part.count()]));
+        Ok(touched.saturating_add(MEMORY_OF_AN_UPLOAD).min(whole).saturating_add(old))
+    }
+
+    fn size_of_touched_chunks(self) -> Result<u64> {
+        let layout = &self.state.layout;
+        let shape = self.object.shape();
+        let Some(inner) = layout.inner_shape() else { return Ok(layout.decoded_size(shape)) };
+        let edges = Vec::from_iter(inner.iter().copied().map(Edges::Fixed));
+        let touched = self.part.split(ChunkGrid::from_edges(shape, &edges)?.dimensions())?.len();
+        Ok(layout.decoded_size(&inner).saturating_mul(touched as u64))
     }
 
     async fn until_it_lands(self, io: Io<'_>, action: Action, mut draft: Draft) -> Result<()> {
@@ -102,15 +114,17 @@ impl Change<'_> {
     }
 
     async fn attempt(self, io: Io<'_>, action: Action, draft: &Draft) -> Result<()> {
-        if action == Action::ReplaceIfTailUnused {
-            let head =
-                io.get(&self.state.location, &self.object.key, ByteRange::NONE, None).await?;
-            if head.is_none() || self.tail_is_unused(io).await? {
-                let new = self.merge(io, draft.clone(), None).await?;
-                return self.commit_covering(io, new, head.as_ref()).await;
-            }
+        if action == Action::ReplaceIfTailUnused && self.replace_unseen(io, draft).await? {
+            return Ok(());
         }
-        let seen = self.state.fetch_start(io, &self.object.key, self.first_range()).await?;
+        let seen = match self.state.fetch_start(io, &self.object.key, self.first_range()).await {
+            Err(Error::Store(zarr_store::Error::TooLarge { .. }))
+                if action == Action::MergeOrRepair && self.replace_unseen(io, draft).await? =>
+            {
+                return Ok(());
+            }
+            seen => seen.map_err(name_overlong)?,
+        };
         if action == Action::Merge {
             self.check_fill_is_not_needed(seen.as_ref())?;
             let new = self.merge(io, draft.clone(), seen.as_ref()).await?;
@@ -127,6 +141,16 @@ impl Change<'_> {
         self.commit_covering(io, new, seen.as_ref()).await
     }
 
+    /// Replaces the object without reading it. False if its tail may be in use.
+    async fn replace_unseen(self, io: Io<'_>, draft: &Draft) -> Result<bool> {
+        let head = io.get(&self.state.location, &self.object.key, ByteRange::NONE, None).await?;
+        if head.is_some() && !self.tail_is_unused(io).await? {
+            return Ok(false);
+        }
+        let new = self.merge(io, draft.clone(), None).await?;
+        self.commit_covering(io, new, head.as_ref()).await.map(|()| true)
+    }
+
     /// The first bytes to ask for: a shard's index and some more, or else all.
     fn first_range(self) -> ByteRange {
         let Self { state, object, .. } = self;
@@ -136,7 +160,7 @@ impl Change<'_> {
             && state.metadata.oddity(OddPart::FillValue).is_none();
         let Some(index) = state.layout.index_step(object.shape()).ok().filter(|_| can_be_patched)
         else {
-            return ByteRange::ALL;
+            return state.whole_range(object.shape());
         };
         let more = match capabilities.remote {
             true => state.location.options().network.max_request_size.min(MEMORY_OF_AN_UPLOAD / 4),

@@ -123,7 +123,8 @@ impl ZipStore {
             let problem = format!(
                 "its {stored_size} bytes would inflate to {size}, past the limit of {limit}; unpack the archive"
             );
-            return Err(Error::io("unzip", key, io::Error::other(problem)));
+            let cause = io::Error::new(io::ErrorKind::FileTooLarge, problem);
+            return Err(Error::io("unzip", key, cause));
         }
         let stored = self.data(key, entry, 0..entry.stored_size).await?;
         let mut whole = Vec::new();

@@ -82,6 +82,7 @@ impl Job<'_> {
         let from = &self.source.state;
         let to = &self.target.state;
         let key = from.key(&chunk);
+        let _file = io.room_for_files(&from.location, 1).await;
         let _room = io.room_to_store(&to.location, size.min(MEMORY_OF_AN_UPLOAD)).await;
         // Between files, the kernel copies what is not fetched here.
         let most = if from.location.is_remote() { MEMORY_OF_AN_UPLOAD / 4 } else { 256 << 10 };

@@ -169,6 +169,7 @@ impl Copying<'_> {
 async fn copy_file(io: Io<'_>, node: &Planned<'_>, name: &str, most: u64) -> Result<bool> {
     let source = &node.source.location;
     let key = source.key(name);
+    let _file = io.room_for_files(source, 1).await;
     let start = io.get(source, &key, ByteRange::Span(0..START_OF_A_FILE), None).await?;
     let mut start = start.ok_or_else(|| unreadable(&key))?;
     if start.size > most {

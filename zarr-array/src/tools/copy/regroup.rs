@@ -1,22 +1,22 @@
 //! Moves chunks into, out of and between shards, as the bytes that they are.
 //!
 //! The array is cut into cells whose edges are those of both grids. A cell that holds little is
-//! fetched whole, with one request for each object. Otherwise each new object is made on its own,
-//! from indexes and ranges.
+//! fetched whole, with one request for each object. Of a cell with a few large shards, the indexes
+//! are fetched once. Otherwise each new object is made on its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use zarr_grid::{Bounds, ChunkGrid, Coordinates, Edges};
-use zarr_shard::{Draft, Outcome, Piece};
-use zarr_store::{ByteRange, Condition, Version};
+use zarr_shard::{Draft, Outcome, Piece, Workers};
+use zarr_store::{Condition, Version};
 
 use super::Job;
 use super::encoded::chunk_format;
 use crate::cache::OpenShard;
 use crate::driver::{Io, Tasks, batches, open_files_allowed};
 use crate::object::Object;
-use crate::read::open_shard;
+use crate::read::{name_overlong, open_shard};
 use crate::tools::blocks::{bounds_of, object_shape};
 use crate::tools::contents::{Stored, size_in};
 use crate::transfer::{MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill, memory_to_store, store_pieces};
@@ -28,6 +28,8 @@ const MOST_UNLISTED: usize = 1 << 24;
 enum Work {
     /// The source's objects in one cell.
     Cell(Vec<Stored>),
+    /// The same if they are a few large shards, with the number of new objects to store at a time.
+    Shards(Vec<Stored>, u64),
     /// One object of the target.
     Object(Coordinates),
 }
@@ -35,7 +37,7 @@ enum Work {
 /// An object of the source, as far as it has been fetched.
 struct Source {
     object: Object,
-    /// All of it: as bytes if it was fetched whole, and otherwise as a range of source 0.
+    /// All of it: as bytes if it was fetched whole, and otherwise as a range of itself.
     whole: Piece,
     version: Option<Version>,
     shard: Option<Arc<OpenShard>>,
@@ -59,10 +61,15 @@ impl Job<'_> {
             &Vec::from_iter(shape.into_iter().map(Edges::Fixed)),
         )?;
         let regrouping = Regrouping { job: self, chunks };
-        let (work, cost) = regrouping.divide()?;
+        let (work, cost) = regrouping.divide(io).await?;
         let tasks = Tasks::of_requests(work.len()).within(self.copying.memory_for_bytes(), cost);
         io.for_each(tasks.worth(self.worth), |io, nth| regrouping.carry_out(io, &work[nth])).await
     }
+}
+
+/// How many shards of the source one task keeps open.
+fn most_open_shards() -> usize {
+    (open_files_allowed() / 8).max(4)
 }
 
 fn least_common_multiple(a: u64, b: u64) -> u64 {
@@ -93,7 +100,7 @@ impl Regrouping<'_> {
     }
 
     /// The work, and the most memory that one item of it takes.
-    fn divide(self) -> Result<(Vec<Work>, u64)> {
+    async fn divide(self, io: Io<'_>) -> Result<(Vec<Work>, u64)> {
         let job = self.job;
         if job.stored.is_none() && job.candidates() > MOST_UNLISTED {
             let location = job.source.location().to_string();
@@ -117,23 +124,97 @@ impl Regrouping<'_> {
                 work.push(Work::Cell(sources));
                 continue;
             }
-            let targets = self.targets(&sources)?;
             let largest = job.target.state.layout.decoded_size(&object_shape(job.target));
-            cost = cost.max(largest.min(size).min(MEMORY_OF_AN_UPLOAD));
-            work.extend(targets.into_iter().map(Work::Object));
+            let each = largest.clamp(1, MEMORY_OF_AN_UPLOAD);
+            if job.source.state.layout.is_bare_shard() && sources.len() <= most_open_shards() {
+                let at_once =
+                    size.div_ceil(largest.max(1)).min(job.copying.memory_for_bytes() / each);
+                cost = cost.max(at_once * each);
+                work.push(Work::Shards(sources, at_once));
+                continue;
+            }
+            cost = cost.max(each.min(size));
+            work.extend(self.targets_of_many(io, &sources).await?.into_iter().map(Work::Object));
         }
         Ok((work, cost))
     }
 
-    /// The objects of the target that take chunks of `sources`, and are not stored yet.
-    fn targets(self, sources: &[Stored]) -> Result<Vec<Coordinates>> {
-        let Job { source, target, done, .. } = self.job;
-        let mut targets = BTreeSet::new();
-        for (chunk, _) in sources {
-            let touched = target.grid().chunks_in(bounds_of(source.grid(), chunk))?;
-            targets.extend(touched.map(|object| object.coordinates));
+    async fn targets_of_many<'a>(
+        self,
+        io: Io<'a>,
+        stored: &[Stored],
+    ) -> Result<BTreeSet<Coordinates>> {
+        let array = self.job.source;
+        if !array.state.layout.is_bare_shard() {
+            let origins = stored.iter().map(|(chunk, _)| array.grid().chunk(chunk).origin);
+            return Ok(origins.filter_map(|origin| self.target_at(&origin)).collect());
         }
-        Ok(targets.into_iter().filter(|object| size_in(done, object).is_none()).collect())
+        let look = |io: Io<'a>, nth: usize| async move {
+            let _file = io.room_for_files(array.location(), 1).await;
+            let source = self.open(io, &stored[nth].0).await?;
+            self.targets(io, source.as_slice()).await
+        };
+        Ok(io.map(Tasks::of_requests(stored.len()), look).await?.into_iter().flatten().collect())
+    }
+
+    /// The objects of the target that take stored chunks of `sources`, and are not stored yet.
+    async fn targets(self, io: Io<'_>, sources: &[Source]) -> Result<Vec<Coordinates>> {
+        let shards = sources.iter().filter_map(|source| source.shard.as_ref());
+        let weight = shards.map(|shard| shard.index.size_in_memory() as u64).sum();
+        let find = |_: &dyn Workers| {
+            let mut targets = BTreeSet::new();
+            for source in sources {
+                self.add_targets(source, &mut targets)?;
+            }
+            Ok(Vec::from_iter(targets))
+        };
+        io.compute(weight, find).await
+    }
+
+    fn add_targets(self, source: &Source, targets: &mut BTreeSet<Coordinates>) -> Result<()> {
+        let origin = &source.object.spec.origin;
+        let Some(shard) = &source.shard else {
+            targets.extend(self.target_at(origin));
+            return Ok(());
+        };
+        if shard.index.shares_bytes() {
+            let problem = "many of its entries point at the same bytes, and each would get a copy; \
+                           keep the shards, or change the codecs too";
+            return Err(source.object.error(zarr_shard::Error::Invalid(problem.into())));
+        }
+        for (mut corner, entry) in shard.index.entries() {
+            if entry.map_err(|cause| source.object.error(cause))?.is_none() {
+                continue;
+            }
+            for (axis, dimension) in self.chunks.dimensions().iter().enumerate() {
+                corner[axis] = origin[axis].saturating_add(dimension.chunk_start(corner[axis]));
+            }
+            targets.extend(self.target_at(&corner));
+        }
+        Ok(())
+    }
+
+    /// The object of the target that holds `element`, unless that is past the end or stored already.
+    fn target_at(self, element: &[u64]) -> Option<Coordinates> {
+        let Job { target, done, .. } = self.job;
+        if element.iter().zip(target.shape()).any(|(at, length)| at >= length) {
+            return None;
+        }
+        let axes = element.iter().zip(target.grid().dimensions());
+        let object: Coordinates = axes.map(|(&at, axis)| axis.chunk_at(at)).collect();
+        size_in(done, &object).is_none().then_some(object)
+    }
+
+    /// Whether an interrupted copy has stored every object that `sources` reach into.
+    fn is_done(self, sources: &[Stored]) -> Result<bool> {
+        let Job { source, target, done, .. } = self.job;
+        for (chunk, _) in sources {
+            let mut touched = target.grid().chunks_in(bounds_of(source.grid(), chunk))?;
+            if touched.any(|object| size_in(done, &object.coordinates).is_none()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The objects of the source that may hold chunks of `region`.
@@ -143,34 +224,47 @@ impl Regrouping<'_> {
 
     async fn carry_out(self, io: Io<'_>, work: &Work) -> Result<()> {
         match work {
-            Work::Cell(sources) => self.cell(io, sources).await,
+            Work::Cell(stored) | Work::Shards(stored, _) if self.is_done(stored)? => Ok(()),
+            Work::Cell(stored) => {
+                let fetch = |io, nth: usize| self.fetch_whole(io, &stored[nth].0);
+                let sources = io.map(Tasks::new(stored.len(), 32 << 10), fetch).await?;
+                self.cell(io, sources.into_iter().flatten().collect(), u64::MAX).await
+            }
+            Work::Shards(stored, at_once) => {
+                let _files = io.room_for_files(self.job.source.location(), stored.len()).await;
+                let open = |io, nth: usize| self.open(io, &stored[nth].0);
+                let sources = io.map(Tasks::of_requests(stored.len()), open).await?;
+                self.cell(io, sources.into_iter().flatten().collect(), *at_once).await
+            }
             Work::Object(chunk) => {
                 self.object(io, &Object::at(&self.job.target.state, chunk.clone())).await
             }
         }
     }
 
-    async fn cell(self, io: Io<'_>, stored: &[Stored]) -> Result<()> {
-        let targets = &self.targets(stored)?;
-        if targets.is_empty() {
-            return Ok(());
+    /// `sources` are in the order of their coordinates.
+    async fn cell(self, io: Io<'_>, mut sources: Vec<Source>, at_once: u64) -> Result<()> {
+        for (number, source) in sources.iter_mut().enumerate() {
+            if let Piece::Kept { source, .. } = &mut source.whole {
+                *source = number;
+            }
         }
-        let tasks = |count| Tasks::new(count, 32 << 10);
-        let fetched =
-            &io.map(tasks(stored.len()), |io, nth| self.fetch_whole(io, &stored[nth].0)).await?;
+        let sources = &sources;
+        let objects = &Vec::from_iter(sources.iter().map(|source| self.pinned(source)));
+        let targets = &self.targets(io, sources).await?;
         let build = |io, nth: usize| async move {
             let object = Object::at(&self.job.target.state, targets[nth].clone());
             let region = bounds_of(self.job.target.grid(), &object.chunk);
             let mut chunks = Vec::new();
-            for source in self.sources(&region)? {
-                let at = stored.binary_search_by(|(other, _)| other.cmp(&source));
-                if let Some(source) = at.ok().and_then(|at| fetched[at].as_ref()) {
-                    chunks.extend(self.chunks_of(source, &region)?);
+            for wanted in self.sources(&region)? {
+                if let Ok(at) = sources.binary_search_by(|source| source.object.chunk.cmp(&wanted))
+                {
+                    chunks.extend(self.chunks_of(&sources[at], &region)?);
                 }
             }
-            self.store(io, &object, chunks, Sources::default()).await
+            self.store(io, &object, chunks, Sources { objects, spill: None }).await
         };
-        io.for_each(tasks(targets.len()), build).await
+        io.for_each(Tasks::new(targets.len(), 32 << 10).within(at_once, 1), build).await
     }
 
     async fn object(self, io: Io<'_>, object: &Object) -> Result<()> {
@@ -182,7 +276,8 @@ impl Regrouping<'_> {
         let spill = &Spill::new(Some(copying.scratch.to_owned()), copying.memory_for_bytes() / 4);
         // Shards keep their chunks until those are sent, unless that would hold too many files open.
         let keeps_versions = array.state.layout.is_bare_shard()
-            && (array.location().is_remote() || wanted.len() <= (open_files_allowed() / 8).max(4));
+            && (array.location().is_remote() || wanted.len() <= most_open_shards());
+        let _files = io.room_for_files(array.location(), most_open_shards()).await;
         let gather = |io, nth: usize| async move {
             let Some(mut source) = self.open(io, &wanted[nth]).await? else { return Ok(None) };
             let mut chunks = self.chunks_of(&source, region)?;
@@ -197,6 +292,10 @@ impl Regrouping<'_> {
         let chunk_bytes = array.state.layout.decode_unit(&object_shape(array));
         let tasks =
             Tasks::of_requests(wanted.len()).within(copying.memory_for_bytes() / 4, chunk_bytes);
+        let tasks = match array.location().is_remote() {
+            true => tasks,
+            false => tasks.within(most_open_shards() as u64, 1),
+        };
         let mut gathered = Vec::from_iter(io.map(tasks, gather).await?.into_iter().flatten());
         let mut chunks = Vec::new();
         for (number, (_, own)) in gathered.iter_mut().enumerate() {
@@ -242,7 +341,8 @@ impl Regrouping<'_> {
     async fn fetch_whole(self, io: Io<'_>, chunk: &Coordinates) -> Result<Option<Source>> {
         let state = &self.job.source.state;
         let object = Object::at(state, chunk.clone());
-        let Some(fetched) = state.get(io, &object.key, ByteRange::ALL, None).await? else {
+        let fetched = state.get(io, &object.key, state.whole_range(object.shape()), None).await;
+        let Some(fetched) = fetched.map_err(name_overlong)? else {
             return Ok(None);
         };
         let mut shard = None;
@@ -257,8 +357,7 @@ impl Regrouping<'_> {
             let index = index.map_err(|cause| object.error(cause))?;
             shard = Some(Arc::new(OpenShard { version: None, size: fetched.size, index }));
         }
-        Source::checked(Source { object, whole: Piece::New(fetched.bytes), version: None, shard })
-            .map(Some)
+        Ok(Some(Source { object, whole: Piece::New(fetched.bytes), version: None, shard }))
     }
 
     /// Fetches a shard's index, or all of a plain chunk.
@@ -269,14 +368,13 @@ impl Regrouping<'_> {
         }
         let object = Object::at(state, chunk.clone());
         let step = state.layout.index_step(object.shape()).map_err(|cause| object.error(cause))?;
-        let (shard, is_new) = match state.cache.get(chunk) {
-            Some(shard) => (Some(shard), false),
-            None => (open_shard(io, state, &object, &step).await?, true),
+        let shard = match state.cache.get(chunk) {
+            Some(shard) => Some(shard),
+            None => open_shard(io, state, &object, &step).await?,
         };
         let Some(shard) = shard else { return Ok(None) };
         let whole = Piece::Kept { source: 0, range: 0..shard.size };
-        let source = Source { object, whole, version: shard.version.clone(), shard: Some(shard) };
-        if is_new { source.checked().map(Some) } else { Ok(Some(source)) }
+        Ok(Some(Source { object, whole, version: shard.version.clone(), shard: Some(shard) }))
     }
 
     /// The stored chunks of `source` that lie in `region`.
@@ -346,17 +444,5 @@ impl Regrouping<'_> {
             draft.insert(&self.within(object, &chunk), piece)?;
         }
         Ok(if let Outcome::Stored(pieces) = draft.into_pieces()? { pieces } else { Vec::new() })
-    }
-}
-
-impl Source {
-    /// Refuses a shard that would grow without bound.
-    fn checked(self) -> Result<Self> {
-        if self.shard.as_ref().is_some_and(|shard| shard.index.shares_bytes()) {
-            let problem = "many of its entries point at the same bytes, and each would get a copy; \
-                           keep the shards, or change the codecs too";
-            return Err(self.object.error(zarr_shard::Error::Invalid(problem.into())));
-        }
-        Ok(self)
     }
 }

@@ -69,5 +69,9 @@ async fn diff_object(
 
 async fn piece(io: Io<'_>, root: &Location, key: &str, range: Range<u64>) -> Result<Fetched> {
     let key = root.key(key);
-    io.get(root, &key, ByteRange::Span(range), None).await?.ok_or_else(|| unreadable(&key))
+    let fetched = io.get(root, &key, ByteRange::Span(range), None).await?;
+    let mut fetched = fetched.ok_or_else(|| unreadable(&key))?;
+    // It may be an open file, and the other side may take long.
+    fetched.version = None;
+    Ok(fetched)
 }
