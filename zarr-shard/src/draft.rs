@@ -253,7 +253,13 @@ impl Draft {
     ) -> Result<()> {
         let layout = self.layout.clone();
         let Some(view) = layout.patchable() else {
-            if let Some(pieces) = self.rewrite(part, change, round, Bytes::from_owner)? {
+            // A buffer with much slack would be missed by the workers while the object is stored.
+            let small = layout.decoded_size(&self.shape) / 4;
+            let into_bytes = |stored: zarr_codec::Buffer| match (stored.len() as u64) < small {
+                true => without_slack(stored),
+                false => Bytes::from_owner(stored),
+            };
+            if let Some(pieces) = self.rewrite(part, change, round, into_bytes)? {
                 self.changed.push((0, pieces));
             }
             return Ok(());

@@ -65,10 +65,11 @@ impl ShardIndex {
     /// The positions of the entries that are not absent, unless there are more than `most`.
     pub(crate) fn few_stored(&self, most: usize) -> Option<Vec<u32>> {
         const BLOCK: usize = 64;
+        static ALL_ABSENT: [u8; 16 * BLOCK] = [0xff; 16 * BLOCK];
         let mut stored = Vec::new();
         for (first, block) in (0..).step_by(BLOCK).zip(self.table().chunks(BLOCK)) {
-            // With no early exit, this test is vectorised.
-            if block.as_flattened().iter().fold(0xff, |all, byte| all & byte) != 0xff {
+            // This becomes `memcmp`, which has the widest vectors that the processor allows.
+            if *block.as_flattened() != ALL_ABSENT[..16 * block.len()] {
                 stored.reserve_exact((most + BLOCK).saturating_sub(stored.len()));
                 stored.extend(
                     (first..)
