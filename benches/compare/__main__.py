@@ -28,7 +28,9 @@ def engines(workload: dict[str, Any]) -> dict[str, list[list[str]]]:
         commands["zarrs"] = [[zarrs, "plain"], *([[zarrs, "tuned"]] if kind.startswith("read") else [])]
     if workload["array"] != "monthly":
         commands["TensorStore"] = [[*PYTHON, "tensorstore"], [*PYTHON, "tensorstore-cached"]]
-    commands["zarr-python"] = [[*PYTHON, "zarr-fused"], *([[*PYTHON, "zarr"]] if workload["remote"] else [])]
+    commands["zarr-python"] = [[*PYTHON, "zarr-fused"]]
+    if workload["remote"] and kind.startswith("read"):
+        commands["zarr-python"].append([*PYTHON, "zarr"])
     if kind == "read_all" and not workload["remote"]:
         commands["floor"] = [[ours, "floor"]]
     commands["pipeline"] = [[*PYTHON, "zarr-on-zarrkit"]]

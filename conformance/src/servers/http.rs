@@ -1,5 +1,5 @@
 //! A web server that can be slow, old-fashioned or broken. It speaks HTTP by hand, because a
-//! library would not let it send a body that is cut short. It takes `PUT` and `DELETE` as S3 does.
+//! library would not let it send a body that is cut short. It takes writes as S3 does.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use zarr_array::store::{ByteRange, Condition, Fetched, Store};
+use zarr_array::store::{ByteRange, Fetched, Store};
 
 use super::Ranges;
+use super::changes::change;
 
 /// How the server answers.
 #[derive(Default)]
@@ -179,8 +180,7 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
                 let path = target.split('?').next().unwrap_or_default();
                 (302, format!("Location: http://127.0.0.1:{port}{path}\r\n"), Default::default())
             }
-            _ if method == "PUT" => change(store, target, &head, Some(&sent)),
-            _ if method == "DELETE" => change(store, target, &head, None),
+            _ if !matches!(method, "GET" | "HEAD") => change(store, method, target, &head, &sent),
             _ => answer(store, target, &head, state),
         };
         let after = {
@@ -215,44 +215,23 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
 }
 
 /// The status, the headers and the body.
-type Answer = (u16, String, zarr_array::Bytes);
+pub(super) type Answer = (u16, String, zarr_array::Bytes);
 
-fn header<'a>(head: &'a [String], name: &str) -> Option<&'a str> {
+pub(super) fn header<'a>(head: &'a [String], name: &str) -> Option<&'a str> {
     let mut fields = head.iter().filter_map(|line| line.split_once(": "));
     fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
 }
 
-fn key_of(target: &str) -> String {
+pub(super) fn key_of(target: &str) -> String {
     let path = target[1..].split('?').next().unwrap_or_default();
     percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned()
 }
 
 /// Hashing a large object for each request would swamp a benchmark, so those go by their ends.
-fn etag_of(bytes: &[u8]) -> String {
+pub(super) fn etag_of(bytes: &[u8]) -> String {
     let size = bytes.len();
     let ends = [&bytes[..size.min(1 << 10)], &bytes[size.saturating_sub(1 << 10)..]].concat();
     format!("\"{size}-{}\"", &crate::sha256(&ends)[..16])
-}
-
-/// Stores `new`, or deletes the object if there is none.
-fn change(store: &dyn Store, target: &str, head: &[String], new: Option<&[u8]>) -> Answer {
-    let refused = (412, String::new(), Default::default());
-    let key = key_of(target);
-    let old = store.get(&key, ByteRange::ALL, None).ok().flatten();
-    let condition = match (header(head, "if-match"), &old) {
-        (None, _) if header(head, "if-none-match").is_some() => Condition::Absent,
-        (None, _) => Condition::Always,
-        (Some(wanted), Some(old)) if wanted == etag_of(&old.bytes) => {
-            old.version.as_ref().map_or(Condition::Always, Condition::Unchanged)
-        }
-        (Some(_), _) => return refused,
-    };
-    let outcome = match new {
-        Some(new) => store.put(&key, &[new], condition),
-        None => store.delete(&key, condition),
-    };
-    let headers = format!("ETag: {}\r\n", etag_of(new.unwrap_or_default()));
-    outcome.map_or(refused, |()| (200, headers, Default::default()))
 }
 
 fn answer(store: &dyn Store, target: &str, head: &[String], state: &Mutex<State>) -> Answer {

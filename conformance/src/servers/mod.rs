@@ -1,5 +1,6 @@
 //! Servers on loopback for the tests of remote stores.
 
+mod changes;
 mod http;
 mod ranges;
 
