@@ -13,7 +13,8 @@ import zarrkit
 
 # The child's calls would each take far longer than a test waits for them.
 CHILD = """
-import sys, time, numpy as np, zarr, zarrkit
+import signal, sys, time, numpy as np, zarr, zarrkit
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 route, job, path = sys.argv[1:]
 zarr.config.set({"codec_pipeline.path": "zarrkit.CodecPipeline"})
 try:

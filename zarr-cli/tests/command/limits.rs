@@ -1,4 +1,4 @@
-//! The command with few open files, and under Ctrl-C.
+//! The command with few open files, and under a signal.
 #![cfg(unix)]
 
 use std::os::unix::process::ExitStatusExt;
@@ -43,9 +43,10 @@ fn an_interrupted_copy_ends_by_the_signal_and_can_be_resumed() {
         assert!(copy.try_wait().unwrap().is_none(), "the copy ended early");
         std::thread::sleep(Duration::from_millis(1));
     }
-    let sent = Command::new("sh").args(["-c", &format!("kill -INT {}", copy.id())]).status();
+    // Not SIGINT, which is ignored if the tests run as a background job.
+    let sent = Command::new("sh").args(["-c", &format!("kill -TERM {}", copy.id())]).status();
     assert!(sent.unwrap().success());
-    assert_eq!(copy.wait().unwrap().signal(), Some(2));
+    assert_eq!(copy.wait().unwrap().signal(), Some(15));
     assert!(shell.run("info b").contains("unfinished"));
     shell.run("copy a b --chunks 1,1 --resume");
     assert!(shell.verdict("diff a b").ends_with("exit 0"));
