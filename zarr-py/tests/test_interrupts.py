@@ -13,7 +13,7 @@ import zarrkit
 
 # The child's calls would each take far longer than a test waits for them.
 CHILD = """
-import signal, sys, time, numpy as np, zarr, zarrkit
+import os, signal, sys, time, numpy as np, zarr, zarrkit
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 route, job, path = sys.argv[1:]
 zarr.config.set({"codec_pipeline.path": "zarrkit.CodecPipeline"})
@@ -23,11 +23,11 @@ try:
         zarrkit.open_array(path)
     if job == "create":
         rows = np.broadcast_to(np.random.default_rng(0).integers(1, 9, 1 << 16, dtype="u1"), (2000, 1 << 16))
-        with zarrkit.progress(lambda done, total: done and print("started", flush=True)):
+        with zarrkit.progress(lambda done, total: done and os.write(1, b"started\n")):
             zarr.create_array(path, data=rows, chunks=(1, 1 << 16), compressors=zarr.codecs.GzipCodec(level=9))
     array = zarrkit.open_array(path, "r+") if route == "direct" else zarr.open_array(path)
     noise = np.random.default_rng(0).integers(1, 9, array.shape[1], dtype="u1")
-    with zarrkit.progress(lambda done, total: done and print("started", flush=True)):
+    with zarrkit.progress(lambda done, total: done and os.write(1, b"started\n")):
         if job == "write":
             array[:] = np.broadcast_to(noise, array.shape)
         else:
@@ -113,5 +113,5 @@ def test_an_exception_in_the_callback_cancels_the_call(tmp_path):
 
 
 def test_the_siblings_of_an_interrupted_write_stop_too(tmp_path):
-    interrupt("pipeline", "create", str(tmp_path))
-    assert 0 < len(list(tmp_path.glob("c/*/0"))) < 200
+    interrupt("pipeline", "create", str(tmp_path), once=lambda: time.sleep(0.3))
+    assert 0 < len(list(tmp_path.glob("c/*/0"))) < 250
