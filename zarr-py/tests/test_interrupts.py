@@ -12,7 +12,7 @@ import zarr
 import zarrkit
 
 # The child's calls would each take far longer than a test waits for them.
-CHILD = """
+CHILD = r"""
 import os, signal, sys, time, numpy as np, zarr, zarrkit
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 route, job, path = sys.argv[1:]
