@@ -14,6 +14,9 @@ use crate::{IndexCache, Threads};
 pub struct Options {
     /// Stores chunks that hold only the fill value. Off by default.
     pub write_empty_chunks: bool,
+    /// Stores the bytes that zarr-python would. Without this, an encoder may give others that are
+    /// valid and about as few, if that is faster. On by default.
+    pub exact_bytes: bool,
     /// The order of the inner chunks in shards that are written.
     pub inner_order: InnerOrder,
     /// Makes reading an absent chunk or inner chunk an error, in place of the fill value.
@@ -50,6 +53,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             write_empty_chunks: false,
+            exact_bytes: true,
             inner_order: InnerOrder::default(),
             require_chunks: false,
             single_writer: false,
@@ -73,6 +77,7 @@ impl Options {
         layout.lenient = lenient;
         layout.registry = self.registry.clone();
         layout.write_empty_chunks = self.write_empty_chunks;
+        layout.exact_bytes = self.exact_bytes;
         layout.inner_order = self.inner_order;
         layout.max_chunk_size = self.max_chunk_size;
         layout

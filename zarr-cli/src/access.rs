@@ -25,6 +25,9 @@ pub struct Access {
     /// Store chunks that hold only the fill value
     #[arg(long, global = true)]
     write_empty_chunks: bool,
+    /// Let encoders give other valid bytes than zarr-python's, where that is faster
+    #[arg(long, global = true)]
+    no_exact_bytes: bool,
     /// The order of the chunks within the shards that are written
     #[arg(long, global = true, value_name = "ORDER", default_value = "morton")]
     inner_order: Order,
@@ -115,6 +118,7 @@ impl Access {
     pub fn configure(&self, options: &mut Options) {
         options.require_chunks = self.require_chunks;
         options.write_empty_chunks = self.write_empty_chunks;
+        options.exact_bytes = !self.no_exact_bytes;
         options.single_writer = self.single_writer;
         options.dimensions = zarr_tiled::registry();
         options.inner_order = match self.inner_order {

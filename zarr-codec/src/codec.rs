@@ -1,10 +1,11 @@
 //! The trait that a codec implements.
 
 use std::fmt::Debug;
+use std::ops::Range;
 
 use zarr_meta::{ByteOrder, DataType, ZarrFormat};
 
-use crate::Sink;
+use crate::{Excerpt, Sink};
 
 /// Any error of a codec's own. The chain adds the codec's name to it.
 pub type Fault = Box<dyn std::error::Error + Send + Sync>;
@@ -57,6 +58,9 @@ pub struct ChunkType {
     /// Why `fill` cannot stand for an absent chunk, if it cannot: the stored value has no clear
     /// meaning, or an earlier codec cannot encode it. `fill` is then the type's default.
     pub unclear_fill: Option<String>,
+    /// Encoders give the bytes that zarr-python gives. Without this they may give others, which are
+    /// valid and about as few, if that is faster. On by default.
+    pub exact_bytes: bool,
     /// The size of the elements that a v2 codec's bytes were made from.
     pub(crate) source_size: Option<usize>,
 }
@@ -76,6 +80,7 @@ impl ChunkType {
             lenient: false,
             exact_fill: false,
             unclear_fill: None,
+            exact_bytes: true,
             source_size: None,
             data_type,
             rank,
@@ -108,6 +113,32 @@ pub trait Codec: Debug + Send + Sync {
     /// Appends the decoded form of `input` to `output`. `input` may be damaged in any way, though
     /// it has the length that [`encoded_len`](Self::encoded_len) promised.
     fn decode(&self, input: &[u8], shape: &[u64], output: &mut Sink) -> Result<(), Fault>;
+
+    /// Decodes the `wanted` bytes to their own places in `output`, which has the length of the whole
+    /// decoded form. Its other bytes may become anything. The ranges ascend and are not empty.
+    ///
+    /// Returns `false` if the codec cannot do that, or could only by skipping a checksum. All of the
+    /// input then goes to [`decode`](Self::decode).
+    fn decode_ranges(
+        &self,
+        _input: Excerpt,
+        _wanted: &[Range<usize>],
+        _output: &mut [u8],
+    ) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
+    /// How many of the first encoded bytes [`encoded_range`](Self::encoded_range) is likely to need,
+    /// for a decoded form of `len` bytes. `None` if no range can be found from them.
+    fn head_len(&self, _len: usize) -> Option<usize> {
+        None
+    }
+
+    /// The encoded bytes that [`decode_ranges`](Self::decode_ranges) needs beside `head`, the first of
+    /// them. `None` if it needs them all.
+    fn encoded_range(&self, _head: &[u8], _wanted: &[Range<usize>]) -> Option<Range<usize>> {
+        None
+    }
 
     /// The encoded length of `len` bytes, if it does not depend on their values.
     fn encoded_len(&self, _len: usize) -> Option<usize> {

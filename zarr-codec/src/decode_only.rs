@@ -1,8 +1,9 @@
 //! A codec whose settings are good enough to decode with, and not to encode with.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{ChunkType, Codec, Fault, Role, Shape, Sink};
+use crate::{ChunkType, Codec, Excerpt, Fault, Role, Shape, Sink};
 
 #[derive(Debug)]
 pub(crate) struct DecodeOnly {
@@ -21,6 +22,23 @@ impl Codec for DecodeOnly {
 
     fn decode(&self, input: &[u8], shape: &[u64], output: &mut Sink) -> Result<(), Fault> {
         self.codec.decode(input, shape, output)
+    }
+
+    fn decode_ranges(
+        &self,
+        input: Excerpt,
+        wanted: &[Range<usize>],
+        output: &mut [u8],
+    ) -> Result<bool, Fault> {
+        self.codec.decode_ranges(input, wanted, output)
+    }
+
+    fn head_len(&self, len: usize) -> Option<usize> {
+        self.codec.head_len(len)
+    }
+
+    fn encoded_range(&self, head: &[u8], wanted: &[Range<usize>]) -> Option<Range<usize>> {
+        self.codec.encoded_range(head, wanted)
     }
 
     fn role(&self) -> Role {

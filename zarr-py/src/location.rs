@@ -72,13 +72,14 @@ impl Location {
         }))
     }
 
-    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, threads = 0, inner_order = "morton"))]
+    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton"))]
     fn at(
         &self,
         path: &str,
         write_empty_chunks: bool,
         read_missing_chunks: bool,
         single_writer: bool,
+        exact_bytes: bool,
         threads: usize,
         inner_order: &str,
     ) -> Result<Self> {
@@ -95,6 +96,7 @@ impl Location {
             options.write_empty_chunks = write_empty_chunks;
             options.require_chunks = !read_missing_chunks;
             options.single_writer = single_writer;
+            options.exact_bytes = exact_bytes;
             options.inner_order = inner_order;
             options.dimensions = zarr_tiled::registry();
             options.threads = pool(threads);

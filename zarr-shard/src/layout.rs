@@ -30,6 +30,8 @@ pub struct LayoutOptions {
     /// The metadata is that of stored data, so a setting that is wrong only for encoding leaves a
     /// layout that can read. Off by default.
     pub lenient: bool,
+    /// See [`ChunkType::exact_bytes`]. On by default.
+    pub exact_bytes: bool,
 }
 
 impl Default for LayoutOptions {
@@ -40,6 +42,7 @@ impl Default for LayoutOptions {
             inner_order: InnerOrder::default(),
             max_chunk_size: ChunkType::DEFAULT_MAX_CHUNK_SIZE,
             lenient: false,
+            exact_bytes: true,
         }
     }
 }
@@ -100,6 +103,7 @@ impl Layout {
         chunk.fill = metadata.fill_element();
         chunk.max_chunk_size = options.max_chunk_size;
         chunk.lenient = options.lenient;
+        chunk.exact_bytes = options.exact_bytes;
         chunk.exact_fill = metadata.exact_fill;
         if metadata.fill_value.is_none() {
             chunk.unclear_fill = metadata.oddity(OddPart::FillValue).map(|odd| odd.problem.clone());

@@ -17,7 +17,14 @@ _ALIASES = {
     "secret": "secret_access_key",
     "endpoint_url": "endpoint",
 }
-_CONFIG = ("write_empty_chunks", "read_missing_chunks", "single_writer", "threads", "inner_order")
+_CONFIG = (
+    "write_empty_chunks",
+    "read_missing_chunks",
+    "single_writer",
+    "exact_bytes",
+    "threads",
+    "inner_order",
+)
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ class Location:
         write_empty_chunks: bool = False,
         read_missing_chunks: bool = True,
         single_writer: bool = False,
+        exact_bytes: bool = True,
         threads: int = 0,
         inner_order: str = "morton",
     ) -> Location: ...

@@ -69,6 +69,7 @@ class _Engine:
         route = await _stores.route(first.store, spec.prototype)
         options = {
             "write_empty_chunks": spec.config.write_empty_chunks,
+            "exact_bytes": bool(config.get("codec_pipeline.exact_bytes", True)),
             "threads": config.get("codec_pipeline.max_workers", None) or 0,
         }
         made, setting = self._made, (id(first.store), route, path, options)
