@@ -1,20 +1,26 @@
-//! Blosc 1, through c-blosc's context calls, which share no state between threads.
-#![allow(unsafe_code)]
+//! Blosc 1. The frames are read here, and written here for LZ4, Snappy and Zstandard, since a
+//! portable build of c-blosc has no AVX2 and keeps no memory or context between calls.
 
-mod snappy;
+mod decode;
+mod encode;
+mod ffi;
+mod header;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::{CStr, c_int};
+use std::ops::Range;
 use std::sync::Arc;
 
-use blosc_src::{blosc_cbuffer_validate, blosc_compress_ctx, blosc_decompress_ctx};
 use zarr_meta::{Json, ZarrFormat};
 
+use self::header::{HEADER, MAX_LEN};
 use super::{Built, Outcome};
-use crate::{ChunkType, Codec, Fault, Settings, Sink};
+use crate::{ChunkType, Codec, Excerpt, Fault, Settings, Sink};
 
-const HEADER: usize = 16;
-const SNAPPY: &CStr = c"snappy";
-const COMPRESSORS: [&CStr; 6] = [c"blosclz", c"lz4", c"lz4hc", SNAPPY, c"zlib", c"zstd"];
+/// Half the smallest block that c-blosc chooses when it compresses a large chunk.
+const SMALL_BLOCK: usize = 8 << 10;
+const COMPRESSORS: [&CStr; 6] = [c"blosclz", c"lz4", c"lz4hc", c"snappy", c"zlib", c"zstd"];
 /// By their numbers: v3's name, and GDAL's.
 const SHUFFLES: [[&str; 2]; 3] =
     [["noshuffle", "none"], ["shuffle", "byte"], ["bitshuffle", "bit"]];
@@ -95,67 +101,36 @@ fn shuffle(settings: &mut Settings, default: c_int, element_size: usize) -> Resu
     Ok(if number >= 0 { number } else { 1 + c_int::from(element_size == 1) })
 }
 
-impl Blosc {
-    /// Gives the number of bytes written to `space`.
-    fn compress(&self, input: &[u8], space: &mut [u8]) -> Result<usize, Fault> {
-        // SAFETY: both pointers come with the lengths of their slices, and the name ends in NUL.
-        let written = unsafe {
-            blosc_compress_ctx(
-                self.level,
-                self.shuffle,
-                self.type_size,
-                input.len(),
-                input.as_ptr().cast(),
-                space.as_mut_ptr().cast(),
-                space.len(),
-                self.compressor.as_ptr(),
-                self.block_size,
-                1,
-            )
-        };
-        if written > 0 {
-            Ok(written as usize)
-        } else {
-            Err(format!("Blosc error {written}").into())
-        }
-    }
-}
-
 impl Codec for Blosc {
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        if input.len() > i32::MAX as usize - HEADER {
+        if input.len() > MAX_LEN {
             return Err("Blosc takes at most 2 GiB".into());
-        }
-        if self.compressor == SNAPPY {
-            return snappy::encode(self, input, output);
         }
         // More room than this changes when Blosc gives up on compressing, and so the bytes.
         output.fill_up_to(input.len() + HEADER, |space| self.compress(input, space)).map(drop)
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        // Some writers pad their chunks, and the check below wants the exact length.
-        let stated =
-            input.get(12..HEADER).and_then(|field| field.try_into().ok()).map(u32::from_le_bytes);
-        let input = stated.and_then(|len| input.get(..len as usize)).ok_or("it is cut short")?;
-        if snappy::is_used_in(input) {
-            return snappy::decode(input, output);
-        }
-        let mut size = 0;
-        // SAFETY: the pointer comes with its slice's length.
-        if unsafe { blosc_cbuffer_validate(input.as_ptr().cast(), input.len(), &mut size) } != 0 {
-            return Err("the Blosc header is invalid".into());
-        }
-        let space = output.grow(size)?;
-        // SAFETY: c-blosc documents that it stays within a buffer that passed the check above,
-        // and the output pointer comes with its slice's length.
-        let written = unsafe {
-            blosc_decompress_ctx(input.as_ptr().cast(), space.as_mut_ptr().cast(), size, 1)
-        };
-        if usize::try_from(written) == Ok(size) {
-            Ok(())
-        } else {
-            Err(format!("Blosc error {written}").into())
-        }
+        decode::all(input, output)
+    }
+
+    fn decode_ranges(
+        &self,
+        input: Excerpt,
+        wanted: &[Range<usize>],
+        output: &mut [u8],
+    ) -> Result<bool, Fault> {
+        decode::ranges(input, wanted, output)
+    }
+
+    fn head_len(&self, len: usize) -> Option<usize> {
+        // The settings only hint at what the writer did, so there is room for more blocks.
+        let block_size = self.block_size_for(len);
+        let is_divisible = block_size < len || self.level == 0;
+        is_divisible.then(|| HEADER + 4 * len.div_ceil(block_size.min(SMALL_BLOCK)))
+    }
+
+    fn encoded_range(&self, head: &[u8], wanted: &[Range<usize>]) -> Option<Range<usize>> {
+        decode::encoded_range(head, wanted)
     }
 }
