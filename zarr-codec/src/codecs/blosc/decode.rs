@@ -98,6 +98,17 @@ fn element_runs(
     })
 }
 
+/// The byte that an LZ4 stream repeats `len` times, if that is all it does. The highest and lowest
+/// bytes of numbers often make such planes, and LZ4 is several times slower at them than a fill.
+fn repeated_byte(stream: &[u8], len: usize) -> Option<u8> {
+    // One literal, a match at a distance of 1, and the five literals that end every stream.
+    let (start, literals) = stream.split_last_chunk::<5>()?;
+    let [0x1f, byte, 1, 0, ref full @ .., last @ 0..=254, 0x50] = *start else { return None };
+    let is_run = *literals == [byte; 5] && full.iter().all(|&part| part == 255);
+    let match_len = 19 + 255 * full.len() as u64 + u64::from(last);
+    (is_run && 1 + match_len + 5 == len as u64).then_some(byte)
+}
+
 struct Frame<'a> {
     header: Header,
     input: Excerpt<'a>,
@@ -233,6 +244,10 @@ impl<'a> Frame<'a> {
         let mut expected = space.len();
         let written = match self.header.compressor() {
             LZ4 => {
+                if let Some(byte) = repeated_byte(stored, space.len()) {
+                    space[..needed].fill(byte);
+                    return Ok(());
+                }
                 expected = needed;
                 ffi::decompress_lz4(stored, space, needed)
             }

@@ -127,6 +127,19 @@ fn frames_from_before_the_flag_for_one_stream_are_read() {
 }
 
 #[test]
+fn a_plane_of_one_byte_is_told_from_one_that_nearly_is() {
+    let blosc = Blosc { compressor: c"lz4", level: 5, shuffle: 1, type_size: 2, block_size: 0 };
+    for count in [128, 279, 280, 281, 3000] {
+        for changed in [0, 1, count, 2 * count - 11, 2 * count - 10, 2 * count - 1] {
+            let mut data = [7, 9].repeat(count);
+            data[changed] = 8;
+            let frame = by_c_blosc(&blosc, &data);
+            assert_eq!(decoded(&frame, data.len()), Some(data), "{changed} of {count}");
+        }
+    }
+}
+
+#[test]
 fn snappy_frames_are_read_back() {
     for seed in 0..100 {
         let (_, blosc, data) = case(seed);
