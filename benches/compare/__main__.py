@@ -1,134 +1,75 @@
-"""Runs every engine on every workload, each in a process of its own, and checks that they agree."""
+"""Times zarrkit and its peers. A run of all rows also rewrites the tables and the chart in the docs."""
 
 import argparse
 import json
-import os
-import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
-from .report import PEERS, Measurement, Row, publish, python_table, table
-
-BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target")) / "release"
-PYTHON = [sys.executable, "-m", "compare.peers"]
-
-
-def engines(workload: dict[str, Any]) -> dict[str, list[list[str]]]:
-    """The commands for each column. The best of a peer's variants counts."""
-    ours, zarrs, kind = str(BINARIES / "ours"), str(BINARIES / "zarrs"), workload["kind"]
-    commands = {"zarrkit": [[ours, "default"]]}
-    if workload["target"] is None:
-        return commands
-    if kind == "overwrite" and workload["remote"]:
-        # The HTTP store of zarrs cannot write, and its Python package has one for S3.
-        commands["zarrs"] = [[*PYTHON, "zarr-on-zarrs"]]
-    elif kind not in ("read_points", "read_strided"):
-        commands["zarrs"] = [[zarrs, "plain"], *([[zarrs, "tuned"]] if kind.startswith("read") else [])]
-    if workload["array"] != "monthly":
-        commands["TensorStore"] = [[*PYTHON, "tensorstore"], [*PYTHON, "tensorstore-cached"]]
-    commands["zarr-python"] = [[*PYTHON, "zarr-fused"]]
-    if workload["remote"] and kind.startswith("read"):
-        commands["zarr-python"].append([*PYTHON, "zarr"])
-    if kind == "read_all" and not workload["remote"]:
-        commands["floor"] = [[ours, "floor"]]
-    commands["pipeline"] = [[*PYTHON, "zarr-on-zarrkit"]]
-    # The direct API has no store in memory, and the zarrs package would hand the others back.
-    if kind != "write_one":
-        commands["direct API"] = [[*PYTHON, "zarrkit"]]
-    if kind not in ("write_one", "read_points", "read_strided") and workload["array"] != "monthly":
-        commands["zarrs package"] = [[*PYTHON, "zarr-on-zarrs"]]
-    return commands
+from . import report, results
+from .processes import OUR_RUNNER, serving
+from .results import Row
+from .trial import OURS, Trial
 
 
-class Server:
-    def __init__(self, process: subprocess.Popen[str]) -> None:
-        assert process.stdin and process.stdout
-        self._requests, self._answers = process.stdin, process.stdout
-        self.url = self._answers.readline().strip()
-
-    def empty_twin(self, array: str) -> str:
-        print(array, file=self._requests, flush=True)
-        return self._answers.readline().strip()
-
-    def environment(self) -> dict[str, str]:
-        """Every engine signs its requests, and none looks for credentials elsewhere."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        return inherited | {
-            "AWS_ENDPOINT_URL": self.url,
-            "AWS_ALLOW_HTTP": "true",
-            "AWS_REGION": "us-east-1",
-            "AWS_ACCESS_KEY_ID": "benchmark",
-            "AWS_SECRET_ACCESS_KEY": "benchmark",
-            "AWS_EC2_METADATA_DISABLED": "true",
-        }
-
-
-def measure(
-    command: list[str], nth: int, workload: dict[str, Any], folder: Path, server: Server
-) -> Measurement:
-    location = f"{server.url if workload['remote'] else folder}/{workload['array']}"
-    if workload["kind"] == "overwrite" and workload["remote"]:
-        location = server.empty_twin(workload["array"])
-    elif workload["kind"] == "overwrite":
-        shutil.rmtree(folder / "scratch", ignore_errors=True)
-        (folder / "scratch").mkdir()
-        shutil.copy(Path(location) / "zarr.json", folder / "scratch")
-        location = str(folder / "scratch")
-        # The engine before this one must not leave the disk busy.
-        os.sync()
-    described = json.dumps(workload | {"source": str(folder / workload["array"])})
-    done = subprocess.run(
-        [*command, str(nth), location],
-        input=described,
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-        env=server.environment(),
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benches/run [--no-build]", description=__doc__)
+    parser.add_argument("names", nargs="*", help="run only the rows with one of these in their name")
+    parser.add_argument("--set", choices=report.SETS, help="run only this set")
+    parser.add_argument("--rounds", type=int, default=3, help="the most runs of one engine on a row")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--ours", action="store_true", help="time only zarrkit, against the peers' saved times; save nothing"
     )
-    return Measurement(**json.loads(done.stdout))
+    mode.add_argument("--publish", action="store_true", help="rewrite the docs from the saved results")
+    return parser.parse_args()
+
+
+def saved_rows(workloads: list[dict[str, Any]]) -> list[Row]:
+    saved = results.load()
+    if missing := [workload["name"] for workload in workloads if workload["name"] not in saved]:
+        sys.exit(f"{results.SAVED} has no results for: {'; '.join(missing)}")
+    return [saved[workload["name"]] for workload in workloads]
+
+
+def measure(workloads: list[dict[str, Any]], folder: Path, arguments: argparse.Namespace) -> list[Row]:
+    if arguments.ours:
+        rows = saved_rows(workloads)
+    else:
+        rows = [Row(workload["name"], workload["set"], workload["target"], []) for workload in workloads]
+    with serving() as server:
+        for workload, row in zip(workloads, rows, strict=True):
+            start = time.monotonic()
+            row.runs = [run for run in row.runs if run.column not in OURS]
+            Trial(workload, folder, server, row).run(only_ours=arguments.ours, rounds=arguments.rounds)
+            if not arguments.ours:
+                results.save(row)
+            print(f"{report.progress(row)} (took {time.monotonic() - start:.0f} s)", file=sys.stderr)
+    return rows
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="?", default="", help="run only the workloads with this in their name")
-    parser.add_argument("--skip", action="append", default=[], help="leave out this column")
-    arguments = parser.parse_args()
-    described = json.loads(subprocess.run([BINARIES / "ours"], stdout=subprocess.PIPE, check=True).stdout)
-    rows = []
-    with subprocess.Popen(
-        [BINARIES / "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
-        server = Server(process)
-        folder = Path(described["folder"])
-        for nth, workload in enumerate(described["workloads"]):
-            if arguments.only not in workload["name"]:
-                continue
-            chosen = {
-                name: commands for name, commands in engines(workload).items() if name not in arguments.skip
-            }
-            runs = {
-                name: [measure(command, nth, workload, folder, server) for command in commands]
-                for name, commands in chosen.items()
-            }
-            # The machine's speed drifts, so those that decide a ratio run again, a little later.
-            bar = 1.5 * min((run.seconds for name in PEERS for run in runs.get(name, [])), default=0)
-            for name, commands in chosen.items():
-                for command, first in zip(commands, runs[name][:], strict=True):
-                    if name in ("zarrkit", "direct API") or (name in PEERS and first.seconds < bar):
-                        runs[name].append(measure(command, nth, workload, folder, server))
-            digests = {
-                (name, run.crc32) for name, variants in runs.items() for run in variants if name != "floor"
-            }
-            if len({digest for _, digest in digests}) != 1:
-                sys.exit(f"the engines disagree on {workload['name']}: {digests}")
-            best = {name: min(variants, key=lambda run: run.seconds) for name, variants in runs.items()}
-            rows.append(Row(workload["name"], workload["target"], best))
-            print(table(rows).splitlines()[-1], file=sys.stderr)
-    print(table(rows), python_table(rows), sep="\n\n")
-    if not arguments.only and not arguments.skip:
-        publish(rows)
+    arguments = parse_arguments()
+    described = json.loads(
+        subprocess.run([OUR_RUNNER, "describe"], stdout=subprocess.PIPE, check=True).stdout
+    )
+    if arguments.publish:
+        report.publish(saved_rows(described["workloads"]))
+        return
+    workloads = [
+        workload
+        for workload in described["workloads"]
+        if any(name in workload["name"] for name in arguments.names or [""])
+        and arguments.set in (None, workload["set"])
+    ]
+    if not workloads:
+        sys.exit("no row has such a name")
+    rows = measure(workloads, Path(described["folder"]), arguments)
+    print(*(report.tables(chosen) for chosen in report.by_set(rows).values()), sep="\n\n")
+    if len(workloads) == len(described["workloads"]) and not arguments.ours:
+        report.publish(rows)
 
 
 main()

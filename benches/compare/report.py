@@ -1,88 +1,52 @@
-"""The table and the chart."""
+"""The tables and the chart."""
 
 import os
 import platform
 import re
 import subprocess
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean
 
-DOCS = Path(__file__).parents[2] / "docs"
-PEERS = ["zarrs", "TensorStore", "zarr-python"]
-COLUMNS = ["zarrkit", *PEERS, "floor"]
+from .results import PYTHON_PEERS, RIVALS, ROOT, Row, Run
 
-
-@dataclass
-class Measurement:
-    seconds: float
-    crc32: int
-    bytes: int
-    peak_kib: int
+SETS = {"first": "zstd or raw, warm", "second": "Data as people store it"}
 
 
-@dataclass
-class Row:
-    name: str
-    target: float | None
-    results: dict[str, Measurement]
-
-    def fastest_peer(self) -> Measurement | None:
-        return min(
-            (self.results[peer] for peer in PEERS if peer in self.results),
-            key=lambda m: m.seconds,
-            default=None,
-        )
-
-    def speed_up(self) -> float | None:
-        peer = self.fastest_peer()
-        return None if peer is None else peer.seconds / self.results["zarrkit"].seconds
+def by_set(rows: list[Row]) -> dict[str, list[Row]]:
+    """The lines of each set's tables."""
+    lines = [line for row in rows for line in row.by_exactness()]
+    return {name: chosen for name in SETS if (chosen := [line for line in lines if line.set == name])}
 
 
-def milliseconds(measured: Measurement | None) -> str:
-    if measured is None:
+def milliseconds(run: Run | None) -> str:
+    if run is None:
         return ""
-    return f"{measured.seconds * 1000:.0f}" if measured.seconds >= 0.1 else f"{measured.seconds * 1000:.3g}"
+    figure = f"{run.seconds * 1000:.0f}" if run.seconds >= 0.1 else f"{run.seconds * 1000:.3g}"
+    return f"over {figure}" if run.stopped else figure
 
 
-def table(rows: list[Row]) -> str:
-    lines = [["Workload", *COLUMNS, "Speed-up", "Target", "Peak MiB"]]
-    for row in rows:
-        ratio = row.speed_up()
-        verdict = ["", ""]
-        if ratio and row.target:
-            verdict = [f"{ratio:.2f}×", f"{row.target:g}×" + (" **missed**" if ratio < row.target else "")]
-        peaks = " / ".join(str(m.peak_kib >> 10) for m in (row.results["zarrkit"], row.fastest_peer()) if m)
-        lines.append(
-            [row.name, *(milliseconds(row.results.get(column)) for column in COLUMNS), *verdict, peaks]
-        )
-    return markdown(lines)
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}×"
 
 
-def python_table(rows: list[Row]) -> str:
-    def ratio(row: Row, over: str, under: str) -> str:
-        pair = row.results.get(over), row.results.get(under)
-        return f"{pair[0].seconds / pair[1].seconds:.2f}×" if pair[0] and pair[1] else ""
+def speed_ups(rows: list[Row], column: str | None = None) -> dict[str, float]:
+    """For the rows that have a target: a column's, or else those that the targets apply to."""
+    ratios = {row.name: row.speed_up(column or row.judged_column()) for row in rows if row.target}
+    return {name: ratio for name, ratio in ratios.items() if ratio}
 
-    lines = [
-        ["Workload", "Direct API", "Time over Rust's", "Pipeline", "zarrs package", "Pipeline's speed-up"]
-    ]
-    for row in rows:
-        direct, ours, theirs = (
-            milliseconds(row.results.get(name)) for name in ("direct API", "pipeline", "zarrs package")
-        )
-        if row.target:
-            lines.append(
-                [
-                    row.name,
-                    direct,
-                    ratio(row, "direct API", "zarrkit"),
-                    ours,
-                    theirs,
-                    ratio(row, "zarrs package", "pipeline"),
-                ]
-            )
-    return markdown(lines)
+
+def mean(rows: list[Row], column: str | None = None) -> str:
+    ratios = speed_ups(rows, column).values()
+    return f"**{times(geometric_mean(ratios))}**" if ratios else ""
+
+
+def worst(rows: list[Row], column: str | None = None) -> str:
+    ratios = speed_ups(rows, column)
+    if not ratios:
+        return ""
+    name = min(ratios, key=ratios.__getitem__)
+    return f"{times(ratios[name])} ({name})"
 
 
 def markdown(lines: list[list[str]]) -> str:
@@ -90,43 +54,119 @@ def markdown(lines: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [lines[0], rule, *lines[1:]])
 
 
+def python_table(rows: list[Row]) -> str:
+    lines = [["From Python", "Direct API", *PYTHON_PEERS, "Speed-up", "Target"]]
+    for row in rows:
+        column = row.judged_column()
+        ours = milliseconds(row.best(column)) + (" (pipeline)" if column == "pipeline" else "")
+        peers = [milliseconds(row.best(peer)) for peer in PYTHON_PEERS]
+        ratio = row.speed_up(column)
+        target = f"{row.target:g}×" if row.target else ""
+        if ratio and row.target and ratio < row.target:
+            target += " **missed**"
+        lines.append([row.name, ours, *peers, times(ratio), target])
+    lines.append(["**Geometric mean**", "", *[""] * len(PYTHON_PEERS), mean(rows), ""])
+    return markdown(lines)
+
+
+def pipeline_table(rows: list[Row]) -> str:
+    columns = ["pipeline", *RIVALS["pipeline"]]
+    lines = [["Under zarr-python", "Our pipeline", "zarrs package", "Its own", "Speed-up"]]
+    for row in rows:
+        if row.best("pipeline"):
+            figures = [milliseconds(row.best(column)) for column in columns]
+            lines.append([row.name, *figures, times(row.speed_up("pipeline"))])
+    lines.append(["**Geometric mean**", *[""] * len(columns), mean(rows, "pipeline")])
+    return markdown(lines)
+
+
+def rust_table(rows: list[Row]) -> str:
+    columns = ["zarrkit", "zarrs"]
+    if any(row.best("floor") for row in rows):
+        columns.append("floor")
+    lines = [["From Rust", *columns, "Speed-up", "Peak MiB"]]
+    for row in rows:
+        figures = [milliseconds(row.best(column)) for column in columns]
+        runs = [row.best("zarrkit"), row.best("zarrs")]
+        peaks = " / ".join(str(run.peak_kib >> 10) for run in runs if run and not run.stopped)
+        lines.append([row.name, *figures, times(row.speed_up("zarrkit")), peaks])
+    lines.append(["**Geometric mean**", *[""] * len(columns), mean(rows, "zarrkit"), ""])
+    return markdown(lines)
+
+
+def size_table(rows: list[Row]) -> str:
+    columns = ["direct API", *PYTHON_PEERS, "zarrs"]
+    lines = [["Stored MiB", "Direct API", *columns[1:]]]
+    for row in rows:
+        sizes = {run.column: f"{run.stored_bytes / 2**20:.1f}" for run in row.runs if run.stored_bytes}
+        if sizes:
+            lines.append([row.name, *(sizes.get(column, "") for column in columns)])
+    return markdown(lines) if len(lines) > 1 else ""
+
+
+def tables(rows: list[Row]) -> str:
+    lead = f"The geometric mean of the speed-ups is {mean(rows)}, and the worst is {worst(rows)}."
+    parts = [python_table(rows), pipeline_table(rows), rust_table(rows), size_table(rows)]
+    return "\n\n".join(filter(None, [lead if speed_ups(rows) else "", *parts]))
+
+
+def summary(sets: dict[str, list[Row]]) -> str:
+    lines = [["Set", "Geometric mean", "Worst row", "From Rust, over zarrs"]]
+    for name, rows in sets.items():
+        lines.append([SETS[name], mean(rows), worst(rows), mean(rows, "zarrkit").strip("*")])
+    return markdown(lines)
+
+
+def progress(row: Row) -> str:
+    counted = row.by_exactness()[0]
+    cells = (f"{name} {milliseconds(counted.best(name))} {times(counted.speed_up(name))}" for name in RIVALS)
+    return f"{counted.name}: {', '.join(cells)}"
+
+
 def setting() -> str:
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
-    rust = subprocess.run(["rustc", "--version"], capture_output=True, text=True, check=True).stdout.split()[
-        1
-    ]
-    zarrs = re.findall(r'name = "zarrs"\nversion = "(.*)"', (DOCS.parent / "Cargo.lock").read_text())[0]
+    rust = subprocess.check_output(["rustc", "--version"], text=True).split()[1]
+    lock = (ROOT / "benches" / "zarrs" / "Cargo.lock").read_text()
+    zarrs = re.findall(r'name = "zarrs"\nversion = "(.*)"', lock)[0]
     return (
         f"{os.cpu_count()} cores of {processor[0]}, {platform.system()} {platform.release().split('-')[0]}. "
-        f"Rust {rust}, Python {platform.python_version()}, zarrs {zarrs}, "
-        f"TensorStore {version('tensorstore')}, zarr-python {version('zarr')}, the zarrs package {version('zarrs')}."
+        f"Rust {rust}, Python {platform.python_version()}, zarrs {zarrs},\n"
+        f"the zarrs package {version('zarrs')}, zarrista {version('zarrista')}, "
+        f"TensorStore {version('tensorstore')}, zarr-python {version('zarr')}."
     )
 
 
-def chart(rows: list[Row], path: Path) -> None:
+def chart(sets: dict[str, list[Row]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    bars = [
-        (row.name, ratio, row.target) for row in reversed(rows) if (ratio := row.speed_up()) and row.target
-    ]
-    names, ratios, targets = zip(*bars, strict=True)
-    figure = Figure(figsize=(9, 6.5), layout="constrained")
-    axes = figure.subplots()
-    colours = ["#2b7bba" if ratio >= target else "#d9822b" for _, ratio, target in bars]
-    drawn = axes.barh(names, ratios, color=colours)
-    axes.bar_label(drawn, fmt="%.1f×", label_type="center", color="white")
-    axes.scatter(targets, names, marker="|", s=250, color="black", label="target (orange bars miss it)")
-    axes.axvline(1, color="grey", linewidth=1, label="fastest peer")
-    axes.set_xlabel("zarrkit's speed-up over the fastest of zarrs, TensorStore and zarr-python")
-    axes.legend(loc="lower right")
-    figure.savefig(path, dpi=90)
+    figure = Figure(figsize=(14, 7.5), layout="constrained")
+    for axes, (name, rows) in zip(figure.subplots(1, len(sets)), sets.items(), strict=True):
+        ratios = speed_ups(rows)
+        targets = {row.name: row.target for row in rows if row.target and row.name in ratios}
+        colours = ["#2b7bba" if ratios[row] >= targets[row] else "#d9822b" for row in ratios]
+        drawn = axes.barh(list(ratios), list(ratios.values()), color=colours)
+        axes.bar_label(drawn, fmt="%.1f×", label_type="center", color="white")
+        marks = axes.scatter(list(targets.values()), list(targets), marker="|", s=250, color="black")
+        level = axes.axvline(1, color="grey", linewidth=1)
+        axes.invert_yaxis()
+        axes.set_title(SETS[name])
+        axes.set_xlabel("speed-up over the fastest peer, from Python")
+    labels = ["target (orange bars miss it)", "fastest peer"]
+    figure.legend([marks, level], labels, loc="outside lower center", ncols=2)
+    figure.savefig(path, dpi=80)
 
 
-def publish(rows: list[Row]) -> None:
-    page = DOCS / "performance.md"
+def rewrite(page: Path, parts: dict[str, str]) -> None:
     text = page.read_text()
-    for name, part in {"measured": f"{setting()}\n\n{table(rows)}", "python": python_table(rows)}.items():
+    for name, part in parts.items():
         before, rest = text.split(f"<!-- {name} -->")
         text = f"{before}<!-- {name} -->\n{part}\n{rest[rest.index('<!-- end -->') :]}"
     page.write_text(text)
-    chart(rows, DOCS / "performance.png")
+
+
+def publish(rows: list[Row]) -> None:
+    sets = by_set(rows)
+    parts = {f"{name} set": tables(lines) for name, lines in sets.items()}
+    rewrite(ROOT / "docs" / "performance.md", parts | {"setting": setting()})
+    rewrite(ROOT / "README.md", {"speed": summary(sets)})
+    chart(sets, ROOT / "docs" / "performance.png")

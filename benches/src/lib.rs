@@ -1,7 +1,7 @@
 //! The arrays and workloads that the benchmarks share. `docs/performance.md` describes them.
 
 pub mod arrays;
-pub mod measure;
+pub mod job;
 pub mod workloads;
 
 /// Any error. A benchmark just stops on it.

@@ -1,61 +1,111 @@
-//! Runs a workload on zarrkit with its default settings, or as a floor. With no arguments, it
-//! generates the arrays and lists the workloads.
+//! Runs a job on zarrkit: `default`, `inexact` with `exact_bytes` off, or as a `floor`.
+//! `ours describe` generates the arrays and lists the workloads.
 
 use std::cell::RefCell;
+use std::io::Read;
 
-use benches::measure::{arguments, best, report};
-use benches::workloads::{self, Region, Work};
-use benches::{Result, arrays};
+use benches::job::{Digest, Job, Work, timed, timed_in_a_loop};
+use benches::{Result, arrays, workloads};
 use rayon::prelude::*;
+use zarr_array::codec::zeroed;
+use zarr_array::ndarray::{ArrayD, ShapeBuilder};
 use zarr_array::store::{ByteRange, MemoryStore};
-use zarr_array::{Array, Json, Selection, Values, s};
+use zarr_array::{Array, DataType, IntoLocation, Selection, Values, s};
 
 fn main() -> Result<()> {
-    if std::env::args().len() == 1 {
+    if std::env::args().nth(1).is_some_and(|argument| argument == "describe") {
         return describe();
     }
-    let (variant, workload, location) = arguments()?;
-    let array = Array::open(&location)?;
-    let selections =
-        |regions: &[Region]| Vec::from_iter(regions.iter().cloned().map(Selection::axes));
-    let read = |selection: Selection| best(|| Ok(vec![array.read::<Values>(&selection)?]));
-    let (time, values) = match &workload.work {
-        Work::ReadAll if variant == "floor" => return floor(&array),
-        Work::ReadAll => read(s![])?,
-        Work::ReadPoints(points) => best(|| Ok(vec![array.read(Selection::points(points))?]))?,
-        Work::ReadStrided(step) => read(s![..;*step, ..;*step, ..;*step])?,
-        Work::ReadEach(regions) => best(|| {
-            regions.iter().map(|region| Ok(array.read(Selection::axes(region.clone()))?)).collect()
-        })?,
-        Work::ReadBatch(regions) => best(|| Ok(array.read_batch(&selections(regions))?))?,
-        Work::Overwrite => {
-            let mut values: Values = Array::open(arrays::path(workload.array)?)?.read(..)?;
-            let (time, ()) = best(|| Ok(array.write(.., &values)?))?;
-            array.read_into(.., &mut values)?;
-            (time, vec![values])
+    let job = Job::receive()?;
+    let location = job.location.as_str().into_location()?;
+    let array = Array::open(
+        location.with_options(|options| options.exact_bytes = job.variant != "inexact"),
+    )?;
+    let read_each = |selections: &[Selection]| {
+        timed(|| selections.iter().map(|selection| Ok(array.read(selection)?)).collect())
+    };
+    let results: Vec<Values> = match job.work {
+        Work::ReadAll if job.variant == "floor" => return floor(&array),
+        Work::ReadAll if job.fortran => vec![read_in_fortran_order(&array)?],
+        Work::ReadAll => read_each(&[s![]])?,
+        Work::ReadPoints(points) => timed(|| Ok(vec![array.read(Selection::points(&points))?]))?,
+        Work::ReadStrided(step) => read_each(&[s![..;step, ..;step, ..;step]])?,
+        Work::ReadEach(regions) => {
+            read_each(&Vec::from_iter(regions.into_iter().map(Selection::axes)))?
         }
-        Work::WriteOne { full } => {
+        Work::ReadRows(lists) => {
+            read_each(&Vec::from_iter(lists.into_iter().map(|rows| s![rows])))?
+        }
+        Work::ReadBatch(regions) => {
+            let selections = Vec::from_iter(regions.into_iter().map(Selection::axes));
+            timed(|| Ok(array.read_batch(&selections)?))?
+        }
+        Work::Write | Work::Overwrite => return write(&array, &job),
+        Work::WriteOne(others) => {
             let array = Array::create_with(&MemoryStore::default(), array.metadata().clone())?;
-            array.write(.., u8::from(*full))?;
-            (best(|| Ok(array.write(s![3, 4, 5], 7_u8)?))?.0, vec![array.read(..)?])
+            array.write(.., others)?;
+            timed_in_a_loop(|| Ok(array.write(s![3, 4, 5], 7_u8)?))?;
+            vec![array.read(..)?]
         }
     };
-    report(time, values.iter().map(Values::to_bytes))
+    let mut digest = Digest::default();
+    for values in results {
+        if *values.data_type() == DataType::String {
+            values.elements().for_each(|string| digest.add_string(string));
+        } else {
+            digest.add(&values.to_bytes());
+        }
+    }
+    digest.report();
+    Ok(())
 }
 
 fn describe() -> Result<()> {
     let workloads = workloads::all();
-    arrays::seed(32).overwrite(true).create(arrays::folder().join("seed"))?;
-    workloads.iter().try_for_each(|workload| arrays::path(workload.array).map(drop))?;
-    let folder = arrays::folder().canonicalize()?.display().to_string();
-    println!(
-        "{}",
-        Json::object([
-            ("folder", folder.into()),
-            ("workloads", workloads.iter().map(|workload| workload.to_json()).collect())
-        ])
-    );
+    for workload in &workloads {
+        arrays::path(workload.array)?;
+        if matches!(workload.work, Work::Write | Work::Overwrite) {
+            arrays::save_values(workload.array)?;
+        }
+    }
+    let folder = arrays::folder().canonicalize()?;
+    println!("{}", serde_json::json!({ "folder": folder, "workloads": workloads }));
     Ok(())
+}
+
+fn fortran_zeros(array: &Array) -> Result<ArrayD<f32>> {
+    let shape = Vec::from_iter(array.shape().iter().map(|&length| length as usize));
+    let zeros = zeroed(shape.iter().product())?;
+    Ok(ArrayD::from_shape_vec(shape.f(), zeros)?)
+}
+
+fn read_in_fortran_order(array: &Array) -> Result<Values> {
+    let result = timed(|| {
+        let mut result = fortran_zeros(array)?;
+        array.read_into(.., &mut result)?;
+        Ok(result)
+    })?;
+    Ok(Values::new(DataType::Float32, array.shape(), result)?)
+}
+
+fn write(array: &Array, job: &Job) -> Result<()> {
+    if job.fortran {
+        let mut values = fortran_zeros(array)?;
+        Array::open(job.values.with_extension(""))?.read_into(.., &mut values)?;
+        return timed(|| Ok(array.write(.., &values)?));
+    }
+    let values = load(array, job)?;
+    timed(|| Ok(array.write(.., &values)?))
+}
+
+fn load(array: &Array, job: &Job) -> Result<Values> {
+    if *array.data_type() == DataType::String {
+        let text = std::fs::read_to_string(&job.values)?;
+        return Ok(Values::new(DataType::String, array.shape(), Vec::from_iter(text.lines()))?);
+    }
+    let mut values = Values::zeros(array.data_type().clone(), array.shape())?;
+    std::fs::File::open(&job.values)?.read_exact(values.as_bytes_mut().ok_or("no fixed size")?)?;
+    Ok(values)
 }
 
 /// The least that a whole read can do: decompress from memory, and touch a fresh result once.
@@ -71,15 +121,15 @@ fn floor(array: &Array) -> Result<()> {
     }
     let size =
         array.shape().iter().product::<u64>() as usize * array.data_type().size().unwrap_or(0);
-    let (time, _) = best(|| {
+    timed(|| {
         frames.par_iter().try_for_each(|frame| {
             WORKER.with_borrow_mut(|(context, scratch)| {
                 context.decompress_to_buffer(frame, scratch).map(drop)
             })
         })?;
-        let mut result = zarr_array::codec::zeroed::<u8>(size)?;
+        let mut result = zeroed::<u8>(size)?;
         result.par_chunks_mut(1 << 20).for_each(|piece| piece.fill(1));
         Ok(std::hint::black_box(result))
     })?;
-    report(time, [[]])
+    Ok(())
 }

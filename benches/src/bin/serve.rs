@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use benches::job::Work;
 use benches::{Result, arrays, workloads};
 use conformance::servers::HttpServer;
 use zarr_array::store::{Condition, LocalStore, MemoryStore, Store};
@@ -17,7 +18,7 @@ fn main() -> Result<()> {
     let disk = LocalStore::new(arrays::folder());
     let memory = MemoryStore::default();
     for workload in workloads::all() {
-        if workload.remote && !matches!(workload.work, workloads::Work::Overwrite) {
+        if workload.remote && !matches!(workload.work, Work::Write) {
             for (key, _) in disk.walk(workload.array)? {
                 load(&memory, &key, &key)?;
             }
