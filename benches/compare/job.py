@@ -103,6 +103,6 @@ def main(column: str, channel: socket.socket) -> None:
     job = json.loads(stopwatch.lines.readline())
     try:
         stopwatch.say(digest(perform(ENGINES[column, job["variant"]](), job, stopwatch)))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         # Peers refuse many rows, so a line says enough.
         print(f"  {column}: {error!r:.200}", file=sys.stderr)
