@@ -117,6 +117,18 @@ impl Store for CountingStore {
         self.inner.is_current(key, version)
     }
 
+    fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
+        self.inner.fingerprint(version)
+    }
+
+    fn stalls(&self) -> u64 {
+        self.inner.stalls()
+    }
+
+    fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
+        self.inner.read_ahead(key, range, version);
+    }
+
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
         self.count_write(pieces);
         self.inner.put(key, pieces, condition)

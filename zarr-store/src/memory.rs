@@ -91,6 +91,10 @@ impl Store for MemoryStore {
         Ok(self.state().holds(key, Condition::Unchanged(version)))
     }
 
+    fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
+        Some(version.token::<Generation>()?.0.to_le_bytes().into())
+    }
+
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
         let bytes = joined(key, pieces)?;
         let mut state = self.state_if(key, condition)?;

@@ -121,6 +121,8 @@ pub struct Capabilities {
     /// The answer to a range does not tell the object's true size, so ask for whole objects where
     /// the size matters.
     pub hides_sizes: bool,
+    /// Objects have a checksum of the store's own, which is checked only if all their bytes are read.
+    pub has_checksums: bool,
 }
 
 /// What is directly in one folder. Names are sorted.
@@ -247,6 +249,22 @@ pub trait Store: Debug + Send + Sync + 'static {
             .map(|fetched| buffer.copy_from_slice(&fetched.bytes))
             .ok_or_else(|| Error::conflict(key))
     }
+
+    /// Bytes that stand for `version` and hold no resource, so that very many can be kept. Two
+    /// versions of one key that have the same fingerprint have the same contents. `None` if that is
+    /// not certain; nothing that was decoded from the version is then cached.
+    fn fingerprint(&self, _version: &Version) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// How many reads have had to wait for a disk. While this grows, [`read_ahead`](Self::read_ahead)
+    /// is worth its cost.
+    fn stalls(&self) -> u64 {
+        0
+    }
+
+    /// Says that these bytes will be read soon. It does not wait for them, and reports no error.
+    fn read_ahead(&self, _key: &str, _range: ByteRange, _version: Option<&Version>) {}
 
     /// [`get`](Self::get) without blocking. A remote store must override this, and must answer
     /// [`Error::Conflict`] for any strong version that is not current. Dropping it cancels the request.

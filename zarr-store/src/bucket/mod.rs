@@ -102,6 +102,11 @@ impl Store for BucketStore {
         runtime::wait(async move { store.is_at(&key, Some(&version)).await })
     }
 
+    fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
+        let token = version.token::<read::Token>().filter(|_| version.is_strong())?;
+        Some(token.etag.as_bytes().into())
+    }
+
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
         let pieces = vec![joined(key, pieces)?];
         runtime::wait(self.clone().write(key.to_owned(), pieces, condition.into()))

@@ -17,7 +17,7 @@ use crate::net::{Whole, is_weak};
 use crate::{ByteRange, Error, Fetched, Result, Version, check_key};
 
 pub(super) struct Token {
-    etag: String,
+    pub(super) etag: String,
     /// Google's conditional writes go by this, and the others by the ETag.
     generation: Option<String>,
     whole: Option<Whole>,

@@ -124,6 +124,11 @@ impl Store for HttpStore {
         Ok(now.is_some_and(|now| seen(&now) == seen(version)))
     }
 
+    fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
+        let token = version.token::<Token>().filter(|_| version.is_strong())?;
+        Some(token.seen.strong_etag()?.as_bytes().into())
+    }
+
     fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
         Err(Error::READ_ONLY)
     }

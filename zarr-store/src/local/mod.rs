@@ -1,17 +1,21 @@
 //! A store in a folder.
 
 mod change;
+mod disk;
 mod listing;
 mod lock_file;
+mod open_file;
 mod sys;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use change::{Change, FileUpload};
+use disk::Disk;
 use lock_file::LockFile;
+use open_file::OpenFile;
 use sys::Stamp;
 
 use crate::pending::HeldCondition;
@@ -28,12 +32,7 @@ use crate::{
 pub struct LocalStore {
     root: PathBuf,
     durable: bool,
-}
-
-/// The version of a file is the open file itself, which a rename over its key does not change.
-struct OpenFile {
-    file: File,
-    stamp: Stamp,
+    disk: Arc<Disk>,
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -47,7 +46,8 @@ impl LocalStore {
     /// The store at `root`. A relative path is fixed now, against the current directory.
     pub fn new(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
-        Self { root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()), durable: false }
+        let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
+        Self { root, durable: false, disk: Arc::default() }
     }
 
     /// Makes each write and deletion reach the disk, file and folders, before it returns.
@@ -61,24 +61,6 @@ impl LocalStore {
         let mut path = PathBuf::with_capacity(self.root.as_os_str().len() + 1 + key.len());
         path.extend([&self.root, Path::new(key)]);
         Ok(path)
-    }
-
-    fn open(path: &Path) -> io::Result<Option<OpenFile>> {
-        let Some(file) = unless_missing(sys::open_options(false).read(true).open(path))? else {
-            // Data that is only linked to, as in git-annex, must not read as absent.
-            let nearest = path.ancestors().find(|name| name.symlink_metadata().is_ok());
-            return if nearest.is_some_and(|name| !name.exists() && name.is_symlink()) {
-                Err(io::Error::other("it is behind a link to a missing file or folder"))
-            } else {
-                Ok(None)
-            };
-        };
-        match file.metadata()? {
-            metadata if metadata.is_file() => {
-                Ok(Some(OpenFile { file, stamp: Stamp::of(&metadata) }))
-            }
-            _ => Err(io::Error::other("it is not a regular file")),
-        }
     }
 
     fn holds(path: &Path, condition: Condition) -> io::Result<bool> {
@@ -111,7 +93,9 @@ impl Store for LocalStore {
         let version = match version {
             Some(version) => version.clone(),
             None => {
-                match Self::open(&self.path(key)?).map_err(|cause| Error::io("read", key, cause))? {
+                match OpenFile::open(&self.path(key)?)
+                    .map_err(|cause| Error::io("read", key, cause))?
+                {
                     Some(open) => Version::new(open),
                     None => return Ok(None),
                 }
@@ -145,7 +129,7 @@ impl Store for LocalStore {
             );
         };
         let open = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?;
-        sys::read_exact_at(&open.file, buffer, offset).map_err(|cause| match cause.kind() {
+        self.disk.read_exact_at(&open.file, buffer, offset).map_err(|cause| match cause.kind() {
             // Something has shortened the file in place.
             ErrorKind::UnexpectedEof => Error::conflict(key),
             _ => Error::io("read", key, cause),
@@ -153,8 +137,35 @@ impl Store for LocalStore {
     }
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
+        let Some(open) = version.token::<OpenFile>() else { return Ok(false) };
+        // Before the check, so that any later change has a later time.
+        open.note_age();
         Self::holds(&self.path(key)?, Condition::Unchanged(version))
             .map_err(|cause| Error::io("read", key, cause))
+    }
+
+    fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
+        version.token::<OpenFile>()?.fingerprint()
+    }
+
+    fn stalls(&self) -> u64 {
+        self.disk.stalls()
+    }
+
+    fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
+        let advise = |open: &OpenFile| {
+            if let Ok(range) = range.resolve(key, open.stamp.len) {
+                disk::read_ahead(&open.file, range);
+            }
+        };
+        if let Some(open) = version.and_then(Version::token) {
+            return advise(open);
+        }
+        if let Ok(path) = self.path(key)
+            && let Ok(Some(open)) = OpenFile::open(&path)
+        {
+            advise(&open);
+        }
     }
 
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {

@@ -3,15 +3,15 @@
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// Tells one state of a file from another. The identity cannot be reused while the file is open,
 /// and the length and time catch writers that change it in place.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
-    pub identity: Identity,
+    pub identity: (u64, u64),
     pub len: u64,
-    modified: Option<SystemTime>,
+    pub modified: Option<SystemTime>,
 }
 
 impl Stamp {
@@ -58,10 +58,15 @@ mod files {
 
     use super::*;
 
-    pub type Identity = (u64, u64);
-
-    pub fn identity(metadata: &Metadata) -> Identity {
+    pub fn identity(metadata: &Metadata) -> (u64, u64) {
         (metadata.dev(), metadata.ino())
+    }
+
+    pub fn changed(metadata: &Metadata) -> Option<Duration> {
+        Some(Duration::new(
+            metadata.ctime().try_into().ok()?,
+            metadata.ctime_nsec().try_into().ok()?,
+        ))
     }
 
     /// Opening a pipe does not wait, and a lock file is never reached through a link.
@@ -86,10 +91,12 @@ mod files {
 
     use super::*;
 
-    pub type Identity = u64;
+    pub fn identity(metadata: &Metadata) -> (u64, u64) {
+        (0, metadata.creation_time())
+    }
 
-    pub fn identity(metadata: &Metadata) -> Identity {
-        metadata.creation_time()
+    pub fn changed(metadata: &Metadata) -> Option<Duration> {
+        metadata.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()
     }
 
     pub fn open_options(_is_lock: bool) -> OpenOptions {

@@ -191,6 +191,7 @@ impl Store for ZipStore {
         Capabilities {
             remote: self.archive.store.capabilities().remote,
             read_only: true,
+            has_checksums: true,
             ..Capabilities::default()
         }
     }
@@ -215,6 +216,11 @@ impl Store for ZipStore {
 
     fn is_current(&self, key: &str, _: &Version) -> Result<bool> {
         Ok(self.entries.contains_key(key))
+    }
+
+    /// An open archive never changes. To ask for a deflated entry's version would inflate it.
+    fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
+        version.is_strong().then(Vec::new)
     }
 
     fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
