@@ -123,7 +123,7 @@ fn offset_of(point: &[u64], shape: &[u64]) -> usize {
 
 /// Folds as many axes as possible into `rows`. The others become loops, innermost first.
 fn plan<'a>(axes: &'a [Axis], shape: &[u64], mut rows: Rows) -> (Rows, SmallVec<[Loop<'a>; 4]>) {
-    let mut loops = SmallVec::new();
+    let mut loops: SmallVec<[Loop; 4]> = SmallVec::new();
     let mut offset_stride = 1;
     for (axis, &length) in axes.iter().zip(shape).rev() {
         match axis.indices {
@@ -154,6 +154,11 @@ fn plan<'a>(axes: &'a [Axis], shape: &[u64], mut rows: Rows) -> (Rows, SmallVec<
             }
         }
         offset_stride *= length as usize;
+    }
+    // If the buffer is in another order than the chunk, this uses each of its cache lines up at once.
+    let is_along_buffer = |each: &Loop| matches!(each, Loop::Even { place_step: 1, .. });
+    if let Some(at) = loops.iter().position(is_along_buffer) {
+        loops[..=at].rotate_right(1);
     }
     (rows, loops)
 }
