@@ -1,6 +1,7 @@
 //! Runs a list of codecs.
 
 mod build;
+mod ranges;
 
 use std::sync::Arc;
 
@@ -97,6 +98,16 @@ impl Chain {
             order = permutation.iter().map(|&axis| order[axis]).collect();
         }
         Some(order)
+    }
+
+    /// The order of the axes after the transposes that the chain begins with, and the codecs that
+    /// follow those. `None` if it begins with none.
+    pub fn after_transposes(&self) -> Option<(Vec<usize>, Self)> {
+        let permutations = self.stages.iter().map_while(|stage| stage.codec.permutation());
+        let stages = self.stages[permutations.clone().count()..].to_vec();
+        let compose =
+            |order: Vec<usize>, next: Vec<usize>| next.iter().map(|&axis| order[axis]).collect();
+        Some((permutations.map(<[usize]>::to_vec).reduce(compose)?, Self { stages, ..*self }))
     }
 
     /// The codecs up to the array-to-bytes one, and that one.
