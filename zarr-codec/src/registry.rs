@@ -52,6 +52,11 @@ impl Registry {
         self
     }
 
+    /// Whether no codec has been added.
+    pub fn is_built_in(&self) -> bool {
+        self.added.is_empty()
+    }
+
     /// Makes the codec that `spec` names, and rewrites `spec` to the form in which it is stored.
     /// `None` is an unknown codec that says it can be skipped.
     ///

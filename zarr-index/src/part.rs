@@ -227,6 +227,26 @@ impl Part {
         matches!(&self.form, Form::Product(axes) if axes.iter().all(is_span))
     }
 
+    /// Whether neighbours along the last axis that has any are also neighbours in the buffer, or
+    /// share one place. Points never are.
+    ///
+    /// ```
+    /// use zarr_index::Part;
+    ///
+    /// assert!(Part::whole(&[2, 3]).has_contiguous_rows());
+    /// assert!(!Part::whole(&[2, 3]).permuted(&[1, 0]).has_contiguous_rows());
+    /// ```
+    pub fn has_contiguous_rows(&self) -> bool {
+        match &self.form {
+            Form::Product(axes) => axes
+                .iter()
+                .rfind(|axis| axis.indices.count() > 1)
+                .is_none_or(|axis| axis.stride <= 1),
+            Form::Points { .. } => false,
+            Form::Union(parts) => parts.iter().all(Self::has_contiguous_rows),
+        }
+    }
+
     /// The same elements and places in a transposed chunk, whose axis `n` is our axis `order[n]`.
     ///
     /// # Panics

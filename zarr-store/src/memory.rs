@@ -27,7 +27,6 @@ struct Shared {
 #[derive(Default)]
 struct State {
     objects: BTreeMap<String, (Bytes, Generation)>,
-    writes: u64,
     locks: HashSet<String>,
 }
 
@@ -98,8 +97,7 @@ impl Store for MemoryStore {
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
         let bytes = joined(key, pieces)?;
         let mut state = self.state_if(key, condition)?;
-        state.writes += 1;
-        let generation = Generation(state.writes);
+        let generation = Generation(crate::store::unique_number());
         state.objects.insert(key.to_owned(), (bytes, generation));
         Ok(())
     }

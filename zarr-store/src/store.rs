@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 
@@ -251,8 +252,9 @@ pub trait Store: Debug + Send + Sync + 'static {
     }
 
     /// Bytes that stand for `version` and hold no resource, so that very many can be kept. Two
-    /// versions of one key that have the same fingerprint have the same contents. `None` if that is
-    /// not certain; nothing that was decoded from the version is then cached.
+    /// versions of one key that have the same fingerprint have the same contents, also in two stores
+    /// with one [`address`](Self::address). `None` if that is not certain; nothing that was decoded
+    /// from the version is then cached.
     fn fingerprint(&self, _version: &Version) -> Option<Vec<u8>> {
         None
     }
@@ -366,4 +368,10 @@ pub(crate) fn joined(key: &str, pieces: &[&[u8]]) -> Result<Bytes> {
         .map_err(|_| Error::io("write", key, std::io::ErrorKind::OutOfMemory.into()))?;
     pieces.iter().for_each(|piece| all.extend_from_slice(piece));
     Ok(all.into())
+}
+
+/// A number that this process gives out once. An address in memory may be used again.
+pub(crate) fn unique_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }

@@ -126,7 +126,9 @@ impl Store for HttpStore {
 
     fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
         let token = version.token::<Token>().filter(|_| version.is_strong())?;
-        Some(token.seen.strong_etag()?.as_bytes().into())
+        // The address leaves the query out, and that may choose among objects.
+        let query = self.server.base.query().unwrap_or_default();
+        Some([query.as_bytes(), b" ", token.seen.strong_etag()?.as_bytes()].concat())
     }
 
     fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {

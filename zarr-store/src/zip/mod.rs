@@ -29,6 +29,7 @@ const MAX_RATIO: u64 = 1032;
 pub struct ZipStore {
     archive: Archive,
     entries: BTreeMap<String, Entry>,
+    number: u64,
 }
 
 /// One version of the archive's bytes.
@@ -88,7 +89,7 @@ impl ZipStore {
     /// Reads the directory of the archive at `key` in `store`.
     pub fn open(store: Arc<dyn Store>, key: &str) -> Result<Self> {
         let (archive, entries) = directory::read(store, key)?;
-        Ok(Self { archive, entries })
+        Ok(Self { archive, entries, number: crate::store::unique_number() })
     }
 
     async fn data(&self, key: &str, entry: &Entry, range: Range<u64>) -> Result<Bytes> {
@@ -218,9 +219,9 @@ impl Store for ZipStore {
         Ok(self.entries.contains_key(key))
     }
 
-    /// An open archive never changes. To ask for a deflated entry's version would inflate it.
+    /// An open archive never changes, though another may be opened at its address.
     fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
-        version.is_strong().then(Vec::new)
+        version.is_strong().then(|| self.number.to_le_bytes().into())
     }
 
     fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
