@@ -6,7 +6,7 @@ use std::time::Duration;
 use zarr_codec::{ChunkType, Registry};
 use zarr_shard::{InnerOrder, LayoutOptions};
 
-use crate::{IndexCache, Threads};
+use crate::{ChunkCache, IndexCache, Threads};
 
 /// How nodes are read and written. Set them with [`Location::with_options`](crate::Location::with_options).
 #[derive(Debug, Clone)]
@@ -42,6 +42,8 @@ pub struct Options {
     pub threads: Threads,
     /// Where shard indexes are kept between reads.
     pub cache: IndexCache,
+    /// Where decoded chunks are kept between reads.
+    pub chunk_cache: ChunkCache,
     /// How requests to a remote store are shaped.
     pub network: Network,
     /// Where a stream keeps the encoded chunks of large shards until they are stored. By default the
@@ -65,6 +67,7 @@ impl Default for Options {
             dimensions: zarr_grid::Registry::default(),
             threads: Threads::default(),
             cache: IndexCache::default(),
+            chunk_cache: ChunkCache::default(),
             network: Network::default(),
             scratch: None,
         }

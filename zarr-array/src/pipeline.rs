@@ -2,7 +2,7 @@
 //! zarr-python does. It names the stored objects, and these plans do the rest.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use zarr_grid::ChunkSpec;
 use zarr_index::Part;
@@ -11,7 +11,7 @@ use zarr_shard::{CellsMut, Output};
 
 use crate::data::resolve_in;
 use crate::object::Object;
-use crate::read::{Destination, Presence, Reading};
+use crate::read::{Destination, Extent};
 use crate::state::State;
 use crate::write::Writer;
 use crate::{ArrayMetadata, DataType, Error, Input, Location, Result, Selection, View, driver};
@@ -79,25 +79,38 @@ impl Pipeline {
     ///
     /// If `buffer` is of the wrong kind, or a place lies outside it.
     pub unsafe fn read(&self, portions: &[Portion], buffer: CellsMut) -> Result<Vec<String>> {
+        // SAFETY: as the caller promises.
+        unsafe { self.read_into(portions, &mut Output::new([buffer])) }
+    }
+
+    /// As [`read`](Self::read), into any kind of memory.
+    ///
+    /// # Safety
+    ///
+    /// No two selected elements may have the same place in `output`.
+    pub unsafe fn read_into(
+        &self,
+        portions: &[Portion],
+        output: &mut Output,
+    ) -> Result<Vec<String>> {
         let state = &*self.state;
         let objects = self.resolve_all(portions)?;
         let Some((first, _)) = objects.first() else { return Ok(Vec::new()) };
         let elements = objects.iter().map(|(_, part)| part.count()).fold(0, u64::saturating_add);
-        let tasks = state.read_tasks(objects.len(), first.shape(), elements);
-        let output = Output::new([buffer]);
         // SAFETY: as the caller promises.
-        let destination = unsafe { Destination::new(&output, false) };
-        let presences = driver::run(&state.location, async |io| {
+        let destination = unsafe { Destination::new(output, false) };
+        let absent = Mutex::new(Vec::new());
+        let note_absent = |object: &Object| {
+            absent.lock().unwrap_or_else(PoisonError::into_inner).push(object.key.clone());
+        };
+        let nth = |nth: usize| (&objects[nth].0, &objects[nth].1);
+        driver::run(&state.location, async |io| {
             let worth = objects.iter().map(|(_, part)| state.expect(io, part)).sum();
-            io.map(tasks.worth(worth), |io, nth| {
-                let (object, part) = &objects[nth];
-                Reading { state, object, part, destination }.run(io)
-            })
-            .await
+            let object_shape = first.shape().into();
+            let extent = Extent { count: objects.len(), object_shape, elements, worth };
+            state.read_objects(io, extent, destination, &nth, &note_absent).await
         })?;
-        let absent =
-            objects.into_iter().zip(presences).filter(|(_, found)| *found == Presence::Absent);
-        Ok(absent.map(|((object, _), _)| object.key).collect())
+        Ok(absent.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Changes each object as [`Array::write`](crate::Array::write) does.

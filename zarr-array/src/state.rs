@@ -7,9 +7,10 @@ use zarr_grid::ChunkGrid;
 use zarr_meta::{ArrayMetadata, Json, OddPart, Oddity};
 use zarr_shard::Layout;
 
-use crate::cache::CacheScope;
+use crate::cache::{CacheScope, ChunkScope};
 use crate::document::{self, Documents, Metadata};
 use crate::driver::Io;
+use crate::read::Stalls;
 use crate::{Error, Location, Result};
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
@@ -20,6 +21,8 @@ pub(crate) struct State {
     pub grid: ChunkGrid,
     pub layout: Arc<Layout>,
     pub cache: CacheScope,
+    pub chunk_scope: ChunkScope,
+    pub stalls: Stalls,
     /// The bytes of the array's own document. `None` if this came from a consolidated copy.
     pub document: Option<Bytes>,
     /// The target of a copy, whose document is stored only at the end.
@@ -61,6 +64,8 @@ impl State {
             layout,
             grid: ChunkGrid::from_edges(&metadata.shape, &metadata.grid.axes)?,
             cache: CacheScope::new(&options.cache, !location.is_remote()),
+            chunk_scope: ChunkScope::default(),
+            stalls: Stalls::new(&**location.store()),
             location: location.clone(),
             is_unannounced: false,
             metadata,

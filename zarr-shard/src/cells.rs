@@ -5,10 +5,10 @@
 //! here. That no two workers write the same place is what [`Output::shared_reader`] asks for.
 #![allow(unsafe_code)]
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::copy_nonoverlapping;
 
-use smallvec::SmallVec;
 use zarr_index::{Part, Rows};
 
 use crate::{Reader, Serial, Workers};
@@ -31,17 +31,34 @@ pub enum CellsMut<'a> {
     Variable(&'a mut [Vec<u8>]),
 }
 
+/// Takes elements of variable length, each with its place. Workers call it at the same time.
+pub type TakeElements<'a> = dyn Fn(&mut dyn Iterator<Item = (usize, &[u8])>) + Sync + 'a;
+
 /// The buffers that a [`Reader`] fills.
-#[derive(Debug)]
 pub struct Output<'a> {
-    buffers: SmallVec<[RawCells; 1]>,
+    buffers: Vec<RawCells<'a>>,
     borrow: PhantomData<CellsMut<'a>>,
 }
 
-#[derive(Debug, Clone, Copy)]
-enum RawCells {
+#[derive(Clone, Copy)]
+enum RawCells<'a> {
     Fixed(*mut [u8]),
     Variable(*mut [Vec<u8>]),
+    Taker(&'a TakeElements<'a>),
+}
+
+impl fmt::Debug for Output<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Output").field("buffers", &self.buffers.len()).finish()
+    }
+}
+
+/// The buffers of each output in turn, for a batch.
+impl<'a> FromIterator<Output<'a>> for Output<'a> {
+    fn from_iter<I: IntoIterator<Item = Self>>(outputs: I) -> Self {
+        let buffers = outputs.into_iter().flat_map(|output| output.buffers).collect();
+        Self { buffers, borrow: PhantomData }
+    }
 }
 
 // SAFETY: the pointers stand for `&mut` borrows of types that are `Send`.
@@ -69,7 +86,46 @@ impl<'a> Output<'a> {
     /// `bytes` lies within one allocation. Every place of the parts that are read is valid for
     /// writes of any bytes during `'a`, and nothing else uses it meanwhile.
     pub unsafe fn with_gaps(bytes: *mut [u8]) -> Self {
-        Self { buffers: smallvec::smallvec![RawCells::Fixed(bytes)], borrow: PhantomData }
+        Self { buffers: vec![RawCells::Fixed(bytes)], borrow: PhantomData }
+    }
+
+    /// One buffer of variable-length elements that `take` keeps in a form of its own. If a read
+    /// starts again, a place is given a second element, which replaces the first.
+    pub fn from_fn(take: &'a TakeElements<'a>) -> Self {
+        Self { buffers: vec![RawCells::Taker(take)], borrow: PhantomData }
+    }
+
+    /// The same buffers for a shorter time.
+    pub fn reborrow(&mut self) -> Output<'_> {
+        Output { buffers: self.buffers.clone(), borrow: PhantomData }
+    }
+
+    /// Whether this is one buffer with `count` places for elements of `size` bytes, or of variable
+    /// length if that is `None`.
+    pub fn has_room(&self, count: usize, size: Option<usize>) -> bool {
+        match (&self.buffers[..], size) {
+            ([RawCells::Fixed(bytes)], Some(size)) => {
+                count.checked_mul(size).is_some_and(|needed| needed <= bytes.len())
+            }
+            ([RawCells::Variable(elements)], None) => count <= elements.len(),
+            ([RawCells::Taker(_)], None) => true,
+            _ => false,
+        }
+    }
+
+    /// Copies the part's elements to their places, from a chunk of `shape` that is in memory.
+    ///
+    /// # Panics
+    ///
+    /// If either side is of the wrong kind, or too short for the part.
+    pub fn assign(&mut self, chunk: Cells, shape: &[u64], part: &Part) {
+        match chunk {
+            Cells::Variable(elements) => self.scatter_variable(shape, part, &|at| elements[at]),
+            Cells::Fixed(bytes) => {
+                let size = bytes.len().checked_div(shape.iter().product::<u64>() as usize);
+                self.scatter(bytes, 0, size.unwrap_or(0), shape, part);
+            }
+        }
     }
 
     /// A reader that works on the calling thread.
@@ -154,16 +210,19 @@ impl<'a> Output<'a> {
         &self,
         shape: &[u64],
         part: &Part,
-        at_offset: impl Fn(usize) -> &'e [u8],
+        at_offset: &impl Fn(usize) -> &'e [u8],
     ) {
         self.for_each_rows(shape, part, |rows| {
-            let RawCells::Variable(buffer) = self.buffers[rows.buffer] else {
-                panic!("{WRONG_KIND}")
+            let mut elements = rows.elements().map(|(offset, place)| (place, at_offset(offset)));
+            let buffer = match self.buffers[rows.buffer] {
+                RawCells::Variable(buffer) => buffer,
+                RawCells::Taker(take) => return take(&mut elements),
+                RawCells::Fixed(_) => panic!("{WRONG_KIND}"),
             };
-            for (offset, place) in rows.elements() {
+            for (place, element) in elements {
                 assert!(place < buffer.len(), "the part reaches outside its buffer");
                 // SAFETY: the place lies within the buffer, and is ours alone.
-                unsafe { *buffer.cast::<Vec<u8>>().add(place) = at_offset(offset).to_vec() };
+                unsafe { *buffer.cast::<Vec<u8>>().add(place) = element.to_vec() };
             }
         });
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use zarr_codec::zeroed;
 use zarr_grid::Coordinates;
-use zarr_index::Part;
+use zarr_index::{Part, Split};
 
 use crate::layout::ShardView;
-use crate::ranges::{Chunks, Item};
+use crate::ranges::{Chunks, Item, Source};
 use crate::sharding::Sharding;
 use crate::{IndexKey, Need, Reader, Result, ShardIndex, Step, index};
 
@@ -86,7 +86,11 @@ impl IndexStep {
             let is_inner_shard = layout.addressable().is_some() && !range.is_empty();
             let needs_index = is_inner_shard
                 && (range.end - range.start > WHOLE_INNER_SHARD || !split.part(nth).covers(shape));
-            if needs_index { &mut inner_shards } else { &mut items }.push(Item { nth, range });
+            if needs_index {
+                inner_shards.push(Item { nth, range, source: Source::Stored });
+            } else {
+                items.push(self.item(&split, nth, range, reader));
+            }
         }
         for items in [&mut items, &mut inner_shards] {
             items.sort_unstable_by_key(|item| (item.range.start, item.range.end));
@@ -97,7 +101,7 @@ impl IndexStep {
         }
 
         let mut steps = Vec::new();
-        for Item { nth, range } in inner_shards {
+        for Item { nth, range, .. } in inner_shards {
             let view = layout.addressable().expect("it holds inner shards");
             let mut step = Self::new(view, shape, &split.part(nth))?;
             step.extent = Some(range);
@@ -107,6 +111,23 @@ impl IndexStep {
         let chunks = Chunks::inner(layout, shape, split, items, self.path.clone());
         steps.extend(chunks.into_steps(reader).map(Step::from));
         Ok(steps)
+    }
+
+    /// Needs as little as it can of the inner chunk that is stored at `range`.
+    fn item(&self, split: &Split, nth: usize, range: Range<u64>, reader: &Reader) -> Item {
+        let layout = &self.sharding.inner;
+        let shape = &self.sharding.chunk_shape;
+        if let Some(cache) = reader.cache_for(layout, shape)
+            && !range.is_empty()
+            && let Some(decoded) = cache.get(&range)
+        {
+            return Item { nth, range: 0..0, source: Source::Cached(decoded) };
+        }
+        let has_raw_len = range.end - range.start == layout.decoded_size(shape);
+        if has_raw_len && reader.takes_raw_ranges(layout, shape) && !reader.only_checks() {
+            return Item::raw(nth, range.start, layout, shape, &split.part(nth));
+        }
+        Item { nth, range, source: Source::Stored }
     }
 
     /// The bytes of an inner chunk in the stored object. They are empty if it is absent.

@@ -56,12 +56,21 @@ pub struct Layout {
     pub(crate) shard: Option<ShardView>,
     /// Present if there is a shard anywhere in the chain.
     pub(crate) sharding: Option<Arc<Sharding>>,
+    /// For a chunk whose codecs begin with transposes: the order of the axes after them, and the rest.
+    after_transposes: Option<(Vec<usize>, Arc<Layout>)>,
     pub(crate) element_size: Option<usize>,
     pub(crate) fill: Fill,
     pub(crate) write_empty_chunks: bool,
     pub(crate) max_chunk_size: usize,
     /// Decoding and encoding again gives the same bytes.
     lossless: bool,
+}
+
+/// A part of a chunk, as the codecs after its transposes see it.
+pub(crate) struct Transposed<'a> {
+    pub layout: &'a Arc<Layout>,
+    pub shape: Coordinates,
+    pub part: Part,
 }
 
 /// A shard with nothing but transposes before it.
@@ -120,7 +129,7 @@ impl Layout {
                     chunk.clone(),
                     &options.registry,
                 )?;
-                Self::over(chain, &chunk, options)
+                Self::plain(chain, &chunk, options)
             }
         };
         layout.check_grid(&metadata.grid)?;
@@ -153,6 +162,9 @@ impl Layout {
         let order = chain.permutation(chunk.rank);
         let lossless =
             order.is_some() && sharding.as_ref().is_none_or(|sharding| sharding.inner.lossless);
+        if sharding.is_none() {
+            return Ok(Self { lossless, ..Self::plain(chain, chunk, options) });
+        }
         let shard = sharding.clone().zip(order).map(|(sharding, order)| ShardView {
             sharding,
             order: Some(order).filter(|order| !order.is_sorted()),
@@ -172,11 +184,20 @@ impl Layout {
         Self { shard, ..Self::over(sharding.inner.chain.clone(), chunk, options) }
     }
 
+    /// The layout of a chunk with no shard in it.
+    fn plain(chain: Chain, chunk: &ChunkType, options: &LayoutOptions) -> Self {
+        let after_transposes = chain
+            .after_transposes()
+            .map(|(order, rest)| (order, Arc::new(Self::over(rest, chunk, options))));
+        Self { after_transposes, ..Self::over(chain, chunk, options) }
+    }
+
     fn over(chain: Chain, chunk: &ChunkType, options: &LayoutOptions) -> Self {
         Self {
             chain,
             shard: None,
             sharding: None,
+            after_transposes: None,
             element_size: chunk.data_type.size(),
             fill: Fill::new(chunk),
             // An absent chunk could not be read.
@@ -207,6 +228,20 @@ impl Layout {
             Some(view) => view.counts(shape).map(drop),
             None => Ok(self.chain.encoded_len(shape).map(drop)?),
         }
+    }
+
+    /// `None` if the codecs do not begin with a transpose.
+    pub(crate) fn transposed(&self, shape: &[u64], part: &Part) -> Option<Transposed<'_>> {
+        let (order, layout) = self.after_transposes.as_ref()?;
+        let shape = order.iter().map(|&axis| shape[axis]).collect();
+        Some(Transposed { layout, shape, part: part.permuted(order) })
+    }
+
+    /// The same, where it is faster to move the elements between the buffer and the stored order
+    /// directly. The codec wins only if all of the chunk has to change its order.
+    pub(crate) fn in_stored_order(&self, shape: &[u64], part: &Part) -> Option<Transposed<'_>> {
+        self.transposed(shape, part)
+            .filter(|stored| !part.covers(shape) || stored.part.has_contiguous_rows())
     }
 
     /// The shard, if its inner chunks can be fetched by byte range.

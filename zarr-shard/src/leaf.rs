@@ -34,6 +34,9 @@ impl Layout {
         if matches!(change, Change::Clear) && old.is_none() {
             return Ok(Outcome::Unchanged);
         }
+        if let Some(plain) = self.in_stored_order(shape, part) {
+            return plain.layout.rewrite(old, &plain.shape, &plain.part, change);
+        }
         // This also refuses a shape beyond the size limit, before anything is allocated for it.
         self.chain.encoded_len(shape)?;
         let mut decoded = Buffer::default();

@@ -28,7 +28,10 @@
 //! ```
 
 mod assembly;
+mod blocks;
+mod cache;
 mod cells;
+mod decode;
 mod draft;
 mod fill;
 mod index;
@@ -44,7 +47,8 @@ mod sharding;
 mod step;
 mod workers;
 
-pub use cells::{Cells, CellsMut, Output, gather};
+pub use cache::{DecodedChunks, Keep};
+pub use cells::{Cells, CellsMut, Output, TakeElements, gather};
 pub use draft::{Draft, Outcome};
 pub use index::ShardIndex;
 pub use layout::{Layout, LayoutOptions};

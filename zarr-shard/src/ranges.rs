@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use zarr_grid::Coordinates;
 use zarr_index::{Part, Split};
 
@@ -16,8 +17,32 @@ pub(crate) const SLAB_BYTES: u64 = 256 << 10;
 #[derive(Debug)]
 pub(crate) struct Item {
     pub nth: usize,
-    /// Empty for an absent chunk.
+    /// Empty if nothing is to be fetched.
     pub range: Range<u64>,
+    pub source: Source,
+}
+
+/// Where an item's elements come from.
+#[derive(Debug)]
+pub(crate) enum Source {
+    /// The range is all of the chunk, or empty if it is absent.
+    Stored,
+    /// The range is uncompressed elements, and so many come before it in the chunk.
+    Raw {
+        skipped: usize,
+    },
+    Cached(Bytes),
+}
+
+impl Item {
+    /// Needs only the bytes from the first selected element to the last, of an uncompressed chunk
+    /// that begins at the byte `start`.
+    pub fn raw(nth: usize, start: u64, layout: &Layout, shape: &[u64], part: &Part) -> Self {
+        let size = layout.decoded_size(&[]);
+        let selected = selected_offsets(part, shape);
+        let range = start + selected.start * size..start + selected.end * size;
+        Self { nth, range, source: Source::Raw { skipped: selected.start as usize } }
+    }
 }
 
 /// The selected chunks of one shard, or the slabs of one uncompressed chunk.
@@ -27,7 +52,7 @@ pub(crate) struct Chunks {
     /// That of each chunk or slab.
     shape: Coordinates,
     split: Split,
-    /// In the order of their bytes, and so with the absent ones first.
+    /// In the order of their bytes, and so with those that need none first.
     items: Vec<Item>,
     home: Home,
 }
@@ -59,7 +84,6 @@ impl Chunks {
         Self { layout: layout.clone(), shape: shape.clone(), split, items, home: Home::Shard(path) }
     }
 
-    /// Of each slab, only the bytes from the first selected element to the last are needed.
     pub fn slabs(layout: &Arc<Layout>, shape: &[u64], part: &Part) -> Result<Self> {
         let size = layout.decoded_size(&[]);
         let slab = zarr_grid::order::slab_shape(shape, SLAB_BYTES / size);
@@ -67,10 +91,8 @@ impl Chunks {
         let split = part.split(&dimensions)?;
         let mut items = crate::with_room(split.len())?;
         for nth in 0..split.len() {
-            let first = first_element(&split.chunk(nth), &slab, shape);
-            let selected = selected_offsets(&split.part(nth), &slab);
-            let range = (first + selected.start) * size..(first + selected.end) * size;
-            items.push(Item { nth, range });
+            let start = first_element(&split.chunk(nth), &slab, shape) * size;
+            items.push(Item::raw(nth, start, layout, &slab, &split.part(nth)));
         }
         let home = Home::Uncompressed(shape.into());
         Ok(Self { layout: layout.clone(), shape: slab, split, items, home })
@@ -95,21 +117,22 @@ impl Chunks {
     }
 
     fn decode(&self, item: &Item, stored: &[u8], reader: &Reader) -> Result<()> {
-        let part = self.split.part(item.nth);
-        match &self.home {
-            Home::Shard(path) => {
+        let Self { layout, shape, .. } = self;
+        let part = &self.split.part(item.nth);
+        let outcome = match &item.source {
+            Source::Stored => {
                 let stored = (!stored.is_empty()).then_some(stored);
-                let decoded = reader.decode_whole(&self.layout, stored, &self.shape, &part);
-                decoded.map_err(|error| error.within(&self.split.chunk(item.nth)).below(path))
+                reader.decode_whole(layout, stored, &item.range, shape, part)
             }
-            Home::Uncompressed(shape) => {
-                let size = self.layout.decoded_size(&[]);
-                let slab_start = first_element(&self.split.chunk(item.nth), &self.shape, shape);
-                let skipped = (item.range.start / size - slab_start) as usize;
-                reader.output.scatter(stored, skipped, size as usize, &self.shape, &part);
+            Source::Raw { skipped } => {
+                let size = layout.decoded_size(&[]) as usize;
+                reader.output.scatter(stored, *skipped, size, shape, part);
                 Ok(())
             }
-        }
+            Source::Cached(decoded) => reader.copy_kept(layout, decoded, shape, part),
+        };
+        let Home::Shard(path) = &self.home else { return outcome };
+        outcome.map_err(|error| error.within(&self.split.chunk(item.nth)).below(path))
     }
 }
 
@@ -132,8 +155,16 @@ fn selected_offsets(part: &Part, shape: &[u64]) -> Range<u64> {
 
 impl RangeStep {
     pub fn decoded_size(&self) -> u64 {
-        let each = self.chunks.layout.decoded_size(&self.chunks.shape);
-        each.saturating_mul(self.items.len() as u64)
+        self.bytes_each().saturating_mul(self.items.len() as u64)
+    }
+
+    /// What is not decoded costs only its selected bytes. The first item stands for all.
+    fn bytes_each(&self) -> u64 {
+        let Chunks { layout, shape, split, items, .. } = &*self.chunks;
+        if self.range.is_empty() && layout.element_size.is_some() {
+            return layout.decoded_size(&[split.part(items[self.items.start].nth).count()]);
+        }
+        layout.decoded_size(shape)
     }
 
     /// Fails if this is part of an uncompressed chunk, which cannot have `object_len` bytes.
@@ -157,8 +188,7 @@ impl RangeStep {
             )));
         }
         let items = &chunks.items[self.items.clone()];
-        let bytes_each = chunks.layout.decoded_size(&chunks.shape);
-        let decoded = try_map(reader.workers, items.len(), bytes_each, |nth| {
+        let decoded = try_map(reader.workers, items.len(), self.bytes_each(), |nth| {
             let item = &items[nth];
             let start = (item.range.start - range.start) as usize;
             let end = (item.range.end - range.start) as usize;

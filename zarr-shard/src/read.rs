@@ -3,14 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use zarr_codec::{Buffer, variable};
+use zarr_codec::Buffer;
 use zarr_index::Part;
 
+use crate::blocks::BlocksStep;
+use crate::cache::ITSELF;
 use crate::index_step::IndexStep;
 use crate::layout::ShardView;
 use crate::ranges::{Chunks, SLAB_BYTES};
 use crate::step::{Kind, WholeStep};
-use crate::{CellsMut, Error, Layout, Output, Result, ShardIndex, Step, Workers};
+use crate::{CellsMut, DecodedChunks, Error, Layout, Output, Result, ShardIndex, Step, Workers};
 
 /// An uncompressed chunk up to this size is fetched whole, however little of it is selected.
 const SMALL_CHUNK: u64 = 16 << 10;
@@ -57,6 +59,10 @@ pub struct Reader<'a> {
     pub max_len: u64,
     /// Asks for all of an uncompressed chunk, and not for the selected bytes alone.
     pub whole_chunks: bool,
+    /// May ask for the head of a large compressed chunk, and then for some of its blocks.
+    pub compressed_ranges: bool,
+    /// Where the decoded chunks of the object are kept. Give each object its own.
+    pub cache: Option<&'a dyn DecodedChunks>,
     /// Makes an absent chunk or inner chunk an error.
     pub require_chunks: bool,
     /// The output is known to be zeros, so such a fill value need not be written.
@@ -72,6 +78,8 @@ impl<'a> Reader<'a> {
             max_gap: 8 << 10,
             max_len: SLAB_BYTES,
             whole_chunks: false,
+            compressed_ranges: false,
+            cache: None,
             require_chunks: false,
             output_is_blank: false,
         }
@@ -83,15 +91,25 @@ impl<'a> Reader<'a> {
         if let Some(view) = layout.addressable() {
             return Ok(IndexStep::new(view, shape, part)?.into());
         }
+        if let Some(plain) = layout.in_stored_order(shape, part) {
+            return self.start(plain.layout, &plain.shape, &plain.part);
+        }
         let limit = *layout.chain.encoded_len(shape)?.end() as u64;
-        let is_worth_ranges = limit > SLAB_BYTES || (limit > SMALL_CHUNK && !part.covers(shape));
-        if layout.chain.is_identity() && is_worth_ranges && !self.whole_chunks && part.count() > 0 {
+        if self.takes_raw_ranges(layout, shape)
+            && (limit > SLAB_BYTES || !part.covers(shape))
+            && part.count() > 0
+        {
             let steps = Chunks::slabs(layout, shape, part)?.into_steps(self);
             return Ok(Step(Kind::Uncompressed(steps.collect())));
         }
         let step =
             WholeStep { layout: layout.clone(), shape: shape.into(), part: part.clone(), limit };
-        Ok(Step(Kind::Whole(Box::new(step))))
+        Ok(BlocksStep::new(&step, self).map_or_else(|| step.into(), Step::from))
+    }
+
+    /// Whether chunks of this kind are uncompressed, and worth reading by range.
+    pub(crate) fn takes_raw_ranges(&self, layout: &Layout, shape: &[u64]) -> bool {
+        layout.chain.is_identity() && layout.decoded_size(shape) > SMALL_CHUNK && !self.whole_chunks
     }
 
     /// Takes `step`, given the `bytes` that it [needs](Step::need) and the length of the whole
@@ -113,17 +131,18 @@ impl<'a> Reader<'a> {
         shape: &[u64],
         part: &Part,
     ) -> Result<()> {
-        self.decode_whole(layout, stored, shape, part)
+        self.decode_whole(layout, stored, &ITSELF, shape, part)
     }
 
     fn take(&self, step: &Step, bytes: &[u8], object_len: u64) -> Result<Vec<Step>> {
         match &step.0 {
             Kind::Whole(step) => {
-                self.decode_whole(&step.layout, Some(bytes), &step.shape, &step.part)?;
+                self.decode_whole(&step.layout, Some(bytes), &ITSELF, &step.shape, &step.part)?;
                 Ok(Vec::new())
             }
             Kind::Index(step) => step.follow(&step.parse(bytes, object_len)?, self),
             Kind::Range(step) => step.decode(bytes, self).map(|()| Vec::new()),
+            Kind::Blocks(step) => step.take(bytes, object_len, self),
             Kind::Uncompressed(steps) => {
                 steps[0].check_object_len(object_len)?;
                 steps[0].decode(bytes, self)?;
@@ -132,38 +151,23 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The cache knows these bytes by the range `name`.
     pub(crate) fn decode_whole(
         &self,
         layout: &Layout,
         stored: Option<&[u8]>,
+        name: &Range<u64>,
         shape: &[u64],
         part: &Part,
     ) -> Result<()> {
-        let Some(stored) = stored else { return self.fill_absent(layout, shape, part) };
-        if let Some(view) = &layout.shard {
-            return self.decode_shard(view, stored, shape, part);
+        match (stored, &layout.shard) {
+            (None, _) => self.fill_absent(layout, shape, part),
+            (Some(stored), None) => self.decode_chunk(layout, stored, name, shape, part),
+            // The ranges within these bytes are not those of the stored object.
+            (Some(stored), Some(view)) => {
+                Self { cache: None, ..*self }.decode_shard(view, stored, shape, part)
+            }
         }
-        let mut decoded = Buffer::default();
-        let Some(size) = layout.element_size else {
-            layout.chain.decode(stored, shape, &mut decoded)?;
-            let count = shape.iter().product::<u64>() as usize;
-            let elements = variable::unpack(&decoded, count).map_err(Error::from_fault)?;
-            self.output.scatter_variable(shape, part, |offset| elements[offset]);
-            return Ok(());
-        };
-        if !self.only_checks()
-            && let Some(rows) = part.as_whole_chunk(shape)
-        {
-            let decode = |row: &mut [u8]| layout.chain.decode_into(stored, shape, row);
-            return Ok(self.output.with_row(rows, size, decode)?);
-        }
-        if let Some(elements) = layout.chain.decode_in_place(stored, shape) {
-            self.output.scatter(elements, 0, size, shape, part);
-            return Ok(());
-        }
-        layout.chain.decode(stored, shape, &mut decoded)?;
-        self.output.scatter(&decoded, 0, size, shape, part);
-        Ok(())
     }
 
     /// Takes the same steps as any other read of a shard, on bytes that are at hand.
@@ -201,7 +205,7 @@ impl<'a> Reader<'a> {
         match layout.element_size {
             Some(_) if self.output_is_blank && fill.iter().all(|&byte| byte == 0) => {}
             Some(_) => self.output.fill(fill, shape, part),
-            None => self.output.scatter_variable(shape, part, |_| fill),
+            None => self.output.scatter_variable(shape, part, &|_| fill),
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use zarr_grid::Coordinates;
 use zarr_index::Part;
 
+use crate::blocks::BlocksStep;
 use crate::index_step::IndexStep;
 use crate::ranges::RangeStep;
 use crate::{Error, Layout, Result, ShardIndex};
@@ -47,11 +48,12 @@ pub(crate) enum Kind {
     Whole(Box<WholeStep>),
     Index(Box<IndexStep>),
     Range(RangeStep),
+    Blocks(Box<BlocksStep>),
     /// The ranges of an uncompressed chunk. The answer to the first also shows that its length is right.
     Uncompressed(Vec<RangeStep>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct WholeStep {
     pub layout: Arc<Layout>,
     pub shape: Coordinates,
@@ -73,6 +75,7 @@ impl Step {
             Kind::Whole(step) => Need::Whole { limit: step.limit },
             Kind::Index(step) => step.need(),
             Kind::Range(step) => Need::Span(step.range.clone()),
+            Kind::Blocks(step) => Need::Span(step.range.clone()),
             Kind::Uncompressed(steps) => Need::Span(steps[0].range.clone()),
         }
     }
@@ -83,6 +86,7 @@ impl Step {
             Kind::Whole(step) => step.layout.decoded_size(&step.shape),
             Kind::Index(step) => step.decode_unit(),
             Kind::Range(step) => step.decoded_size(),
+            Kind::Blocks(step) => step.decoded_size(),
             Kind::Uncompressed(steps) => steps[0].decoded_size(),
         }
     }
@@ -114,6 +118,12 @@ impl Layout {
             return Err(Error::Invalid("there are no shards whose index can be read alone".into()));
         };
         Ok(IndexStep::new(view, shape, &Part::whole(shape))?.into())
+    }
+}
+
+impl From<WholeStep> for Step {
+    fn from(step: WholeStep) -> Self {
+        Self(Kind::Whole(Box::new(step)))
     }
 }
 

@@ -27,8 +27,8 @@ pub trait Readable: Sized {
     fn from_values(values: Values) -> Result<Self>;
 }
 
-/// What can be read into: a slice, array or `Vec` of the selection's size, or [`Values`] or an
-/// `ndarray` of its shape.
+/// What can be read into: a slice, array or `Vec` of the selection's size, or [`Values`], a
+/// [`ViewMut`](super::ViewMut) or an `ndarray` of its shape.
 pub trait Target: Lend {}
 
 impl<T: Lend + ?Sized> Target for T {}
@@ -46,7 +46,7 @@ pub(super) fn flat_view<'a, T: Pack>(values: &'a [T], data_type: &DataType) -> R
     Ok(View::new(data_type.clone(), T::pack(values, data_type)?))
 }
 
-fn check_same(given: &DataType, data_type: &DataType) -> Result<()> {
+pub(super) fn check_same(given: &DataType, data_type: &DataType) -> Result<()> {
     if given == data_type {
         return Ok(());
     }

@@ -6,12 +6,14 @@ mod element;
 mod ndarray;
 mod values;
 mod view;
+mod view_mut;
 
 pub use containers::{Input, Readable, Target};
 pub use element::{DateTime64, Element, TimeDelta64};
 pub use values::Values;
 pub use view::View;
 pub(crate) use view::resolve_in;
+pub use view_mut::ViewMut;
 
 use crate::{Error, Result};
 

@@ -46,6 +46,18 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The bytes of each element of a type whose length varies, as a flat list.
+    pub fn from_elements(data_type: DataType, elements: Vec<&'a [u8]>) -> Result<Self> {
+        if data_type.size().is_some() {
+            return Err(Error::Invalid(format!("elements of {data_type} have a fixed size")));
+        }
+        let is_text = |element: &&[u8]| element.is_ascii() || str::from_utf8(element).is_ok();
+        if data_type == DataType::String && !elements.iter().all(is_text) {
+            return Err(Error::Invalid("a string is not UTF-8".into()));
+        }
+        Ok(Self::new(data_type, Packed::Variable(elements)))
+    }
+
     /// Gives the elements another shape. `strides` count elements, and one of 0 repeats them.
     pub fn strided(self, shape: &[u64], strides: &[usize]) -> Result<Self> {
         let reach = |(&length, &stride): (&u64, &usize)| {

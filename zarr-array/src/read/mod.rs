@@ -1,24 +1,42 @@
 //! Reading.
 #![allow(unsafe_code)]
 
+mod ahead;
 mod map;
 mod object;
 mod slabs;
 mod whole;
 
-use zarr_index::{Part, Selection, Split};
+use std::borrow::Borrow;
+
+use zarr_grid::Coordinates;
+use zarr_index::{Part, Selection};
 use zarr_shard::Output;
 
+use self::ahead::Ahead;
+pub(crate) use self::ahead::Stalls;
 pub(crate) use self::object::{
     Destination, Presence, Reading, byte_range, name_overlong, open_shard,
 };
+use crate::cache::Caching;
 use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
-use crate::{Array, Readable, Result, Target, Values};
+use crate::{Array, Error, Readable, Result, Target, Values};
 
 /// Opening a file takes about as long as decoding this many bytes.
 const OBJECT_COST: u64 = 4 << 10;
+
+/// How much a call reads.
+pub(crate) struct Extent {
+    /// The number of objects.
+    pub count: usize,
+    /// That of one of them.
+    pub object_shape: Coordinates,
+    pub elements: u64,
+    /// Its share of the progress.
+    pub worth: u64,
+}
 
 impl Array {
     /// Reads the selected elements, as a `Vec`, one element, [`Values`] or an `ndarray`.
@@ -63,6 +81,29 @@ impl Array {
         results.into_iter().map(R::from_values).collect()
     }
 
+    /// As [`read_batch`](Self::read_batch), with one target for each selection.
+    pub fn read_batch_into(
+        &self,
+        selections: &[Selection],
+        targets: &mut [impl Target],
+    ) -> Result<()> {
+        if selections.len() != targets.len() {
+            let counts = format!("{} selections and {} targets", selections.len(), targets.len());
+            return Err(Error::Invalid(format!("there are {counts}")));
+        }
+        let mut lent = Vec::new();
+        for (selection, target) in selections.iter().zip(&mut *targets) {
+            let resolved = selection.resolve(self.grid())?;
+            target.check(self.data_type(), resolved.shape())?;
+            lent.push(target.lend(resolved));
+        }
+        if let Some((outputs, parts)) = lent.into_iter().collect::<Option<(Vec<_>, Vec<_>)>>() {
+            return self.read_now(&Part::batch(parts), &Output::from_iter(outputs), false);
+        }
+        let results = self.read_batch(selections)?;
+        targets.iter_mut().zip(results).try_for_each(|(target, values)| target.assign(values))
+    }
+
     fn prepare<R: Readable>(&self, selection: &Selection) -> Result<(Part, Values)> {
         let resolved = selection.resolve(self.grid())?;
         R::check(self.data_type(), resolved.shape())?;
@@ -80,7 +121,7 @@ impl Array {
     }
 
     fn read_now(&self, part: &Part, output: &Output, is_blank: bool) -> Result<()> {
-        // SAFETY: the part's strides are C order or a mutable ndarray's, so no two places are the same.
+        // SAFETY: the part's strides are C order or a mutable view's, so no two places are the same.
         let destination = unsafe { Destination::new(output, is_blank) };
         driver::run(self.location(), async |io| {
             read_part(io, &self.state, part, destination, self.state.expect(io, part)).await
@@ -105,7 +146,8 @@ impl Array {
         Ok(results)
     }
 
-    /// The plan that fills `values`, which have the shape of `selection`. It counts as no progress.
+    /// The plan that fills `values`, which have the shape of `selection`. It counts as no progress,
+    /// and takes no memory for the cache.
     pub(crate) async fn fill(
         &self,
         io: Io<'_>,
@@ -117,7 +159,7 @@ impl Array {
         let output = Output::new([values.cells_mut()]);
         // SAFETY: the places are in C order.
         let destination = unsafe { Destination::new(&output, is_blank) };
-        read_part(io, &self.state, &part, destination, 0).await
+        read_part(io, &self.state, &part, destination.uncached(), 0).await
     }
 
     /// The same into new memory.
@@ -136,11 +178,40 @@ impl State {
         bytes
     }
 
-    /// The tasks that read `elements` in all from `count` objects, of which one has `shape`.
-    pub fn read_tasks(&self, count: usize, shape: &[u64], elements: u64) -> Tasks {
+    /// Reads the objects that `nth` gives with their parts.
+    pub async fn read_objects<O: Borrow<Object>, P: Borrow<Part>>(
+        &self,
+        io: Io<'_>,
+        extent: Extent,
+        mut destination: Destination<'_>,
+        nth: &(impl Fn(usize) -> (O, P) + Sync),
+        note_absent: &(impl Fn(&Object) + Sync),
+    ) -> Result<()> {
+        let Extent { count, object_shape, elements, worth } = extent;
+        let store = &**self.location.store();
+        self.stalls.begin_call(store);
+        let object_size = self.layout.decoded_size(&object_shape);
+        if destination.caching != Caching::Off {
+            let cache = &self.location.options().chunk_cache;
+            destination.caching = cache.for_call(object_size.saturating_mul(count as u64));
+        }
         let selected = self.layout.decoded_size(&[elements / count.max(1) as u64]);
-        Tasks::new(count, self.layout.decode_unit(shape).max(selected).max(OBJECT_COST))
-            .may_be_short()
+        let bytes_each = self.layout.decode_unit(&object_shape).max(selected).max(OBJECT_COST);
+        let ahead = &Ahead::new(count, bytes_each);
+        let read = move |io, at| async move {
+            if count > 1 && self.stalls.are_recent(store) {
+                for (object, part) in ahead.untold(at).map(nth) {
+                    Reading::new(self, object.borrow(), part.borrow(), destination).read_ahead();
+                }
+            }
+            let (object, part) = nth(at);
+            let reading = Reading::new(self, object.borrow(), part.borrow(), destination);
+            if reading.run(io).await? == Presence::Absent {
+                note_absent(object.borrow());
+            }
+            Ok(())
+        };
+        io.for_each(Tasks::new(count, bytes_each).may_be_short().worth(worth), read).await
     }
 
     /// Decodes an object and keeps nothing. One that has a `small_size` comes in one request.
@@ -154,7 +225,7 @@ impl State {
         // SAFETY: nothing is written.
         let destination = unsafe { Destination::new(&nowhere, false) };
         let part = &Part::uniform(object.shape().iter().map(|&length| 0..length));
-        let reading = Reading { state: self, object, part, destination };
+        let reading = Reading::new(self, object, part, destination.uncached());
         match small_size {
             Some(size) => reading.in_one_request(io, size, None).await.map(drop),
             None => reading.run(io).await.map(drop),
@@ -170,20 +241,12 @@ async fn read_part(
     worth: u64,
 ) -> Result<()> {
     let split = &part.split(state.grid.dimensions())?;
-    let tasks = match split.len() {
-        count @ (0 | 1) => Tasks::new(count, 0),
-        count => state.read_tasks(count, &state.grid.chunk(&split.chunk(0)).shape, part.count()),
+    let count = split.len();
+    let object_shape = match count {
+        0 => Coordinates::new(),
+        _ => state.grid.chunk(&split.chunk(0)).shape,
     };
-    io.for_each(tasks.worth(worth), |io, nth| read_nth(io, state, split, nth, destination)).await
-}
-
-async fn read_nth(
-    io: Io<'_>,
-    state: &State,
-    split: &Split,
-    nth: usize,
-    destination: Destination<'_>,
-) -> Result<()> {
-    let object = &Object::at(state, split.chunk(nth));
-    Reading { state, object, part: &split.part(nth), destination }.run(io).await.map(drop)
+    let extent = Extent { count, object_shape, elements: part.count(), worth };
+    let nth = |nth| (Object::at(state, split.chunk(nth)), split.part(nth));
+    state.read_objects(io, extent, destination, &nth, &|_| {}).await
 }

@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::BoxFuture;
 use zarr_index::Part;
-use zarr_shard::{Need, Output, Reader, Serial, ShardIndex, Step, Workers};
+use zarr_shard::{DecodedChunks, Need, Output, Reader, Serial, ShardIndex, Step, Workers};
 use zarr_store::{ByteRange, Fetched, Version};
 
-use crate::cache::OpenShard;
+use super::Ahead;
+use crate::cache::{Caching, ObjectCache, OpenShard};
 use crate::driver::{Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
@@ -26,6 +27,7 @@ const SMALL_LOCAL_CHUNK: u64 = 256 << 10;
 pub(crate) struct Destination<'a> {
     output: &'a Output<'a>,
     is_blank: bool,
+    pub(super) caching: Caching,
 }
 
 #[allow(unsafe_code)]
@@ -36,7 +38,11 @@ impl<'a> Destination<'a> {
     ///
     /// No two elements of the parts that are read into it at the same time may have the same place.
     pub unsafe fn new(output: &'a Output<'a>, is_blank: bool) -> Self {
-        Self { output, is_blank }
+        Self { output, is_blank, caching: Caching::OnReuse }
+    }
+
+    pub fn uncached(self) -> Self {
+        Self { caching: Caching::Off, ..self }
     }
 
     fn reader<'r>(self, workers: &'r dyn Workers) -> Reader<'r>
@@ -61,10 +67,11 @@ pub(crate) enum Presence {
 /// One attempt at one object.
 #[derive(Clone, Copy)]
 pub(crate) struct Reading<'a> {
-    pub state: &'a State,
-    pub object: &'a Object,
-    pub part: &'a Part,
-    pub destination: Destination<'a>,
+    state: &'a State,
+    object: &'a Object,
+    part: &'a Part,
+    destination: Destination<'a>,
+    cache: Option<&'a ObjectCache<'a>>,
 }
 
 /// The version that all steps after the first are taken on.
@@ -76,8 +83,41 @@ struct Opened<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub async fn run(mut self, io: Io<'_>) -> Result<Presence> {
-        let _file = io.room_for_files(&self.state.location, 1).await;
+    pub fn new(
+        state: &'a State,
+        object: &'a Object,
+        part: &'a Part,
+        destination: Destination<'a>,
+    ) -> Self {
+        Self { state, object, part, destination, cache: None }
+    }
+
+    pub async fn run(self, io: Io<'_>) -> Result<Presence> {
+        let Self { state, object, part, destination, .. } = self;
+        let _file = io.room_for_files(&state.location, 1).await;
+        let uses_cache = destination.caching != Caching::Off && !part.covers(&object.spec.visible);
+        let cache = uses_cache.then(|| ObjectCache::new(state, object, destination.caching));
+        self.with_cache(&cache).until_settled(io).await
+    }
+
+    /// Tells the store of the bytes that [`run`](Self::run) will ask for first.
+    pub fn read_ahead(self) {
+        let Ok(first) = self.first_step() else { return };
+        self.state.location.store().read_ahead(&self.object.key, byte_range(first.need()), None);
+    }
+
+    fn with_cache<'c>(self, cache: &'c Option<ObjectCache<'c>>) -> Reading<'c>
+    where
+        'a: 'c,
+    {
+        Reading { cache: cache.as_ref(), ..self }
+    }
+
+    fn cache_at(self, version: Option<&Version>) -> Option<ObjectCache<'a>> {
+        self.cache?.at(version)
+    }
+
+    async fn until_settled(mut self, io: Io<'_>) -> Result<Presence> {
         for _ in 0..RANGED_ATTEMPTS {
             match self.attempt(io).await {
                 Err(error) if error.is_conflict() => self.state.cache.forget(&self.object.chunk),
@@ -109,6 +149,8 @@ impl<'a> Reading<'a> {
         let capabilities = location.store().capabilities();
         let mut reader = self.destination.reader(workers);
         reader.require_chunks = location.options().require_chunks;
+        reader.compressed_ranges = !capabilities.hides_sizes && !capabilities.has_checksums;
+        reader.cache = self.cache.map(|cache| cache as &dyn DecodedChunks);
         if capabilities.remote {
             reader.max_gap = location.options().network.max_gap;
             reader.max_len = location.options().network.max_request_size;
@@ -120,9 +162,19 @@ impl<'a> Reading<'a> {
         reader
     }
 
-    async fn attempt(self, io: Io<'_>) -> Result<Presence> {
+    fn first_step(self) -> Result<Step> {
         let first = self.reader(&Serial).start(&self.state.layout, self.object.shape(), self.part);
-        let first = first.map_err(|cause| self.object.error(cause))?;
+        first.map_err(|cause| self.object.error(cause))
+    }
+
+    async fn attempt(self, io: Io<'_>) -> Result<Presence> {
+        if let Some(cache) = self.cache.filter(|cache| cache.has_any_version()) {
+            if Box::pin(self.out_of_cache(io)).await? {
+                return Ok(Presence::Stored);
+            }
+            cache.forget();
+        }
+        let first = self.first_step()?;
         match first.need() {
             _ if first.index_key().is_some() => self.shard(io, &first).await,
             Need::Whole { limit } => {
@@ -131,25 +183,41 @@ impl<'a> Reading<'a> {
                 let fetched = self.state.fetch_whole(io, &self.object.key, likely, limit).await?;
                 self.decode(io, fetched).await
             }
-            _ => Box::pin(self.uncompressed(io, &first)).await,
+            _ => Box::pin(self.by_ranges(io, &first)).await,
         }
+    }
+
+    /// Reads an object that is a single chunk, if the cache has the version that is stored now.
+    async fn out_of_cache(self, io: Io<'_>) -> Result<bool> {
+        let Self { state, object, part, .. } = self;
+        let head = state.get(io, &object.key, ByteRange::NONE, None).await?;
+        let cache = head.and_then(|head| self.cache_at(head.version.as_ref()));
+        let Some(decoded) = cache.and_then(|cache| cache.get(&(0..0))) else { return Ok(false) };
+        let copy = |workers: &dyn Workers| {
+            let copied =
+                self.reader(workers).copy_decoded(&state.layout, &decoded, object.shape(), part);
+            copied.map_err(|cause| object.error(cause))
+        };
+        io.compute(state.layout.decoded_size(&[part.count()]), copy).await.map(|()| true)
     }
 
     /// `stored` is all of the object.
     async fn decode(self, io: Io<'_>, stored: Option<Fetched>) -> Result<Presence> {
         let Self { state, object, part, .. } = self;
+        let cache = stored.as_ref().and_then(|stored| self.cache_at(stored.version.as_ref()));
         // The version may hold a file open.
         let stored = stored.map(|stored| stored.bytes);
         let decode = |workers: &dyn Workers| {
-            let decoded =
-                self.reader(workers).decode(&state.layout, stored.as_deref(), object.shape(), part);
+            let mut reader = self.with_cache(&cache).reader(workers);
+            let decoded = reader.decode(&state.layout, stored.as_deref(), object.shape(), part);
             decoded.map_err(|cause| object.error(cause))
         };
         io.compute(state.layout.decoded_size(object.shape()), decode).await?;
         Ok(if stored.is_some() { Presence::Stored } else { Presence::Absent })
     }
 
-    async fn uncompressed(mut self, io: Io<'_>, first: &Step) -> Result<Presence> {
+    /// Reads a chunk that is uncompressed, or of which only some blocks are needed.
+    async fn by_ranges(mut self, io: Io<'_>, first: &Step) -> Result<Presence> {
         let location = &self.state.location;
         let key = &self.object.key;
         let range = first.need().within(u64::MAX);
@@ -166,13 +234,13 @@ impl<'a> Reading<'a> {
         };
         let rest = self.advance(io, first, bytes, start.size).await?;
         drop(room);
-        // All versions of such a chunk have one size, so only a strong version tells them apart.
+        // Versions of such a chunk may well have one size, so only a strong version tells them apart.
         if !rest.is_empty() && !pinned.version.is_some_and(Version::is_strong) {
             self.destination.is_blank = false;
             return self.in_one_request(io, pinned.size, pinned.version).await;
         }
         let opened = Opened { pinned, shard: None, is_confirmed: true.into() };
-        self.take_all(io, &opened, &rest).await?;
+        self.with_cache(&self.cache_at(pinned.version)).take_all(io, &opened, &rest).await?;
         Ok(Presence::Stored)
     }
 
@@ -192,8 +260,10 @@ impl<'a> Reading<'a> {
         let version = shard.version.as_ref();
         let pinned = Pinned { location, key: &object.key, version, size: shard.size };
         let opened = Opened { pinned, shard: Some(&shard), is_confirmed };
-        let outcome = match self.follow(io, first, &shard.index).await {
-            Ok(steps) => self.take_all(io, &opened, &steps).await,
+        let cache = self.cache_at(version);
+        let this = self.with_cache(&cache);
+        let outcome = match this.follow(io, first, &shard.index).await {
+            Ok(steps) => this.take_all(io, &opened, &steps).await,
             Err(error) => Err(error),
         };
         // A cached index that asked for no bytes, or that gave an error, has not been checked yet.
@@ -217,38 +287,59 @@ impl<'a> Reading<'a> {
 
     async fn take_all(self, io: Io<'_>, opened: &Opened<'_>, steps: &[Step]) -> Result<()> {
         let decoded = steps.iter().map(Step::decoded_size).fold(0, u64::saturating_add);
-        let tasks = Tasks::new(steps.len(), decoded / steps.len().max(1) as u64);
-        io.for_each(tasks, |io, nth| self.take(io, opened, &steps[nth])).await
+        let bytes_each = decoded / steps.len().max(1) as u64;
+        let ahead = Ahead::new(steps.len(), bytes_each);
+        let Pinned { location, key, version, .. } = opened.pinned;
+        let store = &**location.store();
+        let take = |io, nth| {
+            if steps.len() > 1 && self.state.stalls.are_recent(store) {
+                let needs = ahead.untold(nth).map(|at| byte_range(steps[at].need()));
+                needs.for_each(|range| store.read_ahead(key, range, version));
+            }
+            self.take(io, opened, &steps[nth])
+        };
+        io.for_each(Tasks::new(steps.len(), bytes_each), take).await
     }
 
     async fn take(self, io: Io<'_>, opened: &Opened<'_>, step: &Step) -> Result<()> {
-        if step.index_key().is_some() {
-            return self.inner_shard(io, opened, step).await;
-        }
+        let following = match step.index_key() {
+            Some(_) => Box::pin(self.inner_shard(io, opened, step)).await?,
+            None => self.fetch_and_advance(io, opened, step).await?,
+        };
+        if following.is_empty() { Ok(()) } else { self.take_following(io, opened, following).await }
+    }
+
+    /// Boxed, since shards nest.
+    fn take_following<'f>(
+        self,
+        io: Io<'f>,
+        opened: &'f Opened<'f>,
+        steps: Vec<Step>,
+    ) -> BoxFuture<'f, Result<()>>
+    where
+        'a: 'f,
+    {
+        Box::pin(async move { self.take_all(io, opened, &steps).await })
+    }
+
+    async fn fetch_and_advance(
+        self,
+        io: Io<'_>,
+        opened: &Opened<'_>,
+        step: &Step,
+    ) -> Result<Vec<Step>> {
         let range = step.need().within(opened.pinned.size);
         let _room = io.room_to_fetch(&self.state.location, range.end - range.start).await;
         let bytes = opened.pinned.lend(io, range).await?;
         if !bytes.is_empty() {
             opened.is_confirmed.store(true, Ordering::Relaxed);
         }
-        self.advance(io, step, bytes, opened.pinned.size).await.map(drop)
+        self.advance(io, step, bytes, opened.pinned.size).await
     }
 
-    /// Boxed, since shards nest.
-    fn inner_shard<'f>(
-        self,
-        io: Io<'f>,
-        opened: &'f Opened<'f>,
-        step: &'f Step,
-    ) -> BoxFuture<'f, Result<()>>
-    where
-        'a: 'f,
-    {
-        Box::pin(async move {
-            let index = self.inner_index(io, opened, step).await?;
-            let steps = self.follow(io, step, &index).await?;
-            self.take_all(io, opened, &steps).await
-        })
+    async fn inner_shard(self, io: Io<'_>, opened: &Opened<'_>, step: &Step) -> Result<Vec<Step>> {
+        let index = self.inner_index(io, opened, step).await?;
+        self.follow(io, step, &index).await
     }
 
     async fn inner_index(

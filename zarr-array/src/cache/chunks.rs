@@ -1,0 +1,250 @@
+//! Keeps decoded chunks between reads.
+
+use std::convert::Infallible;
+use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+
+use bytes::Bytes;
+use lru::LruCache;
+use zarr_grid::Coordinates;
+use zarr_shard::{DecodedChunks, Keep};
+use zarr_store::{PerProcess, Version};
+
+use super::shelves::Shelves;
+use super::uses::Uses;
+use crate::object::Object;
+use crate::state::State;
+
+/// Of how many arrays a new handle finds the chunks that an earlier one has left.
+const NAMED_ARRAYS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+
+/// Decoded chunks of which a read has used only a part, for the reads that come back to them.
+///
+/// Each belongs to one version of its stored object, and a read checks that version with the store.
+/// The default is one cache of 256 MiB for the whole process. Clones share their entries.
+///
+/// ```
+/// use zarr_array::ChunkCache;
+///
+/// ChunkCache::default().set_max_bytes(1 << 30);
+/// assert_eq!(ChunkCache::default().max_bytes(), 1 << 30);
+/// ```
+#[derive(Debug, Clone)]
+pub struct ChunkCache(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    max_bytes: AtomicUsize,
+    hasher: RandomState,
+    contents: PerProcess<Mutex<Contents>>,
+}
+
+struct Contents {
+    shelves: Shelves<Key, Entry>,
+    uses: Uses,
+    arrays: LruCache<String, u64>,
+}
+
+impl std::fmt::Debug for Contents {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} bytes", self.shelves.bytes())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+struct Key {
+    array: u64,
+    object: Coordinates,
+    stored: Range<u64>,
+}
+
+#[derive(Debug, Clone)]
+struct Entry {
+    fingerprint: Arc<[u8]>,
+    decoded: Bytes,
+}
+
+impl Default for ChunkCache {
+    fn default() -> Self {
+        static SHARED: LazyLock<ChunkCache> = LazyLock::new(|| ChunkCache::new(256 << 20));
+        SHARED.clone()
+    }
+}
+
+impl ChunkCache {
+    /// A cache of its own. With 0 bytes nothing is kept.
+    pub fn new(max_bytes: usize) -> Self {
+        let max_bytes = max_bytes.into();
+        Self(Arc::new(Shared {
+            max_bytes,
+            hasher: RandomState::new(),
+            contents: PerProcess::new(),
+        }))
+    }
+
+    /// The most memory that it takes.
+    pub fn max_bytes(&self) -> usize {
+        self.0.max_bytes.load(Ordering::Relaxed)
+    }
+
+    /// Changes that, and at once frees what is beyond it.
+    pub fn set_max_bytes(&self, max_bytes: usize) {
+        self.0.max_bytes.store(max_bytes, Ordering::Relaxed);
+        self.with(|contents| contents.shelves.trim(max_bytes));
+    }
+
+    fn with<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
+        let empty = || {
+            Ok::<_, Infallible>(Mutex::new(Contents {
+                shelves: Shelves::default(),
+                uses: Uses::default(),
+                arrays: LruCache::sparse(NAMED_ARRAYS),
+            }))
+        };
+        let Ok(contents) = self.0.contents.get_or_try_init(empty);
+        change(&mut contents.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// How a call may use the cache, if its objects have so many decoded `bytes` in all.
+    pub(crate) fn for_call(&self, bytes: u64) -> Caching {
+        match self.max_bytes() {
+            0 => Caching::Off,
+            max if bytes.saturating_add(self.used_bytes()) <= max as u64 => Caching::AtOnce,
+            _ => Caching::OnReuse,
+        }
+    }
+
+    fn used_bytes(&self) -> u64 {
+        self.with(|contents| contents.shelves.bytes() as u64)
+    }
+}
+
+/// When a call keeps the chunks that it uses in part.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Caching {
+    /// Never, and it looks for none.
+    Off,
+    /// If they were used lately too. So a scan pushes nothing out.
+    OnReuse,
+    /// There is room for them all.
+    AtOnce,
+}
+
+/// The number by which the cache knows an array. Handles that decode the same objects in the same
+/// way share it.
+#[derive(Debug, Default)]
+pub(crate) struct ChunkScope(OnceLock<u64>);
+
+impl State {
+    fn number_in_cache(&self) -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        if let Some(number) = self.chunk_scope.0.get() {
+            return *number;
+        }
+        let fresh = NEXT.fetch_add(1, Ordering::Relaxed);
+        let cache = &self.location.options().chunk_cache;
+        let number = match self.name_in_cache() {
+            Some(name) => cache.with(|contents| *contents.arrays.get_or_insert(name, || fresh)),
+            None => fresh,
+        };
+        *self.chunk_scope.0.get_or_init(|| number)
+    }
+
+    /// `None` if another handle cannot be seen to read alike.
+    fn name_in_cache(&self) -> Option<String> {
+        if !self.location.options().registry.is_built_in() {
+            return None;
+        }
+        let address = self.location.store().address()?;
+        let metadata = &self.metadata;
+        let place = (address, self.location.path(), &metadata.key_encoding);
+        let decoding = (&metadata.data_type, &metadata.encoding, metadata.fill_element());
+        Some(format!("{place:?}{decoding:?}"))
+    }
+}
+
+/// The cache, as the read of one stored object sees it.
+#[derive(Clone)]
+pub(crate) struct ObjectCache<'a> {
+    state: &'a State,
+    object: &'a Object,
+    caching: Caching,
+    /// `None` until the version is known. Nothing is found or kept before.
+    fingerprint: Option<Arc<[u8]>>,
+}
+
+impl<'a> ObjectCache<'a> {
+    pub fn new(state: &'a State, object: &'a Object, caching: Caching) -> Self {
+        Self { state, object, caching, fingerprint: None }
+    }
+
+    /// `None` if the store cannot tell that version from others.
+    pub fn at(&self, version: Option<&Version>) -> Option<Self> {
+        let mut fingerprint = self.state.location.store().fingerprint(version?)?;
+        fingerprint.extend(self.object.shape().iter().flat_map(|length| length.to_le_bytes()));
+        Some(Self { fingerprint: Some(fingerprint.into()), ..*self })
+    }
+
+    /// Whether some version of an object that is a single chunk is there.
+    pub fn has_any_version(&self) -> bool {
+        self.entry(&(0..0)).is_some()
+    }
+
+    pub fn forget(&self) {
+        let key = self.key(&(0..0));
+        self.cache().with(|contents| contents.shelves.remove(&key));
+    }
+
+    fn cache(&self) -> &ChunkCache {
+        &self.state.location.options().chunk_cache
+    }
+
+    fn key(&self, stored: &Range<u64>) -> Key {
+        let array = self.state.number_in_cache();
+        Key { array, object: self.object.chunk.clone(), stored: stored.clone() }
+    }
+
+    fn entry(&self, stored: &Range<u64>) -> Option<Entry> {
+        let key = self.key(stored);
+        self.cache().with(|contents| contents.shelves.get(&key).cloned())
+    }
+}
+
+impl DecodedChunks for ObjectCache<'_> {
+    fn get(&self, stored: &Range<u64>) -> Option<Bytes> {
+        let fingerprint = self.fingerprint.as_ref()?;
+        Some(self.entry(stored).filter(|entry| entry.fingerprint == *fingerprint)?.decoded)
+    }
+
+    fn note_use(&self, stored: &Range<u64>, len: u64) -> Keep {
+        let cache = self.cache();
+        let hash = cache.0.hasher.hash_one(self.key(stored));
+        // Not all of the cache, since a shelf goes as a whole.
+        let reach = cache.max_bytes() as u64 / 8 * 7;
+        let is_reused = cache.with(|contents| contents.uses.note(hash, len, reach));
+        match self.caching {
+            _ if is_reused => Keep::Yes,
+            // Bytes that have come so far are worth more than the time to decode them all.
+            Caching::AtOnce if self.fingerprint.is_some() && self.state.location.is_remote() => {
+                Keep::Yes
+            }
+            Caching::AtOnce => Keep::IfDecoded,
+            Caching::OnReuse | Caching::Off => Keep::No,
+        }
+    }
+
+    fn keep(&self, stored: &Range<u64>, decoded: &[u8]) {
+        let Some(fingerprint) = self.fingerprint.clone() else { return };
+        let cache = self.cache();
+        let reserve =
+            |contents: &mut Contents| contents.shelves.reserve(decoded.len(), cache.max_bytes());
+        let Some(mut space) = cache.with(reserve) else { return };
+        space.memory.copy_from_slice(decoded);
+        let key = self.key(stored);
+        let entry = Entry { fingerprint, decoded: space.memory.freeze() };
+        cache.with(|contents| contents.shelves.insert(key, entry, space.shelf, cache.max_bytes()));
+    }
+}
