@@ -12,6 +12,10 @@ use crate::{ByteRange, Error, Result};
 
 /// No object is unpacked past this size, since a small one can unpack to any.
 pub(crate) const MAX_UNPACKED: u64 = 4 << 30;
+/// Deflate spends at least two bits on a run of 258 bytes.
+const MAX_DEFLATE_RATIO: u64 = 1032;
+/// The flag of a gzip header that ends in a checksum.
+const GZIP_HEADER_CRC: u8 = 2;
 
 #[derive(Clone, Copy)]
 enum Coding {
@@ -69,6 +73,11 @@ impl Encoding {
 /// At most `limit` bytes of what `packed` holds.
 fn unpack(coding: Coding, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
     use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
+    if matches!(coding, Coding::Gzip)
+        && let Some(unpacked) = unpack_lone_gzip_member(packed, limit)
+    {
+        return Ok(unpacked);
+    }
     let mut unpacked = Vec::new();
     let mut read = |stream: &mut dyn Read| {
         stream.take(limit - unpacked.len() as u64).read_to_end(&mut unpacked)?;
@@ -94,6 +103,28 @@ fn unpack(coding: Coding, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
         }
     }
     Ok(unpacked)
+}
+
+/// The usual case, with libdeflate, which is faster but must know the size ahead. `None` leaves all
+/// others to a streaming decoder: several members, padding, damage, and more than `limit` bytes.
+fn unpack_lone_gzip_member(packed: &[u8], limit: u64) -> Option<Vec<u8>> {
+    // libdeflate does not check a header's own checksum.
+    if !matches!(packed, [0x1f, 0x8b, _, flags, ..] if flags & GZIP_HEADER_CRC == 0) {
+        return None;
+    }
+    let size = u32::from_le_bytes(*packed.last_chunk()?);
+    if u64::from(size) > limit.min(packed.len() as u64 * MAX_DEFLATE_RATIO) {
+        return None;
+    }
+    let mut unpacked = bytemuck::allocation::try_zeroed_vec(size as usize).ok()?;
+    let len = libdeflater::Decompressor::new().gzip_decompress(packed, &mut unpacked).ok()?;
+    unpacked.truncate(len);
+    // libdeflate ignores what follows the first member. Nothing does, if that member's trailer is
+    // found only at the very end.
+    let trailer = [libdeflater::crc32(&unpacked), len as u32].map(u32::to_le_bytes);
+    let trailer = trailer.as_flattened();
+    let end = memchr::memmem::find(packed, trailer)? + trailer.len();
+    (end == packed.len()).then_some(unpacked)
 }
 
 fn starts_zlib(bytes: &[u8]) -> bool {
@@ -127,4 +158,43 @@ fn read_zstd_frame(
         return Err(io::Error::other("its checksum does not match"));
     }
     Ok(has_room)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    #[test]
+    fn no_gzip_member_is_left_out() {
+        assert_eq!(unpack_lone_gzip_member(&gzip(b"one"), 3).unwrap(), b"one");
+        for members in [&["one"][..], &["one", "one"], &["one", "two"], &["", "one"], &["one", ""]] {
+            for padding in [0, 1, 9] {
+                let mut packed: Vec<_> =
+                    members.iter().flat_map(|member| gzip(member.as_bytes())).collect();
+                packed.resize(packed.len() + padding, 0);
+                let unpacked = unpack(Coding::Gzip, &packed, 100).unwrap();
+                assert_eq!(unpacked, members.concat().as_bytes(), "{members:?}, {padding}");
+            }
+        }
+    }
+
+    #[test]
+    fn gzip_stops_at_the_limit_and_at_a_wrong_trailer() {
+        let packed = gzip(&[7; 1000]);
+        assert_eq!(unpack(Coding::Gzip, &packed, 10).unwrap(), [7; 10]);
+        for at in packed.len() - 8..packed.len() {
+            let mut damaged = packed.clone();
+            damaged[at] ^= 1;
+            let error = unpack(Coding::Gzip, &damaged, MAX_UNPACKED).unwrap_err().to_string();
+            assert!(error.contains("checksum"), "{error}");
+        }
+    }
 }

@@ -85,6 +85,20 @@ fn damaged(key: &str, problem: &str) -> Error {
     Error::io("unzip", key, io::Error::new(io::ErrorKind::InvalidData, problem))
 }
 
+/// At most the first `size` bytes that `stored` holds.
+fn inflate(stored: &[u8], size: u64) -> io::Result<Vec<u8>> {
+    let zeros = usize::try_from(size).map_err(drop).and_then(bytemuck::allocation::try_zeroed_vec);
+    let mut whole = zeros.map_err(|()| io::ErrorKind::OutOfMemory)?;
+    if let Ok(len) = libdeflater::Decompressor::new().deflate_decompress(stored, &mut whole) {
+        whole.truncate(len);
+        return Ok(whole);
+    }
+    // Unlike libdeflate, this decoder can stop early, and says what is wrong.
+    whole.clear();
+    flate2::bufread::DeflateDecoder::new(stored).take(size).read_to_end(&mut whole)?;
+    Ok(whole)
+}
+
 impl ZipStore {
     /// Reads the directory of the archive at `key` in `store`.
     pub fn open(store: Arc<dyn Store>, key: &str) -> Result<Self> {
@@ -128,14 +142,7 @@ impl ZipStore {
             return Err(Error::io("unzip", key, cause));
         }
         let stored = self.data(key, entry, 0..entry.stored_size).await?;
-        let mut whole = Vec::new();
-        let room =
-            usize::try_from(entry.size).is_ok_and(|size| whole.try_reserve_exact(size).is_ok());
-        if !room {
-            return Err(Error::io("unzip", key, io::ErrorKind::OutOfMemory.into()));
-        }
-        let mut inflater = flate2::bufread::DeflateDecoder::new(&stored[..]).take(entry.size);
-        inflater.read_to_end(&mut whole).map_err(|cause| Error::io("unzip", key, cause))?;
+        let whole = inflate(&stored, entry.size).map_err(|cause| Error::io("unzip", key, cause))?;
         Ok(whole.into())
     }
 

@@ -1,12 +1,14 @@
 //! gzip and zlib.
 
+mod inflate;
+mod libdeflate;
+
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use flate2::bufread::{GzDecoder, ZlibDecoder};
 use flate2::{Compress, Compression, FlushCompress, Status};
 
-use super::{Built, Outcome, streams};
+use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Settings, Sink};
 
 /// The output space that CPython hands to zlib in turn, in KiB. At level 0 it decides the lengths
@@ -26,8 +28,6 @@ const WINDOWS: [usize; 13] = [
     32 << 10,
     64 << 10,
 ];
-
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 thread_local! {
     /// Setting one up costs more than compressing a small chunk.
@@ -109,12 +109,6 @@ impl Codec for Deflate {
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        // The header tells the two apart. Early numcodecs wrote zlib streams under the name gzip.
-        if !input.starts_with(GZIP_MAGIC) {
-            return output.read_from(ZlibDecoder::new(input));
-        }
-        let rest =
-            streams::decode_all(input, GZIP_MAGIC, |rest| output.read_from(GzDecoder::new(rest)))?;
-        if rest.is_empty() { Ok(()) } else { Err("other bytes follow the gzip stream".into()) }
+        inflate::decode(input, output)
     }
 }
