@@ -1,7 +1,7 @@
 //! gzip and zlib, against the streams and the decoders of C zlib.
 #![cfg(feature = "gzip")]
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use flate2::Compression;
 use zarr_codec::{Buffer, Chain, ChunkType, Registry};
@@ -78,7 +78,10 @@ fn damage_and_excess_are_refused_with_their_cause() {
             assert_refused(&damaged, 1000, cause);
         }
         for len in 1..stored.len() {
-            assert!(decode_both_ways(&stored[..len], 1000).iter().all(Result::is_err), "{id} {len}");
+            assert!(
+                decode_both_ways(&stored[..len], 1000).iter().all(Result::is_err),
+                "{id} {len}"
+            );
         }
         assert_refused(&stored, 999, "longer than the 999 bytes allowed");
     }
@@ -97,4 +100,35 @@ fn the_checksum_of_a_gzip_header_is_checked() {
     assert_eq!(decode_both_ways(&stored, 8), [Ok(b"contents".into()), Ok(b"contents".into())]);
     stored[10] ^= 1;
     assert_refused(&stored, 8, "checksum");
+}
+
+#[test]
+fn inexact_bytes_are_valid_and_about_as_few() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let camera = (0..100_000).map(|at| 100 + at as u16 / 100 % 900 + random.u16(..16));
+    let camera = Vec::from_iter(camera.flat_map(u16::to_le_bytes));
+    let text = Vec::from_iter((0..20_000).flat_map(|at| format!("cell-{},", at * 7).into_bytes()));
+    for (id, level) in
+        ["gzip", "zlib"].into_iter().flat_map(|id| (0..=9).map(move |level| (id, level)))
+    {
+        for bytes in [&camera[..], &text, &[3]] {
+            let mut chunk = ChunkType::new(DataType::UInt8, 1);
+            chunk.exact_bytes = false;
+            let mut stored = Buffer::default();
+            chain(id, level, chunk).encode(bytes, &[bytes.len() as u64], &mut stored).unwrap();
+            let mut decoded = Vec::new();
+            match id {
+                "gzip" => flate2::read::GzDecoder::new(&stored[..]).read_to_end(&mut decoded),
+                _ => flate2::read::ZlibDecoder::new(&stored[..]).read_to_end(&mut decoded),
+            }
+            .unwrap();
+            assert!(decoded == bytes, "{id} {level}");
+            let exact = compress(id, level, bytes).len();
+            assert!(
+                stored.len() <= exact + exact / 10 + 8,
+                "{id} {level}: {} and {exact}",
+                stored.len()
+            );
+        }
+    }
 }

@@ -52,7 +52,8 @@ fn try_libdeflate(wrapper: Wrapper, input: &mut &[u8], output: &mut Sink) -> Res
     loop {
         let mut inflated = Inflated::Invalid;
         let filled = output.fill_up_to(space, |space| {
-            let mut decompressor = SPARE.take().or_else(Decompressor::new).ok_or("out of memory")?;
+            let mut decompressor =
+                SPARE.take().or_else(Decompressor::new).ok_or("out of memory")?;
             inflated = decompressor.inflate(wrapper, input, space);
             SPARE.set(Some(decompressor));
             Ok(if let Inflated::Whole { written, .. } = inflated { written } else { 0 })

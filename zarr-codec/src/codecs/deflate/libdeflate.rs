@@ -18,7 +18,10 @@ pub(super) enum Wrapper {
 
 pub(super) enum Inflated {
     /// The checksum of the data matches.
-    Whole { read: usize, written: usize },
+    Whole {
+        read: usize,
+        written: usize,
+    },
     NeedsSpace,
     Invalid,
 }

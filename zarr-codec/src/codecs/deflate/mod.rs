@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use flate2::{Compress, Compression, FlushCompress, Status};
+use libdeflater::{CompressionLvl, Compressor};
 
 use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Settings, Sink};
@@ -31,26 +32,30 @@ const WINDOWS: [usize; 13] = [
 
 thread_local! {
     /// Setting one up costs more than compressing a small chunk.
-    static LAST_USED: RefCell<Option<(Deflate, Compress)>> = const { RefCell::new(None) };
+    static LAST_ZLIB: RefCell<Option<(Deflate, Compress)>> = const { RefCell::new(None) };
+    static LAST_LIBDEFLATE: RefCell<Option<(u32, Compressor)>> = const { RefCell::new(None) };
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Deflate {
     level: u32,
     gzip: bool,
+    exact_bytes: bool,
 }
 
-pub(super) fn gzip_v3(settings: &mut Settings, _: &ChunkType) -> Built {
+pub(super) fn gzip_v3(settings: &mut Settings, chunk: &ChunkType) -> Built {
     let level = settings.all_for_encoder(|settings| settings.within("level", 5, 0..=9))?;
-    Ok(Arc::new(Deflate { level: level as u32, gzip: true }))
+    Ok(Arc::new(Deflate { level: level as u32, gzip: true, exact_bytes: chunk.exact_bytes }))
 }
 
-pub(super) fn gzip(settings: &mut Settings, _: &ChunkType) -> Built {
-    Ok(Arc::new(Deflate { level: settings.all_for_encoder(numcodecs_level)?, gzip: true }))
+pub(super) fn gzip(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let level = settings.all_for_encoder(numcodecs_level)?;
+    Ok(Arc::new(Deflate { level, gzip: true, exact_bytes: chunk.exact_bytes }))
 }
 
-pub(super) fn zlib(settings: &mut Settings, _: &ChunkType) -> Built {
-    Ok(Arc::new(Deflate { level: settings.all_for_encoder(numcodecs_level)?, gzip: false }))
+pub(super) fn zlib(settings: &mut Settings, chunk: &ChunkType) -> Built {
+    let level = settings.all_for_encoder(numcodecs_level)?;
+    Ok(Arc::new(Deflate { level, gzip: false, exact_bytes: chunk.exact_bytes }))
 }
 
 /// -1 is zlib's way to ask for its default.
@@ -82,9 +87,9 @@ fn pump(
     Ok(())
 }
 
-impl Codec for Deflate {
-    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let mut state = match LAST_USED.take() {
+impl Deflate {
+    fn encode_with_zlib(&self, input: &[u8], output: &mut Sink) -> Outcome {
+        let mut state = match LAST_ZLIB.take() {
             Some((settings, state)) if settings == *self => state,
             _ => Compress::new(Compression::new(self.level), !self.gzip),
         };
@@ -104,8 +109,30 @@ impl Codec for Deflate {
         } else {
             pump(&mut state, input, FlushCompress::Finish, output)?;
         }
-        LAST_USED.set(Some((*self, state)));
+        LAST_ZLIB.set(Some((*self, state)));
         Ok(())
+    }
+
+    fn encode_with_libdeflate(&self, input: &[u8], output: &mut Sink) -> Outcome {
+        let mut state = match LAST_LIBDEFLATE.take() {
+            Some((level, state)) if level == self.level => state,
+            _ => Compressor::new(CompressionLvl::new(self.level as i32).unwrap_or_default()),
+        };
+        output.fill_up_to(state.gzip_compress_bound(input.len()), |space| match self.gzip {
+            true => Ok(state.gzip_compress(input, space)?),
+            false => Ok(state.zlib_compress(input, space)?),
+        })?;
+        LAST_LIBDEFLATE.set(Some((self.level, state)));
+        Ok(())
+    }
+}
+
+impl Codec for Deflate {
+    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        match self.exact_bytes {
+            true => self.encode_with_zlib(input, output),
+            false => self.encode_with_libdeflate(input, output),
+        }
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
