@@ -16,18 +16,31 @@ use crate::Fault;
 pub(crate) const PREFIX: usize = 4;
 
 /// The `count` elements in `packed`. Fails if they are not exactly all of it.
-pub fn unpack(mut packed: &[u8], count: usize) -> Result<Vec<&[u8]>, Fault> {
+pub fn unpack(packed: &[u8], count: usize) -> Result<Vec<&[u8]>, Fault> {
     let mut elements = Vec::new();
     elements.try_reserve_exact(count.min(packed.len() / PREFIX))?;
+    for_each(packed, count, |_, element| {
+        elements.push(element);
+        Ok(())
+    })?;
+    Ok(elements)
+}
+
+/// As [`unpack`], with no list. `visit` is also given each element's number.
+pub(crate) fn for_each<'a>(
+    mut packed: &'a [u8],
+    count: usize,
+    mut visit: impl FnMut(usize, &'a [u8]) -> Result<(), Fault>,
+) -> Result<(), Fault> {
     for at in 0..count {
         let Some((element, rest)) = split_first(packed) else {
             return Err(format!("element {at} of {count} is cut short").into());
         };
-        elements.push(element);
+        visit(at, element)?;
         packed = rest;
     }
     if packed.is_empty() {
-        Ok(elements)
+        Ok(())
     } else {
         Err(format!("{} bytes follow the last element", packed.len()).into())
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use zarr_meta::{ByteOrder, DataType, Json, Number, ZarrFormat};
 
 use super::numeric::Numeric;
+use super::vectors::{self, Line};
 use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Fault, Role, Settings, Sink};
 
@@ -206,12 +207,13 @@ fn accumulate(sum: &mut Option<Number>, step: Number, of: &Numeric) -> Number {
     *sum.insert(if let Some(sum) = *sum { add(of, sum, step) } else { step })
 }
 
-impl Codec for Filter {
-    fn role(&self) -> Role {
-        Role::ArrayToArray
+impl Filter {
+    fn keeps_type(&self) -> bool {
+        let Self { decoded, encoded, .. } = self;
+        decoded.data_type == encoded.data_type && decoded.order == encoded.order
     }
 
-    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+    fn encode_each(&self, input: &[u8], output: &mut Sink) -> Outcome {
         let Self { decoded: from, encoded: to, .. } = self;
         match self.operation {
             Operation::AsType => from.map(
@@ -259,7 +261,7 @@ impl Codec for Filter {
         }
     }
 
-    fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+    fn decode_each(&self, input: &[u8], output: &mut Sink) -> Outcome {
         let Self { encoded: from, decoded: to, .. } = self;
         match self.operation {
             Operation::AsType | Operation::Quantize { .. } => {
@@ -293,6 +295,42 @@ impl Codec for Filter {
             ),
         }
     }
+}
+
+fn line(offset: Number, scale: Number) -> Line {
+    Line { offset: offset.to_f64(), scale: scale.to_f64() }
+}
+
+impl Codec for Filter {
+    fn role(&self) -> Role {
+        Role::ArrayToArray
+    }
+
+    fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        let Self { decoded: from, encoded: to, .. } = self;
+        let is_done = match self.operation {
+            Operation::Delta { .. } if self.keeps_type() => vectors::delta(from, input, output)?,
+            Operation::ScaleOffset { scale, offset } => {
+                line(offset, scale).pack(from, to, input, output)?
+            }
+            _ => false,
+        };
+        if is_done { Ok(()) } else { self.encode_each(input, output) }
+    }
+
+    fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
+        let Self { encoded: from, decoded: to, .. } = self;
+        let is_done = match self.operation {
+            Operation::Delta { .. } if self.keeps_type() => {
+                vectors::undo_delta(from, input, output)?
+            }
+            Operation::ScaleOffset { scale, offset } => {
+                line(offset, scale).unpack(from, to, input, output)?
+            }
+            _ => false,
+        };
+        if is_done { Ok(()) } else { self.decode_each(input, output) }
+    }
 
     fn encoded_len(&self, len: usize) -> Option<usize> {
         self.decoded.converted_len(len, &self.encoded)
@@ -303,5 +341,44 @@ impl Codec for Filter {
         chunk.data_type = self.encoded.data_type.clone();
         chunk.byte_order = self.encoded.order.clone();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use DataType::*;
+
+    use super::*;
+    use crate::codecs::numeric::testing::{assert_alike, chunks};
+
+    #[test]
+    fn the_vector_loops_agree_with_the_general_ones() {
+        let types = [Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64, Float32, Float64];
+        let types = types.map(|data_type| Numeric::little(&data_type).unwrap());
+        let operations = [
+            Operation::Delta { fill: Number::Int(0) },
+            Operation::ScaleOffset { scale: Number::Int(2), offset: Number::Int(-3) },
+            Operation::ScaleOffset { scale: Number::Float(10.1), offset: Number::Float(0.3) },
+        ];
+        for (decoded, encoded) in types.iter().flat_map(|a| types.iter().map(move |b| (a, b))) {
+            for operation in operations {
+                let filter =
+                    Filter { decoded: decoded.clone(), encoded: encoded.clone(), operation };
+                for chunk in chunks(decoded) {
+                    assert_alike(
+                        encoded,
+                        |output| filter.encode(&chunk, &[], output),
+                        |output| filter.encode_each(&chunk, output),
+                    );
+                }
+                for chunk in chunks(encoded) {
+                    assert_alike(
+                        decoded,
+                        |output| filter.decode(&chunk, &[], output),
+                        |output| filter.decode_each(&chunk, output),
+                    );
+                }
+            }
+        }
     }
 }

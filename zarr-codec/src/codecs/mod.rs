@@ -28,6 +28,7 @@ mod shuffle;
 #[cfg(any(feature = "bz2", feature = "gzip", feature = "lzma"))]
 mod streams;
 mod transpose;
+mod vectors;
 mod vlen;
 #[cfg(feature = "zstd")]
 pub(crate) mod zstd;

@@ -151,3 +151,39 @@ pub(super) fn show(value: Number) -> Json {
         Number::Float(value) => Json::Float(value),
     }
 }
+
+#[cfg(test)]
+pub(super) mod testing {
+    use super::*;
+
+    /// Quarters, which tie when they are doubled. Each chunk ends in another extreme.
+    pub fn chunks(of: &Numeric) -> impl Iterator<Item = Vec<u8>> {
+        let mut random = fastrand::Rng::with_seed(1);
+        [0.0, f64::NAN, f64::INFINITY, 7e4, -3e9, 1e18, 3e38, 1e308].into_iter().flat_map(
+            move |extreme| {
+                let mut values = Vec::from_iter((0..70).map(|_| f64::from(random.i16(..)) / 4.0));
+                values[0] = -0.0;
+                values.push(extreme);
+                let ending = Vec::from_iter(
+                    values.iter().flat_map(|&value| of.element(Number::Float(value))),
+                );
+                [ending.repeat(2), ending]
+            },
+        )
+    }
+
+    /// Both give the same values of the type `of`, or the same error.
+    pub fn assert_alike(
+        of: &Numeric,
+        a: impl Fn(&mut Sink) -> Outcome,
+        b: impl Fn(&mut Sink) -> Outcome,
+    ) {
+        let run = |code: &dyn Fn(&mut Sink) -> Outcome| {
+            let mut output = Buffer::default();
+            let outcome = code(&mut Sink::over_buffer(&mut output, 1 << 20, false));
+            let values = output.chunks(of.size).map(|element| of.load(element));
+            format!("{:?}", outcome.map(|()| Vec::from_iter(values)))
+        };
+        assert_eq!(run(&a), run(&b), "{of:?}");
+    }
+}

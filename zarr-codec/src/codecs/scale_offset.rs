@@ -6,6 +6,7 @@ use std::sync::Arc;
 use zarr_meta::Number;
 
 use super::numeric::{Numeric, show};
+use super::vectors::Line;
 use super::{Built, Outcome};
 use crate::{ChunkType, Codec, Fault, Role, Settings, Sink};
 
@@ -41,6 +42,30 @@ fn setting(settings: &mut Settings, key: &str, default: u8, of: &Numeric) -> Res
 }
 
 impl ScaleOffset {
+    fn line(&self) -> Line {
+        Line { offset: self.offset.to_f64(), scale: self.scale.to_f64() }
+    }
+
+    fn encode_each(&self, input: &[u8], output: &mut Sink) -> Outcome {
+        self.of.map(
+            input,
+            &self.of,
+            output,
+            #[inline(always)]
+            |value, of, _| self.forward(value, of),
+        )
+    }
+
+    fn decode_each(&self, input: &[u8], output: &mut Sink) -> Outcome {
+        self.of.map(
+            input,
+            &self.of,
+            output,
+            #[inline(always)]
+            |value, of, _| self.backward(value, of),
+        )
+    }
+
     #[inline(always)]
     fn forward(&self, value: Number, of: &Numeric) -> Result<Number, Fault> {
         let result = match value {
@@ -105,23 +130,13 @@ impl Codec for ScaleOffset {
     }
 
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        self.of.map(
-            input,
-            &self.of,
-            output,
-            #[inline(always)]
-            |value, of, _| self.forward(value, of),
-        )
+        let is_done = self.line().apply(&self.of, input, output)?;
+        if is_done { Ok(()) } else { self.encode_each(input, output) }
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        self.of.map(
-            input,
-            &self.of,
-            output,
-            #[inline(always)]
-            |value, of, _| self.backward(value, of),
-        )
+        let is_done = self.line().undo(&self.of, input, output)?;
+        if is_done { Ok(()) } else { self.decode_each(input, output) }
     }
 
     fn encoded_len(&self, len: usize) -> Option<usize> {
@@ -131,5 +146,34 @@ impl Codec for ScaleOffset {
     fn encoded_type(&self, chunk: &mut ChunkType) -> Outcome {
         chunk.change_fill(&self.of.data_type, self.encoded_fill(chunk));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use zarr_meta::DataType;
+
+    use super::*;
+    use crate::codecs::numeric::testing::{assert_alike, chunks};
+
+    #[test]
+    fn the_vector_loops_agree_with_the_general_ones() {
+        for data_type in [DataType::Float32, DataType::Float64] {
+            let of = &Numeric::little(&data_type).unwrap();
+            let [offset, scale] = [0.3, 10.1].map(|value| of.narrow(Number::Float(value)));
+            let codec = ScaleOffset { of: of.clone(), offset, scale, ceiling: None };
+            for chunk in &Vec::from_iter(chunks(of)) {
+                assert_alike(
+                    of,
+                    |to| codec.encode(chunk, &[], to),
+                    |to| codec.encode_each(chunk, to),
+                );
+                assert_alike(
+                    of,
+                    |to| codec.decode(chunk, &[], to),
+                    |to| codec.decode_each(chunk, to),
+                );
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use multiversion::multiversion;
 use smallvec::SmallVec;
 use zarr_meta::Json;
 
@@ -96,6 +97,7 @@ fn permute(shape: &[u64], order: &[usize]) -> Shape {
     order.iter().map(|&axis| shape[axis]).collect()
 }
 
+#[multiversion(targets("x86_64+avx2"))]
 fn rearrange_fixed<const N: usize>(axes: &[Axis], input: &[u8], output: &mut [u8]) {
     let input = input.as_chunks::<N>().0;
     let output = output.as_chunks_mut::<N>().0;

@@ -30,11 +30,14 @@ fn build(settings: &mut Settings, chunk: &ChunkType, wanted: DataType) -> Built 
 
 impl Vlen {
     fn check(&self, packed: &[u8], count: usize) -> Outcome {
-        let elements = variable::unpack(packed, count)?;
-        match elements.iter().position(|element| self.is_text && str::from_utf8(element).is_err()) {
-            Some(at) => Err(format!("element {at} is not valid UTF-8").into()),
-            None => Ok(()),
-        }
+        // Short lengths are ASCII too, so one pass over the chunk settles most.
+        let may_be_invalid = self.is_text && !packed.is_ascii();
+        variable::for_each(packed, count, |at, element| {
+            if may_be_invalid && str::from_utf8(element).is_err() {
+                return Err(format!("element {at} is not valid UTF-8").into());
+            }
+            Ok(())
+        })
     }
 }
 
