@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use zarr_grid::ChunkSpec;
 use zarr_index::Part;
 use zarr_meta::OddPart;
-use zarr_shard::{CellsMut, Output};
+use zarr_shard::Output;
 
 use crate::data::resolve_in;
 use crate::object::Object;
@@ -73,26 +73,12 @@ impl Pipeline {
     ///
     /// # Safety
     ///
-    /// No two selected elements may have the same place in `buffer`.
+    /// No two selected elements may have the same place in `output`.
     ///
     /// # Panics
     ///
-    /// If `buffer` is of the wrong kind, or a place lies outside it.
-    pub unsafe fn read(&self, portions: &[Portion], buffer: CellsMut) -> Result<Vec<String>> {
-        // SAFETY: as the caller promises.
-        unsafe { self.read_into(portions, &mut Output::new([buffer])) }
-    }
-
-    /// As [`read`](Self::read), into any kind of memory.
-    ///
-    /// # Safety
-    ///
-    /// No two selected elements may have the same place in `output`.
-    pub unsafe fn read_into(
-        &self,
-        portions: &[Portion],
-        output: &mut Output,
-    ) -> Result<Vec<String>> {
+    /// If `output` is of the wrong kind, or a place lies outside it.
+    pub unsafe fn read(&self, portions: &[Portion], output: &mut Output) -> Result<Vec<String>> {
         let state = &*self.state;
         let objects = self.resolve_all(portions)?;
         let Some((first, _)) = objects.first() else { return Ok(Vec::new()) };

@@ -6,10 +6,10 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use zarr_array::grid::Edges;
 use zarr_array::meta::{ByteOrder, OddPart};
-use zarr_array::{DataType, Json, Values};
+use zarr_array::{DataType, Json, Values, ViewMut};
 
 use crate::create::{Calendar, Description};
-use crate::elements::{to_python, with_view};
+use crate::elements::{to_python, with_outputs, with_view};
 use crate::error::Result;
 use crate::location::Location;
 use crate::selection::selection;
@@ -142,6 +142,25 @@ impl Array {
             .into_iter()
             .map(|values| with_shape(py, values))
             .collect()
+    }
+
+    /// Each key has a target, and the shape and strides of its result in that.
+    fn read_into(
+        &self,
+        py: Python,
+        keys: Vec<Bound<PyAny>>,
+        targets: Vec<Bound<PyAny>>,
+        layouts: Vec<(Vec<u64>, Vec<usize>)>,
+    ) -> Result<()> {
+        let array = self.handle();
+        let selections = keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?;
+        with_outputs(py, &targets, array.data_type(), |outputs| {
+            let view = |(output, (shape, strides)): (_, &(Vec<_>, Vec<_>))| {
+                ViewMut::new(array.data_type().clone(), output, shape, strides)
+            };
+            let views = outputs.into_iter().zip(&layouts).map(view);
+            array.read_batch_into(&selections, &mut views.collect::<zarr_array::Result<Vec<_>>>()?)
+        })
     }
 
     fn write(

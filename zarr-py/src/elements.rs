@@ -1,4 +1,5 @@
-//! Elements on their way to and from NumPy: a flat buffer of bytes, or a list if their length varies.
+//! Elements on their way to and from NumPy: a flat buffer of bytes, a flat array of strings, or a
+//! list of `bytes`.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -8,9 +9,11 @@ use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{IntoPyObjectExt, ffi};
+use zarr_array::shard::Output;
 use zarr_array::{Bytes, DataType, Values, View};
 
 use crate::error::Result;
+use crate::strings::Strings;
 use crate::watch::watched;
 
 /// Lends the result of a read to NumPy.
@@ -79,7 +82,10 @@ pub fn with_view<T: Send>(
     let data_type = data_type.clone();
     let values = match data_type {
         DataType::String => {
-            Values::new(data_type, &[elements.len()? as u64], elements.extract::<Vec<String>>()?)?
+            let strings = Strings::new(elements)?;
+            let mut copies = Vec::new();
+            let listed = py.detach(|| strings.copy_into(&mut copies))?;
+            return watched(py, || write(View::from_elements(data_type, listed)?));
         }
         DataType::Bytes => {
             let each = elements
@@ -99,16 +105,38 @@ pub fn with_view<T: Send>(
     watched(py, || write(values.view()))
 }
 
-/// Calls `read` with the GIL released.
-pub fn with_bytes_mut<T: Send>(
-    target: &Bound<PyAny>,
-    read: impl FnOnce(&mut [u8]) -> zarr_array::Result<T> + Send,
+/// Calls `read` with the GIL released, and with an output for each of `targets`.
+pub fn with_outputs<T: Send>(
+    py: Python,
+    targets: &[Bound<PyAny>],
+    data_type: &DataType,
+    read: impl FnOnce(Vec<Output>) -> zarr_array::Result<T> + Send,
 ) -> Result<T> {
-    let buffer = PyBuffer::<u8>::get(target)?;
-    // SAFETY: as in `with_view`, and the memory is writable.
-    let bytes =
-        unsafe { buffer.as_slice_ptr().filter(|_| !buffer.readonly()).ok_or(NOT_FLAT)?.as_mut() };
-    watched(target.py(), || read(bytes))
+    if *data_type == DataType::String {
+        return with_string_outputs(py, targets, read);
+    }
+    let buffers = targets.iter().map(PyBuffer::<u8>::get).collect::<PyResult<Vec<_>>>()?;
+    let lend = |buffer: &PyBuffer<u8>| {
+        let bytes = buffer.as_slice_ptr().filter(|_| !buffer.readonly()).ok_or(NOT_FLAT)?;
+        // SAFETY: as in `with_view`, and the memory is writable. The package lends no place twice.
+        Ok(unsafe { Output::with_gaps(bytes.as_ptr()) })
+    };
+    let outputs = buffers.iter().map(lend).collect::<Result<_>>()?;
+    watched(py, || read(outputs))
+}
+
+fn with_string_outputs<T: Send>(
+    py: Python,
+    targets: &[Bound<PyAny>],
+    read: impl FnOnce(Vec<Output>) -> zarr_array::Result<T> + Send,
+) -> Result<T> {
+    let arrays = targets.iter().map(Strings::new).collect::<PyResult<Vec<_>>>()?;
+    let takers = Vec::from_iter(arrays.iter().map(|array| {
+        move |strings: &mut dyn Iterator<Item = (usize, &[u8])>| array.store(strings)
+    }));
+    let result = watched(py, || read(takers.iter().map(|take| Output::from_fn(take)).collect()))?;
+    arrays.iter().try_for_each(Strings::check)?;
+    Ok(result)
 }
 
 const NOT_FLAT: &str = "the buffer is not contiguous, or is read-only";

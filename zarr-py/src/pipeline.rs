@@ -4,10 +4,10 @@
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use zarr_array::pipeline::{self, Portion};
-use zarr_array::shard::CellsMut;
+use zarr_array::shard::{CellsMut, Output};
 use zarr_array::{ArrayMetadata, Json};
 
-use crate::elements::{to_list, with_bytes_mut, with_view};
+use crate::elements::{to_list, with_outputs, with_view};
 use crate::error::Result;
 use crate::location::Location;
 use crate::selection::selection;
@@ -48,8 +48,10 @@ impl Pipeline {
 
     fn read_into(&self, given: Vec<Bound<PyAny>>, target: &Bound<PyAny>) -> Result<Vec<String>> {
         let portions = portions(given)?;
-        // SAFETY: `_batch.py` gives each element a place of its own.
-        with_bytes_mut(target, |bytes| unsafe { self.0.read(&portions, CellsMut::Fixed(bytes)) })
+        with_outputs(target.py(), std::slice::from_ref(target), self.0.data_type(), |outputs| {
+            // SAFETY: `_batch.py` gives each element a place of its own.
+            unsafe { self.0.read(&portions, &mut Output::from_iter(outputs)) }
+        })
     }
 
     fn read_list(
@@ -64,9 +66,9 @@ impl Pipeline {
             .try_reserve_exact(count)
             .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
         elements.resize(count, Vec::new());
+        let mut output = Output::new([CellsMut::Variable(&mut elements)]);
         // SAFETY: as above.
-        let absent =
-            watched(py, || unsafe { self.0.read(&portions, CellsMut::Variable(&mut elements)) })?;
+        let absent = watched(py, || unsafe { self.0.read(&portions, &mut output) })?;
         Ok((absent, to_list(py, self.0.data_type(), elements.iter().map(Vec::as_slice))?))
     }
 

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub enum Packed<'a> {
     Fixed(Cow<'a, [u8]>),
-    Variable(Vec<&'a [u8]>),
+    Variable(Cow<'a, [&'a [u8]]>),
 }
 
 /// Borrowed elements with a shape and strides. One comes from [`Values::view`] or from bytes.
@@ -55,7 +55,7 @@ impl<'a> View<'a> {
         if data_type == DataType::String && !elements.iter().all(is_text) {
             return Err(Error::Invalid("a string is not UTF-8".into()));
         }
-        Ok(Self::new(data_type, Packed::Variable(elements)))
+        Ok(Self::new(data_type, Packed::Variable(elements.into())))
     }
 
     /// Gives the elements another shape. `strides` count elements, and one of 0 repeats them.
@@ -76,7 +76,7 @@ impl<'a> View<'a> {
     pub(super) fn reborrow(&self) -> View<'_> {
         let packed = match &self.packed {
             Packed::Fixed(bytes) => Packed::Fixed(Cow::Borrowed(bytes)),
-            variable => variable.clone(),
+            Packed::Variable(elements) => Packed::Variable(Cow::Borrowed(elements)),
         };
         View { packed, data_type: self.data_type.clone(), layout: self.layout.clone() }
     }
@@ -229,13 +229,13 @@ impl Packed<'_> {
         for piece in pieces {
             match piece? {
                 Self::Fixed(more) => bytes.extend_from_slice(&more),
-                Self::Variable(more) => elements.extend(more),
+                Self::Variable(more) => elements.extend_from_slice(&more),
             }
         }
         Ok(if element_size.is_some() {
             Self::Fixed(bytes.into())
         } else {
-            Self::Variable(elements)
+            Self::Variable(elements.into())
         })
     }
 }

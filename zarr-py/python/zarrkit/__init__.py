@@ -8,6 +8,7 @@ Use them through `open_array` and `create_array`, or put zarr-python on the same
 from typing import TYPE_CHECKING
 
 from ._array import Array, open_array
+from ._cache import set_cache_size
 from ._calendar import Calendar, months, years
 from ._create import create_array
 from ._progress import progress
@@ -34,5 +35,6 @@ __all__ = [
     "months",
     "open_array",
     "progress",
+    "set_cache_size",
     "years",
 ]

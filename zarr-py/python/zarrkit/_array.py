@@ -3,14 +3,14 @@
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _elements, _indexing, _native
+from . import _elements, _indexing, _native, _targets
 from ._address import Address
 from ._calendar import Calendar
 
@@ -143,14 +143,40 @@ class Array:
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
         self._write(key, _indexing.like_numpy, values)
 
-    def read_batch(self, keys: Iterable[Any]) -> list[Any]:
-        """`[array[key] for key in keys]`, in one call that fetches and decodes each chunk once."""
+    def read(self, key: Any = ..., out: NDArray[Any] | None = None, order: Literal["C", "F"] = "C") -> Any:
+        """`array[key]`, into `out` or into a new array whose memory is in `order`.
+
+        `out` has the result's shape, and a type that holds all values of the array's. After an error
+        in a chunk, some of it may have been written.
+        """
+        if order not in ("C", "F"):
+            raise ValueError(f'order is {order!r}, not "C" or "F"')
+        if out is None and order == "C":
+            return self[key]
+        key = _indexing.as_tuple(key)
+        plan = self._plan(key, _indexing.like_numpy)
+        if out is None:
+            return _unwrapped(self._read_new([plan], order)[0], key)
+        self._read_into([plan], [out])
+        return out
+
+    def read_batch(
+        self, keys: Iterable[Any], out: NDArray[Any] | Sequence[NDArray[Any]] | None = None
+    ) -> Any:
+        """`[array[key] for key in keys]`, in one call that fetches and decodes each chunk once.
+
+        `out` is an array for each key, or one that stacks them along its first axis. It is returned.
+        """
         keys = [_indexing.as_tuple(key) for key in keys]
         plans = [self._plan(key, _indexing.like_numpy) for key in keys]
-        results = self._native.read_batch([selection for selection, _ in plans])
-        return [
-            self._result(key, plan, *result) for key, plan, result in zip(keys, plans, results, strict=True)
-        ]
+        if out is None:
+            return [_unwrapped(*pair) for pair in zip(self._read_all(plans), keys, strict=True)]
+        if len(out) != len(keys):
+            raise ValueError(f"there are {len(keys)} keys, and out has room for {len(out)}")
+        self._read_into(
+            plans, [out[at, ...] for at in range(len(out))] if isinstance(out, np.ndarray) else out
+        )
+        return out
 
     def resize(self, new_shape: int | Iterable[int]) -> None:
         """Changes the shape. Cells that this exposes read as the fill value."""
@@ -159,7 +185,7 @@ class Array:
     def append(self, data: ArrayLike, axis: int = 0) -> tuple[int, ...]:
         """Adds `data` at the stored end of `axis`, and returns the new shape."""
         native = self._writable()
-        values = np.asarray(data, self.dtype)
+        values = _elements.converted(data, self.dtype)
         return tuple(native.append(normalize_axis_index(axis, self.ndim), *_flattened(values)))
 
     def attach(self, axis: int, calendar: Calendar) -> None:
@@ -195,14 +221,52 @@ class Array:
             return key, None
         return planner(key, self.shape)
 
-    def _result(self, key: tuple[Any, ...], plan: _indexing.Plan, elements: Any, shape: list[int]) -> Any:
-        result = _elements.to_array(elements, shape if plan[1] is None else plan[1], self.dtype)
-        return result if result.ndim or any(index is ... for index in key) else result[()]
-
     def _read(self, key: Any, planner: _Planner) -> Any:
         key = _indexing.as_tuple(key)
         plan = self._plan(key, planner)
-        return self._result(key, plan, *self._native.read(plan[0]))
+        dtype = self.dtype
+        if dtype.kind == "T":
+            return _unwrapped(self._read_new([plan], "C")[0], key)
+        return _unwrapped(_shaped(plan, dtype, *self._native.read(plan[0])), key)
+
+    def _result_shape(self, plan: _indexing.Plan) -> tuple[int, ...]:
+        return tuple(self._native.shape_of(plan[0])) if plan[1] is None else plan[1]
+
+    def _read_all(self, plans: list[_indexing.Plan]) -> list[NDArray[Any]]:
+        """Into new arrays in C order."""
+        dtype = self.dtype
+        if dtype.kind == "T":
+            return self._read_new(plans, "C")
+        results = self._native.read_batch([selection for selection, _ in plans])
+        return [_shaped(plan, dtype, *result) for plan, result in zip(plans, results, strict=True)]
+
+    def _read_new(self, plans: list[_indexing.Plan], order: Literal["C", "F"]) -> list[NDArray[Any]]:
+        """Into arrays that NumPy allocates."""
+        results = [np.empty(self._result_shape(plan), self.dtype, order) for plan in plans]
+        self._read_into(plans, results)
+        return results
+
+    def _read_into(self, plans: list[_indexing.Plan], outs: Sequence[NDArray[Any]]) -> None:
+        for plan, out in zip(plans, outs, strict=True):
+            _targets.check(out, self._result_shape(plan), self.dtype)
+        if not self._read_directly(plans, outs):
+            for out, result in zip(outs, self._read_all(plans), strict=True):
+                out[...] = result
+
+    def _read_directly(self, plans: list[_indexing.Plan], outs: Sequence[NDArray[Any]]) -> bool:
+        """Returns `False`, with nothing read, if the engine cannot write to these arrays."""
+        selections, memories, layouts = [], [], []
+        for (selection, shape), out in zip(plans, outs, strict=True):
+            target = out if shape is None else _targets.reshaped(out, self._native.shape_of(selection))
+            if target is None or (memory := _targets.memory(target, self.dtype)) is None:
+                return False
+            selections.append(selection)
+            memories.append(memory)
+            layouts.append((target.shape, _elements.strides(target)))
+        if not _targets.are_apart(outs):
+            return False
+        self._native.read_into(selections, memories, layouts)
+        return True
 
     def _write(self, key: Any, planner: _Planner, values: ArrayLike) -> None:
         native = self._writable()
@@ -211,7 +275,7 @@ class Array:
             array = np.empty((), self.dtype)
             array[()] = values
         else:
-            array = np.asarray(values, self.dtype)
+            array = _elements.converted(values, self.dtype)
         selection, shape = self._plan(_indexing.as_tuple(key), planner)
         if shape is not None and array.ndim > 0:
             # NumPy lets values have more axes than their place, if those have length 1.
@@ -219,6 +283,14 @@ class Array:
                 array = array[0, ...]
             array = np.broadcast_to(array, shape).reshape(native.shape_of(selection))
         native.write(selection, *_flattened(array))
+
+
+def _shaped(plan: _indexing.Plan, dtype: np.dtype[Any], elements: Any, shape: list[int]) -> NDArray[Any]:
+    return _elements.to_array(elements, shape if plan[1] is None else plan[1], dtype)
+
+
+def _unwrapped(result: NDArray[Any], key: tuple[Any, ...]) -> Any:
+    return result if result.ndim or any(index is ... for index in key) else result[()]
 
 
 def _cut(length: int, size: int) -> tuple[int, ...]:

@@ -31,11 +31,11 @@ def read(
     dtype: np.dtype[Any],
 ) -> list[str]:
     """Returns the keys that are absent."""
-    can_be_lent = out.dtype == dtype and not _elements.varies(dtype) and _elements.is_dense(out)
+    can_be_lent = out.dtype == dtype and dtype.kind != "O" and _elements.is_dense(out)
     if can_be_lent and (boxes := _boxes(chunks, drop_axes, out.shape, _elements.strides(out))):
         return engine.read_into(boxes, _elements.flat(out))
     portions, places, count = _in_a_row(chunks, drop_axes)
-    if _elements.varies(dtype):
+    if dtype.kind == "O":
         absent, elements = engine.read_list(portions, count)
         row = np.array(elements, dtype)
     else:
@@ -57,7 +57,7 @@ def write(
         # zarr-python stores a missing string as an empty one.
         strings = values.astype(object)
         values = np.where(np.equal(strings, np.array(None)), "", strings)
-    dense = _elements.compact(values).astype(dtype, copy=False)
+    dense = _elements.converted(_elements.compact(values), dtype)
     if values.ndim == 0:
         portions: list[Any] = [(*_resolved(chunk, drop_axes)[0], 0, ()) for chunk in chunks]
         return engine.write(portions, _elements.flat(dense))

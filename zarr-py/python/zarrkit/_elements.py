@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 # The types that NumPy lacks, by their names in Zarr and in `ml_dtypes`.
 _SMALL_FLOATS = (
@@ -81,6 +81,12 @@ def to_array(elements: Any, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArr
     return np.ndarray(shape, dtype, elements)
 
 
+def converted(values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+    # NumPy copies strings even to an equal type, since each array has an instance of its own.
+    is_ready = isinstance(values, np.ndarray) and values.dtype == dtype
+    return np.asarray(values) if is_ready else np.asarray(values, dtype)
+
+
 def is_dense(array: NDArray[Any]) -> bool:
     return array.flags.c_contiguous or array.flags.f_contiguous
 
@@ -88,13 +94,15 @@ def is_dense(array: NDArray[Any]) -> bool:
 def flat(array: NDArray[Any]) -> Any:
     """The elements of a dense array in the order of its memory. Only a list is a copy."""
     elements = array.ravel("A")
-    return elements.tolist() if varies(array.dtype) else elements.view(np.uint8)
+    if array.dtype.kind == "T":
+        return elements
+    return elements.tolist() if array.dtype.kind == "O" else elements.view(np.uint8)
 
 
 def strides(array: NDArray[Any]) -> list[int]:
     """Counted in elements."""
     return [
-        stride // array.itemsize if length > 1 else 0
+        stride // array.itemsize if length > 1 and array.size else 0
         for stride, length in zip(array.strides, array.shape, strict=True)
     ]
 

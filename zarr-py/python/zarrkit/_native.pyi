@@ -5,16 +5,17 @@ from typing import Any, TypedDict, final, type_check_only
 from ._address import Access
 from ._calendar import Calendar
 
-# Packed little-endian bytes, or a list of the elements if their length varies.
+# Packed little-endian bytes, a flat array of strings, or a list of elements whose length varies.
 type _Elements = Buffer | list[Any]
 # One index for each axis (an int, a slice, `...` or an int64 array), or an int64 array of points.
 type _Selection = tuple[Any, ...] | Buffer
 # A chunk's key and shape, its selection, whether that is all of it, and its start and strides.
 type _Portion = tuple[str, tuple[int, ...], _Selection, bool, int, Sequence[int]]
 
-__all__ = ["Array", "Location", "Pipeline", "calendar_settings"]
+__all__ = ["Array", "Location", "Pipeline", "calendar_settings", "set_cache_size"]
 
 def calendar_settings(text: str) -> str: ...
+def set_cache_size(max_bytes: int) -> int: ...
 
 @type_check_only
 class Description(TypedDict):
@@ -69,6 +70,12 @@ class Array:
     def shape_of(self, key: _Selection) -> list[int]: ...
     def read(self, key: _Selection) -> tuple[_Elements, list[int]]: ...
     def read_batch(self, keys: Sequence[_Selection]) -> list[tuple[_Elements, list[int]]]: ...
+    def read_into(
+        self,
+        keys: Sequence[_Selection],
+        targets: Sequence[Buffer],
+        layouts: Sequence[tuple[Sequence[int], Sequence[int]]],
+    ) -> None: ...
     def write(
         self, key: _Selection, elements: _Elements, shape: Sequence[int], strides: Sequence[int]
     ) -> None: ...

@@ -1,0 +1,62 @@
+"""The cache of decoded chunks, and `exact_bytes`."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import zarr
+import zarrkit
+from support import default_pipeline, files
+
+VALUES = np.random.default_rng(1).normal(500, 20, (64, 1024)).astype("u2")
+
+
+def bytes_read():
+    with open("/proc/self/io") as counts:
+        return int(counts.readline().split()[1])
+
+
+def test_both_apis_share_one_cache_that_is_never_stale(tmp_path):
+    zarr.create_array(tmp_path, data=VALUES, chunks=VALUES.shape)
+    direct, piped = zarrkit.open_array(tmp_path), zarr.open_array(tmp_path)
+    piped[...]
+    for first, second, added in [(direct, piped, 1), (piped, direct, 2)]:
+        write = "import sys, zarr; a = zarr.open_array(sys.argv[1]); a[...] = a[...] + 1"
+        subprocess.run([sys.executable, "-c", write, tmp_path], check=True)
+        time.sleep(0.1)
+        np.testing.assert_array_equal(first[:, 3], VALUES[:, 3] + added)
+        before = bytes_read()
+        np.testing.assert_array_equal(second[:, 4], VALUES[:, 4] + added)
+        assert bytes_read() - before < 10_000
+
+    assert zarrkit.set_cache_size(0) == 256 << 20
+    try:
+        before = bytes_read()
+        direct[:, 4]
+        assert bytes_read() - before > 10_000
+    finally:
+        zarrkit.set_cache_size(256 << 20)
+
+
+@pytest.mark.parametrize("size", [-1, 2**64, 1.5, "1GB", None])
+def test_a_cache_size_is_a_number_of_bytes(size):
+    with pytest.raises(ValueError, match="number of bytes"):
+        zarrkit.set_cache_size(size)
+
+
+@pytest.mark.parametrize("shards", [None, VALUES.shape])
+def test_inexact_bytes_read_back_in_zarr_python(tmp_path, shards):
+    options = {"data": VALUES, "chunks": (32, 1024), "shards": shards, "compressors": zarr.codecs.GzipCodec()}
+    zarr.create_array(tmp_path / "exact", **options)
+    zarrkit.create_array(tmp_path / "direct", config={"exact_bytes": False}, **options)
+    with zarr.config.set({"codec_pipeline.exact_bytes": False}):
+        zarr.create_array(tmp_path / "piped", **options)
+    exact = files(tmp_path / "exact")["c/0/0"]
+    for name in ("direct", "piped"):
+        chunk = files(tmp_path / name)["c/0/0"]
+        assert chunk != exact
+        assert len(chunk) < 1.05 * len(exact)
+        with default_pipeline():
+            np.testing.assert_array_equal(zarr.open_array(tmp_path / name)[...], VALUES)
