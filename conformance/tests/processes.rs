@@ -4,11 +4,12 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use conformance::servers::{S3_ENDPOINT, fresh_s3_url, s3_server};
-use zarr_array::store::{LocalStore, Store};
-use zarr_array::{Array, ArrayBuilder, DataType, Location, s};
+use zarr_array::store::{CountingStore, LocalStore, Store};
+use zarr_array::{Array, ArrayBuilder, ChunkCache, CodecSpec, DataType, Location, s};
 
 const ROLE: &str = "ZARRKIT_TEST_CHILD";
 const READY: &str = "child is ready";
@@ -168,6 +169,79 @@ fn none_of_20000_reads_beside_a_writer_is_wrong() {
         }
     }
     panic!("the writer was hardly seen");
+}
+
+/// Long enough to be cached, and with a checksum alone, so that all its versions have one length.
+const CACHED: u64 = 4096;
+
+fn write_own_number(array: Array, number: u32) {
+    array.write(s![..CACHED - 1], number).unwrap();
+}
+
+fn assert_never_stale(test: &str, path: &str) {
+    for (name, is_sharded) in [("plain", false), ("sharded", true)] {
+        let path = &format!("{path}/{name}");
+        let builder = Array::builder([CACHED], DataType::UInt32).chunks([CACHED]);
+        let builder = builder.compressors([CodecSpec::new("crc32c")]);
+        let builder = if is_sharded { builder.shards([CACHED]) } else { builder };
+        builder.create(locate(path)).unwrap();
+        let store = CountingStore::new(locate(path).store().clone());
+        let array =
+            Array::open(Location::new(store.clone()).join(locate(path).path()).unwrap()).unwrap();
+        // 0 is the fill value, so that writer deletes the object.
+        for number in [1, 2, 1, 0, 3, 4, 5] {
+            run_together(vec![Running::again(test, number, path)]);
+            // A file is cached only once its clock has ticked.
+            for pause in [0, 100] {
+                std::thread::sleep(Duration::from_millis(pause));
+                assert_eq!(array.read::<u32>(s![7]).unwrap(), number);
+            }
+            store.take_counts();
+            assert_eq!(array.read::<u32>(s![8]).unwrap(), number);
+            assert_eq!(store.take_counts().bytes_read, 0, "it was not cached");
+        }
+    }
+}
+
+#[test]
+fn the_cache_is_never_stale_after_another_process_wrote() {
+    as_child(write_own_number);
+    let folder = tempfile::tempdir().unwrap();
+    assert_never_stale("the_cache_is_never_stale_after_another_process_wrote", text(&folder));
+}
+
+#[test]
+#[ignore = "needs an S3 server at ZARRKIT_S3_ENDPOINT"]
+fn the_cache_is_never_stale_on_s3() {
+    as_child(write_own_number);
+    assert!(std::env::var_os(S3_ENDPOINT).is_some());
+    assert_never_stale("the_cache_is_never_stale_on_s3", &fresh_s3_url());
+}
+
+#[test]
+fn cached_reads_beside_a_writer_never_go_back() {
+    as_child(|array, _| {
+        for turn in 1..100_000_u32 {
+            write_own_number(array.clone(), turn);
+            // Some versions live long enough to be cached, and others do not.
+            std::thread::sleep(Duration::from_millis(if turn % 4 == 0 { 60 } else { 0 }));
+        }
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let builder = Array::builder([CACHED], DataType::UInt32).chunks([CACHED]);
+    let array = builder.compressors([CodecSpec::new("crc32c")]).create(folder.path()).unwrap();
+    let uncached =
+        locate(text(&folder)).with_options(|options| options.chunk_cache = ChunkCache::new(0));
+    let uncached = Array::open(uncached).unwrap();
+    let _writer =
+        Running::again("cached_reads_beside_a_writer_never_go_back", 0, text(&folder)).go();
+
+    let mut newest = 0;
+    while newest < 60 {
+        newest = uncached.read(s![0]).unwrap();
+        let values: Vec<u32> = array.read(s![[0, 4000]]).unwrap();
+        assert!(values[0] >= newest && values[0] == values[1], "{values:?} after {newest}");
+    }
 }
 
 #[test]

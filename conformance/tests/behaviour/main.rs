@@ -1,12 +1,14 @@
 //! What the library promises beyond zarr-python's bytes.
 
 mod blocks;
+mod caching;
 mod cancelling;
 mod complete_copies;
 mod conversions;
 mod corpus;
 mod creation;
 mod damage;
+mod decoding_less;
 mod differences;
 mod elements;
 mod extending;

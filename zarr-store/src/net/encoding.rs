@@ -175,7 +175,8 @@ mod tests {
     #[test]
     fn no_gzip_member_is_left_out() {
         assert_eq!(unpack_lone_gzip_member(&gzip(b"one"), 3).unwrap(), b"one");
-        for members in [&["one"][..], &["one", "one"], &["one", "two"], &["", "one"], &["one", ""]] {
+        for members in [&["one"][..], &["one", "one"], &["one", "two"], &["", "one"], &["one", ""]]
+        {
             for padding in [0, 1, 9] {
                 let mut packed: Vec<_> =
                     members.iter().flat_map(|member| gzip(member.as_bytes())).collect();
