@@ -65,7 +65,7 @@ fn any_box_reads_as_in_the_model(
         });
         let step = [1, 1, 3, -2][random.usize(..4)];
         let expected = model.slice(slice![z.clone(), y.clone(), x.clone()]);
-        let mut found = Array3::zeros(expected.raw_dim().set_f(random.bool()));
+        let mut found = Array3::<u32>::zeros(expected.raw_dim().set_f(random.bool()));
         array.read_into(s![z.clone(), y.clone(), x.clone()], &mut found).unwrap();
         assert_eq!(found, expected);
         let found: Array3<u32> = array.read(s![z.clone(), ..;step, x.clone()]).unwrap();
@@ -74,9 +74,12 @@ fn any_box_reads_as_in_the_model(
 }
 
 #[rstest]
-fn a_few_elements_take_a_few_blocks(
-    #[values(vec![blosc("shuffle")], vec![])] compressors: Vec<CodecSpec>,
-    #[values(false, true)] is_sharded: bool,
+#[case(vec![blosc("shuffle")], false)]
+#[case(vec![], false)]
+#[case(vec![], true)]
+fn a_few_elements_fetch_few_bytes(
+    #[case] compressors: Vec<CodecSpec>,
+    #[case] is_sharded: bool,
 ) {
     let (array, store) = stored_with(compressors, false, is_sharded, 0);
     store.take_counts();

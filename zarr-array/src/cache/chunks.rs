@@ -110,11 +110,16 @@ impl ChunkCache {
 
     /// How a call may use the cache, if its objects have so many decoded `bytes` in all.
     pub(crate) fn for_call(&self, bytes: u64) -> Caching {
-        match self.max_bytes() {
+        match self.capacity() {
             0 => Caching::Off,
-            max if bytes.saturating_add(self.used_bytes()) <= max as u64 => Caching::AtOnce,
+            capacity if bytes.saturating_add(self.used_bytes()) <= capacity => Caching::AtOnce,
             _ => Caching::OnReuse,
         }
+    }
+
+    /// The bytes that surely fit. They are less than the limit, since shelves come and go whole.
+    fn capacity(&self) -> u64 {
+        self.max_bytes() as u64 / 8 * 7
     }
 
     fn used_bytes(&self) -> u64 {
@@ -222,9 +227,7 @@ impl DecodedChunks for ObjectCache<'_> {
     fn note_use(&self, stored: &Range<u64>, len: u64) -> Keep {
         let cache = self.cache();
         let hash = cache.0.hasher.hash_one(self.key(stored));
-        // Not all of the cache, since a shelf goes as a whole.
-        let reach = cache.max_bytes() as u64 / 8 * 7;
-        let is_reused = cache.with(|contents| contents.uses.note(hash, len, reach));
+        let is_reused = cache.with(|contents| contents.uses.note(hash, len, cache.capacity()));
         match self.caching {
             _ if is_reused => Keep::Yes,
             // Bytes that have come so far are worth more than the time to decode them all.

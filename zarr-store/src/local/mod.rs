@@ -138,10 +138,7 @@ impl Store for LocalStore {
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
         let Some(open) = version.token::<OpenFile>() else { return Ok(false) };
-        // Before the check, so that any later change has a later time.
-        open.note_age();
-        Self::holds(&self.path(key)?, Condition::Unchanged(version))
-            .map_err(|cause| Error::io("read", key, cause))
+        open.is_still_at(&self.path(key)?).map_err(|cause| Error::io("read", key, cause))
     }
 
     fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {

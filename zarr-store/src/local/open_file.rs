@@ -44,7 +44,15 @@ impl OpenFile {
         Ok(Some(open))
     }
 
-    pub fn note_age(&self) {
+    /// Whether `path` is this file, unchanged even by a program that sets its times back.
+    pub fn is_still_at(&self, path: &Path) -> io::Result<bool> {
+        // Before the check, so that any later change has a later time.
+        self.note_age();
+        let Some(now) = unless_missing(path.metadata())? else { return Ok(false) };
+        Ok(Stamp::of(&now) == self.stamp && sys::changed(&now) == self.changed)
+    }
+
+    fn note_age(&self) {
         if self.is_settled.load(Ordering::Relaxed) {
             return;
         }
