@@ -174,6 +174,7 @@ impl Line {
     }
 
     /// `fixedscaleoffset` from floats to integers.
+    #[expect(clippy::useless_conversion, reason = "`F` is also `f32`")]
     pub fn pack(self, from: &Numeric, to: &Numeric, input: &[u8], output: &mut Sink) -> Done {
         with_float!(from, F => with_short_integer!(to, I => map(input, output, |value: F| {
             let scaled = f64::from(self.forward(value));
