@@ -73,6 +73,7 @@ impl Location {
     }
 
     #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton"))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn at(
         &self,
         path: &str,

@@ -40,7 +40,7 @@ fn stored_with(
     if is_sharded {
         builder = builder.shards([12, 400, 310]);
     }
-    builder.create(&store).unwrap().write(.., &model()).unwrap();
+    builder.create(&store).unwrap().write(.., model()).unwrap();
     let location = (&store).into_location().unwrap();
     let location =
         location.with_options(|options| options.chunk_cache = ChunkCache::new(cache_size));
