@@ -121,17 +121,20 @@ impl Layout {
             Change::Write(Cells::Fixed(_)) => return Err(wrong_kind()),
             Change::Clear => None,
         };
+        // With AVX-512, `memcmp` takes a slow path on the dangling pointer of an empty slice.
+        let is_fill =
+            |element: &[u8]| if fill.is_empty() { element.is_empty() } else { element == fill };
         let mut changed = values.is_some();
         part.for_each_rows(shape, &mut |rows| {
             for (offset, place) in rows.elements() {
-                changed |= elements[offset] != fill;
+                changed = changed || !is_fill(elements[offset]);
                 elements[offset] = values.map_or(fill, |values| values[place]);
             }
         });
         if !changed {
             return Ok(Outcome::Unchanged);
         }
-        if !self.write_empty_chunks && elements.iter().all(|element| *element == fill) {
+        if !self.write_empty_chunks && elements.iter().all(|element| is_fill(element)) {
             return Ok(Outcome::Empty);
         }
         self.encode(&self.pack(&elements, shape)?, shape)
