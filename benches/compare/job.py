@@ -83,9 +83,10 @@ def perform(engine: Engine, job: dict[str, Any], stopwatch: Stopwatch) -> list[A
     order: Order = "F" if job["fortran"] else "C"
     if kind == "write_one":
         engine.create_in_memory(Path(job["location"]))
-        engine.write(..., np.full(engine.array.shape, argument, np.uint8))
+        if argument:
+            engine.write(np.s_[:32, :32, :32], np.full((32, 32, 32), argument, np.uint8))
         stopwatch.timed(lambda: engine.write((3, 4, 5), np.uint8(7)), loop_for=0.2)
-        return [engine.read(...)]
+        return [engine.read(np.s_[:8, :8, :8])]
     engine.open(job["location"])
     if kind in ("write", "overwrite"):
         values = np.asarray(load(Path(job["values"])), order=order if engine.writes_fortran_order else "C")

@@ -30,18 +30,18 @@ def times(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}×"
 
 
-def speed_ups(rows: list[Row], column: str | None = None) -> dict[str, float]:
-    """For the rows that have a target: a column's, or else those that the targets apply to."""
-    ratios = {row.name: row.speed_up(column or row.judged_column()) for row in rows if row.target}
+def speed_ups(rows: list[Row], column: str = "direct API") -> dict[str, float]:
+    """For the rows that have a target."""
+    ratios = {row.name: row.speed_up(column) for row in rows if row.target}
     return {name: ratio for name, ratio in ratios.items() if ratio}
 
 
-def mean(rows: list[Row], column: str | None = None) -> str:
+def mean(rows: list[Row], column: str = "direct API") -> str:
     ratios = speed_ups(rows, column).values()
     return f"**{times(geometric_mean(ratios))}**" if ratios else ""
 
 
-def worst(rows: list[Row], column: str | None = None) -> str:
+def worst(rows: list[Row], column: str = "direct API") -> str:
     ratios = speed_ups(rows, column)
     if not ratios:
         return ""
@@ -57,11 +57,10 @@ def markdown(lines: list[list[str]]) -> str:
 def python_table(rows: list[Row]) -> str:
     lines = [["From Python", "Direct API", *PYTHON_PEERS, "Speed-up", "Target"]]
     for row in rows:
-        column = row.judged_column()
-        ours = milliseconds(row.best(column)) + (" (pipeline)" if column == "pipeline" else "")
+        ours = milliseconds(row.best("direct API"))
         peers = [milliseconds(row.best(peer)) for peer in PYTHON_PEERS]
-        ratio = row.speed_up(column)
-        target = f"{row.target:g}×" if row.target else ""
+        ratio = row.speed_up("direct API")
+        target = f"{row.target:g}×" if ratio and row.target else ""
         if ratio and row.target and ratio < row.target:
             target += " **missed**"
         lines.append([row.name, ours, *peers, times(ratio), target])

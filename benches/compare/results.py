@@ -42,10 +42,6 @@ class Row:
         rival = self.best(*RIVALS[ours])
         return rival.seconds / run.seconds if run and rival else None
 
-    def judged_column(self) -> str:
-        """The one that the target applies to. The pipeline stands in where the direct API cannot run."""
-        return "direct API" if self.best("direct API") else "pipeline"
-
     def by_exactness(self) -> list["Row"]:
         """The row as it counts, and then with `exact_bytes` on if it counts with them off."""
         inexact = [run for run in self.runs if run.variant == "inexact"]

@@ -34,7 +34,8 @@ pub enum Work {
     Write,
     /// One write of everything, over an array that already holds it.
     Overwrite,
-    /// One element, in memory, into an array that is full of this value. Zero is the fill value.
+    /// One element, in memory, into a shard of 32³ that is full of this value. Zero is the fill
+    /// value. The first 8³ elements are checked.
     WriteOne(u8),
 }
 

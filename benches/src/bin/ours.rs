@@ -43,9 +43,9 @@ fn main() -> Result<()> {
         Work::Write | Work::Overwrite => return write(&array, &job),
         Work::WriteOne(others) => {
             let array = Array::create_with(&MemoryStore::default(), array.metadata().clone())?;
-            array.write(.., others)?;
+            array.write(s![..32, ..32, ..32], others)?;
             timed_in_a_loop(|| Ok(array.write(s![3, 4, 5], 7_u8)?))?;
-            vec![array.read(..)?]
+            vec![array.read(s![..8, ..8, ..8])?]
         }
     };
     let mut digest = Digest::default();

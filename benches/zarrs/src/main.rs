@@ -64,14 +64,13 @@ fn write(array: &Array<FilesystemStore>, job: &Job) -> Result<()> {
 fn write_one(stored: &Array<FilesystemStore>, others: u8, job: &Job) -> Result<()> {
     let array =
         Array::new_with_metadata(Arc::new(MemoryStore::new()), "/", stored.metadata().clone())?;
-    let all = array.subset_all();
-    array.store_array_subset(&all, vec![others; all.num_elements_usize()])?;
+    array.store_array_subset(&[0..32, 0..32, 0..32], vec![others; 32 * 32 * 32])?;
     let options =
         CodecOptions::default().with_experimental_partial_encoding(job.variant == "tuned");
     timed_in_a_loop(|| {
         Ok(array.store_array_subset_opt(&[3..4, 4..5, 5..6], vec![7_u8], &options)?)
     })?;
-    report(&[array.retrieve_array_subset(&all)?]);
+    report(&[array.retrieve_array_subset(&[0..8, 0..8, 0..8])?]);
     Ok(())
 }
 

@@ -77,10 +77,7 @@ fn any_box_reads_as_in_the_model(
 #[case(vec![blosc("shuffle")], false)]
 #[case(vec![], false)]
 #[case(vec![], true)]
-fn a_few_elements_fetch_few_bytes(
-    #[case] compressors: Vec<CodecSpec>,
-    #[case] is_sharded: bool,
-) {
+fn a_few_elements_fetch_few_bytes(#[case] compressors: Vec<CodecSpec>, #[case] is_sharded: bool) {
     let (array, store) = stored_with(compressors, false, is_sharded, 0);
     store.take_counts();
     assert_eq!(array.read::<u32>(s![6, 7, 8]).unwrap(), model()[[6, 7, 8]]);
