@@ -132,3 +132,20 @@ fn a_chunk_may_inflate_to_what_its_metadata_says() {
     zarr_array::tools::copy_at(&zipped, &target, &Default::default(), &|_, _| ()).unwrap();
     assert!(contents(&copy) == contents(&store));
 }
+
+#[test]
+fn a_shard_may_not_inflate_past_the_limit_that_was_set_for_chunks() {
+    let store = MemoryStore::default();
+    let builder = bytes_array(&[80 << 20]).chunks([1 << 20]).shards([80 << 20]);
+    builder.create(&store).unwrap().write(.., 7_u8).unwrap();
+    let entries = [("zarr.json", &get(&store, "zarr.json")[..]), ("c/0", &get(&store, "c/0"))];
+    let zipped = archive(&entries, CompressionMethod::DEFLATE);
+    let read = |limit: usize| {
+        let location = Location::new(open(&zipped).unwrap());
+        let location = location.with_options(|options| options.max_chunk_size = limit);
+        Array::open(location).unwrap().read::<Vec<u8>>(s![-1])
+    };
+    assert_eq!(read(100 << 20).unwrap(), [7]);
+    let refusal = read(2 << 20).unwrap_err().to_string();
+    assert!(refusal.contains("limit"), "{refusal}");
+}

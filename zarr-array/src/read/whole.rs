@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 
-use zarr_codec::ChunkType;
 use zarr_index::Part;
 use zarr_meta::Encoding;
 use zarr_shard::{Need, Output};
@@ -94,7 +93,7 @@ impl State {
         let largest = Vec::from_iter(axes.map(|edges| edges.sizes().max().unwrap_or(1)));
         // With room for indexes, and for codecs that add bytes.
         let limit = self.layout.decoded_size(&largest).saturating_mul(2);
-        let limit = limit.min(ChunkType::DEFAULT_MAX_CHUNK_SIZE as u64);
+        let limit = limit.min(self.location.options().max_chunk_size as u64);
         let whole = io.get(&self.location, key, ByteRange::Whole { limit }, None).await?;
         let Some(whole) = whole else { return Ok(None) };
         io.get(&self.location, key, range, whole.version.as_ref()).await
