@@ -6,7 +6,7 @@ import re
 import subprocess
 from importlib.metadata import version
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, mode
 
 from .results import PYTHON_PEERS, RIVALS, ROOT, Row, Run
 
@@ -122,6 +122,12 @@ def progress(row: Row) -> str:
     return f"{counted.name}: {', '.join(cells)}"
 
 
+def file_systems(rows: list[Row]) -> str:
+    usual = mode(row.file_system for row in rows)
+    others = [f'"{row.name}" ran on {row.file_system}' for row in rows if row.file_system != usual]
+    return f"The files were on {usual}{', but ' if others else ''}{' and '.join(others)}."
+
+
 def setting() -> str:
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     rust = subprocess.check_output(["rustc", "--version"], text=True).split()[1]
@@ -166,6 +172,6 @@ def rewrite(page: Path, parts: dict[str, str]) -> None:
 def publish(rows: list[Row]) -> None:
     sets = by_set(rows)
     parts = {f"{name} set": tables(lines) for name, lines in sets.items()}
-    rewrite(ROOT / "docs" / "performance.md", parts | {"setting": setting()})
+    rewrite(ROOT / "docs" / "performance.md", parts | {"setting": f"{setting()}\n{file_systems(rows)}"})
     rewrite(ROOT / "README.md", {"speed": summary(sets)})
     chart(sets, ROOT / "docs" / "performance.png")

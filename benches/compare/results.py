@@ -32,6 +32,7 @@ class Row:
     target: float | None
     runs: list[Run]
     digest: int | None = None
+    file_system: str = ""
 
     def best(self, *columns: str) -> Run | None:
         runs = (run for run in self.runs if run.column in columns)

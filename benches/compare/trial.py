@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,10 @@ def file_digest(path: Path) -> int:
     return crc
 
 
+def file_system_of(folder: Path) -> str:
+    return subprocess.check_output(["df", "--output=fstype", folder], text=True).split()[-1]
+
+
 class Trial:
     def __init__(self, workload: dict[str, Any], folder: Path, server: Server, row: Row) -> None:
         self.workload = workload
@@ -86,6 +91,7 @@ class Trial:
     def run(self, *, only_ours: bool, rounds: int) -> None:
         """Adds runs to the row. Engines take turns, since the machine's speed drifts."""
         self._prepare()
+        self.row.file_system = file_system_of(self.scratch.parent)
         entrants = [
             (column, variant)
             for column, names in variants(self.workload).items()
