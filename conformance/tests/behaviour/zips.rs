@@ -147,5 +147,5 @@ fn a_shard_may_not_inflate_past_the_limit_that_was_set_for_chunks() {
     };
     assert_eq!(read(100 << 20).unwrap(), [7]);
     let refusal = read(2 << 20).unwrap_err().to_string();
-    assert!(refusal.contains("limit"), "{refusal}");
+    assert!(refusal.contains("limit of 2097152"), "{refusal}");
 }

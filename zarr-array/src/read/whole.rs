@@ -92,9 +92,16 @@ impl State {
         let axes = self.metadata.grid.axes.iter();
         let largest = Vec::from_iter(axes.map(|edges| edges.sizes().max().unwrap_or(1)));
         // With room for indexes, and for codecs that add bytes.
-        let limit = self.layout.decoded_size(&largest).saturating_mul(2);
-        let limit = limit.min(self.location.options().max_chunk_size as u64);
-        let whole = io.get(&self.location, key, ByteRange::Whole { limit }, None).await?;
+        let intact = self.layout.decoded_size(&largest).saturating_mul(2);
+        let allowed = self.location.options().max_chunk_size;
+        let limit = intact.min(allowed as u64);
+        let whole = match io.get(&self.location, key, ByteRange::Whole { limit }, None).await {
+            Err(Error::Store(zarr_store::Error::TooLarge { size, .. })) if size <= intact => {
+                let cause = zarr_codec::Error::TooLarge { shape: largest, limit: allowed };
+                return Err(Error::chunk(key, cause.into()));
+            }
+            whole => whole?,
+        };
         let Some(whole) = whole else { return Ok(None) };
         io.get(&self.location, key, range, whole.version.as_ref()).await
     }
