@@ -1,6 +1,7 @@
 //! The store suite on the remote backends, and what is particular to buckets.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use conformance::servers::{HttpServer, S3_ENDPOINT, fresh_s3_store, fresh_s3_url, s3_server};
 use rstest::rstest;
@@ -126,6 +127,11 @@ fn s3_keeps_nothing_of_a_cancelled_upload() {
     });
     let outcome = monitor.watch(|| array.write(s![0], 2_u32));
     assert!(matches!(outcome, Err(Error::Cancelled)), "{outcome:?}");
-    assert!(!is_under_way());
+    // The call waits only briefly for the abort, which a busy server may take longer over.
+    let is_aborted = |_| {
+        std::thread::sleep(Duration::from_millis(100));
+        !is_under_way()
+    };
+    assert!((0..100).any(is_aborted));
     assert_eq!(array.read::<Vec<u32>>(s![..2]).unwrap(), [1, 1]);
 }

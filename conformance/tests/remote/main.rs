@@ -7,6 +7,7 @@ mod distant;
 mod faults;
 mod round_trips;
 mod servers;
+mod uploads;
 
 use std::sync::Arc;
 

@@ -18,6 +18,7 @@ mod remote;
 mod requests;
 mod tasks;
 mod timer;
+mod upload;
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -30,8 +31,9 @@ pub(crate) use self::crew::Scoped;
 pub use self::monitor::Monitor;
 use self::monitor::{TICK, Watch};
 use self::remote::Remote;
-pub(crate) use self::requests::{Upload, open_files_allowed};
+pub(crate) use self::requests::open_files_allowed;
 pub(crate) use self::tasks::{Tasks, batches};
+pub(crate) use self::upload::Upload;
 use crate::tools::Progress;
 use crate::{Error, Location, Result, Threads};
 

@@ -1,7 +1,6 @@
 //! The requests that a plan can make of a store.
 
-use std::ops::Range;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -50,7 +49,11 @@ impl<'a> Io<'a> {
     }
 
     /// Makes a request that the store has prepared.
-    pub async fn send<T: Send>(self, location: &Location, request: Pending<T>) -> Result<T> {
+    pub async fn send<T: Send>(
+        self,
+        location: &Location,
+        request: impl Future<Output = Result<T, zarr_store::Error>> + Send,
+    ) -> Result<T> {
         self.check()?;
         let Some(share) = self.share(location) else {
             return Ok(self.off_the_polling_thread(|| block_on(request)).await?);
@@ -160,7 +163,7 @@ impl<'a> Io<'a> {
     }
 
     /// A watched call waits here, since a wait in the store could not be cancelled.
-    async fn until_unlocked(self, location: &Location, key: &str) -> Result<()> {
+    pub(super) async fn until_unlocked(self, location: &Location, key: &str) -> Result<()> {
         if self.call.watch.is_none() || location.is_remote() {
             return Ok(());
         }
@@ -194,61 +197,5 @@ impl<'a> Io<'a> {
     pub async fn room_for_files(self, location: &Location, count: usize) -> Option<Permit> {
         let remote = self.call.remote.as_ref().filter(|_| !location.is_remote())?;
         Some(remote.files.take(count as u64).await)
-    }
-
-    /// `None` if the store cannot take this object in parts.
-    pub async fn upload(
-        self,
-        location: &'a Location,
-        key: &str,
-        condition: Condition<'_>,
-    ) -> Result<Option<Upload<'a>>> {
-        self.until_unlocked(location, key).await?;
-        let begun =
-            self.send(location, location.store().clone().upload(key.into(), condition)).await?;
-        // A local upload holds its key's lock.
-        let io = if self.is_remote() { self } else { self.alone() };
-        Ok(begun.map(|parts| Upload { io, location, parts: Some(parts) }))
-    }
-}
-
-/// An object on its way up. If it is dropped unfinished, the call aborts it before it ends.
-pub(crate) struct Upload<'a> {
-    /// For all that is done until the upload ends.
-    pub io: Io<'a>,
-    location: &'a Location,
-    parts: Option<Box<dyn zarr_store::Upload>>,
-}
-
-impl<'a> Upload<'a> {
-    fn parts(&self) -> &dyn zarr_store::Upload {
-        self.parts.as_deref().expect("it is there until the upload is finished")
-    }
-
-    /// The part's place is fixed by this call, and not by when the future is polled.
-    pub fn append(&self, pieces: Vec<Bytes>) -> impl Future<Output = Result<()>> + use<'a> {
-        self.io.send(self.location, self.parts().append(pieces))
-    }
-
-    pub fn can_copy(&self, source: &Version) -> bool {
-        self.parts().can_copy(source)
-    }
-
-    pub async fn append_from(&self, source: &Version, range: Range<u64>) -> Result<()> {
-        self.io.send(self.location, self.parts().append_from(source, range)).await
-    }
-
-    pub async fn finish(mut self) -> Result<()> {
-        self.io.send(self.location, self.parts().finish()).await?;
-        self.parts = None;
-        Ok(())
-    }
-}
-
-impl Drop for Upload<'_> {
-    fn drop(&mut self) {
-        if let (Some(parts), Some(remote)) = (&self.parts, &self.io.call.remote) {
-            remote.aborts.lock().unwrap_or_else(PoisonError::into_inner).push(parts.abort());
-        }
     }
 }

@@ -1,0 +1,105 @@
+//! Objects that go up in parts. A call aborts those that it leaves unfinished before it ends.
+
+use std::ops::Range;
+use std::sync::PoisonError;
+
+use bytes::Bytes;
+use zarr_store::{Condition, Pending, Version};
+
+use super::Io;
+use crate::{Location, Result};
+
+type Parts = Box<dyn zarr_store::Upload>;
+
+impl<'a> Io<'a> {
+    /// `None` if the store cannot take this object in parts.
+    pub async fn upload(
+        self,
+        location: &'a Location,
+        key: &str,
+        condition: Condition<'_>,
+    ) -> Result<Option<Upload<'a>>> {
+        self.until_unlocked(location, key).await?;
+        let request = location.store().clone().upload(key.into(), condition);
+        let begun = self.send(location, Beginning::run(self, request)).await?;
+        // A local upload holds its key's lock.
+        let io = if self.is_remote() { self } else { self.alone() };
+        Ok(begun.map(|parts| Upload { io, location, parts: Some(parts) }))
+    }
+
+    fn await_before_the_end(self, abort: impl FnOnce() -> Pending<()>) {
+        if let Some(remote) = &self.call.remote {
+            remote.aborts.lock().unwrap_or_else(PoisonError::into_inner).push(abort());
+        }
+    }
+}
+
+/// The request that begins an upload. The server may act on it though no one waits for the answer.
+struct Beginning<'a> {
+    io: Io<'a>,
+    unanswered: Option<Pending<Option<Parts>>>,
+}
+
+impl<'a> Beginning<'a> {
+    async fn run(
+        io: Io<'a>,
+        request: Pending<Option<Parts>>,
+    ) -> Result<Option<Parts>, zarr_store::Error> {
+        let mut beginning = Self { io, unanswered: None };
+        let answer = beginning.unanswered.insert(request).await;
+        beginning.unanswered = None;
+        answer
+    }
+}
+
+impl Drop for Beginning<'_> {
+    fn drop(&mut self) {
+        let Some(request) = self.unanswered.take() else { return };
+        let abort = async move {
+            let Some(parts) = request.await? else { return Ok(()) };
+            parts.abort().await
+        };
+        self.io.await_before_the_end(|| Box::pin(abort));
+    }
+}
+
+/// An object on its way up.
+pub(crate) struct Upload<'a> {
+    /// For all that is done until the upload ends.
+    pub io: Io<'a>,
+    location: &'a Location,
+    parts: Option<Parts>,
+}
+
+impl<'a> Upload<'a> {
+    fn parts(&self) -> &dyn zarr_store::Upload {
+        self.parts.as_deref().expect("it is there until the upload is finished")
+    }
+
+    /// The part's place is fixed by this call, and not by when the future is polled.
+    pub fn append(&self, pieces: Vec<Bytes>) -> impl Future<Output = Result<()>> + use<'a> {
+        self.io.send(self.location, self.parts().append(pieces))
+    }
+
+    pub fn can_copy(&self, source: &Version) -> bool {
+        self.parts().can_copy(source)
+    }
+
+    pub async fn append_from(&self, source: &Version, range: Range<u64>) -> Result<()> {
+        self.io.send(self.location, self.parts().append_from(source, range)).await
+    }
+
+    pub async fn finish(mut self) -> Result<()> {
+        self.io.send(self.location, self.parts().finish()).await?;
+        self.parts = None;
+        Ok(())
+    }
+}
+
+impl Drop for Upload<'_> {
+    fn drop(&mut self) {
+        if let Some(parts) = &self.parts {
+            self.io.await_before_the_end(|| parts.abort());
+        }
+    }
+}
