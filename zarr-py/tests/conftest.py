@@ -10,7 +10,13 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 @pytest.fixture(autouse=True)
 def on_our_pipeline():
-    with zarr.config.set({"codec_pipeline.path": "zarrkit.CodecPipeline", "array.rectilinear_chunks": True}):
+    settings = {
+        "codec_pipeline.path": "zarrkit.CodecPipeline",
+        "array.rectilinear_chunks": True,
+        # Importing Cubed turns this on for the whole process.
+        "array.write_empty_chunks": False,
+    }
+    with zarr.config.set(settings):
         yield
 
 
