@@ -132,10 +132,38 @@ def test_an_out_that_does_not_fit_is_refused(sparse, out, error, cause):
     assert not np.any(out)
 
 
-def test_other_bad_arguments(sparse, tmp_path):
+@pytest.mark.parametrize(
+    ("stored", "wanted"),
+    [
+        ("i8", "f8"),
+        ("i8", "m8[s]"),
+        ("M8[M]", "M8[W]"),
+        ("M8[D]", "M8[ns]"),
+        ([("a", "i8")], [("a", "f8")]),
+        ([("a", "i4"), ("b", "i4")], [("b", "i4"), ("a", "i4")]),
+    ],
+)
+def test_a_type_that_could_change_values_is_refused(stored, wanted, tmp_path):
+    with pytest.raises(TypeError, match="cannot hold every value"):
+        zarrkit.create_array(tmp_path, shape=(1,), dtype=stored).read(out=np.zeros(1, wanted))
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [
+        (np.array([2**31 - 1], "i4"), "f8"),
+        (np.array(["2500-01-01"], "M8[D]"), ">M8[D]"),
+        (np.array(["été"]), "T"),
+        (np.array([(1, 2.5)], [("a", "i2"), ("b", "f4")]), [("a", "f4"), ("b", "f8")]),
+    ],
+)
+def test_a_wider_type_gets_the_same_values(values, wanted, tmp_path):
+    out = zarrkit.create_array(tmp_path, data=values).read(out=np.zeros(1, wanted))
+    assert out.tolist() == values.tolist()
+
+
+def test_other_bad_arguments(sparse):
     with pytest.raises(ValueError, match='"C" or "F"'):
         sparse.read(order="K")
     with pytest.raises(ValueError, match="2 keys, and out has room for 3"):
         sparse.read_batch([0, 1], np.zeros(3, "i4"))
-    with pytest.raises(TypeError, match="float64"):
-        zarrkit.create_array(tmp_path / "b", shape=(1,), dtype="i8").read(out=np.zeros(1))

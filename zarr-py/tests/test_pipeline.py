@@ -230,6 +230,12 @@ def test_a_missing_string_is_stored_as_an_empty_one():
     assert array[:].tolist() == ["a", ""]
 
 
+def test_a_missing_string_is_not_stored_as_the_word_nan():
+    array = zarr.create_array({}, shape=2, dtype=str)
+    with pytest.raises(TypeError, match="missing string"):
+        array[:] = np.array(["a", np.nan], np.dtypes.StringDType(na_object=np.nan))
+
+
 def test_a_cancelled_write_is_done_with_the_callers_values():
     class Slow(MemoryStore):
         async def set(self, key, *arguments):

@@ -53,10 +53,8 @@ def write(
     values: NDArray[Any],
     dtype: np.dtype[Any],
 ) -> None:
-    if getattr(values.dtype, "na_object", "") is None:
-        # zarr-python stores a missing string as an empty one.
-        strings = values.astype(object)
-        values = np.where(np.equal(strings, np.array(None)), "", strings)
+    if hasattr(values.dtype, "na_object"):
+        values = _without_missing(values)
     dense = _elements.converted(_elements.compact(values), dtype)
     if values.ndim == 0:
         portions: list[Any] = [(*_resolved(chunk, drop_axes)[0], 0, ()) for chunk in chunks]
@@ -68,6 +66,14 @@ def write(
     for chunk, (span, shape) in zip(chunks, places, strict=True):
         row[span].reshape(shape)[...] = values[chunk.place]
     return engine.write(in_a_row, _elements.flat(row))
+
+
+def _without_missing(strings: NDArray[Any]) -> NDArray[Any]:
+    """zarr-python stores `None` as an empty string, and refuses NaN."""
+    if np.isnan(strings).any():
+        raise TypeError("a missing string cannot be stored; replace it first")
+    objects = strings.astype(object)
+    return np.where(np.equal(objects, np.array(None)), "", objects)
 
 
 def _boxes(

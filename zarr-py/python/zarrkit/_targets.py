@@ -24,9 +24,18 @@ def check(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
 
 
 def _holds_all_values(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
-    # NumPy calls the cast of a 64-bit integer to a 64-bit float safe, though it rounds.
-    rounds = source.kind in "iu" and target.kind in "fc" and np.iinfo(source).bits > np.finfo(target).nmant
-    return np.can_cast(source, target) and not rounds
+    """NumPy also calls casts safe that round, overflow or swap fields."""
+    if target.names is not None:
+        return target.names == source.names and all(
+            target[name].shape == source[name].shape
+            and _holds_all_values(target[name].base, source[name].base)
+            for name in target.names
+        )
+    if target.kind in "mM":
+        return np.can_cast(source, target, "equiv")
+    if source.kind in "iu" and target.kind in "fc":
+        return np.iinfo(source).bits <= np.finfo(target).nmant
+    return np.can_cast(source, target) or (source.kind, target.kind) == ("U", "T")
 
 
 def memory(out: NDArray[Any], dtype: np.dtype[Any]) -> Any:
