@@ -25,6 +25,12 @@ type Readable = Array<dyn ReadableStorageTraits>;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// zarrs syncs each file that it writes, and has no setting against it. No other engine does so here.
+#[unsafe(no_mangle)]
+extern "C" fn fsync(_file: std::ffi::c_int) -> std::ffi::c_int {
+    0
+}
+
 const CACHE_BYTES: u64 = 256 << 20;
 
 fn main() -> Result<()> {
