@@ -41,13 +41,15 @@ except KeyboardInterrupt:
 
 def interrupt(*arguments, once=lambda: None):
     with subprocess.Popen(
-        [sys.executable, "-c", CHILD, *arguments], stdout=subprocess.PIPE, text=True
+        [sys.executable, "-c", CHILD, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as child:
         try:
             assert child.stdout.readline() == "started\n"
             once()
             child.send_signal(signal.SIGINT)
-            assert "interrupted" in child.communicate(timeout=20)[0]
+            output, errors = child.communicate(timeout=20)
+            assert "interrupted" in output
+            assert "Abandoned" not in errors
             assert child.returncode == 0
         finally:
             child.kill()

@@ -47,9 +47,16 @@ async def in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
         if outer is not None:
             outer(done, total)
 
-    context = contextvars.copy_context()
-    context.run(observer.set, observe)
-    running = loop.run_in_executor(_pool(), context.run, work, *arguments)
+    def run() -> Any:
+        observer.set(observe)
+        try:
+            return work(*arguments)
+        except Abandoned:
+            # If the process is ending, the loop stops first and logs the error as unseen.
+            if not is_cancelled:
+                raise
+
+    running: asyncio.Future[T] = loop.run_in_executor(_pool(), contextvars.copy_context().run, run)
     if loop not in _calls:
         loop.call_later(_TICK, _cancel_abandoned, loop, context=contextvars.Context())
     _calls[loop] = _calls.get(loop, 0) + 1
