@@ -80,7 +80,8 @@ def _boxes(
     chunks: Sequence[Chunk], drop_axes: tuple[int, ...], shape: tuple[int, ...], strides: list[int]
 ) -> list[Any] | None:
     """The portions, if all places are boxes within `shape`."""
-    portions = []
+    portions: list[Any] = []
+    only_slices = (slice,) * len(shape)
     for chunk in chunks:
         box, start = chunk.place if isinstance(chunk.place, tuple) else (chunk.place,), 0
         if len(box) != len(shape):
@@ -89,6 +90,10 @@ def _boxes(
             if not isinstance(span, slice) or span.stop > length:
                 return None
             start += span.start * stride
+        # The usual case. With small chunks, the general one takes a quarter of a call's time.
+        if tuple(map(type, chunk.selection)) == only_slices:
+            portions.append((chunk.key, chunk.shape, chunk.selection, chunk.is_complete, start, strides))
+            continue
         head, kept = _resolved(chunk, drop_axes)
         each = iter(strides)
         portions.append((*head, start, [next(each) if length else 0 for length in kept]))
