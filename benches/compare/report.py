@@ -149,9 +149,11 @@ def chart(sets: dict[str, list[Row]], path: Path) -> None:
         ratios = speed_ups(rows)
         targets = {row.name: row.target for row in rows if row.target and row.name in ratios}
         colours = ["#2b7bba" if ratios[row] >= targets[row] else "#d9822b" for row in ratios]
-        drawn = axes.barh(list(ratios), list(ratios.values()), color=colours)
-        axes.bar_label(drawn, fmt="%.1f×", label_type="center", color="white")
-        marks = axes.scatter(list(targets.values()), list(targets), marker="|", s=250, color="black")
+        names = [f"{row}  {times(ratio)}" for row, ratio in ratios.items()]
+        axes.barh(names, [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
+        marks = axes.scatter(list(targets.values()), names, marker="|", s=250, color="black")
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:g}×")
         level = axes.axvline(1, color="grey", linewidth=1)
         axes.invert_yaxis()
         axes.set_title(SETS[name])
