@@ -48,6 +48,10 @@ impl CountingStore {
         self.count(std::mem::take)
     }
 
+    fn sharing_counts(&self, inner: Arc<dyn Store>) -> Arc<dyn Store> {
+        Arc::new(Self { inner, counts: self.counts.clone() })
+    }
+
     fn count<T>(&self, change: impl FnOnce(&mut Counts) -> T) -> T {
         change(&mut self.counts.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -193,6 +197,14 @@ impl Store for CountingStore {
 
     fn address(&self) -> Option<String> {
         self.inner.address()
+    }
+
+    fn parent(&self) -> Option<(Arc<dyn Store>, String)> {
+        self.inner.parent().map(|(inner, name)| (self.sharing_counts(inner), name))
+    }
+
+    fn for_single_writer(&self) -> Option<Arc<dyn Store>> {
+        self.inner.for_single_writer().map(|inner| self.sharing_counts(inner))
     }
 
     fn tidy(&self, folder: &str) -> Result<()> {

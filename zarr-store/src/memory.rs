@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
@@ -26,7 +27,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    objects: BTreeMap<String, (Bytes, Generation)>,
+    objects: BTreeMap<String, (Bytes, Generation, SystemTime)>,
     locks: HashSet<String>,
 }
 
@@ -35,7 +36,7 @@ struct Generation(u64);
 
 impl State {
     fn holds(&self, key: &str, condition: Condition) -> bool {
-        let current = self.objects.get(key).map(|(_, generation)| generation);
+        let current = self.objects.get(key).map(|(_, generation, _)| generation);
         match condition {
             Condition::Always => true,
             Condition::Absent => current.is_none(),
@@ -65,7 +66,7 @@ impl std::fmt::Debug for MemoryStore {
 
 impl Store for MemoryStore {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { conditional_put: true, conditional_delete: true, ..Capabilities::default() }
+        Capabilities::LOCKING
     }
 
     fn get(
@@ -79,11 +80,11 @@ impl Store for MemoryStore {
             .objects
             .get(key)
             .cloned();
-        let Some((bytes, generation)) = object else { return Ok(None) };
+        let Some((bytes, generation, time)) = object else { return Ok(None) };
         let size = bytes.len() as u64;
         let range = range.resolve(key, size)?;
         let bytes = bytes.slice(range.start as usize..range.end as usize);
-        Ok(Some(Fetched::new(bytes, size, Some(Version::new(generation)))))
+        Ok(Some(Fetched::new(bytes, size, Some(Version::new(generation))).dated(Some(time))))
     }
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
@@ -98,7 +99,7 @@ impl Store for MemoryStore {
         let bytes = joined(key, pieces)?;
         let mut state = self.state_if(key, condition)?;
         let generation = Generation(crate::store::unique_number());
-        state.objects.insert(key.to_owned(), (bytes, generation));
+        state.objects.insert(key.to_owned(), (bytes, generation, SystemTime::now()));
         Ok(())
     }
 
@@ -114,7 +115,7 @@ impl Store for MemoryStore {
             state.objects.range(folder.to_owned()..).take_while(|(key, _)| key.starts_with(folder));
         Ok(Listing::from_keys(
             folder,
-            within.map(|(key, (bytes, _))| (key.as_str(), bytes.len() as u64)),
+            within.map(|(key, (bytes, ..))| (key.as_str(), bytes.len() as u64)),
         ))
     }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
@@ -87,12 +88,18 @@ pub struct Fetched {
     pub version: Option<Version>,
     /// The whole object as it was served, if a `Content-Encoding` was taken off it.
     pub encoded: Option<Bytes>,
+    /// The object was stored no later than this, by the store's clock.
+    pub stored_by: Option<SystemTime>,
 }
 
 impl Fetched {
+    pub(crate) fn dated(self, stored_by: Option<SystemTime>) -> Self {
+        Self { stored_by, ..self }
+    }
+
     /// Some `bytes` of an object of `size` bytes.
     pub fn new(bytes: Bytes, size: u64, version: Option<Version>) -> Self {
-        Self { bytes, size, version, encoded: None }
+        Self { bytes, size, version, encoded: None, stored_by: None }
     }
 }
 
@@ -124,6 +131,25 @@ pub struct Capabilities {
     pub hides_sizes: bool,
     /// Objects have a checksum of the store's own, which is checked only if all their bytes are read.
     pub has_checksums: bool,
+    /// [`Store::lock`] keeps all other writers out.
+    pub has_locks: bool,
+    /// Nobody else sees a change before the user commits it, and a chunk can be stored only under
+    /// its array's document. So work that is half done needs no marker, and can have none.
+    pub is_transaction: bool,
+}
+
+impl Capabilities {
+    /// Those of a folder, and of memory.
+    pub(crate) const LOCKING: Self = Self {
+        remote: false,
+        read_only: false,
+        conditional_put: true,
+        conditional_delete: true,
+        hides_sizes: false,
+        has_checksums: false,
+        has_locks: true,
+        is_transaction: false,
+    };
 }
 
 /// What is directly in one folder. Names are sorted.
@@ -341,6 +367,18 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// Names the store's root, so that two stores can be seen to overlap: a path or a URL with no
     /// secrets. `None` if it has no such name.
     fn address(&self) -> Option<String> {
+        None
+    }
+
+    /// The store whose root is the folder above this one's, and this one's name in it. A group there
+    /// may have consolidated metadata that has to follow a change here.
+    fn parent(&self) -> Option<(Arc<dyn Store>, String)> {
+        None
+    }
+
+    /// The same objects for a user who has declared that nobody else writes, if that lets a local
+    /// store write where it otherwise could not.
+    fn for_single_writer(&self) -> Option<Arc<dyn Store>> {
         None
     }
 

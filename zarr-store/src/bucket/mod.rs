@@ -144,6 +144,12 @@ impl Store for BucketStore {
         Some(crate::redact(&join(&client.to_string(), &self.prefix)))
     }
 
+    fn parent(&self) -> Option<(Arc<dyn Store>, String)> {
+        let (above, name) = self.prefix.rsplit_once('/').unwrap_or(("", &self.prefix));
+        let parent = Self { prefix: above.to_owned(), ..self.clone() };
+        (!name.is_empty()).then(|| (Arc::new(parent) as _, name.to_owned()))
+    }
+
     fn list(&self, folder: &str) -> Result<Listing> {
         runtime::wait(self.clone().list_folder(folder.to_owned()))
     }

@@ -13,7 +13,7 @@ use super::BucketStore;
 use super::clients::Client;
 use super::refusal::{failure, may_be_of_range};
 use crate::net::encoding::Encoding;
-use crate::net::{Whole, is_weak};
+use crate::net::{Whole, is_weak, stored_by};
 use crate::{ByteRange, Error, Fetched, Result, Version, check_key};
 
 pub(super) struct Token {
@@ -111,7 +111,8 @@ impl Read<'_> {
                 let object = response.meta.clone();
                 let bytes = self.body(response, len).await?;
                 let size = object.size;
-                Ok(bytes.map(|bytes| Fetched::new(bytes, size, version(object, None))))
+                let time = stored_by(object.last_modified.into());
+                Ok(bytes.map(|bytes| Fetched::new(bytes, size, version(object, None)).dated(time)))
             }
             None => self.whole().await,
         }
@@ -173,7 +174,9 @@ impl Read<'_> {
         let body = self.body(response, object.size).await?;
         Ok(body.and_then(|body| {
             let whole = Whole::new(self.key, body, encoding, self.range)?;
-            whole.cut(self.key, self.range, version(object, whole.kept_for(self.range)))
+            let time = stored_by(object.last_modified.into());
+            let version = version(object, whole.kept_for(self.range));
+            Ok(whole.cut(self.key, self.range, version)?.dated(time))
         }))
     }
 

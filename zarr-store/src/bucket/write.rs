@@ -1,5 +1,6 @@
 //! Stores and deletes the objects of a bucket, in one request or in parts.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -27,6 +28,8 @@ tokio::task_local! {
     /// The condition for the request that completes an upload. The client has no way to send one,
     /// so our transport adds it.
     pub(super) static COMPLETE_IF: Option<(HeaderName, HeaderValue)>;
+    /// Our transport sets this when it repeats a request, whose first try may have landed.
+    pub(super) static IS_REPEATED: Arc<AtomicBool>;
 }
 
 fn payload(key: &str, pieces: Vec<Bytes>) -> Result<PutPayload> {
@@ -61,18 +64,34 @@ impl BucketStore {
         let path = &self.path(&key)?;
         let payload = payload(&key, pieces)?;
         let mut retries = if mode == PutMode::Overwrite { 0 } else { RETRIES_OF_CUT_OFF_WRITES };
-        loop {
+        let is_repeated = Arc::new(AtomicBool::new(false));
+        let refusal = loop {
             let put = self.clients.request(payload.content_length(), |client| {
                 let payload = payload.clone();
                 let options = mode.clone().into();
                 async move { client.put_opts(path, payload, options).await }
             });
-            match put.await {
+            match IS_REPEATED.scope(is_repeated.clone(), put).await {
                 Ok(_) => return Ok(()),
                 // The condition makes it safe to repeat.
                 Err(refusal) if retries > 0 && is_cut_off(&refusal) => retries -= 1,
-                Err(refusal) => return Err(self.refused(key, &condition, refusal).await),
+                Err(refusal) => break refusal,
             }
+            is_repeated.store(true, Ordering::Relaxed);
+        };
+        let error = self.refused(key.clone(), &condition, refusal).await;
+        let may_be_with_itself =
+            matches!(error, Error::Conflict { .. }) && is_repeated.load(Ordering::Relaxed);
+        if may_be_with_itself && self.holds(key, &payload).await? { Ok(()) } else { Err(error) }
+    }
+
+    /// Whether the object is `payload`.
+    async fn holds(&self, key: String, payload: &PutPayload) -> Result<bool> {
+        let limit = payload.content_length() as u64;
+        match self.clone().fetch(key, ByteRange::Whole { limit }, None).await {
+            Ok(Some(stored)) => Ok(stored.bytes.iter().eq(payload.iter().flatten())),
+            Ok(None) | Err(Error::TooLarge { .. }) => Ok(false),
+            Err(error) => Err(error),
         }
     }
 

@@ -33,6 +33,12 @@ impl Seen {
         Self { etag: field(header::ETAG), modified: field(header::LAST_MODIFIED), size }
     }
 
+    pub(super) fn stored_by(&self) -> Option<std::time::SystemTime> {
+        crate::net::stored_by(
+            httpdate::parse_http_date(self.modified.as_ref()?.to_str().ok()?).ok()?,
+        )
+    }
+
     pub(super) fn strong_etag(&self) -> Option<&HeaderValue> {
         self.etag.as_ref().filter(|etag| !crate::net::is_weak(etag.as_bytes()))
     }

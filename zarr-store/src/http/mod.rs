@@ -31,7 +31,7 @@ struct Server {
     headers: HeaderMap,
     timeout: Duration,
     forbidden_is_missing: bool,
-    patience: Patience,
+    patience: Arc<Patience>,
     /// Once it is seen to, the size is asked for first.
     refuses_suffixes: AtomicBool,
     client: PerProcess<Client>,
@@ -53,7 +53,7 @@ impl HttpStore {
             headers: user_headers(options)?,
             timeout: options.timeout,
             forbidden_is_missing: options.forbidden_is_missing,
-            patience: Patience::new(options),
+            patience: Patience::new(options).into(),
             refuses_suffixes: false.into(),
             client: PerProcess::new(),
         };
@@ -141,6 +141,24 @@ impl Store for HttpStore {
 
     fn address(&self) -> Option<String> {
         Some(redact(self.server.base.as_str()))
+    }
+
+    fn parent(&self) -> Option<(Arc<dyn Store>, String)> {
+        let server = &self.server;
+        let (above, name) = server.base.path().trim_end_matches('/').rsplit_once('/')?;
+        let name = percent_encoding::percent_decode_str(name).decode_utf8().ok()?.into_owned();
+        let mut base = server.base.clone();
+        base.set_path(above);
+        let parent = Server {
+            base,
+            headers: server.headers.clone(),
+            timeout: server.timeout,
+            forbidden_is_missing: server.forbidden_is_missing,
+            patience: server.patience.clone(),
+            refuses_suffixes: false.into(),
+            client: PerProcess::new(),
+        };
+        Some((Arc::new(Self { server: Arc::new(parent) }), name))
     }
 
     fn list(&self, _: &str) -> Result<Listing> {

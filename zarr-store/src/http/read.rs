@@ -69,12 +69,15 @@ impl Server {
         match answer {
             Answer::Missing => Ok(None),
             Answer::Whole(seen, whole) => {
+                let time = seen.stored_by();
                 let version = Token { seen, whole: whole.kept_for(range) }.into_version();
-                Ok(Some(whole.cut(key, range, version)?))
+                Ok(Some(whole.cut(key, range, version)?.dated(time)))
             }
             Answer::Part(seen, bytes) => {
                 let size = seen.size;
-                Ok(Some(Fetched::new(bytes, size, Token { seen, whole: None }.into_version())))
+                let time = seen.stored_by();
+                let version = Token { seen, whole: None }.into_version();
+                Ok(Some(Fetched::new(bytes, size, version).dated(time)))
             }
             _ => Err(Failure::lasting("the server sends neither the range nor the whole object")),
         }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 
 use super::lock_file::LockFile;
-use super::{LocalStore, OpenFile, sys, unless_missing};
+use super::{LocalStore, OpenFile, is_overtaken, sys, unless_missing};
 use crate::{Condition, Error, Pending, Result, Upload, Version};
 
 /// The lock on a key whose condition holds.
@@ -32,7 +32,7 @@ impl Change {
         // Any folder below the root may be new, perhaps made by a writer that does not sync.
         let existing = || store.root.ancestors().skip(1).find(|folder| folder.exists());
         let sync_up_to = store.durable.then(|| existing().unwrap_or(&store.root).to_owned());
-        let lock = LockFile::acquire(&path).map_err(failed)?;
+        let lock = LockFile::acquire(&path, store.needs_locks).map_err(failed)?;
         if !LocalStore::holds(&path, condition).map_err(failed)? {
             return Err(Error::conflict(key));
         }
@@ -79,10 +79,9 @@ impl FileUpload {
         Box::pin(async move {
             let mut slot = shared.lock().unwrap_or_else(PoisonError::into_inner);
             let change = slot.take().ok_or_else(|| io::Error::other("its upload has ended"));
-            *slot = change.and_then(step).map_err(|cause| match cause.kind() {
-                // Something has shortened the source in place.
-                ErrorKind::UnexpectedEof => Error::conflict(&key),
-                _ => Error::io("write", &key, cause),
+            *slot = change.and_then(step).map_err(|cause| match is_overtaken(&cause) {
+                true => Error::conflict(&key),
+                false => Error::io("write", &key, cause),
             })?;
             Ok(())
         })

@@ -7,18 +7,22 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::sys::{self, Stamp};
-use super::unless_missing;
+use super::{is_overtaken, unless_missing};
 use crate::key::LOCK_SUFFIX;
+use crate::{Lock, MemoryStore, PerProcess, Store};
 
 /// A folder can be tidied away between making it and using it, but not again and again.
 const FOLDER_ATTEMPTS: usize = 8;
+/// On NFS, each holder that comes before us can leave us with a stale file.
+const STALE_LOCK_ATTEMPTS: usize = 10_000;
 
 pub(super) struct LockFile {
     file: File,
-    /// `None` once the file has become the object.
+    /// `None` unless the file is ours and still has that name.
     path: Option<PathBuf>,
     /// Left behind by a writer that crashed.
     has_content: bool,
+    _stand_in: Option<Lock>,
 }
 
 fn lock_path(target: &Path) -> PathBuf {
@@ -27,42 +31,71 @@ fn lock_path(target: &Path) -> PathBuf {
     path.into()
 }
 
+/// Stands in for the file system's locks where it has none. It keeps only this process's threads apart.
+fn lock_in_process(path: &Path) -> io::Result<Option<Lock>> {
+    static LOCKS: PerProcess<MemoryStore> = PerProcess::new();
+    let locks = LOCKS.get_or_try_init(|| io::Result::Ok(MemoryStore::default()))?;
+    locks.lock(&path.to_string_lossy()).map_err(io::Error::other)
+}
+
+fn open_or_create(path: &Path) -> io::Result<File> {
+    let open = || sys::open_options(true).write(true).create(true).truncate(false).open(path);
+    for _ in 0..FOLDER_ATTEMPTS {
+        match open() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                unless_missing(fs::create_dir_all(path.parent().ok_or(error)?))?;
+            }
+            opened => return opened,
+        }
+    }
+    open()
+}
+
 impl LockFile {
     /// Waits for the lock on `target`, making its folder if need be.
-    pub fn acquire(target: &Path) -> io::Result<Self> {
+    pub fn acquire(target: &Path, needs_locks: bool) -> io::Result<Self> {
         let path = lock_path(target);
-        let mut attempts = 0;
+        let mut stale = 0;
         loop {
-            let file = match sys::open_options(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(&path)
-            {
-                Err(error) if error.kind() == ErrorKind::NotFound && attempts < FOLDER_ATTEMPTS => {
-                    attempts += 1;
-                    unless_missing(fs::create_dir_all(path.parent().ok_or(error)?))?;
-                    continue;
-                }
-                opened => opened?,
-            };
-            sys::lock(&file).map_err(|error| {
-                io::Error::other(format!("the file system gives no lock: {error}"))
-            })?;
-            // The holder before us has renamed or removed the file, unless it crashed.
-            let held = Stamp::of(&file.metadata()?);
-            if unless_missing(fs::symlink_metadata(&path))?
-                .is_some_and(|named| Stamp::of(&named).identity == held.identity)
-            {
-                return Ok(Self { file, path: Some(path), has_content: held.len > 0 });
+            match Self::try_file(&path, needs_locks) {
+                Ok(Some(lock)) => return Ok(lock),
+                Ok(None) => {}
+                Err(error) if is_overtaken(&error) && stale < STALE_LOCK_ATTEMPTS => stale += 1,
+                Err(error) => return Err(error),
             }
-            sys::unlock(&file)?;
         }
     }
 
+    /// `None` if the holder before us has renamed or removed the file, as it does unless it crashes.
+    fn try_file(path: &Path, needs_locks: bool) -> io::Result<Option<Self>> {
+        let file = open_or_create(path)?;
+        let stand_in = match sys::lock(&file) {
+            Ok(()) => None,
+            Err(error) if !sys::lacks_locks(&error) => return Err(error),
+            Err(_) if !needs_locks => lock_in_process(path)?,
+            Err(error) => {
+                return Err(io::Error::other(format!(
+                    "the file system gives no lock ({error}); if there is only one writer, set the \
+                     option `single_writer`"
+                )));
+            }
+        };
+        let mut lock = Self { file, path: None, has_content: false, _stand_in: stand_in };
+        let held = Stamp::of(&lock.file.metadata()?);
+        if sys::look_up(path)?.is_none_or(|named| Stamp::of(&named).identity != held.identity) {
+            return Ok(None);
+        }
+        lock.path = Some(path.to_owned());
+        lock.has_content = held.len > 0;
+        Ok(Some(lock))
+    }
+
     pub fn is_held(target: &Path) -> io::Result<bool> {
-        let file = unless_missing(sys::open_options(true).read(true).open(lock_path(target)))?;
-        file.map_or(Ok(false), |file| sys::is_locked(&file))
+        let file = sys::open_options(true).read(true).open(lock_path(target));
+        match unless_missing(file.and_then(|file| sys::is_locked(&file))) {
+            Err(error) if is_overtaken(&error) || sys::lacks_locks(&error) => Ok(false),
+            held => Ok(held?.unwrap_or(false)),
+        }
     }
 
     /// The file, without what a crashed writer has left in it.
@@ -108,6 +141,7 @@ impl LockFile {
         // TensorStore tells versions apart by inode and time. Inodes are reused and the kernel's
         // own times can be coarse. This fails only on another user's leftover file.
         let _ = self.file.set_modified(SystemTime::now());
+        sys::check_writes(&self.file)?;
         if durable {
             self.file.sync_all()?;
         }

@@ -16,7 +16,6 @@ use change::{Change, FileUpload};
 use disk::Disk;
 use lock_file::LockFile;
 use open_file::OpenFile;
-use sys::Stamp;
 
 use crate::pending::HeldCondition;
 use crate::{
@@ -32,7 +31,17 @@ use crate::{
 pub struct LocalStore {
     root: PathBuf,
     durable: bool,
+    /// Whether a write fails where the file system gives no locks.
+    needs_locks: bool,
     disk: Arc<Disk>,
+}
+
+/// How often a file is opened anew because another machine has replaced it meanwhile.
+const STALE_ATTEMPTS: usize = 8;
+
+/// Whether a read has failed because its file was shortened in place, or replaced on NFS.
+fn is_overtaken(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::StaleNetworkFileHandle)
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -42,12 +51,16 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+fn read_error(key: &str, cause: io::Error) -> Error {
+    if is_overtaken(&cause) { Error::conflict(key) } else { Error::io("read", key, cause) }
+}
+
 impl LocalStore {
     /// The store at `root`. A relative path is fixed now, against the current directory.
     pub fn new(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
-        Self { root, durable: false, disk: Arc::default() }
+        Self { root, durable: false, needs_locks: true, disk: Arc::default() }
     }
 
     /// Makes each write and deletion reach the disk, file and folders, before it returns.
@@ -64,24 +77,39 @@ impl LocalStore {
     }
 
     fn holds(path: &Path, condition: Condition) -> io::Result<bool> {
-        let current = || {
-            Ok::<_, io::Error>(
-                unless_missing(fs::metadata(path))?.map(|metadata| Stamp::of(&metadata)),
-            )
-        };
-        Ok(match condition {
-            Condition::Always => true,
-            Condition::Absent => current()?.is_none(),
-            Condition::Unchanged(version) => current()?.is_some_and(|stamp| {
-                version.token::<OpenFile>().is_some_and(|open| open.stamp == stamp)
-            }),
-        })
+        match condition {
+            Condition::Always => Ok(true),
+            Condition::Absent => Ok(sys::look_up(path)?.is_none()),
+            Condition::Unchanged(version) => {
+                let now = sys::look_up(path)?;
+                Ok(version.token::<OpenFile>().is_some_and(|open| open.is_same_as(now)))
+            }
+        }
+    }
+
+    fn get_current(&self, key: &str, range: &ByteRange) -> Result<Option<Fetched>> {
+        let open = OpenFile::open(&self.path(key)?).map_err(|cause| read_error(key, cause))?;
+        open.map(|open| self.get_version(key, range, Version::new(open))).transpose()
+    }
+
+    fn get_version(&self, key: &str, range: &ByteRange, version: Version) -> Result<Fetched> {
+        let open = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?;
+        let size = open.stamp.len;
+        let stored_by = open.stored_by();
+        let range = range.resolve(key, size)?;
+        let bytes = usize::try_from(range.end - range.start)
+            .map_err(drop)
+            .and_then(bytemuck::allocation::try_zeroed_vec);
+        let mut bytes =
+            bytes.map_err(|()| Error::io("read", key, ErrorKind::OutOfMemory.into()))?;
+        self.read_at(key, Some(&version), range.start, &mut bytes)?;
+        Ok(Fetched::new(bytes.into(), size, Some(version)).dated(stored_by))
     }
 }
 
 impl Store for LocalStore {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { conditional_put: true, conditional_delete: true, ..Capabilities::default() }
+        Capabilities::LOCKING
     }
 
     fn get(
@@ -90,26 +118,16 @@ impl Store for LocalStore {
         range: ByteRange,
         version: Option<&Version>,
     ) -> Result<Option<Fetched>> {
-        let version = match version {
-            Some(version) => version.clone(),
-            None => {
-                match OpenFile::open(&self.path(key)?)
-                    .map_err(|cause| Error::io("read", key, cause))?
-                {
-                    Some(open) => Version::new(open),
-                    None => return Ok(None),
-                }
+        if let Some(version) = version {
+            return self.get_version(key, &range, version.clone()).map(Some);
+        }
+        for _ in 1..STALE_ATTEMPTS {
+            match self.get_current(key, &range) {
+                Err(Error::Conflict { .. }) => {}
+                outcome => return outcome,
             }
-        };
-        let size = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?.stamp.len;
-        let range = range.resolve(key, size)?;
-        let bytes = usize::try_from(range.end - range.start)
-            .map_err(drop)
-            .and_then(bytemuck::allocation::try_zeroed_vec);
-        let mut bytes =
-            bytes.map_err(|()| Error::io("read", key, ErrorKind::OutOfMemory.into()))?;
-        self.read_at(key, Some(&version), range.start, &mut bytes)?;
-        Ok(Some(Fetched::new(bytes.into(), size, Some(version))))
+        }
+        self.get_current(key, &range)
     }
 
     fn read_at(
@@ -129,11 +147,7 @@ impl Store for LocalStore {
             );
         };
         let open = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?;
-        self.disk.read_exact_at(&open.file, buffer, offset).map_err(|cause| match cause.kind() {
-            // Something has shortened the file in place.
-            ErrorKind::UnexpectedEof => Error::conflict(key),
-            _ => Error::io("read", key, cause),
-        })
+        self.disk.read_exact_at(&open.file, buffer, offset).map_err(|cause| read_error(key, cause))
     }
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
@@ -241,6 +255,15 @@ impl Store for LocalStore {
         Some(root.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
     }
 
+    fn parent(&self) -> Option<(Arc<dyn Store>, String)> {
+        let name = self.root.file_name()?.to_str()?.to_owned();
+        Some((Arc::new(Self { root: self.root.parent()?.to_owned(), ..self.clone() }), name))
+    }
+
+    fn for_single_writer(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(Self { needs_locks: false, ..self.clone() }))
+    }
+
     fn tidy(&self, folder: &str) -> Result<()> {
         let listing = self.read_folder(folder, false)?;
         listing.folders.iter().try_for_each(|name| self.tidy(&join(folder, name)))?;
@@ -255,9 +278,8 @@ impl Store for LocalStore {
     }
 
     fn lock(&self, name: &str) -> Result<Option<Lock>> {
-        let lock =
-            LockFile::acquire(&self.path(name)?).map_err(|cause| Error::io("lock", name, cause))?;
-        Ok(Some(Box::new(lock)))
+        let lock = LockFile::acquire(&self.path(name)?, self.needs_locks);
+        Ok(Some(Box::new(lock.map_err(|cause| Error::io("lock", name, cause))?)))
     }
 
     fn is_locked(&self, name: &str) -> Result<bool> {

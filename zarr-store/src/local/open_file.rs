@@ -1,8 +1,9 @@
 //! The version of a file, which is the open file itself. A rename over its key does not change that.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -21,6 +22,7 @@ pub(super) struct OpenFile {
     changed: Option<Duration>,
     /// The clock has moved on from that time, so any other state of this key has a later one.
     is_settled: AtomicBool,
+    is_on_this_machine: OnceLock<bool>,
 }
 
 impl OpenFile {
@@ -39,7 +41,9 @@ impl OpenFile {
             return Err(io::Error::other("it is not a regular file"));
         }
         let stamp = Stamp::of(&metadata);
-        let open = Self { file, stamp, changed: sys::changed(&metadata), is_settled: false.into() };
+        let changed = sys::changed(&metadata);
+        let is_on_this_machine = OnceLock::new();
+        let open = Self { file, stamp, changed, is_settled: false.into(), is_on_this_machine };
         open.note_age();
         Ok(Some(open))
     }
@@ -48,8 +52,22 @@ impl OpenFile {
     pub fn is_still_at(&self, path: &Path) -> io::Result<bool> {
         // Before the check, so that any later change has a later time.
         self.note_age();
-        let Some(now) = unless_missing(path.metadata())? else { return Ok(false) };
-        Ok(Stamp::of(&now) == self.stamp && sys::changed(&now) == self.changed)
+        let now = match *self.is_on_this_machine.get_or_init(|| sys::is_on_this_machine(&self.file))
+        {
+            true => unless_missing(path.metadata())?,
+            false => sys::look_up(path)?,
+        };
+        Ok(self.is_same_as(now))
+    }
+
+    pub fn is_same_as(&self, now: Option<Metadata>) -> bool {
+        now.is_some_and(|now| Stamp::of(&now) == self.stamp && sys::changed(&now) == self.changed)
+    }
+
+    pub fn stored_by(&self) -> Option<SystemTime> {
+        let changed = UNIX_EPOCH.checked_add(self.changed?)?;
+        // The time of modification is finer if we have set it, and other programs may set it back.
+        self.stamp.modified.max(Some(changed)).min(changed.checked_add(TICK))
     }
 
     fn note_age(&self) {

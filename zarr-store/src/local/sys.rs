@@ -3,7 +3,10 @@
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
+
+use super::{STALE_ATTEMPTS, is_overtaken, unless_missing};
 
 /// Tells one state of a file from another. The identity cannot be reused while the file is open,
 /// and the length and time catch writers that change it in place.
@@ -22,6 +25,34 @@ impl Stamp {
             modified: metadata.modified().ok(),
         }
     }
+}
+
+/// What is at `path` now. NFS answers `stat` from a cache for up to a minute, and asks its server
+/// when a file is opened.
+pub(super) fn look_up(path: &Path) -> io::Result<Option<Metadata>> {
+    let look = || open_options(false).read(true).open(path)?.metadata();
+    let mut attempts = (0..STALE_ATTEMPTS).map(|_| look());
+    let found = attempts.find(|found| !found.as_ref().is_err_and(is_overtaken));
+    unless_missing(found.unwrap_or_else(look))
+}
+
+/// Whether the file system is one that no other machine shares, so that `stat` is never stale.
+#[cfg(target_os = "linux")]
+pub(super) fn is_on_this_machine(file: &File) -> bool {
+    use std::os::fd::AsRawFd;
+    /// ext4, XFS, Btrfs, ZFS, tmpfs and overlayfs.
+    const UNSHARED: [u32; 6] =
+        [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0x0102_1994, 0x794c_7630];
+    // SAFETY: `statfs` is plain data.
+    let mut about: libc::statfs = unsafe { std::mem::zeroed() };
+    // SAFETY: the descriptor is open, and the pointer is to a `statfs`.
+    let has_answered = unsafe { libc::fstatfs(file.as_raw_fd(), &mut about) } == 0;
+    has_answered && UNSHARED.contains(&(about.f_type as u32))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_on_this_machine(_: &File) -> bool {
+    false
 }
 
 /// Appends the start of `range` to `target`, and returns how much that was. It stops at any failure,
@@ -54,6 +85,7 @@ pub(super) use locks::*;
 
 #[cfg(unix)]
 mod files {
+    use std::os::fd::IntoRawFd;
     use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 
     use super::*;
@@ -80,7 +112,24 @@ mod files {
         file.read_exact_at(buffer, offset)
     }
 
-    pub fn sync_folder(folder: &std::path::Path) -> io::Result<()> {
+    /// NFS and Lustre may report a failed write only when a descriptor is closed. This closes a
+    /// duplicate, so the lock stays.
+    pub fn check_writes(file: &File) -> io::Result<()> {
+        let duplicate = file.try_clone()?.into_raw_fd();
+        // SAFETY: the descriptor is ours alone, and is not used again.
+        match unsafe { libc::close(duplicate) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Whether a lock has failed because the file system or its mount has none.
+    pub fn lacks_locks(error: &io::Error) -> bool {
+        let codes = [libc::ENOLCK, libc::ENOSYS, libc::EOPNOTSUPP, libc::EINVAL];
+        error.raw_os_error().is_some_and(|code| codes.contains(&code))
+    }
+
+    pub fn sync_folder(folder: &Path) -> io::Result<()> {
         File::open(folder)?.sync_all()
     }
 }
@@ -114,7 +163,15 @@ mod files {
         Ok(())
     }
 
-    pub fn sync_folder(_folder: &std::path::Path) -> io::Result<()> {
+    pub fn check_writes(_: &File) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn lacks_locks(error: &io::Error) -> bool {
+        error.kind() == io::ErrorKind::Unsupported
+    }
+
+    pub fn sync_folder(_folder: &Path) -> io::Result<()> {
         Ok(())
     }
 }

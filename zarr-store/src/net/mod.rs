@@ -5,6 +5,8 @@ pub(crate) mod encoding;
 pub(crate) mod request;
 pub(crate) mod runtime;
 
+use std::time::{Duration, SystemTime};
+
 use bytes::Bytes;
 
 use crate::{ByteRange, Fetched, Result, Version};
@@ -52,8 +54,13 @@ impl Whole {
         let size = self.bytes.len() as u64;
         let range = range.resolve(key, size)?;
         let bytes = self.bytes.slice(range.start as usize..range.end as usize);
-        Ok(Fetched { bytes, size, version, encoded: self.encoded.clone() })
+        Ok(Fetched { bytes, size, version, encoded: self.encoded.clone(), stored_by: None })
     }
+}
+
+/// `Last-Modified` has whole seconds.
+pub(crate) fn stored_by(last_modified: SystemTime) -> Option<SystemTime> {
+    last_modified.checked_add(Duration::from_secs(1))
 }
 
 /// A weak ETag promises the same meaning, not the same bytes, and `If-Match` never matches it.

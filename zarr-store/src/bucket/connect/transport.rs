@@ -2,6 +2,7 @@
 //! rules, hears where a bucket is, and puts the condition on an upload's last request.
 
 use std::io;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -15,7 +16,7 @@ use object_store::client::{
 
 use crate::StoreOptions;
 use crate::bucket::refusal::GaveUp;
-use crate::bucket::write::COMPLETE_IF;
+use crate::bucket::write::{COMPLETE_IF, IS_REPEATED};
 use crate::net::encoding::MAX_UNPACKED;
 use crate::net::request::{Patience, Setback};
 use crate::net::runtime::describe;
@@ -93,6 +94,7 @@ impl HttpService for Connection {
             paused.map_err(|problem| {
                 HttpError::new(HttpErrorKind::Unknown, GaveUp { problem, status })
             })?;
+            let _ = IS_REPEATED.try_with(|flag| flag.store(true, Ordering::Relaxed));
         }
     }
 }
