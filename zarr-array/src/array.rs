@@ -20,6 +20,7 @@ pub struct Array {
     pub(crate) state: Arc<State>,
     /// The dimensions by which axes grow, in place of those that the array remembers.
     pub(crate) attached: BTreeMap<usize, Arc<dyn DimensionGrid>>,
+    pub(crate) warning: Option<Arc<str>>,
 }
 
 impl Array {
@@ -53,25 +54,26 @@ impl Array {
         overwrite: bool,
     ) -> Result<Self> {
         let mut state = State::strict(location, metadata)?;
-        let documents = Documents::new(
-            location,
-            state.document_name(),
-            &state.metadata.to_json(),
-            &state.metadata.attributes,
-        )?;
+        let documents = Documents::of_array(&state)?;
         documents.create(io, location, overwrite).await?;
         state.document = Some(documents.main);
         Ok(Self::from_state(state))
     }
 
     pub(crate) fn from_state(state: State) -> Self {
-        Self { state: Arc::new(state), attached: BTreeMap::new() }
+        Self { state: Arc::new(state), attached: BTreeMap::new(), warning: None }
     }
 
     /// Reads the metadata again.
     pub fn refresh(&mut self) -> Result<()> {
         self.state = Self::open(self.location())?.state;
         Ok(())
+    }
+
+    /// What the user should be told about this handle's last change of shape, although it
+    /// succeeded: that a group's consolidated metadata could not be brought up to date.
+    pub fn warning(&self) -> Option<&str> {
+        self.warning.as_deref()
     }
 
     /// Where the array is.
@@ -118,7 +120,7 @@ impl Array {
         Ok(())
     }
 
-    async fn with_attributes(
+    pub(crate) async fn with_attributes(
         &self,
         io: Io<'_>,
         mut change: impl FnMut(&mut JsonObject),
@@ -127,9 +129,9 @@ impl Array {
             let change = |metadata: &mut ArrayMetadata| {
                 Error::refuse(self.location(), metadata.oddity(OddPart::Attributes))?;
                 change(&mut metadata.attributes);
-                Ok(())
+                Ok(true)
             };
-            return self.state.modify(io, change).await;
+            return self.state.modify(io, self.state.update(), change).await;
         }
         let current = self.state.current(io).await?;
         let mut metadata = current.metadata.clone();

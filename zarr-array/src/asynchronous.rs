@@ -11,7 +11,7 @@ use crate::{
     Array, ArrayBuilder, DataType, Error, Group, Input, IntoLocation, Node, Readable, Result,
     Selection,
 };
-use crate::{ArrayMetadata, DimensionGrid, Monitor, StreamWriter, Target, Values};
+use crate::{ArrayMetadata, DimensionGrid, Monitor, StreamOptions, StreamWriter, Target, Values};
 
 /// Runs `work` on a thread that may block. It goes on to its end if the future is dropped.
 async fn unblock<T: Send + 'static>(
@@ -181,15 +181,18 @@ impl AsyncArray {
     /// See [`Array::stream`].
     pub async fn stream(&self, axis: usize) -> Result<AsyncStreamWriter> {
         let array = self.0.clone();
-        let stream = unblock(move || array.stream(axis)).await?;
-        Ok(AsyncStreamWriter {
-            data_type: stream.array().data_type().clone(),
-            stream: Some(stream),
-        })
+        unblock(move || array.stream(axis)).await.map(AsyncStreamWriter::new)
+    }
+
+    /// See [`Array::stream_with`].
+    pub async fn stream_with(&self, options: &StreamOptions) -> Result<AsyncStreamWriter> {
+        let array = self.0.clone();
+        let options = options.clone();
+        unblock(move || array.stream_with(&options)).await.map(AsyncStreamWriter::new)
     }
 }
 
-/// A [`StreamWriter`] whose methods are async. Dropping a `push` before it ends, ends the stream.
+/// A [`StreamWriter`] whose methods are async. Dropping a call before it ends, ends the stream.
 #[derive(Debug)]
 #[must_use = "call `finish` to store the last frames and see any error"]
 pub struct AsyncStreamWriter {
@@ -198,19 +201,35 @@ pub struct AsyncStreamWriter {
 }
 
 impl AsyncStreamWriter {
+    fn new(stream: StreamWriter) -> Self {
+        Self { data_type: stream.data_type().clone(), stream: Some(stream) }
+    }
+
+    async fn call(
+        &mut self,
+        work: impl FnOnce(&mut StreamWriter) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let mut stream = self.take()?;
+        let (result, stream) = unblock(move || Ok((work(&mut stream), stream))).await?;
+        self.stream = Some(stream);
+        result
+    }
+
     fn take(&mut self) -> Result<StreamWriter> {
         self.stream.take().ok_or_else(|| {
-            Error::Invalid("the stream has ended, because a push was dropped".into())
+            Error::Invalid("the stream has ended, because a push or a flush was dropped".into())
         })
     }
 
     /// See [`StreamWriter::push`].
     pub async fn push(&mut self, frames: impl Input) -> Result<()> {
         let frames = frames.as_view(&self.data_type)?.to_owned()?;
-        let mut stream = self.take()?;
-        let (result, stream) = unblock(move || Ok((stream.push(frames.view()), stream))).await?;
-        self.stream = Some(stream);
-        result
+        self.call(move |stream| stream.push(frames.view())).await
+    }
+
+    /// See [`StreamWriter::flush`].
+    pub async fn flush(&mut self) -> Result<()> {
+        self.call(StreamWriter::flush).await
     }
 
     /// See [`StreamWriter::finish`].

@@ -1,10 +1,11 @@
 //! Stores the documents of a new node and of its missing parents.
 
-use zarr_meta::{GroupMetadata, ZarrFormat};
+use zarr_meta::{GroupMetadata, Json, ZarrFormat};
 use zarr_store::Condition;
 
 use crate::document::{self, Documents, V2_ATTRIBUTES, V3};
 use crate::driver::{Io, Tasks};
+use crate::group::{blank_copies, renew_copies};
 use crate::{Error, Location, Result, remove};
 
 impl Documents {
@@ -52,6 +53,36 @@ impl Documents {
         let parents = self.check_parents(io, location).await?;
         self.make_room(io, location, overwrite).await?;
         parents.create(io, self.zarr_format()).await?;
+        self.store_first(io, location).await?;
+        if overwrite {
+            renew_copies(io, location, self).await?;
+        }
+        Ok(())
+    }
+
+    /// The same, but stores a marker, for [`replace_marker`](Self::replace_marker).
+    pub async fn create_marker(
+        &self,
+        io: Io<'_>,
+        location: &Location,
+        overwrite: bool,
+        intent: Json,
+    ) -> Result<()> {
+        let parents = self.check_parents(io, location).await?;
+        self.make_room(io, location, overwrite).await?;
+        parents.create(io, self.zarr_format()).await?;
+        self.stand_in(location, intent)?.store_first(io, location).await
+    }
+
+    /// What is stored in place of these documents until the node is whole.
+    pub fn stand_in(&self, location: &Location, intent: Json) -> Result<Self> {
+        if location.is_transaction() {
+            return Ok(self.clone());
+        }
+        Ok(Self::of_main(V3, document::encode(location, V3, &document::marker(intent))?.into()))
+    }
+
+    async fn store_first(&self, io: Io<'_>, location: &Location) -> Result<()> {
         match self.store(io, location).await {
             Err(error) if error.is_conflict() => Err(occupied(location, EXISTS)),
             stored => stored,
@@ -72,11 +103,13 @@ impl Documents {
     }
 
     pub async fn make_room(&self, io: Io<'_>, location: &Location, overwrite: bool) -> Result<()> {
-        if Self::fetch_main(io, location).await?.is_none() {
+        let Some(old) = Self::fetch_main(io, location).await? else {
             return self.check_folder(io, location, overwrite).await;
-        }
+        };
         if !overwrite {
-            return Err(occupied(location, EXISTS));
+            let is_unfinished =
+                matches!(old.interpret(location), Err(Error::UnfinishedCopy { .. }));
+            return Err(occupied(location, if is_unfinished { UNFINISHED } else { EXISTS }));
         }
         // A group's own files stay, so a new array must not find a chunk among them.
         if !self.is_group(location)? {
@@ -89,6 +122,10 @@ impl Documents {
                     &format!("the group there holds the file {name:?}"),
                 ));
             }
+        }
+        blank_copies(io, location, self.zarr_format()).await?;
+        if !location.is_transaction() && !remove::holds_chunks(io, location).await? {
+            remove::hide_group(io, location, &old).await?;
         }
         remove::remove_node(io, location).await?;
         self.check_folder(io, location, false).await
@@ -120,6 +157,7 @@ impl Documents {
 }
 
 const EXISTS: &str = "there is one already";
+const UNFINISHED: &str = "there is an unfinished one, which can be overwritten";
 
 fn occupied(location: &Location, problem: &str) -> Error {
     Error::Occupied { location: location.to_string(), problem: problem.to_owned() }

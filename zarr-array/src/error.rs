@@ -73,6 +73,13 @@ pub enum Error {
     #[error("the array at {location:?} {change}; open it again")]
     #[non_exhaustive]
     Stale { location: String, change: &'static str },
+    /// A new shape was sent, and the store failed before it told whether that was stored.
+    #[error(
+        "it is not known whether the shape of {location:?} has changed, so look at it before you \
+         repeat the call: {cause}"
+    )]
+    #[non_exhaustive]
+    InDoubt { location: String, cause: String },
     /// Part of an object would be rewritten in a store that cannot do that safely.
     #[error(
         "changing part of {key:?} could lose another writer's changes, because the store has no \

@@ -34,6 +34,7 @@ mod document;
 mod driver;
 mod error;
 mod group;
+mod lease;
 mod location;
 mod object;
 mod options;
@@ -43,6 +44,8 @@ mod remembered;
 mod remove;
 mod retry;
 mod shapes;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod threads;
 pub mod tools;
@@ -55,7 +58,7 @@ pub use ::ndarray;
 pub use array::Array;
 #[cfg(feature = "async")]
 pub use asynchronous::{AsyncArray, AsyncGroup, AsyncStreamWriter};
-pub use builder::{ArrayBuilder, IndexLocation};
+pub use builder::{ArrayBuilder, IndexLocation, UnfinishedArray};
 pub use bytes::Bytes;
 pub use cache::{ChunkCache, IndexCache};
 pub use data::{DateTime64, Element, Input, Readable, Target, TimeDelta64, Values, View, ViewMut};
@@ -67,7 +70,7 @@ pub use location::{IntoLocation, Location};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use options::{Network, Options};
 pub use threads::Threads;
-pub use write::StreamWriter;
+pub use write::{StreamOptions, StreamWriter};
 pub use zarr_grid::{DimensionGrid, FixedDimension, VaryingDimension};
 pub use zarr_index::{Index, Selection, s};
 pub use zarr_meta::{

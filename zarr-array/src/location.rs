@@ -1,11 +1,13 @@
 //! Where a node is.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use zarr_store::{CountingStore, LocalStore, MemoryStore, Store, StoreOptions, check_key, join};
 
+use crate::group::Exclusion;
 use crate::{Options, Result};
 
 /// A folder in a store, and the [`Options`] for whatever is opened or created there.
@@ -26,6 +28,8 @@ pub struct Location {
     options: Arc<Options>,
     /// What messages call this location. It holds no secrets.
     name: String,
+    /// What a change of shape here depends on, within [`Group::exclusively`](crate::Group::exclusively).
+    pub(crate) exclusion: Option<Arc<Exclusion>>,
 }
 
 impl Location {
@@ -35,7 +39,8 @@ impl Location {
     }
 
     fn in_store(store: Arc<dyn Store>) -> Self {
-        Self { store, path: String::new(), options: Arc::default(), name: String::new() }
+        let options = Arc::default();
+        Self { store, path: String::new(), options, name: String::new(), exclusion: None }
     }
 
     /// The folder at a path or URL, as [`zarr_store::open`] reads it.
@@ -95,6 +100,21 @@ impl Location {
         })
     }
 
+    /// The folder above, also beyond the store's root, and this one's name in it.
+    pub fn above(&self) -> Option<(Self, String)> {
+        if let Some(parent) = self.parent() {
+            return Some((parent, self.path.rsplit('/').next()?.to_owned()));
+        }
+        let (store, name) = self.store.parent()?;
+        let shown = store.address().unwrap_or_default();
+        Some((Self { store, name: shown, ..self.clone() }, name))
+    }
+
+    pub(crate) fn store_for_writing(&self) -> Cow<'_, Arc<dyn Store>> {
+        let lenient = self.options.single_writer.then(|| self.store.for_single_writer()).flatten();
+        lenient.map_or(Cow::Borrowed(&self.store), Cow::Owned)
+    }
+
     /// The same for all ways to reach one folder, as far as its store can tell.
     pub(crate) fn identity(&self) -> String {
         join(self.store_identity().trim_end_matches('/'), &self.path) + "/"
@@ -109,7 +129,12 @@ impl Location {
         self.store.capabilities().remote
     }
 
-    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+    pub(crate) fn is_transaction(&self) -> bool {
+        self.store.capabilities().is_transaction
+    }
+
+    /// Whether one is the other or within it, as far as their stores can tell.
+    pub fn overlaps(&self, other: &Self) -> bool {
         let ours = self.identity();
         let theirs = other.identity();
         ours.starts_with(&theirs) || theirs.starts_with(&ours)

@@ -22,7 +22,7 @@ pub struct Options {
     /// Makes reading an absent chunk or inner chunk an error, in place of the fill value.
     pub require_chunks: bool,
     /// Declares that nobody else writes. That allows partial updates in a store with no
-    /// conditional writes.
+    /// conditional writes, and any write in a file system with no locks. A bucket then needs no lease.
     pub single_writer: bool,
     /// How long to go on when other writers keep changing an object. Default 5 minutes.
     pub conflict_timeout: Duration,

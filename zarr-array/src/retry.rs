@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use zarr_store::{Condition, Fetched};
 
 use crate::driver::Io;
@@ -17,8 +18,8 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    pub fn begin(location: &Location) -> Self {
-        let now = Instant::now();
+    pub fn begin(io: Io, location: &Location) -> Self {
+        let now = io.now();
         Self {
             timeout: location.options().conflict_timeout,
             first: now,
@@ -27,21 +28,50 @@ impl Attempts {
         }
     }
 
-    /// Waits until the next attempt is due. `error` is returned unless it is a conflict, and there
-    /// is time left.
-    pub async fn after(&mut self, io: Io<'_>, error: Error) -> Result<()> {
-        if !error.is_conflict() || self.first.elapsed() >= self.timeout {
+    /// How long the attempt took that has ended in `error`, after which the next begins. The error
+    /// is returned unless it is a conflict, and there is time left.
+    pub fn count(&mut self, io: Io, error: Error) -> Result<Duration> {
+        if !error.is_conflict() || io.since(self.first) >= self.timeout {
             return Err(error);
         }
-        // A random pause, measured in attempts, suits a disk and a distant bucket alike. The clock
-        // is mixed in because forked workers share the generator's state.
-        let took = self.latest.elapsed();
-        let jitter = (fastrand::f64() + f64::from(took.subsec_nanos() % 1024) / 1024.0).fract();
-        let unit = took.clamp(Duration::from_micros(50), Duration::from_secs(1));
-        io.sleep(unit.mul_f64(self.patience * jitter)).await?;
+        Ok(io.since(std::mem::replace(&mut self.latest, io.now())))
+    }
+
+    /// The same, and waits until the next attempt is due.
+    pub async fn after(&mut self, io: Io<'_>, error: Error) -> Result<()> {
+        // A random pause, measured in attempts, suits a disk and a distant bucket alike.
+        let unit = self.count(io, error)?.clamp(Duration::from_micros(50), Duration::from_secs(1));
+        io.sleep(unit.mul_f64(self.patience * fraction(io))).await?;
         self.patience = f64::min(self.patience * 2.0, 8.0);
-        self.latest = Instant::now();
+        self.latest = io.now();
         Ok(())
+    }
+}
+
+/// Between 0 and 1, at random.
+fn fraction(io: Io) -> f64 {
+    io.random() as f64 / u64::MAX as f64
+}
+
+/// The looks at an object for whose writer we wait.
+#[derive(Default)]
+pub(crate) struct Polls {
+    /// What it holds, and since when we have known that.
+    seen: Option<(Option<Bytes>, Instant)>,
+    pause: Duration,
+}
+
+impl Polls {
+    /// For how long the object has been what was just `seen`.
+    pub fn unchanged_for(&mut self, io: Io, seen: Option<&Fetched>) -> Duration {
+        let bytes = seen.map(|seen| seen.bytes.clone());
+        self.seen.take_if(|(known, _)| *known != bytes);
+        io.since(self.seen.get_or_insert((bytes, io.now())).1)
+    }
+
+    pub async fn pause(&mut self, io: Io<'_>) -> Result<()> {
+        self.pause = (2 * self.pause).clamp(Duration::from_millis(10), Duration::from_millis(250));
+        io.sleep(self.pause.mul_f64(0.5 + fraction(io))).await
     }
 }
 

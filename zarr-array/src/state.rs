@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zarr_grid::ChunkGrid;
+use zarr_grid::{ChunkGrid, Edges, Run};
 use zarr_meta::{ArrayMetadata, Json, OddPart, Oddity};
 use zarr_shard::Layout;
 
 use crate::cache::{CacheScope, ChunkScope};
-use crate::document::{self, Documents, Metadata};
+use crate::document::{self, Documents, Metadata, Update};
 use crate::driver::Io;
-use crate::read::Stalls;
+use crate::read::{Freshness, Stalls};
 use crate::{Error, Location, Result};
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
@@ -23,9 +23,10 @@ pub(crate) struct State {
     pub cache: CacheScope,
     pub chunk_scope: ChunkScope,
     pub stalls: Stalls,
+    pub freshness: Freshness,
     /// The bytes of the array's own document. `None` if this came from a consolidated copy.
     pub document: Option<Bytes>,
-    /// The target of a copy, whose document is stored only at the end.
+    /// A new array, such as the target of a copy, whose document is stored only at the end.
     pub is_unannounced: bool,
 }
 
@@ -66,6 +67,7 @@ impl State {
             cache: CacheScope::new(&options.cache, !location.is_remote()),
             chunk_scope: ChunkScope::default(),
             stalls: Stalls::new(&**location.store()),
+            freshness: Freshness::from_now(),
             location: location.clone(),
             is_unannounced: false,
             metadata,
@@ -127,6 +129,24 @@ impl State {
         document::array_document(self.metadata.zarr_format())
     }
 
+    pub fn update(&self) -> Update<'_> {
+        Update::of(&self.location, self.document_name())
+    }
+
+    /// The shape, and how far each axis's list of edges reaches.
+    pub fn outline(&self) -> Vec<u64> {
+        let reach = |edges: &Edges| match edges {
+            Edges::Fixed(_) => 0,
+            Edges::Runs(runs) => Run::total(runs).unwrap_or(u64::MAX),
+        };
+        self.metadata
+            .shape
+            .iter()
+            .copied()
+            .chain(self.metadata.grid.axes.iter().map(reach))
+            .collect()
+    }
+
     pub fn key(&self, chunk: &[u64]) -> String {
         let name = self.metadata.key_encoding.key(chunk);
         if self.location.path().is_empty() { name } else { self.location.key(&name) }
@@ -170,23 +190,24 @@ impl State {
         }
     }
 
-    /// Applies `change` to the metadata that is stored now, and returns the new state.
+    /// Applies `change` to the metadata that is stored now, and returns the new state. `change`
+    /// says whether there is anything to store.
     pub async fn modify(
         &self,
         io: Io<'_>,
-        mut change: impl FnMut(&mut ArrayMetadata) -> Result<()>,
+        update: Update<'_>,
+        mut change: impl FnMut(&mut ArrayMetadata) -> Result<bool>,
     ) -> Result<Arc<Self>> {
         let mut modified = None;
-        document::update(io, &self.location, self.document_name(), |stored| {
+        let change = |stored: Option<Json>| {
             let stored = stored.ok_or_else(|| self.stale("has been deleted"))?;
             let mut metadata = self.interpret((stored, Vec::new()))?;
-            change(&mut metadata)?;
+            let has_changed = change(&mut metadata)?;
             let next = modified.insert(self.successor(metadata, None)?);
-            let document = next.metadata.to_json();
-            next.document = Some(format!("{document:#}").into());
-            Ok(Some(document))
-        })
-        .await?;
-        modified.map(Arc::new).ok_or_else(|| self.stale("has been deleted"))
+            Ok(has_changed.then(|| next.metadata.to_json()))
+        };
+        let document = update.apply(io, change).await?;
+        let modified = modified.ok_or_else(|| self.stale("has been deleted"))?;
+        Ok(Arc::new(Self { document, ..modified }))
     }
 }

@@ -5,8 +5,24 @@
 
 use zarr_meta::{ArrayMetadata, DataType, Json, JsonObject, Number, ZarrFormat};
 
+use crate::Array;
+
 const V2_NAMES: &str = "_ARRAY_DIMENSIONS";
 const V3_MISSING: &str = "_FillValue";
+
+impl Array {
+    /// The names of the axes, from wherever the format keeps them: `dimension_names`, xarray's
+    /// `_ARRAY_DIMENSIONS` or netCDF-C's references.
+    pub fn dimension_names(&self) -> Option<Vec<Option<String>>> {
+        Meaning::by_rules_of(self.metadata().zarr_format(), self.metadata()).names
+    }
+
+    /// The element other than NaN that xarray takes for missing: the fill value in v2, and the
+    /// attribute `_FillValue` in v3. An array whose axes are not all named has none.
+    pub fn missing_value(&self) -> Option<Vec<u8>> {
+        Meaning::by_rules_of(self.metadata().zarr_format(), self.metadata()).missing
+    }
+}
 
 /// What an array says, in either format.
 pub(crate) struct Meaning {
@@ -91,8 +107,11 @@ pub(crate) fn translated(metadata: &ArrayMetadata) -> ArrayMetadata {
     other
 }
 
-/// What the other format cannot say of `metadata`, for the user.
-pub(crate) fn lost_in_translation(metadata: &ArrayMetadata) -> Option<String> {
+/// What `copy`, which is in the other format, does not say of `metadata`. It is for the user.
+pub(crate) fn lost_in_translation(
+    metadata: &ArrayMetadata,
+    copy: &ArrayMetadata,
+) -> Option<String> {
     let data_type = &metadata.data_type;
     let fill = metadata.fill_value.as_ref()?;
     let meaning = Meaning::by_rules_of(metadata.zarr_format(), metadata);
@@ -102,7 +121,7 @@ pub(crate) fn lost_in_translation(metadata: &ArrayMetadata) -> Option<String> {
     let shown = data_type.element_to_json(fill);
     if metadata.zarr_format() == ZarrFormat::V3 {
         let is_chosen = *fill != data_type.default_element() && !data_type.has_nan(fill);
-        let is_lost = is_chosen && meaning.missing.as_ref() != Some(fill);
+        let is_lost = is_chosen && copy.fill_value.as_ref() != Some(fill);
         return is_lost.then(|| {
             format!(
                 "the fill value {shown} is not kept, since in v2 xarray would take it for missing"

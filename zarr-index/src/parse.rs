@@ -16,6 +16,15 @@ impl FromStr for Selection {
     }
 }
 
+/// Reads one item of a selection, such as `10:20`.
+impl FromStr for Index {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        index(text.trim())
+    }
+}
+
 /// Splits at the commas outside brackets. A last comma may stand alone, as in Python.
 fn items(text: &str) -> Vec<&str> {
     let mut in_list = false;

@@ -17,7 +17,7 @@ use crate::{Cells, Error, Layout, Piece, Result, Workers, index, try_map};
 const SMALL_INNER_SHARD: u64 = 256 << 10;
 
 /// What should become of a stored object.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Outcome<T = Vec<Bytes>> {
     /// It stays as it is.
     Unchanged,
@@ -200,6 +200,12 @@ impl Draft {
         let position = index::checked_position(chunk, &view.counts(&self.shape)?)?;
         self.changed.push((position, smallvec![encoded]));
         Ok(())
+    }
+
+    /// Takes over the changes of another draft of the same object. Both must have started from the
+    /// fill value, and have changed different inner chunks.
+    pub fn absorb(&mut self, other: Self) {
+        self.changed.extend(other.changed);
     }
 
     /// The encoded inner chunks so far. To save memory, the caller may move their bytes elsewhere

@@ -1,5 +1,6 @@
 //! Describes a new array, with zarr-python's defaults.
 
+mod filled;
 mod like;
 
 use std::collections::BTreeMap;
@@ -11,9 +12,13 @@ use zarr_meta::{
     KeyEncoding, ZarrFormat,
 };
 
+pub use self::filled::UnfinishedArray;
 pub(crate) use self::like::peel;
 use crate::create::Parents;
-use crate::{Array, Error, IntoLocation, Location, Result, document, driver, remembered};
+use crate::driver::Io;
+use crate::{
+    Array, Error, Input, IntoLocation, Location, Result, View, document, driver, remembered,
+};
 
 /// The dimension of each axis that has one.
 type Dimensions = BTreeMap<usize, Arc<dyn DimensionGrid>>;
@@ -188,6 +193,12 @@ impl ArrayBuilder {
         self
     }
 
+    /// Removes an attribute, such as one that [`like`](Self::like) has brought.
+    pub fn without_attribute(mut self, name: &str) -> Self {
+        self.attributes.shift_remove(name);
+        self
+    }
+
     /// Names the axes. Each item is a `&str` or an `Option<&str>`. Only v3 stores these.
     pub fn dimension_names<'a>(
         self,
@@ -213,13 +224,44 @@ impl ArrayBuilder {
 
     /// Checks the description and stores the array's metadata, with groups for missing parents.
     pub fn create(self, location: impl IntoLocation) -> Result<Array> {
-        let location = location.into_location()?;
+        self.store(location.into_location()?, None)
+    }
+
+    /// Creates the array with `values` in all of its cells. Until they are all stored, every reader
+    /// refuses it as an unfinished copy. If they cannot be encoded, nothing is
+    /// [overwritten](Self::overwrite).
+    pub fn create_from(self, location: impl IntoLocation, values: impl Input) -> Result<Array> {
+        let values = values.as_view(&self.data_type)?;
+        self.store(location.into_location()?, Some(&values))
+    }
+
+    /// Creates an array that every reader refuses until it has been written and is
+    /// [finished](UnfinishedArray::finish).
+    pub fn create_unfinished(self, location: impl IntoLocation) -> Result<UnfinishedArray> {
+        let location = &location.into_location()?;
+        driver::run(location, async |io| {
+            let metadata = self.metadata_at(io, location).await?;
+            UnfinishedArray::create(io, location, metadata, self.overwrite).await
+        })
+    }
+
+    async fn metadata_at(&self, io: Io<'_>, location: &Location) -> Result<ArrayMetadata> {
+        let format = match self.zarr_format {
+            Some(format) => format,
+            None => Parents::of(io, location).await?.zarr_format.unwrap_or_default(),
+        };
+        self.metadata(location, format)
+    }
+
+    fn store(self, location: Location, values: Option<&View>) -> Result<Array> {
         let mut array = driver::run(&location, async |io| {
-            let format = match self.zarr_format {
-                Some(format) => format,
-                None => Parents::of(io, &location).await?.zarr_format.unwrap_or_default(),
-            };
-            Array::store_new(io, &location, self.metadata(&location, format)?, self.overwrite).await
+            let metadata = self.metadata_at(io, &location).await?;
+            match values {
+                Some(values) => {
+                    filled::create(io, &location, metadata, self.overwrite, values).await
+                }
+                None => Array::store_new(io, &location, metadata, self.overwrite).await,
+            }
         })?;
         for (axis, dimension) in self.chunks_along.into_iter().chain(self.shards_along) {
             if dimension.end().is_none() || dimension.spec().is_some() {

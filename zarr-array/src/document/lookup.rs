@@ -48,7 +48,7 @@ impl<'a> Lookup<'a> {
             asked: Vec::new(),
             under_way: FuturesUnordered::new(),
             answers: Vec::new(),
-            start: Instant::now(),
+            start: io.now(),
             io,
             location,
         };
@@ -92,7 +92,7 @@ impl<'a> Lookup<'a> {
 
     pub async fn end(self) {
         if !self.under_way.is_empty() {
-            let grace = self.io.sleep(GRACE.max(self.start.elapsed()));
+            let grace = self.io.sleep(GRACE.max(self.io.since(self.start)));
             select(self.under_way.count(), pin!(grace)).await;
         }
     }

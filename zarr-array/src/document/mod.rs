@@ -3,15 +3,16 @@
 mod lookup;
 mod salvage;
 mod stored;
+mod update;
 
 use bytes::Bytes;
-use zarr_meta::{Json, JsonObject, OddPart, Oddity, ZarrFormat};
+use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{ByteRange, Condition, Fetched};
 
 pub(crate) use self::lookup::{Guess, Lookup};
 pub(crate) use self::stored::{Documents, Metadata};
+pub(crate) use self::update::{Update, epoch};
 use crate::driver::Io;
-use crate::retry::{self, Attempts};
 use crate::{Error, Location, Result};
 
 pub(crate) const V3: &str = "zarr.json";
@@ -33,6 +34,13 @@ pub(crate) fn group_document(format: ZarrFormat) -> &'static str {
     if format == ZarrFormat::V2 { V2_GROUP } else { V3 }
 }
 
+/// A `zarr.json` that every reader refuses. `intent` says what is being made in its place.
+pub(crate) fn marker(intent: Json) -> Json {
+    let mut marker = GroupMetadata::default();
+    marker.extensions.insert(UNFINISHED_COPY.into(), intent);
+    marker.to_json()
+}
+
 pub(crate) fn invalid(location: &Location, name: &str) -> impl Fn(zarr_meta::Error) -> Error {
     move |cause| Error::Metadata { key: location.key(name), cause }
 }
@@ -42,12 +50,15 @@ pub(crate) async fn fetch(io: Io<'_>, location: &Location, name: &str) -> Result
     io.get(location, &location.key(name), range, None).await
 }
 
-pub(crate) fn parse(location: &Location, name: &str, fetched: &Fetched) -> Result<Json> {
-    Json::parse(&fetched.bytes).map_err(invalid(location, name))
+pub(crate) fn parse(location: &Location, name: &str, text: &[u8]) -> Result<Json> {
+    Json::parse(text).map_err(invalid(location, name))
 }
 
 pub(crate) async fn read(io: Io<'_>, location: &Location, name: &str) -> Result<Option<Json>> {
-    fetch(io, location, name).await?.map(|fetched| parse(location, name, &fetched)).transpose()
+    fetch(io, location, name)
+        .await?
+        .map(|fetched| parse(location, name, &fetched.bytes))
+        .transpose()
 }
 
 /// The attributes in the stored text of `.zattrs`.
@@ -80,28 +91,6 @@ pub(crate) async fn put(
     io.put(location, &location.key(name), &[text.into()], condition).await
 }
 
-/// Replaces a document with what `change` makes of its current state, unless that is `None`.
-/// `change` runs again if another writer comes in between. What does not parse is never replaced.
-pub(crate) async fn update(
-    io: Io<'_>,
-    location: &Location,
-    name: &str,
-    mut change: impl FnMut(Option<Json>) -> Result<Option<Json>>,
-) -> Result<()> {
-    location.check_writable()?;
-    let mut attempts = Attempts::begin(location);
-    loop {
-        let seen = fetch(io, location, name).await?;
-        let current = seen.as_ref().map(|seen| parse(location, name, seen)).transpose()?;
-        let Some(document) = change(current)? else { return Ok(()) };
-        let condition = retry::unchanged(location, &location.key(name), seen.as_ref())?;
-        match put(io, location, name, encode(location, name, &document)?, condition).await {
-            Ok(()) => return Ok(()),
-            Err(error) => attempts.after(io, error).await?,
-        }
-    }
-}
-
 /// Changes `.zattrs`, and returns its new contents.
 pub(crate) async fn update_v2_attributes(
     io: Io<'_>,
@@ -109,12 +98,12 @@ pub(crate) async fn update_v2_attributes(
     mut change: impl FnMut(&mut JsonObject),
 ) -> Result<JsonObject> {
     let mut attributes = JsonObject::new();
-    update(io, location, V2_ATTRIBUTES, |current| {
+    let change = |current: Option<Json>| {
         let stored = current.unwrap_or_default().into_attributes();
         attributes = stored.map_err(invalid(location, V2_ATTRIBUTES))?;
         change(&mut attributes);
         Ok(Some(attributes.clone().into()))
-    })
-    .await?;
+    };
+    Update::of(location, V2_ATTRIBUTES).apply(io, change).await?;
     Ok(attributes)
 }

@@ -5,6 +5,7 @@ use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, Oddity,
 
 use super::{Guess, Lookup, UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3, salvage};
 use crate::driver::Io;
+use crate::state::State;
 use crate::{Error, Location, Result};
 
 /// The stored text of a node.
@@ -36,6 +37,11 @@ impl Documents {
             documents.v2_attributes = Some(Ok(text.into()));
         }
         Ok(documents)
+    }
+
+    pub fn of_array(state: &State) -> Result<Self> {
+        let State { location, metadata, .. } = state;
+        Self::new(location, state.document_name(), &metadata.to_json(), &metadata.attributes)
     }
 
     pub fn of_group(location: &Location, group: &GroupMetadata) -> Result<Self> {

@@ -11,6 +11,7 @@
 //! Cancelling and progress are handled here, for every plan.
 
 mod budget;
+mod clock;
 mod crew;
 mod monitor;
 mod offload;
@@ -26,9 +27,12 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 pub(crate) use self::budget::Permit;
+pub(crate) use self::clock::Clock;
+use self::clock::SystemClock;
 use self::crew::Crew;
 pub(crate) use self::crew::Scoped;
 pub use self::monitor::Monitor;
+pub(crate) use self::monitor::Watched;
 use self::monitor::{TICK, Watch};
 use self::remote::Remote;
 pub(crate) use self::requests::open_files_allowed;
@@ -47,6 +51,7 @@ pub(crate) struct Io<'a> {
 /// What all tasks of one call share.
 pub(crate) struct Call<'a> {
     threads: &'a Threads,
+    clock: &'a dyn Clock,
     /// `None` under the local driver.
     remote: Option<Box<Remote>>,
     watch: Option<Watch>,
@@ -103,6 +108,7 @@ impl<'a> Call<'a> {
             done: AtomicU64::new(0),
             total: AtomicU64::new(0),
             _reuse: zarr_codec::Reuse::begin(),
+            clock: &SystemClock,
             threads,
         }
     }
@@ -115,14 +121,25 @@ impl<'a> Call<'a> {
         Self::new(&[location], Monitor::current(), false)
     }
 
+    /// A remote call that a simulation polls, through [`Io::supervise`]. It uses no other thread if
+    /// the location has one worker.
+    #[cfg(test)]
+    pub fn simulated(
+        location: &'a Location,
+        monitor: Option<Monitor>,
+        clock: &'a dyn Clock,
+    ) -> Self {
+        Self { clock, ..Self::new(&[location], monitor, true) }
+    }
+
     pub fn io(&'a self) -> Io<'a> {
         Io { call: self, crew: Crew::Pool }
     }
 }
 
 impl<'a> Io<'a> {
-    /// Runs the plan of a [polled](Call::polled) call.
-    #[cfg(feature = "async")]
+    /// Runs the plan of a remote call that somebody else polls.
+    #[cfg(any(test, feature = "async"))]
     pub async fn supervise<T>(self, plan: impl Future<Output = Result<T>>) -> Result<T> {
         let remote = self.call.remote.as_ref().expect("only a remote call is polled");
         remote.supervise(self, plan).await
@@ -168,9 +185,22 @@ impl<'a> Io<'a> {
         }
     }
 
+    pub fn now(self) -> Instant {
+        self.call.clock.now()
+    }
+
+    pub fn since(self, start: Instant) -> Duration {
+        self.now().saturating_duration_since(start)
+    }
+
+    /// A number that no other call draws.
+    pub fn random(self) -> u64 {
+        self.call.clock.random()
+    }
+
     pub async fn sleep(self, duration: Duration) -> Result<()> {
         if self.is_remote() {
-            timer::sleep(duration).await;
+            self.call.clock.sleep(duration).await;
             return Ok(());
         }
         let end = Instant::now() + duration;

@@ -4,7 +4,10 @@ use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
+
+use crate::{Error, Result};
 
 /// How often a call that waits looks at its monitor.
 pub(super) const TICK: Duration = Duration::from_millis(50);
@@ -66,7 +69,7 @@ impl Monitor {
         std::future::poll_fn(|context| self.watch(|| work.as_mut().poll(context))).await
     }
 
-    /// Makes watched calls end in [`Error::Cancelled`](crate::Error::Cancelled), now and from now
+    /// Makes watched calls end in [`Error::Cancelled`], now and from now
     /// on. They stop once the chunks that are being encoded or decoded are done.
     ///
     /// Each stored object is then wholly old or wholly new, as after a crash. A request that had
@@ -85,7 +88,6 @@ impl Monitor {
         (self.0.done.load(Ordering::Relaxed), self.0.total.load(Ordering::Relaxed))
     }
 
-    #[cfg(feature = "async")]
     pub(crate) fn current() -> Option<Self> {
         Suspended::new().monitor().cloned()
     }
@@ -123,6 +125,34 @@ impl Suspended {
 impl Drop for Suspended {
     fn drop(&mut self) {
         let _ = CURRENT.try_with(|current| current.set(self.0.take()));
+    }
+}
+
+/// The thread's monitor, for a call that runs no plan of its own.
+pub(crate) struct Watched(Option<Watch>);
+
+impl Watched {
+    pub fn current() -> Self {
+        Self(Monitor::current().map(Watch::new))
+    }
+
+    pub fn expect(&self, bytes: u64) {
+        self.0.iter().for_each(|watch| watch.monitor.expect(bytes));
+    }
+
+    pub fn advance(&self, bytes: u64) {
+        self.0.iter().for_each(|watch| watch.monitor.advance(bytes));
+    }
+
+    /// Waits for a message, unless the call is cancelled. `None` if the sender is gone.
+    pub fn receive<T>(&self, receiver: &Receiver<T>) -> Result<Option<T>> {
+        while !self.0.as_ref().is_some_and(Watch::is_cancelled) {
+            match receiver.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => {}
+                received => return Ok(received.ok()),
+            }
+        }
+        Err(Error::Cancelled)
     }
 }
 

@@ -11,12 +11,12 @@ use rayon::ThreadPool;
 use zarr_store::{Pending, PerProcess};
 
 use super::budget::{Budget, Share};
-use super::{Io, TICK, open_files_allowed, timer};
+use super::{Io, TICK, open_files_allowed};
 use crate::{Error, Location, Result, Threads};
 
 /// How long a call waits with nothing moving, before it suspects that nothing will.
 const STALL: Duration = Duration::from_secs(1);
-/// How long a call that has been cancelled, or one that has failed, waits for uploads to be aborted.
+/// How long a call that has been cancelled, or one that has failed, waits for its clean-up.
 const CANCELLED_CLEAN_UP: Duration = Duration::from_millis(500);
 const FAILED_CLEAN_UP: Duration = Duration::from_secs(10);
 
@@ -30,8 +30,8 @@ pub(super) struct Remote {
     pub files: Share,
     /// How many tasks of one list are polled at a time.
     pub window: usize,
-    /// Uploads that are being aborted.
-    pub aborts: Mutex<Vec<Pending<()>>>,
+    /// Requests that undo what a dropped plan has left, such as an unfinished upload.
+    pub clean_up: Mutex<Vec<Pending<()>>>,
 }
 
 /// A call's shares in the budgets of one store.
@@ -100,7 +100,7 @@ impl Remote {
             stores,
             offloads: Budget::new(2 * threads.count() as u64).share(),
             files: Budget::new(open_files_allowed() as u64).share(),
-            aborts: Mutex::default(),
+            clean_up: Mutex::default(),
             pool,
             window,
         }))
@@ -121,11 +121,11 @@ impl Remote {
             Either::Left((outcome, _)) => outcome,
             Either::Right(_) => Err(Error::Cancelled),
         };
-        let aborts =
-            std::mem::take(&mut *self.aborts.lock().unwrap_or_else(PoisonError::into_inner));
-        if !aborts.is_empty() {
+        let clean_up =
+            std::mem::take(&mut *self.clean_up.lock().unwrap_or_else(PoisonError::into_inner));
+        if !clean_up.is_empty() {
             let patience = if io.is_cancelled() { CANCELLED_CLEAN_UP } else { FAILED_CLEAN_UP };
-            select(join_all(aborts), pin!(timer::sleep(patience))).await;
+            select(join_all(clean_up), io.call.clock.sleep(patience)).await;
         }
         outcome
     }
@@ -134,7 +134,7 @@ impl Remote {
         let pause = if io.call.watch.is_some() { TICK } else { STALL };
         loop {
             for _ in 0..STALL.as_millis() / pause.as_millis() {
-                timer::sleep(pause).await;
+                io.call.clock.sleep(pause).await;
                 if io.is_cancelled() {
                     return;
                 }

@@ -1,6 +1,6 @@
 //! The requests that a plan can make of a store.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -62,6 +62,13 @@ impl<'a> Io<'a> {
         Ok(request.await?)
     }
 
+    /// For a destructor: a remote call waits a little for this request before it ends.
+    pub fn await_before_the_end(self, request: impl FnOnce() -> Pending<()>) {
+        if let Some(remote) = &self.call.remote {
+            remote.clean_up.lock().unwrap_or_else(PoisonError::into_inner).push(request());
+        }
+    }
+
     pub async fn get(
         self,
         location: &Location,
@@ -101,9 +108,9 @@ impl<'a> Io<'a> {
         pieces: &[Bytes],
         condition: Condition<'_>,
     ) -> Result<()> {
-        let blocking = |store: &dyn Store| {
+        let blocking = |_: &dyn Store| {
             let pieces: Vec<&[u8]> = pieces.iter().map(|piece| &piece[..]).collect();
-            store.put(key, &pieces, condition)
+            location.store_for_writing().put(key, &pieces, condition)
         };
         let pending =
             |store: Arc<dyn Store>| store.put_async(key.into(), pieces.to_vec(), condition);
@@ -117,7 +124,7 @@ impl<'a> Io<'a> {
         key: &str,
         condition: Condition<'_>,
     ) -> Result<()> {
-        let blocking = |store: &dyn Store| store.delete(key, condition);
+        let blocking = |_: &dyn Store| location.store_for_writing().delete(key, condition);
         self.until_unlocked(location, key).await?;
         self.request(location, blocking, |store| store.delete_async(key.into(), condition)).await
     }
@@ -148,7 +155,7 @@ impl<'a> Io<'a> {
     }
 
     pub fn tidy(self, location: &Location) -> Result<()> {
-        Ok(location.store().tidy(location.path())?)
+        Ok(location.store_for_writing().tidy(location.path())?)
     }
 
     pub fn leftover_locks(self, location: &Location) -> Result<Vec<String>> {
@@ -159,7 +166,7 @@ impl<'a> Io<'a> {
     pub async fn lock(self, location: &Location, name: &str) -> Result<Option<Lock>> {
         self.until_unlocked(location, name).await?;
         self.check()?;
-        Ok(location.store().lock(name)?)
+        Ok(location.store_for_writing().lock(name)?)
     }
 
     /// A watched call waits here, since a wait in the store could not be cancelled.
@@ -177,7 +184,7 @@ impl<'a> Io<'a> {
     }
 
     pub fn is_locked(self, location: &Location, name: &str) -> Result<bool> {
-        Ok(location.store().is_locked(name)?)
+        Ok(location.store_for_writing().is_locked(name)?)
     }
 
     /// Room for bytes from their request until they are decoded. `None` in a local store.

@@ -1,7 +1,6 @@
 //! Objects that go up in parts. A call aborts those that it leaves unfinished before it ends.
 
 use std::ops::Range;
-use std::sync::PoisonError;
 
 use bytes::Bytes;
 use zarr_store::{Condition, Pending, Version};
@@ -20,17 +19,11 @@ impl<'a> Io<'a> {
         condition: Condition<'_>,
     ) -> Result<Option<Upload<'a>>> {
         self.until_unlocked(location, key).await?;
-        let request = location.store().clone().upload(key.into(), condition);
+        let request = location.store_for_writing().into_owned().upload(key.into(), condition);
         let begun = self.send(location, Beginning::run(self, request)).await?;
         // A local upload holds its key's lock.
         let io = if self.is_remote() { self } else { self.alone() };
         Ok(begun.map(|parts| Upload { io, location, parts: Some(parts) }))
-    }
-
-    fn await_before_the_end(self, abort: impl FnOnce() -> Pending<()>) {
-        if let Some(remote) = &self.call.remote {
-            remote.aborts.lock().unwrap_or_else(PoisonError::into_inner).push(abort());
-        }
     }
 }
 

@@ -7,12 +7,14 @@ use unicode_normalization::UnicodeNormalization;
 use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{check_key, join};
 
-use super::{Found, Group, Node};
+use super::copies::{copies_in, stored_copies};
+use super::{Exclusion, Found, Group, Node, gone};
 use crate::document::{
-    self, Documents, Guess, Lookup, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
+    self, Documents, Guess, Lookup, Metadata, Update, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
 };
 use crate::driver::{Io, Tasks};
 use crate::remove::is_chunk_key;
+use crate::retry::Attempts;
 use crate::{Error, Location, Result};
 
 /// Consolidated documents, by their key in the store.
@@ -30,7 +32,7 @@ impl Snapshot {
             ZarrFormat::V3 => (group.consolidated.clone(), V3),
             ZarrFormat::V2 => {
                 let Some(file) = lookup.get(V2_CONSOLIDATED).await? else { return Ok(None) };
-                match document::parse(location, V2_CONSOLIDATED, &file) {
+                match document::parse(location, V2_CONSOLIDATED, &file.bytes) {
                     Ok(file) => (v2_documents(&file), ""),
                     Err(error) => {
                         group.oddities.push(Oddity::new(OddPart::Consolidated, error));
@@ -118,33 +120,13 @@ fn v2_file(documents: JsonObject) -> Json {
 }
 
 impl Group {
-    /// Stores copies of all descendants' documents with this group. They are not kept up to date,
-    /// so call this again after a change. A node that the old copies describe and a walk does not
+    /// Stores copies of all descendants' documents with this group. Appends, resizes and
+    /// overwrites keep them up to date; call this again after any other change. A node that the old copies describe and a walk does not
     /// reach stays in them, as long as there are chunks or nodes in its folder.
     pub fn consolidate(&mut self) -> Result<()> {
         self.change(async |group, io| {
             consolidate(io, &group.location, group.metadata.zarr_format, BTreeSet::new()).await
         })
-    }
-
-    /// Changes the stored consolidated documents, if there are any.
-    pub(super) async fn change_consolidated(
-        &self,
-        io: Io<'_>,
-        change: impl Fn(&mut JsonObject),
-    ) -> Result<()> {
-        if self.metadata.zarr_format == ZarrFormat::V3 {
-            return self
-                .modify_v3(io, |group| Ok(group.consolidated.as_mut().map(&change).is_some()))
-                .await;
-        }
-        let change_file = |file| {
-            let Some(Json::Object(mut file)) = file else { return Ok(None) };
-            let Some(Json::Object(documents)) = file.get_mut("metadata") else { return Ok(None) };
-            change(documents);
-            Ok(Some(Json::Object(file)))
-        };
-        document::update(io, &self.location, V2_CONSOLIDATED, change_file).await
     }
 
     /// All nodes below, with those at `unreached` and those that only the old copies name.
@@ -177,7 +159,24 @@ pub(crate) async fn consolidate(
     unreached: BTreeSet<String>,
 ) -> Result<()> {
     let location = &location.clone().with_options(|options| options.use_consolidated = Some(false));
-    let live = Group::reopen(io, location, format).await?;
+    let mut attempts = Attempts::begin(io, location);
+    loop {
+        let old = stored_copies(io, location, format).await?;
+        let live = Group::reopen(io, location, format).await?;
+        let documents = gather(io, &live, unreached.clone()).await?;
+        if let Some(exclusion) = Exclusion::over(location) {
+            exclusion.confirm(io).await?;
+        }
+        match replace_copies(io, &live, old, documents).await {
+            Ok(()) => return Ok(()),
+            Err(error) => attempts.after(io, error).await?,
+        }
+    }
+}
+
+/// The copies of all nodes below the group `live`.
+async fn gather(io: Io<'_>, live: &Group, unreached: BTreeSet<String>) -> Result<JsonObject> {
+    let location = &live.location;
     Error::refuse(location, live.metadata.oddity(OddPart::Attributes))?;
     let mut nodes = live.descendants(io, unreached).await?;
     nodes.sort_by_cached_key(|(path, _)| order_of(path));
@@ -200,17 +199,41 @@ pub(crate) async fn consolidate(
             _ => {}
         }
     }
-    if format == ZarrFormat::V2 {
-        return document::update(io, location, V2_CONSOLIDATED, |_| {
-            Ok(Some(v2_file(documents.clone())))
-        })
-        .await;
-    }
-    let replace = |metadata: &mut GroupMetadata| {
-        metadata.consolidated = Some(documents.clone());
-        Ok(true)
+    Ok(documents)
+}
+
+/// It is a conflict if the copies are no longer the `old` ones, since theirs may then be newer.
+async fn replace_copies(
+    io: Io<'_>,
+    live: &Group,
+    old: Option<JsonObject>,
+    new: JsonObject,
+) -> Result<()> {
+    let location = &live.location;
+    // As text, in which NaN equals itself.
+    let text = |copies: Option<JsonObject>| Json::from(copies).to_string();
+    let old = text(old);
+    let check = |stored: Option<JsonObject>, name: &str| match text(stored) == old {
+        true => Ok(()),
+        false => Err(Error::from(zarr_store::Error::conflict(&location.key(name)))),
     };
-    live.modify_v3(io, replace).await
+    if live.metadata.zarr_format == ZarrFormat::V2 {
+        let replace = |file: Option<Json>| {
+            let mut file = file.unwrap_or_default();
+            check(copies_in(&mut file, ZarrFormat::V2).cloned(), V2_CONSOLIDATED)?;
+            Ok(Some(v2_file(new.clone())))
+        };
+        return Update::of(location, V2_CONSOLIDATED).apply(io, replace).await.map(drop);
+    }
+    let replace = |document: Option<Json>| {
+        let mut document = document.ok_or_else(|| gone(location))?;
+        check(copies_in(&mut document, ZarrFormat::V3).cloned(), V3)?;
+        let metadata = GroupMetadata::from_v3(document);
+        let mut metadata = metadata.map_err(document::invalid(location, V3))?;
+        metadata.consolidated = Some(new.clone());
+        Ok(Some(metadata.to_json()))
+    };
+    Update::of(location, V3).apply(io, replace).await.map(drop)
 }
 
 /// zarr-python's order. It leaves ties to chance, and here they stay in byte order.

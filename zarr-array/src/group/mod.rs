@@ -1,6 +1,8 @@
 //! Groups, and nodes of either kind.
 
 mod consolidated;
+mod copies;
+mod exclusion;
 mod node;
 
 use std::sync::Arc;
@@ -11,8 +13,10 @@ use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, ZarrFormat};
 use zarr_store::join;
 
 pub(crate) use self::consolidated::{Snapshot, consolidate};
+pub(crate) use self::copies::{blank_copies, outdated_copies, refresh_copies, renew_copies};
+pub(crate) use self::exclusion::Exclusion;
 use crate::create::Parents;
-use crate::document::{Documents, Guess};
+use crate::document::{Documents, Guess, Update};
 use crate::driver::{self, Io, Tasks};
 use crate::{Array, Error, IntoLocation, Location, Result, document, remove};
 
@@ -118,6 +122,12 @@ impl Group {
         Ok(())
     }
 
+    /// Whether it takes its members from consolidated metadata, as the
+    /// [options](crate::Options::use_consolidated) allow.
+    pub fn is_consolidated(&self) -> bool {
+        self.snapshot.is_some()
+    }
+
     /// Where the group is.
     pub fn location(&self) -> &Location {
         &self.location
@@ -220,7 +230,7 @@ impl Group {
         })
     }
 
-    /// Removes the node at `path` and all below it, also from this group's consolidated metadata.
+    /// Removes the node at `path` and all below it, also from all consolidated metadata above it.
     /// Files that are not part of a node stay.
     pub fn delete(&mut self, path: &str) -> Result<()> {
         self.change(async |group, io| group.remove(io, path.trim_matches('/')).await)
@@ -232,11 +242,7 @@ impl Group {
         if path.is_empty() || Documents::fetch_main(io, &location).await?.is_none() {
             return Err(Error::NotFound { wanted: "member", location: location.to_string() });
         }
-        let is_removed = |key: &str| {
-            key.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        self.change_consolidated(io, |documents| documents.retain(|key, _| !is_removed(key)))
-            .await?;
+        copies::drop_copies(io, &location, self.metadata.zarr_format).await?;
         remove::remove_node(io, &location).await
     }
 
@@ -262,10 +268,15 @@ impl Group {
         }
         document::fetch(io, location, document::V2_GROUP).await?.ok_or_else(|| gone(location))?;
         let attributes = document::update_v2_attributes(io, location, change).await?;
-        let replace = |documents: &mut JsonObject| {
-            documents.insert(document::V2_ATTRIBUTES.into(), attributes.clone().into());
+        let replace = |file: Option<Json>| {
+            let mut file = file.unwrap_or_default();
+            let Some(copies) = copies::copies_in(&mut file, ZarrFormat::V2) else {
+                return Ok(None);
+            };
+            copies.insert(document::V2_ATTRIBUTES.into(), attributes.clone().into());
+            Ok(Some(file))
         };
-        self.change_consolidated(io, replace).await
+        Update::of(location, document::V2_CONSOLIDATED).apply(io, replace).await.map(drop)
     }
 
     /// `change` says whether there is anything to store.
@@ -280,6 +291,6 @@ impl Group {
             let mut metadata = metadata.map_err(document::invalid(location, document::V3))?;
             Ok(change(&mut metadata)?.then(|| metadata.to_json()))
         };
-        document::update(io, location, document::V3, change).await
+        Update::of(location, document::V3).apply(io, change).await.map(drop)
     }
 }

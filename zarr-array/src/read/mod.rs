@@ -4,10 +4,12 @@
 mod ahead;
 mod map;
 mod object;
+mod replaced;
 mod slabs;
 mod whole;
 
 use std::borrow::Borrow;
+use std::sync::Arc;
 
 use zarr_grid::Coordinates;
 use zarr_index::{Part, Selection};
@@ -18,6 +20,7 @@ pub(crate) use self::ahead::Stalls;
 pub(crate) use self::object::{
     Destination, Presence, Reading, byte_range, name_overlong, open_shard,
 };
+pub(crate) use self::replaced::Freshness;
 use crate::cache::Caching;
 use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
@@ -146,6 +149,16 @@ impl Array {
         Ok(results)
     }
 
+    /// The plan of [`read`](Self::read).
+    #[cfg(test)]
+    pub(crate) async fn read_cached(&self, io: Io<'_>, selection: &Selection) -> Result<Values> {
+        let (part, mut values) = self.prepare::<Values>(selection)?;
+        let output = Output::new([values.cells_mut()]);
+        // SAFETY: the places are in C order.
+        read_part(io, &self.state, &part, unsafe { Destination::new(&output, true) }, 0).await?;
+        Ok(values)
+    }
+
     /// The plan that fills `values`, which have the shape of `selection`. It counts as no progress,
     /// and takes no memory for the cache.
     pub(crate) async fn fill(
@@ -235,7 +248,7 @@ impl State {
 
 async fn read_part(
     io: Io<'_>,
-    state: &State,
+    state: &Arc<State>,
     part: &Part,
     destination: Destination<'_>,
     worth: u64,
@@ -248,5 +261,14 @@ async fn read_part(
     };
     let extent = Extent { count, object_shape, elements: part.count(), worth };
     let nth = |nth| (Object::at(state, split.chunk(nth)), split.part(nth));
-    state.read_objects(io, extent, destination, &nth, &|_| {}).await
+    let outcome = state.read_objects(io, extent, destination, &nth, &|_| {}).await;
+    match outcome {
+        Ok(()) if state.freshness.is_in_doubt() => Box::pin(state.check_not_replaced(io)).await,
+        // A chunk of another array can also look like damage.
+        Err(damage @ Error::Chunk { .. }) => match Box::pin(state.check_not_replaced(io)).await {
+            Err(replaced @ Error::Stale { .. }) => Err(replaced),
+            _ => Err(damage),
+        },
+        outcome => outcome,
+    }
 }

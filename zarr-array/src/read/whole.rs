@@ -79,6 +79,9 @@ impl State {
             }
             fetched => fetched?,
         };
+        if let Some(time) = fetched.as_ref().and_then(|fetched| fetched.stored_by) {
+            self.freshness.note_object(time);
+        }
         Ok(fetched.map(|fetched| self.as_encoded(fetched)))
     }
 

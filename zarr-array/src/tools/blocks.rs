@@ -24,7 +24,7 @@ pub(super) fn is_within(grid: &ChunkGrid, chunk: &[u64], region: &Bounds) -> boo
     axes.all(|(ours, theirs)| theirs.start <= ours.start && ours.end <= theirs.end)
 }
 
-fn clipped(shape: impl IntoIterator<Item = u64>, array: &Array) -> Vec<u64> {
+pub(super) fn clipped(shape: impl IntoIterator<Item = u64>, array: &Array) -> Vec<u64> {
     shape
         .into_iter()
         .zip(array.shape())

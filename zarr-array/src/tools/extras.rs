@@ -6,6 +6,8 @@ use super::contents::{Stored, contents, encoding_of, if_listable, relative};
 use super::members::Member;
 use crate::document::{self, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP};
 use crate::driver::Io;
+use crate::lease::LEASE;
+use crate::remove::is_bookkeeping;
 use crate::{Array, Error, Result};
 
 pub(super) struct Extra {
@@ -63,8 +65,13 @@ impl Member {
 
     /// `names` are the keys that are no chunks.
     pub(super) fn extras(&self, names: Vec<String>) -> Vec<Extra> {
-        let others = names.into_iter().filter(|name| !self.is_own_document(name));
-        others.map(|name| Extra { kind: self.kind_of(&name), name }).collect()
+        let is_array = !self.is_group();
+        let is_leased = is_array && names.iter().any(|name| name == LEASE);
+        let is_own = |name: &str| self.is_own_document(name) || (is_array && is_bookkeeping(name));
+        let others = names.into_iter().filter(|name| !is_own(name));
+        let extras = others.map(|name| Extra { kind: self.kind_of(&name), name });
+        // Under a lease nothing is deleted, so a shrink leaves objects outside.
+        extras.filter(|extra| !(is_leased && extra.kind == ExtraKind::Outside)).collect()
     }
 
     fn is_own_document(&self, name: &str) -> bool {

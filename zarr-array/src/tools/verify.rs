@@ -1,10 +1,11 @@
 //! Decodes everything under a node.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use zarr_grid::order::unravel;
-use zarr_meta::Oddity;
+use zarr_meta::{OddPart, Oddity};
 
 use super::contents::{Listing, Stored, if_listable, relative};
 use super::extras::{Extra, ExtraKind, has_hidden_array, misnamed_chunks};
@@ -37,6 +38,9 @@ pub enum Problem {
     StaleConsolidated,
     /// A part of the node's metadata cannot be used. The rest was checked.
     Odd(Oddity),
+    /// The attributes say something of the hierarchy that is not so. Only a crate that knows their
+    /// convention finds this.
+    Untrue(String),
 }
 
 /// One result of [`verify`].
@@ -47,6 +51,45 @@ pub struct Finding {
     pub key: String,
     /// What is wrong with it.
     pub problem: Problem,
+}
+
+impl Finding {
+    /// For a check outside this crate.
+    pub fn new(key: impl Into<String>, problem: Problem) -> Self {
+        Self { key: key.into(), problem }
+    }
+}
+
+impl Problem {
+    /// Whether values or attributes cannot be read or trusted. Stray keys and the like are no damage.
+    pub fn is_damage(&self) -> bool {
+        match self {
+            Self::Odd(oddity) => matches!(oddity.part, OddPart::Attributes | OddPart::Consolidated),
+            other => matches!(other, Self::Damaged(_) | Self::Unopened(_) | Self::Untrue(_)),
+        }
+    }
+}
+
+/// One line, which begins with a word for the kind of problem.
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let key = if self.key.is_empty() { "/" } else { &self.key };
+        match &self.problem {
+            Problem::Damaged(Error::Chunk { cause, .. }) => write!(out, "damaged  {key}: {cause}"),
+            Problem::Damaged(error) => write!(out, "damaged  {key}: {error}"),
+            Problem::Unopened(error) => write!(out, "unopened {key}: {error}"),
+            Problem::Odd(oddity) if self.problem.is_damage() => {
+                write!(out, "damaged  {key}: {oddity}")
+            }
+            Problem::Odd(oddity) => write!(out, "odd      {key}: {oddity}"),
+            Problem::Untrue(text) => write!(out, "untrue   {key}: {text}"),
+            Problem::LeftoverLock => write!(out, "lock     {key}"),
+            Problem::StaleConsolidated => {
+                write!(out, "stale    {key}: the consolidated metadata differs")
+            }
+            Problem::Stray => write!(out, "stray    {key}"),
+        }
+    }
 }
 
 /// Decodes every stored chunk under `root`, and returns all that is amiss, sorted by key.

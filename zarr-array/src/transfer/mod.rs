@@ -7,5 +7,5 @@ mod store;
 pub(crate) use self::fetch::{Lent, Pinned, same_object};
 pub(crate) use self::spill::Spill;
 pub(crate) use self::store::{
-    MEMORY_OF_AN_UPLOAD, Sources, copy_object, memory_to_store, store_pieces,
+    MEMORY_OF_AN_UPLOAD, Sources, Target, copy_object, memory_to_store, store_pieces,
 };

@@ -93,22 +93,38 @@ pub(crate) fn memory_to_store(pieces: &[Piece]) -> u64 {
     size_of_all(pieces).min(size_of_new(pieces) + MEMORY_OF_AN_UPLOAD)
 }
 
+/// Where an object goes.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub location: &'a Location,
+    pub key: &'a str,
+    pub condition: Condition<'a>,
+    /// Even if its bytes stay. S3's ETag is a hash of the parts, so it goes up in parts of a length
+    /// that no other write uses.
+    pub needs_new_version: bool,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(location: &'a Location, key: &'a str, condition: Condition<'a>) -> Self {
+        Self { location, key, condition, needs_new_version: false }
+    }
+}
+
 pub(crate) async fn store_pieces(
     io: Io<'_>,
-    location: &Location,
-    key: &str,
+    target: Target<'_>,
     pieces: Vec<Piece>,
     sources: Sources<'_>,
-    condition: Condition<'_>,
 ) -> Result<()> {
+    let Target { location, key, condition, needs_new_version } = target;
     let size = size_of_all(&pieces);
     let kept = size - size_of_new(&pieces);
     let most_to_fetch = if location.is_remote() { MEMORY_OF_AN_UPLOAD } else { WORTH_COPYING };
-    if (size > ONE_REQUEST || kept > most_to_fetch)
+    if (size > ONE_REQUEST || kept > most_to_fetch || needs_new_version)
         && let Some(upload) = io.upload(location, key, condition).await?
     {
         if location.is_remote() {
-            let part_size = PART.max(size.div_ceil(MAX_PARTS));
+            let part_size = PART.max(size.div_ceil(MAX_PARTS)) + u64::from(needs_new_version);
             let at_once = if kept == 0 { PARTS_AT_ONCE } else { 2 };
             Box::pin(send_side_by_side(&upload, pieces.into(), sources, part_size, at_once))
                 .await?;
@@ -193,5 +209,5 @@ pub(crate) async fn copy_object(
         pieces.push(Piece::Kept { source: 0, range: rest });
     }
     let sources = Sources { objects: &[Pinned::of(source, source_key, start)], spill: None };
-    store_pieces(io, target, target_key, pieces, sources, Condition::Always).await
+    store_pieces(io, Target::new(target, target_key, Condition::Always), pieces, sources).await
 }

@@ -3,6 +3,9 @@
 //! An object at the array's edge has a *tail*: cells past the array's end. Another writer may have
 //! appended into it, so a write that covers all that is visible still cannot simply replace it.
 
+use crate::state::State;
+use crate::{Error, Location, Result};
+
 /// How much of the object the write covers.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Covers {
@@ -27,7 +30,7 @@ pub(super) enum Lies {
 
 /// How other writers' changes are kept.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Guard {
+pub(crate) enum Guard {
     /// The store has conditional writes.
     Conditions,
     /// It has none, and the user has said that nobody else writes.
@@ -35,11 +38,36 @@ pub(super) enum Guard {
     Nothing,
 }
 
+impl Guard {
+    pub fn of(location: &Location) -> Self {
+        if location.store().capabilities().conditional_put {
+            Self::Conditions
+        } else if location.options().single_writer {
+            Self::SingleWriter
+        } else {
+            Self::Nothing
+        }
+    }
+
+    pub fn check_reshapable(state: &State) -> Result<()> {
+        Self::check(&state.location, &state.location.key(state.document_name()))
+    }
+
+    /// Fails unless `key` can be changed without losing another writer's changes.
+    pub fn check(location: &Location, key: &str) -> Result<()> {
+        location.check_writable()?;
+        if Self::of(location) == Self::Nothing {
+            return Err(Error::UnsafeUpdate { key: key.to_owned() });
+        }
+        Ok(())
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Action {
     /// Store the new object. There is no old one to delete if it is empty.
     Create,
-    /// Store or delete, whatever is there.
+    /// Store or delete, whatever is there. Under a lease, on condition of its version.
     Replace,
     /// Replace it on condition of its version if its tail is unused, and otherwise merge.
     ReplaceIfTailUnused,

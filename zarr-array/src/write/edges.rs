@@ -6,6 +6,8 @@ use std::sync::Arc;
 use zarr_grid::{DimensionGrid, Edges, Run, check_edges, stored_edges};
 use zarr_meta::ArrayMetadata;
 
+use super::reshape::Reshaping;
+use crate::state::State;
 use crate::{Array, Error, Result, driver, remembered, shapes};
 
 /// What an axis with no dimension does past its last edge.
@@ -15,6 +17,20 @@ pub(super) enum Beyond {
     OneEdge,
     /// Repeats its last edge, for a stream whose final length is not known.
     RepeatLast,
+}
+
+/// A change to what is stored about one axis, which keeps the shape.
+struct AxisChange<F> {
+    axis: usize,
+    change: F,
+}
+
+impl<F: Fn(&mut ArrayMetadata) -> Result<()>> Reshaping for AxisChange<F> {
+    fn target(&self, before: &State) -> Result<ArrayMetadata> {
+        let mut metadata = before.metadata.clone();
+        check_axis(&metadata, self.axis)?;
+        (self.change)(&mut metadata).map(|()| metadata)
+    }
 }
 
 impl Array {
@@ -67,16 +83,8 @@ impl Array {
         axis: usize,
         change: impl Fn(&mut ArrayMetadata) -> Result<()>,
     ) -> Result<()> {
-        self.location().check_writable()?;
-        let checked_change = |metadata: &mut ArrayMetadata| {
-            check_axis(metadata, axis)?;
-            change(metadata)
-        };
-        self.state = driver::run(self.location(), async |io| {
-            let _lock = io.lock(self.location(), &self.state.resize_lock()).await?;
-            self.state.modify(io, checked_change).await
-        })?;
-        Ok(())
+        let location = self.location().clone();
+        driver::run(&location, async |io| self.reshape(io, &AxisChange { axis, change }).await)
     }
 
     fn extend_axis(&self, metadata: &mut ArrayMetadata, axis: usize, edges: &[u64]) -> Result<()> {

@@ -1,22 +1,29 @@
 //! Writing, resizing and appending.
 
+mod append;
+mod commit;
 mod decision;
 mod edges;
 mod object;
+mod reshape;
 mod resize;
 mod stored;
 mod stream;
+mod turn;
 
 use std::sync::Arc;
 
-pub use stream::StreamWriter;
+pub use stream::{StreamOptions, StreamWriter};
 use zarr_index::{Part, Selection};
 use zarr_meta::OddPart;
 use zarr_shard::Cells;
 
-use self::decision::{Action, Covers, Guard, Lies, decide};
+pub(crate) use self::decision::Guard;
+use self::decision::{Action, Covers, Lies, decide};
 use self::object::{Change, Edit};
+pub(crate) use self::turn::TURN;
 use crate::driver::{self, Io, Tasks};
+use crate::lease::Lease;
 use crate::object::Object;
 use crate::state::State;
 use crate::{Array, Error, Input, Result};
@@ -33,11 +40,20 @@ impl Array {
         let view = values.as_view(self.data_type())?;
         let part = view.pair(selection.into().resolve(self.grid())?)?;
         self.location().check_writable()?;
-        driver::run(self.location(), async |io| {
-            let state = self.state.current(io).await?;
-            self.check_still_fits(&state)?;
-            Writer::new(&state).write(io, &part, view.cells(), state.expect(io, &part)).await
-        })
+        driver::run(self.location(), async |io| self.write_part(io, &part, view.cells()).await)
+    }
+
+    pub(crate) async fn write_part(
+        &self,
+        io: Io<'_>,
+        part: &Part,
+        values: Cells<'_>,
+    ) -> Result<()> {
+        let state = self.state.current(io).await?;
+        self.check_still_fits(&state)?;
+        Writer::new(&state).write(io, part, values, state.expect(io, part)).await?;
+        self.state.note_own_write(&state);
+        Ok(())
     }
 
     fn check_still_fits(&self, stored: &State) -> Result<()> {
@@ -58,11 +74,12 @@ pub(crate) struct Writer<'a> {
     state: &'a Arc<State>,
     /// In an append: the axis, and its length before.
     appended: Option<(usize, u64)>,
+    lease: Option<&'a Lease<'a>>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(state: &'a Arc<State>) -> Self {
-        Self { state, appended: None }
+        Self { state, appended: None, lease: None }
     }
 
     /// `worth` is its share of the call's progress.
@@ -73,7 +90,7 @@ impl<'a> Writer<'a> {
         if split.is_empty() {
             return Ok(());
         }
-        if self.guard() == Guard::Nothing {
+        if Guard::of(&state.location) == Guard::Nothing {
             for nth in 0..split.len() {
                 let object = Object::at(state, split.chunk(nth));
                 if self.action(&object, &split.part(nth)) == Action::Refuse {
@@ -101,13 +118,13 @@ impl<'a> Writer<'a> {
         part: &Part,
         values: Cells<'_>,
     ) -> Result<()> {
-        let change =
-            Change { state: self.state, object, part, edit: Edit::Write(values), spill: None };
+        let change = Change::new(self.state, object, part, Edit::Write(values));
+        let change = Change { lease: self.lease, ..change };
         change.carry_out(io, self.action(object, part), None).await
     }
 
     fn action(self, object: &Object, part: &Part) -> Action {
-        decide(self.covers(object, part), self.lies(object), self.guard())
+        decide(self.covers(object, part), self.lies(object), Guard::of(&self.state.location))
     }
 
     fn covers(self, Object { spec, .. }: &Object, part: &Part) -> Covers {
@@ -127,17 +144,6 @@ impl<'a> Writer<'a> {
             Some((axis, before)) if object.spec.origin[axis] >= before => Lies::PastEnd,
             _ if self.state.is_unannounced => Lies::InUnfinishedCopy,
             _ => Lies::InArray,
-        }
-    }
-
-    fn guard(self) -> Guard {
-        let location = &self.state.location;
-        if location.store().capabilities().conditional_put {
-            Guard::Conditions
-        } else if location.options().single_writer {
-            Guard::SingleWriter
-        } else {
-            Guard::Nothing
         }
     }
 }

@@ -1,24 +1,30 @@
 //! The plan that changes one stored object, without losing anyone else's changes.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use zarr_grid::{ChunkGrid, Edges};
 use zarr_index::Part;
 use zarr_meta::OddPart;
-use zarr_shard::{Cells, Draft, Need, Outcome, Output, Piece, Workers};
-use zarr_store::{ByteRange, Condition, Fetched};
+use zarr_shard::{Cells, Draft, Need, Outcome, Output, Workers};
+use zarr_store::{ByteRange, Fetched};
 
+use super::commit::{NewObject, Replaces};
 use super::decision::Action;
+use super::turn::Turn;
 use crate::driver::Io;
+use crate::lease::{self, Lease};
 use crate::object::Object;
 use crate::read::{byte_range, name_overlong};
-use crate::retry::{self, Attempts};
+use crate::retry::Attempts;
 use crate::state::State;
-use crate::transfer::{self, MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill};
-use crate::{Error, Result};
+use crate::transfer::{self, MEMORY_OF_AN_UPLOAD, Pinned, Spill};
+use crate::{Error, Result, document};
 
 /// With a shard's index come this many more bytes from a disk. A small shard is then read once.
 const LOCAL_HEAD_START: u64 = 256 << 10;
+/// A change to inner chunks of so many decoded bytes takes long enough for others to come between.
+const LONG_CHANGE: u64 = 4 << 20;
 
 /// What happens to the selected elements.
 #[derive(Clone, Copy)]
@@ -37,20 +43,14 @@ pub(super) struct Change<'a> {
     pub edit: Edit<'a>,
     /// Holds bytes of the draft that the change starts from.
     pub spill: Option<&'a Spill>,
+    pub lease: Option<&'a Lease<'a>>,
 }
 
-/// What a new object takes the place of.
-#[derive(Clone, Copy)]
-enum Replaces<'a> {
-    /// Whatever is there, since none of it matters.
-    Anything,
-    /// This object or this absence, and nothing that another writer has made of it since.
-    Seen(Option<&'a Fetched>),
-}
+impl<'a> Change<'a> {
+    pub fn new(state: &'a Arc<State>, object: &'a Object, part: &'a Part, edit: Edit<'a>) -> Self {
+        Self { state, object, part, edit, spill: None, lease: None }
+    }
 
-type NewObject = Outcome<Vec<Piece>>;
-
-impl Change<'_> {
     /// `draft` has what was encoded before, if this ends a stream.
     pub async fn carry_out(self, io: Io<'_>, action: Action, draft: Option<Draft>) -> Result<()> {
         let Self { state, object, .. } = self;
@@ -70,6 +70,9 @@ impl Change<'_> {
                 }
                 if action == Action::Create && matches!(new, Outcome::Empty) {
                     return Ok(());
+                }
+                if self.lease.is_some() {
+                    return Box::pin(self.replace_on_condition(io, new)).await;
                 }
                 self.commit(io, new, Replaces::Anything).await
             }
@@ -99,27 +102,84 @@ impl Change<'_> {
         Ok(layout.decoded_size(&inner).saturating_mul(touched as u64))
     }
 
+    /// An object that is rarely there, and whose contents do not matter, is replaced under a lease.
+    async fn replace_on_condition(self, io: Io<'_>, new: NewObject) -> Result<()> {
+        let location = &self.state.location;
+        let mut attempts = Attempts::begin(io, location);
+        let mut must_look = !matches!(new, Outcome::Stored(_));
+        loop {
+            let head = match std::mem::replace(&mut must_look, true) {
+                true => io.get(location, &self.object.key, ByteRange::NONE, None).await?,
+                false => None,
+            };
+            match self.commit(io, new.clone(), Replaces::Seen(head.as_ref())).await {
+                Ok(()) => return Ok(()),
+                Err(error) => attempts.after(io, error).await?,
+            }
+        }
+    }
+
     async fn until_it_lands(self, io: Io<'_>, action: Action, mut draft: Draft) -> Result<()> {
+        let location = &self.state.location;
+        let is_shard = self.state.layout.inner_shape().is_some();
+        let mut turn = is_shard.then(|| Turn::of(io, location, &self.object.key)).flatten();
+        // On a bucket, one attempt that fails costs far more than the turn.
+        if let Some(turn) = &mut turn
+            && location.is_remote()
+            && action == Action::Merge
+            && self.size_of_touched_chunks()? >= LONG_CHANGE
+        {
+            Box::pin(turn.take()).await?;
+        }
         // These inner chunks do not depend on the old object, so every attempt uses the same bytes.
         if let Edit::Write(values) = self.edit
             && self.part.count() > 0
         {
-            self.encode(io, |workers| draft.write_covered(self.part, values, workers)).await?;
+            let encode =
+                pin!(self.encode(io, |workers| draft.write_covered(self.part, values, workers)));
+            Turn::hold_during(turn.as_ref(), encode).await?;
         }
-        let mut attempts = Attempts::begin(&self.state.location);
-        while let Err(error) = self.attempt(io, action, &draft).await {
-            attempts.after(io, error).await?;
+        let mut attempts = Attempts::begin(io, location);
+        loop {
+            let outcome = Turn::hold_during(
+                turn.as_ref(),
+                pin!(self.attempt(io, action, &draft, turn.as_ref())),
+            )
+            .await;
+            let Err(error) = outcome else { break };
+            match &mut turn {
+                None => attempts.after(io, error).await?,
+                Some(turn) => Box::pin(turn.after(&mut attempts, error)).await?,
+            }
+        }
+        if let Some(turn) = turn {
+            turn.end().await;
         }
         Ok(())
     }
 
-    async fn attempt(self, io: Io<'_>, action: Action, draft: &Draft) -> Result<()> {
-        if action == Action::ReplaceIfTailUnused && self.replace_unseen(io, draft).await? {
+    async fn attempt(
+        self,
+        io: Io<'_>,
+        action: Action,
+        draft: &Draft,
+        turn: Option<&Turn<'_>>,
+    ) -> Result<()> {
+        let io = turn.map_or(io, Turn::io);
+        if action == Action::ReplaceIfTailUnused && self.replace_unseen(io, action, draft).await? {
             return Ok(());
         }
-        let seen = match self.state.fetch_start(io, &self.object.key, self.first_range()).await {
+        // A bucket is asked about the turn beside the first request, and a disk at the last moment.
+        let is_remote = self.state.location.is_remote();
+        let start = self.state.fetch_start(io, &self.object.key, self.first_range());
+        let start = match turn.filter(|_| is_remote) {
+            Some(turn) => Box::pin(turn.give_way_beside(start)).await,
+            None => start.await,
+        };
+        let seen = match start {
             Err(Error::Store(zarr_store::Error::TooLarge { .. }))
-                if action == Action::MergeOrRepair && self.replace_unseen(io, draft).await? =>
+                if action == Action::MergeOrRepair
+                    && self.replace_unseen(io, action, draft).await? =>
             {
                 return Ok(());
             }
@@ -127,28 +187,31 @@ impl Change<'_> {
         };
         if action == Action::Merge {
             self.check_fill_is_not_needed(seen.as_ref())?;
-            let new = self.merge(io, draft.clone(), seen.as_ref()).await?;
-            return self.commit(io, new, Replaces::Seen(seen.as_ref())).await;
         }
         let new = match self.merge(io, draft.clone(), seen.as_ref()).await {
             Err(Error::Chunk { cause, .. })
-                if cause.is_damage() && self.tail_is_unused(io).await? =>
+                if action != Action::Merge
+                    && cause.is_damage()
+                    && self.may_drop_tail(io, Action::MergeOrRepair).await? =>
             {
                 self.merge(io, draft.clone(), None).await?
             }
             new => new?,
         };
-        self.commit_covering(io, new, seen.as_ref()).await
+        if let Some(turn) = turn.filter(|_| !is_remote) {
+            turn.give_way_to_lock().await?;
+        }
+        self.commit(io, new, Replaces::Seen(seen.as_ref())).await
     }
 
     /// Replaces the object without reading it. False if its tail may be in use.
-    async fn replace_unseen(self, io: Io<'_>, draft: &Draft) -> Result<bool> {
+    async fn replace_unseen(self, io: Io<'_>, action: Action, draft: &Draft) -> Result<bool> {
         let head = io.get(&self.state.location, &self.object.key, ByteRange::NONE, None).await?;
-        if head.is_some() && !self.tail_is_unused(io).await? {
+        if head.is_some() && !self.may_drop_tail(io, action).await? {
             return Ok(false);
         }
         let new = self.merge(io, draft.clone(), None).await?;
-        self.commit_covering(io, new, head.as_ref()).await.map(|()| true)
+        self.commit(io, new, Replaces::Seen(head.as_ref())).await.map(|()| true)
     }
 
     /// The first bytes to ask for: a shard's index and some more, or else all.
@@ -186,7 +249,7 @@ impl Change<'_> {
         checked.map_err(|cause| object.error(cause))
     }
 
-    async fn encode<T: Send>(
+    pub(super) async fn encode<T: Send>(
         self,
         io: Io<'_>,
         work: impl FnOnce(&dyn Workers) -> Result<T, zarr_shard::Error> + Send,
@@ -252,63 +315,24 @@ impl Change<'_> {
     }
 
     /// Whether no append has put data in the tail of an object that was looked at just before.
-    /// One that had would still hold the lock, or would have changed the shape.
-    async fn tail_is_unused(self, io: Io<'_>) -> Result<bool> {
+    /// One that had would still hold the lock or the lease, or would have changed the shape.
+    async fn may_drop_tail(self, io: Io<'_>, action: Action) -> Result<bool> {
         let Self { state, object, .. } = self;
-        if io.is_locked(&state.location, &state.resize_lock())? {
+        let location = &state.location;
+        let may_be_leased = !location.store().capabilities().has_locks;
+        if io.is_locked(location, &state.resize_lock())?
+            || (may_be_leased && Box::pin(lease::is_taken(io, location)).await?)
+        {
             return Ok(false);
         }
         let current = Box::pin(state.current(io)).await?;
+        // After a shrink or a takeover, an append may store the very bytes that the tail still has,
+        // and the object's version would not show it. A damaged object is in no such danger.
+        let has_old_tails =
+            may_be_leased && current.document.as_deref().map_or(0, document::epoch) > 0;
+        if has_old_tails && action == Action::ReplaceIfTailUnused {
+            return Ok(false);
+        }
         Ok(current.grid.chunk(&object.chunk).visible == object.spec.visible)
-    }
-
-    /// As `commit`, for a write that covers all that is visible. It deletes an empty object even
-    /// where that cannot be conditional, since no other write to it could have survived.
-    async fn commit_covering(
-        self,
-        io: Io<'_>,
-        new: NewObject,
-        seen: Option<&Fetched>,
-    ) -> Result<()> {
-        let can_compare = self.state.location.store().capabilities().conditional_delete;
-        let deletes_blindly = matches!(new, Outcome::Empty)
-            && seen.is_some()
-            && !can_compare
-            && self.tail_is_unused(io).await?;
-        self.commit(
-            io,
-            new,
-            if deletes_blindly { Replaces::Anything } else { Replaces::Seen(seen) },
-        )
-        .await
-    }
-
-    async fn commit(self, io: Io<'_>, new: NewObject, replaces: Replaces<'_>) -> Result<()> {
-        let location = &self.state.location;
-        let key = &self.object.key;
-        let (seen, condition) = match (replaces, &new) {
-            (_, Outcome::Unchanged) | (Replaces::Seen(None), Outcome::Empty) => return Ok(()),
-            (Replaces::Anything, _) => (None, Condition::Always),
-            (Replaces::Seen(seen), _) => (seen, retry::unchanged(location, key, seen)?),
-        };
-        self.state.cache.forget(&self.object.chunk);
-        let pieces = match new {
-            Outcome::Stored(pieces) => pieces,
-            _ if matches!(condition, Condition::Always)
-                || location.store().capabilities().conditional_delete =>
-            {
-                return io.delete(location, key, condition).await;
-            }
-            _ if location.options().single_writer => {
-                return io.delete(location, key, Condition::Always).await;
-            }
-            // A plain deletion could remove what another writer has just stored.
-            _ => vec![Piece::New(
-                self.encode(io, |_| self.state.layout.encode_empty(self.object.shape())).await?,
-            )],
-        };
-        let old = seen.map(|seen| Pinned::of(location, key, seen));
-        let sources = Sources { objects: old.as_slice(), spill: self.spill };
-        transfer::store_pieces(io, location, key, pieces, sources, condition).await
     }
 }

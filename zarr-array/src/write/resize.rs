@@ -1,82 +1,32 @@
-//! Changes an array's shape. The data is right before the shape announces it.
+//! Gives an array a new shape. Values past the end go before the end moves over them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
 
-use zarr_index::{Index, Part, Selection};
+use zarr_grid::Coordinates;
+use zarr_grid::order::unravel;
+use zarr_index::Part;
 use zarr_meta::{ArrayMetadata, OddPart};
-use zarr_store::{Condition, Lock};
+use zarr_store::Condition;
 
-use super::decision::{Action, Guard};
+use super::decision::Action;
 use super::edges::Beyond;
 use super::object::{Change, Edit};
+use super::reshape::{Reshaping, Step};
 use super::{Writer, stored};
-use crate::driver::{self, Io, Scoped, Tasks};
+use crate::data::element_count;
+use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
-use crate::{Array, Error, Input, Result, View, remembered};
-
-/// The sole right to change an array's shape, where the store has locks.
-pub(super) struct ShapeLock {
-    /// The array as it is stored now.
-    pub before: Arc<State>,
-    held: Option<(Lock, Scoped)>,
-}
-
-impl ShapeLock {
-    pub async fn take(io: Io<'_>, state: &Arc<State>) -> Result<Self> {
-        let location = &state.location;
-        location.check_writable()?;
-        if Writer::new(state).guard() == Guard::Nothing {
-            return Err(Error::UnsafeUpdate { key: location.key(state.document_name()) });
-        }
-        let lock = io.lock(location, &state.resize_lock()).await?;
-        let before = state.current(io).await?;
-        before.check_rewritable()?;
-        Ok(Self {
-            before,
-            held: lock.map(|lock| (lock, Scoped::new(location.options().threads.count()))),
-        })
-    }
-
-    /// For the work that is done while this is held.
-    pub fn io<'a>(&'a self, io: Io<'a>) -> Io<'a> {
-        self.held.as_ref().map_or(io, |(_, threads)| io.under_lock(threads))
-    }
-
-    /// Stores the shape and edges of `after`, keeping attributes that were changed meanwhile.
-    pub async fn announce(&self, io: Io<'_>, after: &State) -> Result<Arc<State>> {
-        let before = &self.before.metadata;
-        let change = |stored: &mut ArrayMetadata| {
-            if stored.shape != before.shape || stored.grid != before.grid {
-                return Err(after.stale(
-                    "was resized at the same time, by another writer or by a request of ours whose \
-                     answer was lost, so check its shape and its last cells",
-                ));
-            }
-            stored.shape = after.metadata.shape.clone();
-            stored.grid = after.metadata.grid.clone();
-            remembered::carry_change(before, &after.metadata, stored);
-            Ok(())
-        };
-        after.modify(io, change).await
-    }
-}
-
-pub(super) fn longer_by(length: u64, more: u64) -> Result<u64> {
-    length
-        .checked_add(more)
-        .ok_or_else(|| Error::Invalid("the axis would be longer than 2^64-1".into()))
-}
-
-/// All of the other axes, and `range` along `axis`.
-pub(super) fn slab(axis: usize, range: Range<u64>) -> Selection {
-    Selection::axes(std::iter::repeat_n(Index::from(..), axis).chain([range.into()]))
-}
+use crate::{Array, Result};
 
 impl Array {
     /// Changes the shape. Cells that this exposes read as the fill value, and stored objects that
-    /// end up wholly outside are deleted.
+    /// end up wholly outside are deleted. A bucket cannot do that safely, so there they are
+    /// overwritten with the fill value, unless [`single_writer`](crate::Options::single_writer) is set.
+    ///
+    /// An axis gets shorter only if `shape` is below this handle's. If another writer has meanwhile
+    /// grown any other axis past `shape`, it keeps that length.
     ///
     /// Past its last edge a rectilinear axis gains one edge for all of the difference, rounded up
     /// to whole inner chunks, unless a dimension is [attached](Self::attach) or edges were
@@ -86,98 +36,115 @@ impl Array {
         driver::run(&location, async |io| self.resize_to(io, shape.as_ref()).await)
     }
 
-    async fn resize_to(&mut self, io: Io<'_>, shape: &[u64]) -> Result<()> {
-        let lock = ShapeLock::take(io, &self.state).await?;
-        let io = lock.io(io);
-        let before = &lock.before;
-        let after = Arc::new(
-            before.successor(self.reshaped(&before.metadata, shape, Beyond::OneEdge)?, None)?,
-        );
-        clear_exposed(io, before.grid.shape(), &after).await?;
-        self.state = lock.announce(io, &after).await?;
+    pub(crate) async fn resize_to(&mut self, io: Io<'_>, shape: &[u64]) -> Result<()> {
+        self.reshape(io, &Resize { handle: self.clone(), shape }).await
+    }
+}
 
-        let mut outside = stored::beyond(io, before, shape).await?;
+struct Resize<'a> {
+    /// As it was before the call.
+    handle: Array,
+    shape: &'a [u64],
+}
+
+impl Reshaping for Resize<'_> {
+    fn target(&self, before: &State) -> Result<ArrayMetadata> {
+        let mut shape = self.shape.to_vec();
+        let lengths = self.handle.shape().iter().zip(&before.metadata.shape);
+        for (wanted, (&seen, &stored)) in shape.iter_mut().zip(lengths) {
+            if *wanted >= seen {
+                *wanted = stored.max(*wanted);
+            }
+        }
+        if shape.iter().zip(&before.metadata.shape).any(|(new, old)| new > old) {
+            before.require(OddPart::FillValue)?;
+        }
+        self.handle.reshaped(&before.metadata, &shape, Beyond::OneEdge)
+    }
+
+    async fn prepare(&self, io: Io<'_>, step: &Step<'_>) -> Result<()> {
+        let after = &step.after;
+        let mut chunks = stored::beyond(io, after, step.before.grid.shape()).await?;
+        chunks.extend(absent_to_fence(step));
+        let chunks = &Vec::from_iter(chunks);
+        let Some(first) = chunks.first() else { return Ok(()) };
+        let tasks = Writer::new(after).tasks(chunks.len(), &after.grid.chunk(first).shape);
+        io.for_each(tasks, |io, nth| clear_exposed(io, step, chunks[nth].clone())).await
+    }
+
+    async fn tidy(&self, io: Io<'_>, step: &Step<'_>) -> Result<()> {
+        let Step { before, after, .. } = step;
+        let can_be_blank =
+            [OddPart::Encoder, OddPart::FillValue].map(|part| before.require(part).is_ok());
+        if step.lease.is_some() && can_be_blank.contains(&false) {
+            return Ok(());
+        }
+        let mut outside = stored::beyond(io, before, after.grid.shape()).await?;
         outside.retain(|chunk| after.grid.chunk(chunk).visible.contains(&0));
-        let outside = &outside;
+        let outside = &Vec::from_iter(outside);
         io.for_each(Tasks::of_requests(outside.len()), |io, nth| async move {
-            io.delete(&before.location, &before.key(&outside[nth]), Condition::Always).await
+            discard(io, step, before, &Object::at(before, outside[nth].clone())).await
         })
         .await
     }
+}
 
-    /// Adds `values` at the end of `axis`, and returns where along it they went. They are whole
-    /// frames: a flat list of them, or anything with the array's shape on the other axes.
-    ///
-    /// The end is the stored one, not this handle's. In a store with locks, appends from several
-    /// threads or processes follow one another.
-    pub fn append(&mut self, axis: usize, values: impl Input) -> Result<Range<u64>> {
-        self.check_axis(axis)?;
-        let location = self.location().clone();
-        driver::run(&location, async |io| {
-            let lock = ShapeLock::take(io, &self.state).await?;
-            let view = values.as_view(&lock.before.metadata.data_type)?;
-            self.append_view(lock.io(io), &lock, axis, view).await
-        })
-    }
-
-    async fn append_view(
-        &mut self,
-        io: Io<'_>,
-        lock: &ShapeLock,
-        axis: usize,
-        view: View<'_>,
-    ) -> Result<Range<u64>> {
-        let before = &lock.before.metadata;
-        if before.shape.len() != self.shape().len() {
-            return Err(self.state.stale("has been replaced"));
+/// The objects with newly exposed cells that an ousted appender could still create.
+fn absent_to_fence(step: &Step) -> BTreeSet<Coordinates> {
+    let grid = &step.after.grid;
+    let mut found = BTreeSet::new();
+    for claimed in step.lease.iter().flat_map(|lease| lease.boxes_to_fence()) {
+        for exposed in stored::regions_beyond(grid, step.before.grid.shape()) {
+            if claimed.len() != exposed.len() {
+                continue;
+            }
+            let both = exposed.iter().zip(claimed);
+            let both = Vec::from_iter(both.map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)));
+            let counts =
+                Vec::from_iter(both.iter().map(|range| range.end.saturating_sub(range.start)));
+            for nth in 0..element_count(&counts) {
+                let offsets = unravel(nth, &counts);
+                found.insert(
+                    offsets.iter().zip(&both).map(|(at, range)| range.start + at).collect(),
+                );
+            }
         }
-        let (view, length) = view.for_append(&before.shape, axis)?;
-        let added = before.shape[axis]..longer_by(before.shape[axis], length)?;
-        let mut shape = before.shape.clone();
-        shape[axis] = added.end;
-
-        let after =
-            Arc::new(lock.before.successor(self.reshaped(before, &shape, Beyond::OneEdge)?, None)?);
-        let part = view.pair(slab(axis, added.clone()).resolve(&after.grid)?)?;
-        let writer = Writer { state: &after, appended: Some((axis, added.start)) };
-        writer.write(io, &part, view.cells(), after.expect(io, &part)).await?;
-        self.state = lock.announce(io, &after).await?;
-        Ok(added)
     }
+    found
 }
 
-/// A shrink or a crashed append leaves values past the end. They go before the end moves.
-async fn clear_exposed(io: Io<'_>, old_shape: &[u64], after: &Arc<State>) -> Result<()> {
-    if after.grid.shape().iter().zip(old_shape).any(|(new, old)| new > old) {
-        after.require(OddPart::FillValue)?;
-    }
-    let chunks = stored::beyond(io, after, old_shape).await?;
-    let Some(first) = chunks.first() else { return Ok(()) };
-    let tasks = Writer::new(after).tasks(chunks.len(), &after.grid.chunk(first).shape);
-    io.for_each(tasks, |io, nth| {
-        clear_object(io, old_shape, after, Object::at(after, chunks[nth].clone()))
-    })
-    .await
-}
-
-async fn clear_object(
-    io: Io<'_>,
-    old_shape: &[u64],
-    state: &Arc<State>,
-    object: Object,
-) -> Result<()> {
+pub(super) async fn clear_exposed(io: Io<'_>, step: &Step<'_>, chunk: Coordinates) -> Result<()> {
+    let state = &step.after;
+    let old_shape = step.before.grid.shape();
+    let object = &Object::at(state, chunk);
     let spec = &object.spec;
     if spec.origin.iter().zip(old_shape).any(|(origin, old)| origin >= old) {
-        return io.delete(&state.location, &object.key, Condition::Always).await;
+        return discard(io, step, state, object).await;
     }
     for (axis, old) in old_shape.iter().enumerate() {
         let mut exposed: Vec<Range<u64>> = spec.visible.iter().map(|&length| 0..length).collect();
         exposed[axis].start = old - spec.origin[axis];
         if !exposed[axis].is_empty() {
             let part = &Part::uniform(exposed);
-            let change = Change { state, object: &object, part, edit: Edit::Clear, spill: None };
+            let change =
+                Change { lease: step.lease, ..Change::new(state, object, part, Edit::Clear) };
             change.carry_out(io, Action::Merge, None).await?;
         }
     }
     Ok(())
+}
+
+/// Makes all of an object that no reader sees read as the fill value.
+async fn discard(
+    io: Io<'_>,
+    step: &Step<'_>,
+    state: &std::sync::Arc<State>,
+    object: &Object,
+) -> Result<()> {
+    if step.lease.is_none() {
+        return io.delete(&state.location, &object.key, Condition::Always).await;
+    }
+    let part = &Part::whole(object.shape());
+    let change = Change { lease: step.lease, ..Change::new(state, object, part, Edit::Clear) };
+    change.carry_out(io, Action::Replace, None).await
 }

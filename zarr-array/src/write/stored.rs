@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use zarr_grid::Coordinates;
+use zarr_grid::{ChunkGrid, Coordinates};
 use zarr_meta::KeyEncoding;
 use zarr_store::join;
 
@@ -16,18 +16,31 @@ const FEW: u64 = 16;
 
 /// The chunks of `state` that hold an element at or beyond `bounds` on some axis, and that are
 /// stored. Some that are not stored may be among them.
-pub(super) async fn beyond(io: Io<'_>, state: &State, bounds: &[u64]) -> Result<Vec<Coordinates>> {
+pub(super) async fn beyond(
+    io: Io<'_>,
+    state: &State,
+    bounds: &[u64],
+) -> Result<BTreeSet<Coordinates>> {
     let mut found = BTreeSet::new();
-    let all: Vec<Range<u64>> = state.grid.chunk_counts().iter().map(|&count| 0..count).collect();
+    for region in regions_beyond(&state.grid, bounds) {
+        found.extend(search(io, state, &region).await?);
+    }
+    Ok(found)
+}
+
+/// Boxes in the grid that hold the same chunks, whether or not they are stored.
+pub(super) fn regions_beyond(grid: &ChunkGrid, bounds: &[u64]) -> Vec<Vec<Range<u64>>> {
+    let mut regions = Vec::new();
+    let all: Vec<Range<u64>> = grid.chunk_counts().iter().map(|&count| 0..count).collect();
     for (axis, &bound) in bounds.iter().enumerate() {
-        if bound >= state.grid.shape()[axis] || all.iter().any(Range::is_empty) {
+        if bound >= grid.shape()[axis] || all.iter().any(Range::is_empty) {
             continue;
         }
         let mut region = all.clone();
-        region[axis].start = state.grid.dimensions()[axis].chunk_at(bound);
-        found.extend(search(io, state, &region).await?);
+        region[axis].start = grid.dimensions()[axis].chunk_at(bound);
+        regions.push(region);
     }
-    Ok(found.into_iter().collect())
+    regions
 }
 
 /// Goes down the folders of the keys, one axis at a time.

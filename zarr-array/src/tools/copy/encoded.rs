@@ -1,6 +1,7 @@
 //! Decides whether chunks must be decoded, and moves whole objects that need not be.
 
 use zarr_grid::order::unravel;
+use zarr_index::Resolved;
 use zarr_meta::{CodecSpec, Edges, Encoding};
 use zarr_store::ByteRange;
 
@@ -25,10 +26,10 @@ pub(super) enum Route {
 }
 
 impl Route {
-    pub fn between(source: &Array, target: &Array) -> Self {
+    pub fn between(source: &Array, target: &Array, window: Option<&Resolved>) -> Self {
         let from = source.metadata();
         let to = target.metadata();
-        if !super::keeps_absent(source, target) {
+        if window.is_some() || !super::keeps_absent(source, target) {
             Self::Values
         } else if from.encoding == to.encoding && from.grid.axes == to.grid.axes {
             Self::Same

@@ -13,7 +13,8 @@ mod values;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use zarr_meta::{OddPart, ZarrFormat};
+use zarr_index::{Resolved, Selection};
+use zarr_meta::{JsonObject, OddPart, ZarrFormat};
 
 use self::node::Copying;
 use self::plan::{Planned, Planner};
@@ -22,7 +23,8 @@ use super::members::{Member, live_members};
 use super::{Progress, expect_arrays};
 use crate::document::{self, UNFINISHED_COPY, V3};
 use crate::driver::{self, Io, Tasks, batches};
-use crate::{Array, ArrayBuilder, Error, Location, Node, Result};
+use crate::group::{outdated_copies, renew_copies};
+use crate::{Array, ArrayBuilder, Error, Group, Location, Node, Result};
 
 /// How to [`copy`].
 #[non_exhaustive]
@@ -32,6 +34,14 @@ pub struct CopyOptions<'a> {
     /// Changes the layout. It is given each array and a builder for one like it.
     #[allow(clippy::type_complexity)]
     pub layout: Option<&'a dyn Fn(&Array, ArrayBuilder) -> ArrayBuilder>,
+    /// Gives the attributes of a group's copy, unless they stay.
+    #[allow(clippy::type_complexity)]
+    pub group_attributes: Option<&'a dyn Fn(&Group) -> Option<JsonObject>>,
+    /// Says which of the nodes below the source are copied, by their path. All by default.
+    pub keep: Option<&'a dyn Fn(&str) -> bool>,
+    /// Gives the part of an array that is copied, unless that is all of it. It must keep every axis.
+    #[allow(clippy::type_complexity)]
+    pub selection: Option<&'a dyn Fn(&Array) -> Option<Selection>>,
     /// The memory for values and chunks, in bytes. Default 512 MiB. Variable-length elements are
     /// reckoned at 32 bytes each. Chunks that are not decoded get an eighth of it.
     pub memory: u64,
@@ -49,6 +59,9 @@ impl Default for CopyOptions<'_> {
         Self {
             zarr_format: None,
             layout: None,
+            group_attributes: None,
+            keep: None,
+            selection: None,
             memory: 512 << 20,
             scratch: std::env::temp_dir(),
             overwrite: false,
@@ -93,7 +106,10 @@ async fn copy_all(
     destination: &Location,
     options: &CopyOptions<'_>,
 ) -> Result<Vec<String>> {
-    let members = live_members(io, source).await?;
+    let mut members = live_members(io, source).await?;
+    if let Some(keep) = options.keep {
+        members.retain(|member| member.path.is_empty() || keep(&member.path));
+    }
     let members: Vec<Member> =
         members.into_iter().map(Member::into_sound).collect::<Result<_>>()?;
     let inventories =
@@ -102,6 +118,9 @@ async fn copy_all(
     let mut nodes = Vec::new();
     for (member, inventory) in members.iter().zip(inventories) {
         nodes.push(planner.plan(member, inventory)?);
+    }
+    if options.keep.is_some() || options.selection.is_some() {
+        plan::note_parts(&mut nodes);
     }
     expect_arrays(io, &members);
 
@@ -129,6 +148,10 @@ async fn copy_all(
     for groups in unfinished.iter().rev() {
         io.for_each(Tasks::of_requests(groups.len()), |io, nth| copying.finish(io, groups[nth]))
             .await?;
+    }
+    if options.overwrite || is_resumed {
+        let refreshed = renew_copies(io, destination, &nodes[0].documents).await;
+        planner.remarks.extend(refreshed.err().map(|cause| outdated_copies(destination, cause)));
     }
     Ok(planner.remarks)
 }
@@ -189,7 +212,9 @@ fn keeps_absent(source: &Array, target: &Array) -> bool {
 struct Job<'a> {
     source: &'a Array,
     target: &'a Array,
-    /// The source's objects. `None` if its store cannot list.
+    /// The part of the source that the target holds, unless that is all of it.
+    window: Option<&'a Resolved>,
+    /// The source's objects. `None` if its store cannot list, or there is a window.
     stored: Option<&'a [Stored]>,
     /// The objects that an interrupted copy has stored. Each was stored in one step.
     done: &'a [Stored],

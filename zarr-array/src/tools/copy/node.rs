@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use zarr_meta::{GroupMetadata, Json};
 use zarr_store::{ByteRange, Condition, Version};
 
 use super::Job;
@@ -15,7 +14,7 @@ use crate::tools::blocks::object_shape;
 use crate::tools::contents::contents;
 use crate::tools::{size_of, unreadable};
 use crate::transfer::{MEMORY_OF_AN_UPLOAD, copy_object};
-use crate::{Error, Result};
+use crate::{Error, Result, remove};
 
 /// So much of a file comes with the first request. Most have no more.
 const START_OF_A_FILE: u64 = 256 << 10;
@@ -29,16 +28,11 @@ pub(super) struct Copying<'a> {
 }
 
 impl Planned<'_> {
-    fn marker(&self) -> Json {
-        let mut marker = GroupMetadata::default();
-        marker.extensions.insert(UNFINISHED_COPY.into(), self.intent.clone());
-        marker.to_json()
-    }
-
     /// Whether an unfinished copy is here. One of something else is an error.
     pub async fn is_marked(&self, io: Io<'_>) -> Result<bool> {
         let stored = document::read(io, &self.location, V3).await?;
         match stored.as_ref().and_then(|stored| stored.get(UNFINISHED_COPY)) {
+            Some(intent) if remove::is_replaced_group(intent) => Ok(false),
             Some(intent) if *intent != self.intent => Err(Error::Occupied {
                 location: self.location.to_string(),
                 problem: "the unfinished copy there has another source or layout".into(),
@@ -48,8 +42,8 @@ impl Planned<'_> {
     }
 
     pub async fn mark(&self, io: Io<'_>) -> Result<()> {
-        let marker = document::encode(&self.location, V3, &self.marker())?;
-        document::put(io, &self.location, V3, marker, Condition::Always).await
+        let marker = self.documents.stand_in(&self.location, self.intent.clone())?;
+        document::put(io, &self.location, marker.name, marker.main, Condition::Always).await
     }
 
     /// The most that copying this node could hold, with no limit on its memory.
@@ -58,7 +52,7 @@ impl Planned<'_> {
         let Some((source, target)) = self.source.array().zip(self.target.as_ref()) else {
             return files;
         };
-        let chunks = match (Route::between(source, target), &self.stored) {
+        let chunks = match (Route::between(source, target, self.window.as_ref()), &self.stored) {
             (Route::Same | Route::Regroup, Some(stored)) => {
                 stored.iter().map(|(_, size)| *size).fold(0, u64::saturating_add)
             }
@@ -111,12 +105,13 @@ impl Copying<'_> {
         let job = Job {
             source,
             target,
+            window: node.window.as_ref(),
             stored: node.stored.as_deref(),
             done: done.as_deref().unwrap_or_default(),
             copying: self,
             worth: size_of(source),
         };
-        match Route::between(source, target) {
+        match Route::between(source, target, job.window) {
             Route::Same => job.copy_objects(io).await,
             Route::Regroup => job.regroup(io).await,
             Route::Values => job.copy_values(io).await,

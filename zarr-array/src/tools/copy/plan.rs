@@ -1,5 +1,6 @@
 //! Decides what becomes of each node of a copy, and refuses one that would lose something.
 
+use zarr_index::{AxisPart, Resolved};
 use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, ZarrFormat};
 
 use super::encoded::Route;
@@ -9,7 +10,7 @@ use crate::state::State;
 use crate::tools::Member;
 use crate::tools::contents::Stored;
 use crate::tools::extras::{Extra, ExtraKind, Inventory, has_hidden_array, misnamed_chunks};
-use crate::{Array, ArrayBuilder, Error, Group, Location, Node, Result, xarray};
+use crate::{Array, ArrayBuilder, Error, Group, Location, Node, Result, remembered, xarray};
 
 /// One node of the copy.
 pub(super) struct Planned<'a> {
@@ -18,7 +19,9 @@ pub(super) struct Planned<'a> {
     pub documents: Documents,
     /// A handle that writes the copy's chunks before it has a document.
     pub target: Option<Array>,
-    /// The source's objects, if it is an array and its store can list.
+    /// The part of an array that is copied, unless that is all of it.
+    pub window: Option<Resolved>,
+    /// The source's objects, if all of an array is copied and its store can list.
     pub stored: Option<Vec<Stored>>,
     /// The keys that are copied as they are, relative to the node.
     pub files: Vec<String>,
@@ -39,7 +42,7 @@ pub(super) struct Planner<'a> {
     members: &'a [Member],
     destination: &'a Location,
     options: &'a CopyOptions<'a>,
-    /// No node changes its format or layout.
+    /// All nodes are copied whole, and none changes its format or layout.
     is_plain: bool,
     pub remarks: Vec<String>,
 }
@@ -49,6 +52,9 @@ impl<'a> Planner<'a> {
         let mut formats =
             members.iter().flat_map(|member| &member.documents).map(Documents::zarr_format);
         let is_plain = options.layout.is_none()
+            && options.group_attributes.is_none()
+            && options.keep.is_none()
+            && options.selection.is_none()
             && options.zarr_format.is_none_or(|wanted| formats.all(|format| format == wanted));
         Self { members, destination, options, is_plain, remarks: Vec::new() }
     }
@@ -60,9 +66,11 @@ impl<'a> Planner<'a> {
             return Err(Error::odd(&source.location, oddity));
         }
         let format = self.options.zarr_format.unwrap_or(stored.zarr_format());
+        let window = source.array().map(|array| self.window(array)).transpose()?.flatten();
         let (documents, target) = match &source.node {
             Ok(Node::Array(array)) => {
-                let (documents, target) = self.array(array, stored, &location, format)?;
+                let (documents, target) =
+                    self.array(array, window.as_ref(), stored, &location, format)?;
                 (documents, Some(target))
             }
             Ok(Node::Group(group)) => (self.group(group, stored, &location, format)?, None),
@@ -80,11 +88,25 @@ impl<'a> Planner<'a> {
             location,
             documents,
             target,
-            stored: inventory.chunks,
+            stored: inventory.chunks.filter(|_| window.is_none()),
+            window,
             files,
             consolidation,
             intent,
         })
+    }
+
+    fn window(&self, array: &Array) -> Result<Option<Resolved>> {
+        let Some(selection) = self.options.selection.and_then(|select| select(array)) else {
+            return Ok(None);
+        };
+        let window = selection.resolve(array.grid())?;
+        if window.shape().len() != array.shape().len()
+            || window.clone().into_part().axes().is_none()
+        {
+            return Err(cannot_copy(array.location(), "the selection must keep every axis"));
+        }
+        Ok(Some(window))
     }
 
     fn remark(&mut self, location: &Location, text: impl std::fmt::Display) {
@@ -130,15 +152,17 @@ impl<'a> Planner<'a> {
         format: ZarrFormat,
     ) -> Result<Documents> {
         let mut metadata = group.metadata().clone();
-        if format == metadata.zarr_format && (self.is_plain || metadata.consolidated.is_none()) {
+        let attributes = self.options.group_attributes.and_then(|change| change(group));
+        let is_same = format == metadata.zarr_format && attributes.is_none();
+        if is_same && (self.is_plain || metadata.consolidated.is_none()) {
             return Ok(stored.clone());
         }
         Error::refuse(group.location(), metadata.oddities.first())?;
         if format != metadata.zarr_format {
             self.remark_on_extensions(group.location(), &metadata.extensions);
             metadata = GroupMetadata::new(format);
-            metadata.attributes = group.attributes().clone();
         }
+        metadata.attributes = attributes.unwrap_or_else(|| group.attributes().clone());
         metadata.consolidated = None;
         Documents::of_group(location, &metadata)
     }
@@ -146,13 +170,14 @@ impl<'a> Planner<'a> {
     fn array(
         &mut self,
         array: &Array,
+        window: Option<&Resolved>,
         stored: &Documents,
         location: &Location,
         format: ZarrFormat,
     ) -> Result<(Documents, Array)> {
         let source = array.metadata();
-        let mut metadata =
-            State::new(location, self.new_metadata(array, location, format)?, None)?.metadata;
+        let metadata = self.new_metadata(array, window, location, format)?;
+        let mut metadata = State::new(location, metadata, None)?.metadata;
         let mut documents = stored.clone();
         if metadata != *source {
             if format == source.zarr_format() {
@@ -166,7 +191,7 @@ impl<'a> Planner<'a> {
             let unclear_fill = source
                 .oddity(OddPart::FillValue)
                 .map(|oddity| format!("{oddity}, and is not kept"));
-            if let Some(loss) = unclear_fill.or_else(|| xarray::lost_in_translation(source)) {
+            if let Some(loss) = unclear_fill.or(xarray::lost_in_translation(source, &metadata)) {
                 self.remark(array.location(), loss);
             }
         } else if metadata.attributes == source.attributes {
@@ -184,7 +209,7 @@ impl<'a> Planner<'a> {
         let mut state = State::new(&location, metadata, None)?;
         state.is_unannounced = true;
         let target = Array::from_state(state);
-        if Route::between(array, &target) == Route::Values {
+        if Route::between(array, &target, window) == Route::Values {
             target.state.require(OddPart::Encoder)?;
             values::check_memory(array, &target, self.options.memory)?;
         }
@@ -194,10 +219,11 @@ impl<'a> Planner<'a> {
     fn new_metadata(
         &self,
         array: &Array,
+        window: Option<&Resolved>,
         location: &Location,
         format: ZarrFormat,
     ) -> Result<ArrayMetadata> {
-        let source = array.metadata();
+        let source = &cut_to(window, array.metadata());
         if self.options.layout.is_none() && format == source.zarr_format() {
             return Ok(source.clone());
         }
@@ -260,6 +286,39 @@ impl<'a> Planner<'a> {
             )),
         }
     }
+}
+
+/// An axis that is cut no longer begins where its dimension does.
+fn cut_to(window: Option<&Resolved>, whole: &ArrayMetadata) -> ArrayMetadata {
+    let mut metadata = whole.clone();
+    for (axis, &length) in window.iter().flat_map(|window| window.shape()).enumerate() {
+        if length != whole.shape[axis] {
+            metadata.shape[axis] = length;
+            remembered::forget(&mut metadata, axis);
+        }
+    }
+    metadata
+}
+
+/// Makes the root's marker say which part of each node is copied, since a resumed copy does not look
+/// at the nodes that are finished.
+pub(super) fn note_parts(nodes: &mut [Planned]) {
+    let part =
+        |node: &Planned| (node.source.path.clone(), node.window.as_ref().map(indices).into());
+    let parts = Json::object(nodes.iter().map(part));
+    if let Some(intent) = nodes[0].intent.as_object_mut() {
+        intent.insert("parts".into(), parts);
+    }
+}
+
+/// What tells `window` from another of its shape.
+fn indices(window: &Resolved) -> Json {
+    let part = window.clone().into_part();
+    let along = |axis: AxisPart| match axis.as_slice() {
+        Some(slice) => format!("{}::{}", slice.start, slice.step).into(),
+        None => Json::from_iter(axis.indices().map(|(index, place)| vec![index, place])),
+    };
+    part.axes().into_iter().flatten().map(along).collect()
 }
 
 fn cannot_copy(location: &Location, cause: impl std::fmt::Display) -> Error {

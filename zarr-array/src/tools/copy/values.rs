@@ -58,14 +58,30 @@ impl Job<'_> {
 
     /// Whole objects of `array` if one fits, and otherwise whole inner chunks.
     fn block_for(&self, array: &Array, other: &Array) -> Vec<u64> {
-        let unit =
-            Some(object_shape(array)).filter(|object| element_count(object) <= self.elements());
+        let within = |shape| blocks::clipped(shape, self.target);
+        let unit = Some(within(object_shape(array)))
+            .filter(|object| element_count(object) <= self.elements());
         block_shape(
-            &unit.unwrap_or_else(|| chunk_shape(array)),
-            &chunk_shape(other),
-            array.shape(),
+            &unit.unwrap_or_else(|| within(chunk_shape(array))),
+            &within(chunk_shape(other)),
+            self.target.shape(),
             self.elements(),
         )
+    }
+
+    /// The blocks in which the source is read. Those of a window do not follow its objects.
+    fn read_blocks(&self, block: &[u64]) -> Result<ChunkGrid> {
+        if self.window.is_none() {
+            return blocks::aligned(self.source, block);
+        }
+        let edges = Vec::from_iter(block.iter().copied().map(Edges::Fixed));
+        Ok(ChunkGrid::from_edges(self.target.shape(), &edges)?)
+    }
+
+    /// The elements of the source that go to `region` of the target.
+    fn origin_of(&self, region: &Bounds) -> Result<Selection> {
+        let Some(window) = self.window else { return Ok(Selection::axes(region.clone())) };
+        Ok(window.narrow(&Vec::from_iter(region.iter().map(|range| vec![range.clone()])))?)
     }
 
     pub(super) async fn copy_values(self, io: Io<'_>) -> Result<()> {
@@ -87,13 +103,12 @@ impl Job<'_> {
         let scratch = &self.scratch_array(folder.path(), chunks.collect())?;
         // Decoding takes about a third of the time that encoding does.
         let job = Job { target: scratch, done: &[], worth: self.worth / 4, ..self };
-        Pass { job, checked_filter: None, ..straight }
-            .run(io, &blocks::aligned(source, &read)?)
-            .await?;
+        Pass { job, checked_filter: None, ..straight }.run(io, &self.read_blocks(&read)?).await?;
 
         let stored = contents(io, scratch).await?.chunks;
         let job = Job {
             source: scratch,
+            window: None,
             stored: stored.as_deref(),
             worth: self.worth - job.worth,
             ..self
@@ -103,7 +118,7 @@ impl Job<'_> {
 
     /// Whether to write blocks of `written` decodes the source seldom enough.
     fn goes_straight(self, written: &[u64]) -> bool {
-        let chunk = chunk_shape(self.source);
+        let chunk = blocks::clipped(chunk_shape(self.source), self.target);
         let reads: f64 = chunk
             .iter()
             .zip(written)
@@ -147,7 +162,7 @@ impl Job<'_> {
         let codec = crate::builder::variable_length_codec(&like.data_type)
             .unwrap_or(CodecSpec::new("bytes").with("endian", "little"));
         let metadata = ArrayMetadata::new(
-            like.shape.clone(),
+            self.target.shape().to_vec(),
             like.data_type.clone(),
             GridMetadata::new(chunks),
             Encoding::V3 { codecs: vec![codec] },
@@ -210,9 +225,9 @@ impl Pass<'_> {
         let is_blank = used.is_none();
         let mut values =
             used.map_or_else(|| Values::zeros(source.data_type().clone(), &shape), Ok)?;
-        let selection = Selection::axes(region.clone());
-        source.fill(io, &selection, &mut values, is_blank).await?;
+        source.fill(io, &self.job.origin_of(region)?, &mut values, is_blank).await?;
 
+        let selection = Selection::axes(region.clone());
         let part = selection.resolve(target.grid())?.into_part();
         let view = values.view();
         let write = Writer::new(&target.state).write(io, &part, view.cells(), 0);

@@ -15,6 +15,7 @@ use super::members::{Member, find_members, live_members};
 use super::{Progress, expect_arrays, size_of};
 use crate::document::Documents;
 use crate::driver::{self, Io, Tasks, batches};
+use crate::lease::LEASE;
 use crate::{Location, Node, Result};
 
 /// One way in which the two sides differ.
@@ -127,7 +128,7 @@ fn files(member: &Member, extras: &[Extra]) -> Vec<String> {
     extras.iter().filter(is_compared).map(|extra| join(&member.path, &extra.name)).collect()
 }
 
-/// Compares the keys under two locations, and their bytes.
+/// Compares the keys under two locations, and their bytes. Leases are left out.
 pub fn diff_bytes(
     first: &Location,
     second: &Location,
@@ -149,8 +150,10 @@ async fn all_keys(io: Io<'_>, root: &Location) -> Result<(BTreeSet<String>, u64)
     let mut keys = BTreeSet::new();
     let mut total = 0_u64;
     let add = |key: String, size| {
-        keys.insert(relative(root, &key).to_owned());
-        total = total.saturating_add(size);
+        if key.rsplit('/').next() != Some(LEASE) {
+            keys.insert(relative(root, &key).to_owned());
+            total = total.saturating_add(size);
+        }
         Ok(())
     };
     io.walk_all(root, root.path(), add).await?;

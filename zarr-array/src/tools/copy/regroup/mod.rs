@@ -19,7 +19,9 @@ use crate::object::Object;
 use crate::read::{name_overlong, open_shard};
 use crate::tools::blocks::{bounds_of, object_shape};
 use crate::tools::contents::{Stored, size_in};
-use crate::transfer::{MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill, memory_to_store, store_pieces};
+use crate::transfer::{
+    MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill, Target, memory_to_store, store_pieces,
+};
 
 /// An object of the source, as far as it has been fetched.
 struct Source {
@@ -328,7 +330,8 @@ impl Regrouping<'_> {
             return Ok(());
         }
         let _room = io.room_to_store(location, memory_to_store(&pieces)).await;
-        store_pieces(io, location, &object.key, pieces, sources, Condition::Always).await
+        store_pieces(io, Target::new(location, &object.key, Condition::Always), pieces, sources)
+            .await
     }
 
     fn lay_out(self, object: &Object, chunks: Vec<Chunk>) -> Result<Vec<Piece>, zarr_shard::Error> {

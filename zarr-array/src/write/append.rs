@@ -1,0 +1,118 @@
+//! Adds frames at the end of an axis.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use zarr_index::{Index, Selection};
+use zarr_meta::{ArrayMetadata, OddPart};
+
+use super::Writer;
+use super::edges::Beyond;
+use super::reshape::{Reshaping, Step};
+use crate::driver::{self, Io};
+use crate::state::State;
+use crate::{Array, Error, Input, Result, View};
+
+pub(super) fn longer_by(length: u64, more: u64) -> Result<u64> {
+    length
+        .checked_add(more)
+        .ok_or_else(|| Error::Invalid("the axis would be longer than 2^64-1".into()))
+}
+
+/// All of the other axes, and `range` along `axis`.
+pub(super) fn slab(axis: usize, range: Range<u64>) -> Selection {
+    Selection::axes(std::iter::repeat_n(Index::from(..), axis).chain([range.into()]))
+}
+
+impl Array {
+    /// Adds `values` at the end of `axis`, and returns where along it they went. They are whole
+    /// frames: a flat list of them, or anything with the array's shape on the other axes.
+    ///
+    /// The end is the stored one, not this handle's. Appends from several threads or processes
+    /// follow one another. After an error nothing is appended, unless that is
+    /// [`Error::InDoubt`] or [`Error::Cancelled`].
+    pub fn append(&mut self, axis: usize, values: impl Input) -> Result<Range<u64>> {
+        let location = self.location().clone();
+        let mut added = None;
+        let outcome =
+            driver::run(&location, async |io| self.append_to(io, axis, &values, &mut added).await);
+        match added {
+            Some(added) => Ok(added),
+            None => Err(outcome.expect_err("an append that succeeds says where it went")),
+        }
+    }
+
+    /// `added` is set once they are there, even if the plan is dropped after that.
+    pub(crate) async fn append_to(
+        &mut self,
+        io: Io<'_>,
+        axis: usize,
+        values: &impl Input,
+        added: &mut Option<Range<u64>>,
+    ) -> Result<()> {
+        self.check_axis(axis)?;
+        let append = Append { handle: self.clone(), axis, values, start: 0.into() };
+        let landing = Landing { array: self, append: &append, added };
+        landing.array.reshape(io, &append).await
+    }
+}
+
+struct Append<'a, V> {
+    /// As it was before the call.
+    handle: Array,
+    axis: usize,
+    values: &'a V,
+    /// Where the frames go in the latest try.
+    start: Cell<u64>,
+}
+
+impl<V: Input> Append<'_, V> {
+    /// The values in the shape of their place, and their length along the axis.
+    fn frames(&self, before: &ArrayMetadata) -> Result<(View<'_>, u64)> {
+        if before.shape.len() != self.handle.shape().len() {
+            return Err(self.handle.state.stale("has been replaced"));
+        }
+        self.values.as_view(&before.data_type)?.for_append(&before.shape, self.axis)
+    }
+}
+
+impl<V: Input> Reshaping for Append<'_, V> {
+    fn target(&self, before: &State) -> Result<ArrayMetadata> {
+        let (_, length) = self.frames(&before.metadata)?;
+        before.require(OddPart::Encoder)?;
+        let mut shape = before.metadata.shape.clone();
+        self.start.set(shape[self.axis]);
+        shape[self.axis] = longer_by(shape[self.axis], length)?;
+        self.handle.reshaped(&before.metadata, &shape, Beyond::OneEdge)
+    }
+
+    fn appends_along(&self) -> Option<usize> {
+        Some(self.axis)
+    }
+
+    async fn prepare(&self, io: Io<'_>, step: &Step<'_>) -> Result<()> {
+        let after = &step.after;
+        let (view, length) = self.frames(&step.before.metadata)?;
+        let start = self.start.get();
+        let part = view.pair(slab(self.axis, start..start + length).resolve(&after.grid)?)?;
+        let writer = Writer { state: after, appended: Some((self.axis, start)), lease: step.lease };
+        writer.write(io, &part, view.cells(), after.expect(io, &part)).await
+    }
+}
+
+/// Notes where the frames went when the plan ends in any way, if they have landed.
+struct Landing<'a, V> {
+    array: &'a mut Array,
+    append: &'a Append<'a, V>,
+    added: &'a mut Option<Range<u64>>,
+}
+
+impl<V> Drop for Landing<'_, V> {
+    fn drop(&mut self) {
+        let Append { handle, axis, start, .. } = self.append;
+        if !Arc::ptr_eq(&self.array.state, &handle.state) {
+            *self.added = Some(start.get()..self.array.shape()[*axis]);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Where in the array each frame goes.
+
+use std::ops::Range;
+
+use zarr_grid::Coordinates;
+use zarr_grid::order::unravel;
+use zarr_index::{Selection, Split};
+
+use crate::data::element_count;
+use crate::state::State;
+use crate::{Error, Result};
+
+/// A box of frames: a range on each leading axis.
+pub(super) type Block = Vec<Range<u64>>;
+
+pub(super) fn extents(block: &Block) -> Vec<u64> {
+    block.iter().map(|range| range.end - range.start).collect()
+}
+
+pub(super) fn origin(block: &Block) -> Coordinates {
+    block.iter().map(|range| range.start).collect()
+}
+
+/// Frames are numbered in C order over the leading axes.
+#[derive(Debug, Clone)]
+pub(super) struct Order {
+    /// The axes that a frame lacks. The first of them grows.
+    pub leading: Vec<usize>,
+    pub frame_shape: Vec<u64>,
+    /// The lengths of the leading axes that do not grow.
+    pub step_shape: Vec<u64>,
+    /// The frames in one step along the axis that grows.
+    pub per_step: u64,
+}
+
+impl Order {
+    pub fn new(shape: &[u64], leading: Vec<usize>) -> Result<Self> {
+        let frame_axes = (0..shape.len()).filter(|axis| !leading.contains(axis));
+        let frame_shape = frame_axes.map(|axis| shape[axis]).collect();
+        let step_shape = Vec::from_iter(leading[1..].iter().map(|&axis| shape[axis]));
+        let per_step = element_count(&step_shape);
+        if per_step == 0 || per_step == u64::MAX {
+            return Err(Error::Invalid(format!(
+                "frames cannot fill an array of shape {shape:?}: only its first axis grows, and \
+                 the others before a frame's must have from 1 to 2^64-2 places"
+            )));
+        }
+        Ok(Self { leading, frame_shape, step_shape, per_step })
+    }
+
+    /// The axis that grows.
+    pub fn axis(&self) -> usize {
+        self.leading[0]
+    }
+
+    /// The length of that axis once it has so many frames.
+    pub fn length_with(&self, frames: u64) -> u64 {
+        frames.div_ceil(self.per_step)
+    }
+
+    /// The indices of a frame on the leading axes.
+    pub fn indices(&self, frame: u64) -> Coordinates {
+        let within = unravel(frame % self.per_step, &self.step_shape);
+        std::iter::once(frame / self.per_step).chain(within).collect()
+    }
+
+    /// The number that follows the last frame of `block`.
+    pub fn end_of(&self, block: &Block) -> u64 {
+        let add = |number: u64, (range, length): (&Range<u64>, &u64)| {
+            number.saturating_mul(*length).saturating_add(range.end - 1)
+        };
+        block[1..].iter().zip(&self.step_shape).fold(block[0].end - 1, add).saturating_add(1)
+    }
+
+    /// The frames of the stored objects at `indices`.
+    pub fn row_at(&self, state: &State, indices: &[u64]) -> Block {
+        let along = |(&axis, &index): (&usize, &u64)| {
+            let dimension = &state.grid.dimensions()[axis];
+            let chunk = dimension.chunk_at(index);
+            let start = dimension.chunk_start(chunk);
+            let end = start.saturating_add(dimension.chunk_size(chunk));
+            start..if axis == self.axis() { end } else { end.min(state.grid.shape()[axis]) }
+        };
+        self.leading.iter().zip(indices).map(along).collect()
+    }
+
+    /// The objects that the frame at `indices` goes to.
+    pub fn objects_at(&self, state: &State, indices: &[u64]) -> Result<Split> {
+        let grid = &state.grid;
+        let mut ranges = Vec::from_iter(grid.shape().iter().map(|&length| 0..length));
+        for (&axis, &index) in self.leading.iter().zip(indices) {
+            ranges[axis] = index..index + 1;
+        }
+        Ok(Selection::axes(ranges).resolve(grid)?.into_part().split(grid.dimensions())?)
+    }
+
+    /// The frames of the chunks at `indices`, within their `row`.
+    pub fn band_at(&self, state: &State, indices: &[u64], row: &Block) -> Block {
+        let Some(inner) = state.layout.inner_shape() else { return row.clone() };
+        let along = |((&axis, &index), row): ((&usize, &u64), &Range<u64>)| {
+            let start = index - (index - row.start) % inner[axis];
+            start..start.saturating_add(inner[axis]).min(row.end)
+        };
+        self.leading.iter().zip(indices).zip(row).map(along).collect()
+    }
+}
