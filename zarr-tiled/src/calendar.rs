@@ -93,6 +93,7 @@ impl Calendar {
             lead: Stretch::of_edges(lead)?,
             pattern: Stretch::of_edges(cycle.map(|nth| self.length(unit, nth)))?,
             time_axis: Some(TimeAxis { unit, calendar: self, start, steps_per_day: 1 }),
+            skipped: 0,
         })
     }
 

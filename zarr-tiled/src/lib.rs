@@ -61,6 +61,8 @@ pub struct TiledDimension {
     pattern: Stretch,
     /// What the edges were made from, if they are a calendar's.
     time_axis: Option<TimeAxis>,
+    /// How much the first edge has been shortened.
+    skipped: u64,
 }
 
 impl TiledDimension {
@@ -85,6 +87,7 @@ impl TiledDimension {
             lead: self.lead.scaled(factor)?,
             pattern: self.pattern.scaled(factor)?,
             time_axis: self.time_axis,
+            skipped: self.skipped.checked_mul(factor).ok_or(Error::Pattern)?,
         };
         if let Some(time_axis) = &mut scaled.time_axis {
             // No larger than an edge, and those have just been found to fit.
@@ -93,11 +96,27 @@ impl TiledDimension {
         Ok(scaled)
     }
 
+    /// The same edges on an axis that begins `steps` later, such as at 06:00. That must leave
+    /// something of the first edge.
+    pub fn skipping(mut self, steps: u64) -> Result<Self, Error> {
+        if steps == 0 {
+            return Ok(self);
+        }
+        let first = if self.lead.chunks == 0 { &self.pattern } else { &self.lead };
+        let mut runs = Vec::from_iter(first.edges.runs());
+        let size = runs[0].size.checked_sub(steps).ok_or(Error::Pattern)?;
+        runs[0].count -= 1;
+        runs.retain(|run| run.count > 0);
+        self.lead = Stretch::of_runs([Run { size, count: 1 }].into_iter().chain(runs))?;
+        self.skipped = self.skipped.checked_add(steps).ok_or(Error::Pattern)?;
+        Ok(self)
+    }
+
     fn repeating(pattern: Stretch) -> Result<Self, Error> {
         if pattern.length == 0 {
             return Err(Error::Pattern);
         }
-        Ok(Self { lead: Stretch::of_edges([])?, pattern, time_axis: None })
+        Ok(Self { lead: Stretch::of_edges([])?, pattern, time_axis: None, skipped: 0 })
     }
 }
 
@@ -133,10 +152,11 @@ impl DimensionGrid for TiledDimension {
     }
 
     fn spec(&self) -> Option<DimensionSpec> {
-        Some(match &self.time_axis {
+        let spec = match &self.time_axis {
             Some(time_axis) => spec::of_time_axis(time_axis),
             None => spec::of_pattern(&self.pattern),
-        })
+        };
+        Some(if self.skipped == 0 { spec } else { spec.with(spec::SKIPPED, self.skipped) })
     }
 }
 

@@ -9,6 +9,8 @@ use crate::{Calendar, Error, Stretch, TiledDimension};
 const MONTHS: &str = "zarrkit.months";
 const YEARS: &str = "zarrkit.years";
 const TILED: &str = "zarrkit.tiled";
+/// A setting of all three, which is left out if it is 0.
+pub(crate) const SKIPPED: &str = "skipped_steps";
 
 /// A registry with this crate's dimensions, to which others can be added.
 ///
@@ -38,11 +40,18 @@ pub(crate) fn of_time_axis(axis: &TimeAxis) -> DimensionSpec {
 }
 
 fn time_axis(unit: Unit, settings: &JsonObject) -> Result<TiledDimension, Error> {
-    refuse_others(settings, &["start", "calendar", "steps_per_day"])?;
+    refuse_others(settings, &["start", "calendar", "steps_per_day", SKIPPED])?;
     let start = setting(settings, "start", "a date", Json::as_str)?;
     let calendar: Calendar = setting(settings, "calendar", "a name", Json::as_str)?.parse()?;
     let steps_per_day = setting(settings, "steps_per_day", STEPS, Json::to_int)?;
-    calendar.days_in(unit, start.parse()?)?.scaled(steps_per_day)
+    calendar.days_in(unit, start.parse()?)?.scaled(steps_per_day)?.skipping(skipped(settings)?)
+}
+
+fn skipped(settings: &JsonObject) -> Result<u64, Error> {
+    if !settings.contains_key(SKIPPED) {
+        return Ok(0);
+    }
+    setting(settings, SKIPPED, "a number of steps", Json::to_int)
 }
 
 /// The edges are spelled as a rectilinear grid's are: a length, or `[length, count]`.
@@ -55,11 +64,11 @@ pub(crate) fn of_pattern(pattern: &Stretch) -> DimensionSpec {
 }
 
 fn pattern(settings: &JsonObject) -> Result<TiledDimension, Error> {
-    refuse_others(settings, &["pattern"])?;
+    refuse_others(settings, &["pattern", SKIPPED])?;
     let runs: Vec<Run> = setting(settings, "pattern", "a list of edges", |list| {
         list.as_array()?.iter().map(run).collect()
     })?;
-    TiledDimension::repeating(Stretch::of_runs(runs)?)
+    TiledDimension::repeating(Stretch::of_runs(runs)?)?.skipping(skipped(settings)?)
 }
 
 fn run(item: &Json) -> Option<Run> {

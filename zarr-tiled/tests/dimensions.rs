@@ -45,6 +45,19 @@ fn a_pattern_repeats_and_is_stored_as_standard_edges() {
 }
 
 #[test]
+fn an_axis_that_begins_later_has_a_shorter_first_edge_and_is_remembered() {
+    let hours = TiledDimension::months(2024, 1, 1).unwrap().scaled(24).unwrap();
+    let years = TiledDimension::new([12]).unwrap();
+    for (whole, edges) in [(hours, [31 * 24 - 6, 29 * 24, 31 * 24]), (years, [6, 12, 12])] {
+        assert!(whole.clone().skipping(whole.chunk_size(0)).is_err());
+        let later = whole.skipping(6).unwrap();
+        check_laws(&later, u64::MAX).unwrap();
+        let recalled = zarr_tiled::registry().build(&later.spec().unwrap()).unwrap();
+        assert_eq!([0, 1, 2].map(|chunk| recalled.chunk_size(chunk)), edges);
+    }
+}
+
+#[test]
 fn hours_start_within_the_first_month() {
     let hours = TiledDimension::months(2021, 2, 27).unwrap().scaled(24).unwrap();
     assert_eq!([hours.chunk_size(0), hours.chunk_size(1)], [2 * 24, 31 * 24]);

@@ -1,0 +1,161 @@
+//! Dates in any of CF's calendars, as moments and as text.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use zarr_array::DimensionGrid;
+use zarr_tiled::{Calendar, TiledDimension};
+
+/// Nanoseconds since the first day that [`Dates`] has.
+pub(crate) type Moment = i128;
+
+pub(crate) const SECOND: i128 = 1_000_000_000;
+pub(crate) const MINUTE: i128 = 60 * SECOND;
+pub(crate) const HOUR: i128 = 60 * MINUTE;
+pub(crate) const DAY: i128 = 24 * HOUR;
+
+/// The standard calendar's October 1582 goes from its 4th day to its 15th.
+const REFORM_MONTH: u64 = 1581 * 12 + 9;
+const SKIPPED_DAYS: Range<u64> = 5..15;
+
+/// A calendar, as a dimension with an index for each day and a chunk for each month.
+#[derive(Debug, Clone)]
+pub(crate) struct Dates {
+    pub calendar: Calendar,
+    first_year: i32,
+    months: Arc<TiledDimension>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Date {
+    pub year: i32,
+    pub month: u8,
+    pub day: u8,
+    pub since_midnight: i128,
+}
+
+/// All that a date such as `2024-01` stands for.
+#[derive(Debug, Clone)]
+pub(crate) struct Span {
+    pub moments: Range<Moment>,
+    pub names_a_day: bool,
+}
+
+impl Dates {
+    pub fn of(calendar: Calendar) -> Self {
+        let has_year_zero = !matches!(calendar, Calendar::Standard | Calendar::Julian);
+        let first_year = if has_year_zero { -100_000_000 } else { 1 };
+        let months = calendar.months(first_year, 1, 1).expect("every calendar has that day");
+        Self { calendar, first_year, months: months.into() }
+    }
+
+    /// Months are numbered from that of the first day, which is a January.
+    pub fn month_at(&self, moment: Moment) -> Option<u64> {
+        Some(self.months.chunk_at(u64::try_from(moment.div_euclid(DAY)).ok()?))
+    }
+
+    pub fn month_start(&self, month: u64) -> Moment {
+        i128::from(self.months.chunk_start(month)) * DAY
+    }
+
+    fn days_of(&self, month: u64) -> impl Iterator<Item = u64> {
+        let is_reform = self.calendar == Calendar::Standard && month == REFORM_MONTH;
+        let days = (1..).filter(move |day| !(is_reform && SKIPPED_DAYS.contains(day)));
+        days.take(self.months.chunk_size(month) as usize)
+    }
+
+    pub fn date(&self, moment: Moment) -> Option<Date> {
+        let month = self.month_at(moment)?;
+        let year = i32::try_from(month / 12).ok()?.checked_add(self.first_year)?;
+        let day = self.days_of(month).nth(((moment - self.month_start(month)) / DAY) as usize)?;
+        let month = (month % 12) as u8 + 1;
+        Some(Date { year, month, day: day as u8, since_midnight: moment % DAY })
+    }
+
+    /// As in ISO 8601. The time of day is left out at midnight, unless it is asked for.
+    pub fn text(&self, moment: Moment, with_time: bool) -> Option<String> {
+        let Date { year, month, day, since_midnight: time } = self.date(moment)?;
+        let sign = if year < 0 { "-" } else { "" };
+        let mut text = format!("{sign}{:04}-{month:02}-{day:02}", year.unsigned_abs());
+        if with_time || time != 0 {
+            text +=
+                &format!("T{:02}:{:02}:{:02}", time / HOUR, time / MINUTE % 60, time / SECOND % 60);
+        }
+        if time % SECOND != 0 {
+            text += format!(".{:09}", time % SECOND).trim_end_matches('0');
+        }
+        Some(text)
+    }
+
+    /// Reads a date with as many of its parts as there are, from `2024` to `2024-1-31 6:00:00.5 +1:00`.
+    pub fn parse(&self, text: &str) -> Option<Span> {
+        let text = text.trim().trim_end_matches("UTC").trim_end_matches('Z').trim_end();
+        let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, ""));
+        let (sign, date) = date.strip_prefix('-').map_or((1, date), |rest| (-1, rest));
+        let parts: Vec<u32> =
+            date.split('-').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+        // 20240131 is no year.
+        if parts[0] >= 10_000_000 {
+            return None;
+        }
+        let years = u64::try_from(sign * i64::from(parts[0]) - i64::from(self.first_year)).ok()?;
+        let whole_months = |first: u64, count: u64| Span {
+            moments: self.month_start(first)..self.month_start(first + count),
+            names_a_day: false,
+        };
+        match parts[1..] {
+            [] if time.is_empty() => Some(whole_months(years * 12, 12)),
+            [month @ 1..=12] if time.is_empty() => {
+                Some(whole_months(years * 12 + u64::from(month - 1), 1))
+            }
+            [month @ 1..=12, day] => {
+                let month = years * 12 + u64::from(month - 1);
+                let days = self.days_of(month).position(|known| known == u64::from(day))?;
+                let midnight = self.month_start(month) + days as i128 * DAY;
+                let Range { start, end } = time_of_day(time)?;
+                Some(Span { moments: midnight + start..midnight + end, names_a_day: true })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// In UTC, from midnight.
+fn time_of_day(text: &str) -> Option<Range<i128>> {
+    let (clock, zone) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
+    let ahead = match zone.split_at_checked(1) {
+        Some((sign, offset)) => zone_offset(offset)? * if sign == "-" { -1 } else { 1 },
+        None => 0,
+    };
+    let Range { start, end } = clock_time(clock.trim())?;
+    Some(start - ahead..end - ahead)
+}
+
+fn zone_offset(text: &str) -> Option<i128> {
+    match text.split_at_checked(2) {
+        Some((hours, minutes)) if text.len() == 4 && !text.contains(':') => {
+            zone_offset(&format!("{hours}:{minutes}"))
+        }
+        _ => Some(clock_time(text)?.start),
+    }
+}
+
+fn clock_time(text: &str) -> Option<Range<i128>> {
+    if text.is_empty() {
+        return Some(0..DAY);
+    }
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let mut units = [(HOUR, 24), (MINUTE, 60), (SECOND, 60)].into_iter();
+    let mut start = 0;
+    let mut precision = DAY;
+    for part in whole.split(':') {
+        let (unit, limit) = units.next()?;
+        start += unit * i128::from(part.parse::<u8>().ok().filter(|&count| count < limit)?);
+        precision = unit;
+    }
+    for digit in fraction.chars().take(9) {
+        precision /= 10;
+        start += precision * i128::from(digit.to_digit(10)?);
+    }
+    Some(start..start + precision)
+}

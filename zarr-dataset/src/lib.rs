@@ -1,0 +1,94 @@
+//! Groups as xarray and the CF conventions see them: variables with named dimensions, coordinates,
+//! dates and packed values.
+//!
+//! ```
+//! use zarr_array::{Array, DataType, Group, store::MemoryStore};
+//! use zarr_dataset::{Dataset, Pick};
+//!
+//! let group = Group::create(&MemoryStore::default())?;
+//! let along_time = |data_type| Array::builder([3], data_type).dimension_names(["time"]).compressors([]);
+//! along_time(DataType::Int32)
+//!     .attribute("units", "days since 2024-01-30")
+//!     .create_from(group.join("time")?, [0, 1, 2])?;
+//! along_time(DataType::Int16)
+//!     .attribute("scale_factor", 0.5)
+//!     .create_from(group.join("t")?, [560_i16, 561, 563])?;
+//!
+//! let dataset = Dataset::open(group.location())?;
+//! let t = dataset.variable("t")?;
+//! let january = dataset.selection(t, &[Pick::by_label("time", "2024-01")])?;
+//! assert_eq!(t.decode(t.array().read(january)?)?.into_vec::<f64>()?, [280.0, 280.5]);
+//! # Ok::<(), zarr_dataset::Error>(())
+//! ```
+//!
+//! [`append`] is the call of a daily job, and [`copy`] cuts out and rechunks. This crate uses only
+//! the public API of the others.
+
+mod append;
+mod codecs;
+mod copy;
+mod dataset;
+mod dates;
+mod decode;
+mod grid;
+mod labels;
+mod layout;
+mod netcdf;
+mod periods;
+mod pick;
+mod stats;
+mod time;
+mod variable;
+
+pub use append::{AppendOptions, Appended, append};
+pub use codecs::Codecs;
+pub use copy::{Changes, copy};
+pub use dataset::Dataset;
+pub use layout::{Cut, Layout, Length};
+pub use pick::Pick;
+pub use stats::Stats;
+pub use variable::Variable;
+
+/// Why an operation on a dataset failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// There is no variable or dimension of that name.
+    #[error("there is no {kind} {name:?}; {}", choices(known))]
+    #[non_exhaustive]
+    #[allow(missing_docs)]
+    Unknown { kind: &'static str, name: String, known: Vec<String> },
+    /// An argument does not fit the dataset, or the dataset is not sound.
+    #[error("{0}")]
+    Invalid(String),
+    /// The engine has failed.
+    #[error(transparent)]
+    Array(#[from] zarr_array::Error),
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn choices(known: &[String]) -> String {
+    const MOST: usize = 200;
+    if known.is_empty() {
+        return "there are none".into();
+    }
+    let more = if known.len() > MOST { ", ..." } else { "" };
+    format!("choose from {}{more}", known[..known.len().min(MOST)].join(", "))
+}
+
+impl Error {
+    fn unknown<'a>(kind: &'static str, name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        let known = std::collections::BTreeSet::from_iter(known);
+        Self::Unknown {
+            kind,
+            name: name.into(),
+            known: known.into_iter().map(Into::into).collect(),
+        }
+    }
+
+    fn invalid(cause: impl ToString) -> Self {
+        Self::Invalid(cause.to_string())
+    }
+}

@@ -1,0 +1,186 @@
+//! An array, with what its names and attributes say of it.
+
+use std::sync::OnceLock;
+
+use zarr_array::meta::Number;
+use zarr_array::{Array, Json, JsonObject, Selection, Values};
+
+use crate::dates::DAY;
+use crate::decode::Decoder;
+use crate::time::Time;
+use crate::{Error, Result};
+
+/// A larger variable is not read only to learn whether its times are all at midnight.
+const MOST_TIMES_TO_SCAN: u64 = 1 << 20;
+
+/// One array of a [`Dataset`](crate::Dataset).
+#[derive(Debug, Clone)]
+pub struct Variable {
+    name: String,
+    array: Array,
+    dimensions: Vec<Option<String>>,
+    /// Its own, and for bounds the units and the calendar of their coordinate.
+    pub(crate) attributes: JsonObject,
+    pub(crate) time: Option<Time>,
+    has_times_of_day: OnceLock<bool>,
+}
+
+impl Variable {
+    /// `name` is the array's in its group.
+    pub fn new(name: &str, array: Array) -> Self {
+        let unnamed = || vec![None; array.shape().len()];
+        Self {
+            name: name.to_owned(),
+            dimensions: array.dimension_names().unwrap_or_else(unnamed),
+            attributes: array.attributes().clone(),
+            time: Time::of(array.data_type(), array.attributes()),
+            has_times_of_day: OnceLock::new(),
+            array,
+        }
+    }
+
+    /// With the name of the array's folder, or `values` if it is at the root of its store.
+    pub fn of(array: Array) -> Self {
+        let above = array.location().above();
+        Self::new(above.as_ref().map_or("values", |(_, name)| name), array)
+    }
+
+    /// With `names` for its axes, in place of those that the array has.
+    pub fn with_dimensions(mut self, names: impl IntoIterator<Item = String>) -> Result<Self> {
+        self.dimensions = names.into_iter().map(Some).collect();
+        let (count, rank) = (self.dimensions.len(), self.array.shape().len());
+        if count != rank {
+            return Err(Error::Invalid(format!(
+                "{:?} has {rank} axes, and not {count}",
+                self.name
+            )));
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn inherit_units(&mut self, coordinate: &JsonObject) {
+        for (name, value) in
+            coordinate.iter().filter(|(name, _)| *name == "units" || *name == "calendar")
+        {
+            self.attributes.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        self.time = Time::of(self.array.data_type(), &self.attributes);
+    }
+
+    /// Its name in the group.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The stored array.
+    pub fn array(&self) -> &Array {
+        &self.array
+    }
+
+    /// The name of each axis that has one.
+    pub fn dimensions(&self) -> &[Option<String>] {
+        &self.dimensions
+    }
+
+    /// Whether its numbers are times in one of CF's calendars, or NumPy's.
+    pub fn is_time(&self) -> bool {
+        self.time.is_some()
+    }
+
+    pub(crate) fn named_dimensions(&self) -> impl Iterator<Item = &str> {
+        self.dimensions.iter().flatten().map(String::as_str)
+    }
+
+    pub(crate) fn axis_of(&self, dimension: &str) -> Option<usize> {
+        self.dimensions.iter().position(|name| name.as_deref() == Some(dimension))
+    }
+
+    pub(crate) fn length_along(&self, dimension: &str) -> Option<u64> {
+        Some(self.array.shape()[self.axis_of(dimension)?])
+    }
+
+    /// Whether it has the name of its one dimension.
+    pub(crate) fn is_index(&self) -> bool {
+        self.dimensions.len() == 1 && self.axis_of(&self.name).is_some()
+    }
+
+    /// The variables that an attribute such as `coordinates` names.
+    pub(crate) fn named_in(&self, attribute: &str) -> impl Iterator<Item = &str> {
+        names_in(&self.attributes, attribute)
+    }
+
+    /// Applies `scale_factor`, `add_offset` and `_Unsigned` to values that were read from the array,
+    /// and makes the missing ones NaN. The result has the type that xarray gives it. Times stay numbers.
+    pub fn decode(&self, stored: Values) -> Result<Values> {
+        match Decoder::of(self)? {
+            Some(decoder) => decoder.values(stored),
+            None => Ok(stored),
+        }
+    }
+
+    /// The dates that stored values stand for, as in ISO 8601, with an empty text for a missing
+    /// one. They have a time of day if any of the variable's has. `None` if these are no times.
+    pub fn dates(&self, stored: &Values) -> Result<Option<Vec<String>>> {
+        let (Some(time), Some(decoder)) = (&self.time, Decoder::of(self)?) else { return Ok(None) };
+        let with_time = self.has_times_of_day(time)?;
+        let text = |number: Number| time.text(number, with_time).unwrap_or_else(|| plain(number));
+        Ok(Some(
+            decoder.numbers(stored).map(|number| number.map(text).unwrap_or_default()).collect(),
+        ))
+    }
+
+    fn has_times_of_day(&self, time: &Time) -> Result<bool> {
+        if let Some(known) = self.has_times_of_day.get() {
+            return Ok(*known);
+        }
+        let count = self.array.shape().iter().copied().fold(1, u64::saturating_mul);
+        let is_off_midnight = |number| time.moment(number).is_some_and(|moment| moment % DAY != 0);
+        let found = count > MOST_TIMES_TO_SCAN
+            || self.numbers(..)?.into_iter().flatten().any(is_off_midnight);
+        Ok(*self.has_times_of_day.get_or_init(|| found))
+    }
+
+    /// A decoded number as text, which for a time is its date.
+    pub fn text(&self, number: Number) -> String {
+        let date = self.time.as_ref().and_then(|time| time.text(number, false));
+        match number {
+            Number::Float(value) if date.is_none() && f64::from(value as f32) == value => {
+                format!("{:?}", value as f32)
+            }
+            _ => date.unwrap_or_else(|| plain(number)),
+        }
+    }
+
+    /// The decoded numbers in `selection`.
+    pub(crate) fn numbers(&self, selection: impl Into<Selection>) -> Result<Vec<Option<Number>>> {
+        let Some(decoder) = Decoder::of(self)? else {
+            let (name, data_type) = (&self.name, self.array.data_type());
+            return Err(Error::Invalid(format!(
+                "{name:?} holds {data_type}, and not real numbers"
+            )));
+        };
+        let values: Values = self.array.read(selection)?;
+        let mut numbers = Vec::new();
+        numbers.try_reserve_exact(values.elements().len()).map_err(Error::invalid)?;
+        numbers.extend(decoder.numbers(&values));
+        Ok(numbers)
+    }
+}
+
+/// Labels such as `area:` in `cell_measures` are left out. In `grid_mapping` they are names.
+pub(crate) fn names_in<'a>(
+    attributes: &'a JsonObject,
+    attribute: &str,
+) -> impl Iterator<Item = &'a str> + use<'a> {
+    let words = attributes.get(attribute).and_then(Json::as_str).unwrap_or_default();
+    let has_labels = attribute != "grid_mapping";
+    let names = words.split_whitespace().filter(move |word| !(has_labels && word.ends_with(':')));
+    names.map(|name| name.trim_end_matches(':'))
+}
+
+fn plain(number: Number) -> String {
+    match number {
+        Number::Int(value) => value.to_string(),
+        Number::Float(value) => format!("{value:?}"),
+    }
+}
