@@ -1,0 +1,152 @@
+//! The first level of a new image, and how the others follow from it.
+
+use std::f64::consts::SQRT_2;
+
+use zarr_array::{Error, Json, Result};
+
+use crate::Method;
+use crate::axes::{self, Axis, SPACE};
+use crate::multiscale::{Placement, TRANSFORMATIONS, axes_to_json};
+use crate::ome::Ome;
+use crate::reduce::halved_shape;
+use crate::seed::Seed;
+
+/// By default, no axis in space is longer in the last level.
+const THUMBNAIL: u64 = 256;
+/// More would halve even the longest axis to nothing.
+const MOST_LEVELS: usize = 64;
+
+/// The axes that a level halves.
+pub(crate) type Step = Vec<bool>;
+
+/// Its axes are in OME's order.
+pub(crate) struct First {
+    pub axes: Vec<Axis>,
+    pub shape: Vec<u64>,
+    pub placement: Placement,
+    grows: bool,
+}
+
+pub(crate) fn reordered<T: Clone>(items: &[T], order: &[usize]) -> Vec<T> {
+    order.iter().map(|&axis| items[axis].clone()).collect()
+}
+
+impl First {
+    pub fn new(seed: &Seed, order: &[usize]) -> Result<Self> {
+        let axes = reordered(&seed.axes, order);
+        axes::check(&axes).map_err(Error::Invalid)?;
+        let Placement { scale, translation } = &seed.placement;
+        let placement = Placement {
+            scale: reordered(scale, order),
+            translation: reordered(translation, order),
+        };
+        Ok(Self { axes, shape: reordered(seed.array.shape(), order), placement, grows: seed.grows })
+    }
+
+    /// Those of the levels after the first.
+    pub fn steps(&self, levels: Option<usize>) -> Result<Vec<Step>> {
+        if levels.is_some_and(|levels| !(1..=MOST_LEVELS).contains(&levels)) {
+            return Err(Error::Invalid(format!("an image has from 1 to {MOST_LEVELS} levels")));
+        }
+        let mut steps = Vec::new();
+        let mut shape = self.shape.clone();
+        let mut sizes = self.cell_sizes();
+        loop {
+            let is_small =
+                (0..shape.len()).all(|axis| !self.axes[axis].is(SPACE) || shape[axis] <= THUMBNAIL);
+            if levels.map_or(is_small && !steps.is_empty(), |levels| steps.len() + 1 == levels) {
+                return Ok(steps);
+            }
+            let step = self.next_step(&shape, &sizes);
+            if !step.contains(&true) {
+                let too_many =
+                    format!("the shape {:?} has room for {} levels", self.shape, steps.len() + 1);
+                return if levels.is_some() { Err(Error::Invalid(too_many)) } else { Ok(steps) };
+            }
+            shape = halved_shape(&shape, &step);
+            sizes
+                .iter_mut()
+                .zip(&step)
+                .filter(|(_, is_halved)| **is_halved)
+                .for_each(|(size, _)| *size *= 2.0);
+            steps.push(step);
+        }
+    }
+
+    /// Each level halves the axes with these names, as far as they can be.
+    pub fn steps_by_name(&self, halvings: &[Vec<String>]) -> Vec<Step> {
+        let mut shape = self.shape.clone();
+        let step = |names: &Vec<String>| {
+            let is_halved =
+                |axis| self.can_halve(&shape, axis) && names.contains(&self.axes[axis].name);
+            let step = Step::from_iter((0..shape.len()).map(is_halved));
+            shape = halved_shape(&shape, &step);
+            step
+        };
+        halvings.iter().map(step).collect()
+    }
+
+    fn can_halve(&self, shape: &[u64], axis: usize) -> bool {
+        self.axes[axis].is(SPACE) && (shape[axis] > 1 || (self.grows && axis == 0))
+    }
+
+    /// z waits while that brings its cells closer to cubes.
+    fn next_step(&self, shape: &[u64], sizes: &[f64]) -> Step {
+        let mut step = Step::from_iter((0..shape.len()).map(|axis| self.can_halve(shape, axis)));
+        if let Some(z) = self.depth_axis() {
+            let in_plane =
+                (0..shape.len()).filter(|&axis| step[axis] && axis != z).map(|axis| sizes[axis]);
+            let is_coarse = in_plane.reduce(f64::max).is_some_and(|size| sizes[z] > size * SQRT_2);
+            step[z] &= !is_coarse;
+        }
+        step
+    }
+
+    /// The one along which planes are stacked.
+    fn depth_axis(&self) -> Option<usize> {
+        let in_space =
+            Vec::from_iter((0..self.axes.len()).filter(|&axis| self.axes[axis].is(SPACE)));
+        let named = in_space.iter().find(|&&axis| self.axes[axis].name.eq_ignore_ascii_case("z"));
+        (in_space.len() == 3).then(|| *named.unwrap_or(&in_space[0]))
+    }
+
+    /// In meters, if all axes in space have a known unit.
+    fn cell_sizes(&self) -> Vec<f64> {
+        let are_known = self.axes.iter().all(|axis| !axis.is(SPACE) || axis.meters().is_some());
+        let size = |(axis, scale): (&Axis, &f64)| {
+            scale.abs() * axis.meters().filter(|_| are_known).unwrap_or(1.0)
+        };
+        self.axes.iter().zip(&self.placement.scale).map(size).collect()
+    }
+
+    /// The entry of `multiscales`. It keeps the name that it has in `source`.
+    pub fn multiscale(&self, source: &Ome, steps: &[Step], method: Method) -> Json {
+        let mut placements = vec![self.placement.clone()];
+        for step in steps {
+            let mut placement = placements[placements.len() - 1].clone();
+            for axis in (0..step.len()).filter(|&axis| step[axis]) {
+                // A cell's centre is between those of its two, unless it is only the first.
+                if method != Method::Nearest {
+                    placement.translation[axis] += placement.scale[axis] / 2.0;
+                }
+                placement.scale[axis] *= 2.0;
+            }
+            placements.push(placement);
+        }
+        let dataset = |(nth, placement): (usize, &Placement)| {
+            Json::object([("path", nth.to_string().into()), (TRANSFORMATIONS, placement.to_json())])
+        };
+        let name = source.multiscales().first().and_then(|old| old.get("name")?.as_str());
+        let maker = [
+            ("method", "zarr_image::pyramid".into()),
+            ("version", env!("CARGO_PKG_VERSION").into()),
+        ];
+        Json::object([
+            ("name", name.unwrap_or("image").into()),
+            ("axes", axes_to_json(&self.axes)),
+            ("datasets", placements.iter().enumerate().map(dataset).collect()),
+            ("type", method.to_string().into()),
+            ("metadata", Json::object(maker)),
+        ])
+    }
+}

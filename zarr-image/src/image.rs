@@ -1,0 +1,215 @@
+//! An open image.
+
+use zarr_array::{Array, DataType, Error, Group, IntoLocation, Json, Location, Result};
+
+use crate::axes::Axis;
+use crate::multiscale::{self, Placement, TRANSFORMATIONS};
+use crate::ome::{IMAGE_LABEL, LABELS, OMERO, Ome};
+use crate::plan::Plan;
+use crate::seed::Seed;
+use crate::{ImageOptions, Method, invalid};
+
+/// A group with `multiscales`, of any version up to 0.5. Where it has several, this is the first.
+#[derive(Debug, Clone)]
+pub struct Image {
+    group: Group,
+    pub(crate) ome: Ome,
+    axes: Vec<Axis>,
+    levels: Vec<Level>,
+}
+
+/// One resolution of an [`Image`]. The centre of its cell `i` is at `i * scale + translation`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Level {
+    /// Below the image's group.
+    pub path: String,
+    /// The cells.
+    pub array: Array,
+    /// The size of a cell along each axis, with what the image says of all levels applied.
+    pub scale: Vec<f64>,
+    /// Likewise, the centre of the first cell.
+    pub translation: Vec<f64>,
+}
+
+/// How one channel is shown.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Channel {
+    /// Such as `DAPI`.
+    pub label: Option<String>,
+    /// Red, green and blue.
+    pub color: Option<[u8; 3]>,
+}
+
+impl Image {
+    /// Opens the image at a path, a URL or a store, with all its levels.
+    pub fn open(location: impl IntoLocation) -> Result<Self> {
+        let group = Group::open(location)?;
+        Self::of(&group)?.ok_or_else(|| no_image(&group))
+    }
+
+    /// `None` if the group does not say that it is an image.
+    pub fn of(group: &Group) -> Result<Option<Self>> {
+        let ome = Ome::of(group).filter(|ome| !ome.multiscales().is_empty());
+        ome.map(|ome| Self::nth(group, &ome, 0)).transpose()
+    }
+
+    pub(crate) fn nth(group: &Group, ome: &Ome, nth: usize) -> Result<Self> {
+        let unsound = |cause| invalid(group.location(), cause);
+        if !ome.is_known() {
+            let version = ome.version.as_deref().unwrap_or_default();
+            return Err(unsound(format!("OME-Zarr {version:?} is not supported, only 0.1 to 0.5")));
+        }
+        let multiscale = &ome.multiscales()[nth];
+        let axes = multiscale::axes_of(multiscale).map_err(unsound)?;
+        let mut levels = Vec::<Level>::new();
+        for (path, entry) in multiscale::datasets_of(multiscale).map_err(unsound)? {
+            let array = group.array(path)?;
+            multiscale::check_rank(&axes, path, &array).map_err(unsound)?;
+            let own = match entry.get(TRANSFORMATIONS) {
+                None => Placement::by_shapes(&levels, &array),
+                Some(_) => Placement::identity(axes.len()).then(entry).map_err(unsound)?,
+            };
+            let Placement { scale, translation } = own.then(multiscale).map_err(unsound)?;
+            levels.push(Level { path: path.into(), array, scale, translation });
+        }
+        Ok(Self { group: group.clone(), ome: ome.clone(), axes, levels })
+    }
+
+    /// Creates an image whose cells all have the fill value 0, to [stream](Self::stream) frames
+    /// into. Its first axis may have the length 0. By default a chunk is a tile of one plane.
+    pub fn create(
+        location: impl IntoLocation,
+        shape: impl AsRef<[u64]>,
+        data_type: DataType,
+        options: &ImageOptions,
+    ) -> Result<Self> {
+        let location = &location.into_location()?;
+        let plan = Plan::new(Seed::empty(shape.as_ref(), data_type, options)?, location, options)?;
+        let group = plan.create_group(location, options.overwrite)?;
+        for (nth, level) in plan.levels.iter().enumerate() {
+            level.builder.clone().create(group.join(&nth.to_string())?)?;
+        }
+        plan.announce(group)?;
+        Self::open(location)
+    }
+
+    /// The image that `array` is a level of, if that is the group above it, and the level's number.
+    pub(crate) fn around(array: &Array) -> Option<(Self, usize)> {
+        let (above, name) = array.location().above()?;
+        let image = Self::open(above).ok()?;
+        let nth = image.levels.iter().position(|level| level.path == name)?;
+        Some((image, nth))
+    }
+
+    /// The image that has `location` in its group `labels`, and the name there.
+    pub(crate) fn host_of(location: &Location) -> Option<(Self, String)> {
+        let (labels, name) = location.above()?;
+        let (host, _) = labels.above().filter(|(_, folder)| folder == LABELS)?;
+        Some((Self::open(host).ok()?, name))
+    }
+
+    /// Whether its member `name` is a level, or holds one.
+    pub(crate) fn has_level_in(&self, name: &str) -> bool {
+        self.levels.iter().any(|level| level.path.split('/').next() == Some(name))
+    }
+
+    /// The group that holds it.
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
+    /// The version of OME-Zarr, if the image states one.
+    pub fn version(&self) -> Option<&str> {
+        self.ome.version.as_deref()
+    }
+
+    /// One for each axis of the levels.
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    /// The finest first. There is at least one.
+    pub fn levels(&self) -> &[Level] {
+        &self.levels
+    }
+
+    /// None if the image does not describe them.
+    pub fn channels(&self) -> Vec<Channel> {
+        let channel = |entry: &Json| Channel {
+            label: entry.get("label").and_then(Json::as_str).map(str::to_owned),
+            color: entry.get("color").and_then(Json::as_str).and_then(rgb),
+        };
+        let entries =
+            self.ome.fields.get(OMERO).and_then(|omero| omero.get("channels")?.as_array());
+        entries.into_iter().flatten().map(channel).collect()
+    }
+
+    /// Whether its values name objects, so that their mean would mean nothing.
+    pub fn is_labels(&self) -> bool {
+        let folder = || self.group.location().above()?.0.above();
+        self.ome.fields.contains_key(IMAGE_LABEL)
+            || folder().is_some_and(|(_, name)| name == LABELS)
+    }
+
+    /// The paths of its label images, below its group `labels`.
+    pub fn labels(&self) -> Result<Vec<String>> {
+        let group = match self.group.group(LABELS) {
+            Err(Error::NotFound { .. } | Error::WrongKind { .. }) => return Ok(Vec::new()),
+            opened => opened?,
+        };
+        Ok(Ome::of(&group).unwrap_or_default().labels().into_iter().map(str::to_owned).collect())
+    }
+
+    /// The one that it names, if that is ours and suits it.
+    pub(crate) fn method(&self) -> Method {
+        let named = self.ome.multiscales()[0].get("type").and_then(Json::as_str);
+        let suits = |method: &Method| *method != Method::Mean || !self.is_labels();
+        let is_discrete = self.is_labels() || *self.levels[0].array.data_type() == DataType::Bool;
+        let usual = if is_discrete { Method::Mode } else { Method::Mean };
+        named.and_then(|name| name.parse().ok()).filter(suits).unwrap_or(usual)
+    }
+
+    /// For each level after the first, the axes that it halves.
+    pub(crate) fn halvings(&self) -> Result<Vec<Vec<bool>>> {
+        let is_halved = |(above, below): (&f64, &f64)| match below / above {
+            0.99..1.01 => Some(false),
+            1.8..2.2 => Some(true),
+            _ => None,
+        };
+        let step = |pair: &[Level]| {
+            let halved: Option<_> =
+                pair[0].scale.iter().zip(&pair[1].scale).map(is_halved).collect();
+            halved.ok_or_else(|| self.not_halved(&pair[1]))
+        };
+        self.levels.windows(2).map(step).collect()
+    }
+
+    pub(crate) fn not_halved(&self, level: &Level) -> Error {
+        let cause = format!(
+            "the level {:?} does not halve the one before it as ours do; make a new pyramid first",
+            level.path
+        );
+        invalid(self.group.location(), cause)
+    }
+}
+
+fn rgb(text: &str) -> Option<[u8; 3]> {
+    let digits = Some(text.trim_start_matches('#')).filter(|digits| digits.len() == 6)?;
+    let [_, rgb @ ..] = u32::from_str_radix(digits, 16).ok()?.to_be_bytes();
+    Some(rgb)
+}
+
+/// People often name the plate or the file's root, and mean an image in it.
+fn no_image(group: &Group) -> Error {
+    let ome = Ome::of(group).unwrap_or_default();
+    let first_well = ome.paths("plate", "wells").first().map(|well| format!("{well}/0"));
+    let first_field = ome.paths("well", "images").first().map(|path| path.to_string());
+    let first_series = ome.fields.contains_key("bioformats2raw.layout").then(|| "0".into());
+    let cause = match first_well.or(first_field).or(first_series) {
+        Some(path) => format!("it is no image, but holds some, such as {path:?}"),
+        None => "it is a group, and no OME-Zarr image; name one of its arrays".into(),
+    };
+    invalid(group.location(), cause)
+}

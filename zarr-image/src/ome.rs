@@ -1,0 +1,140 @@
+//! Where each version keeps OME's attributes. 0.5, in Zarr v3, has them under `ome`. The versions
+//! before, in Zarr v2, have them among the user's.
+
+use zarr_array::{Group, Json, JsonObject, ZarrFormat};
+
+pub(crate) const MULTISCALES: &str = "multiscales";
+pub(crate) const IMAGE_LABEL: &str = "image-label";
+pub(crate) const LABELS: &str = "labels";
+pub(crate) const OMERO: &str = "omero";
+const NAMESPACE: &str = "ome";
+const VERSION: &str = "version";
+
+/// A group's attributes, sorted into OME's and the rest.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Ome {
+    pub fields: JsonObject,
+    pub others: JsonObject,
+    pub version: Option<String>,
+    /// The Zarr format whose layout the attributes have, whatever the group's is.
+    pub style: ZarrFormat,
+}
+
+pub(crate) fn version_for(format: ZarrFormat) -> &'static str {
+    if format == ZarrFormat::V2 { "0.4" } else { "0.5" }
+}
+
+impl Ome {
+    /// `None` if the group has nothing of OME's.
+    pub fn of(group: &Group) -> Option<Self> {
+        let ome = Self::sort(group.attributes(), || Some(group.location().above()?.1));
+        (ome.style == ZarrFormat::V3 || !ome.fields.is_empty()).then_some(ome)
+    }
+
+    /// Those of a group `labels`.
+    pub fn of_labels(attributes: &JsonObject) -> Self {
+        Self::sort(attributes, || Some(LABELS.into()))
+    }
+
+    /// `folder` gives the group's name.
+    fn sort(attributes: &JsonObject, folder: impl Fn() -> Option<String>) -> Self {
+        let mut others = attributes.clone();
+        if let Some(Json::Object(mut fields)) = others.get(NAMESPACE).cloned()
+            && let Some(Json::String(version)) = fields.shift_remove(VERSION)
+        {
+            others.shift_remove(NAMESPACE);
+            return Self { fields: *fields, others, version: Some(version), style: ZarrFormat::V3 };
+        }
+        let is_image = others.get(MULTISCALES).is_some_and(is_multiscales);
+        let (fields, others): (JsonObject, JsonObject) =
+            others.into_iter().partition(|(key, value)| is_omes(key, value, is_image, &folder));
+        let image = fields.get(MULTISCALES).and_then(|all| all.as_array()?.first());
+        let holder = image.or(fields.get("plate")).or(fields.get("well"));
+        let version = holder.and_then(|holder| holder.get(VERSION)?.as_str()).map(str::to_owned);
+        Self { fields, others, version, style: ZarrFormat::V2 }
+    }
+
+    /// Whether this crate knows the version. The oldest images do not state one.
+    pub fn is_known(&self) -> bool {
+        let known = |version: &str| ["0.1", "0.2", "0.3", "0.4", "0.5"].contains(&version);
+        self.version.as_deref().is_none_or(|version| known(version.trim_end_matches("-dev")))
+    }
+
+    pub fn multiscales(&self) -> &[Json] {
+        self.fields.get(MULTISCALES).and_then(Json::as_array).unwrap_or_default()
+    }
+
+    /// The paths in the list `list` of the field `field`, such as a plate's wells.
+    pub fn paths(&self, field: &str, list: &str) -> Vec<&str> {
+        let entries = self.fields.get(field).and_then(|field| field.get(list)?.as_array());
+        entries.into_iter().flatten().filter_map(|entry| entry.get("path")?.as_str()).collect()
+    }
+
+    /// The label images that a group `labels` lists.
+    pub fn labels(&self) -> Vec<&str> {
+        let listed = self.fields.get(LABELS).and_then(Json::as_array);
+        listed.into_iter().flatten().filter_map(Json::as_str).collect()
+    }
+
+    pub fn into_attributes(mut self, format: ZarrFormat) -> Result<JsonObject, String> {
+        let version = version_for(format);
+        for (key, field) in &mut self.fields {
+            state_version(key, field, format);
+        }
+        let mut attributes = self.fields;
+        if format == ZarrFormat::V3 {
+            attributes.shift_insert(0, VERSION.into(), version.into());
+            attributes = JsonObject::from_iter([(NAMESPACE.into(), attributes.into())]);
+        }
+        for (key, value) in self.others {
+            if attributes.get(&key).is_some_and(|ours| *ours != value) {
+                return Err(format!("OME-Zarr {version} needs the place of the attribute {key:?}"));
+            }
+            attributes.insert(key, value);
+        }
+        Ok(attributes)
+    }
+}
+
+/// Maps and GeoZarr use the name too, with neither of these fields.
+fn is_multiscales(value: &Json) -> bool {
+    let first = value.as_array().and_then(<[Json]>::first);
+    first.is_some_and(|first| {
+        first.get("datasets").and(first.get("axes").or(first.get(VERSION))).is_some()
+    })
+}
+
+/// Several of the names are common words, so what they hold and where must fit too.
+fn is_omes(key: &str, value: &Json, is_image: bool, folder: impl Fn() -> Option<String>) -> bool {
+    let is_list_in = |name: &str| {
+        value.as_array().is_some_and(|items| items.iter().all(|item| item.as_str().is_some()))
+            && folder().as_deref() == Some(name)
+    };
+    match key {
+        MULTISCALES | OMERO | IMAGE_LABEL => is_image,
+        "plate" => value.get("wells").is_some(),
+        "well" => value.get("images").is_some(),
+        LABELS => is_list_in(LABELS),
+        "series" => is_list_in("OME"),
+        _ => key == "bioformats2raw.layout",
+    }
+}
+
+fn state_version(key: &str, field: &mut Json, format: ZarrFormat) {
+    let version = Json::from(version_for(format));
+    match (key, field) {
+        (MULTISCALES, Json::Array(all)) => {
+            for multiscale in all.iter_mut().filter_map(Json::as_object_mut) {
+                match format {
+                    ZarrFormat::V2 => multiscale.insert(VERSION.into(), version.clone()),
+                    ZarrFormat::V3 => multiscale.shift_remove(VERSION),
+                };
+            }
+        }
+        (OMERO, Json::Object(field)) if !field.contains_key(VERSION) => {}
+        ("plate" | "well" | IMAGE_LABEL | OMERO, Json::Object(field)) => {
+            field.insert(VERSION.into(), version);
+        }
+        _ => {}
+    }
+}

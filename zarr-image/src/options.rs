@@ -1,0 +1,110 @@
+//! What a user can say of a new image.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use zarr_array::{CodecSpec, Error, ZarrFormat};
+use zarr_dataset::Layout;
+
+/// How up to eight cells of a level become one of the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Integers are rounded to the nearest, and a half to the even one.
+    Mean,
+    /// The most frequent value, and among several the least.
+    Mode,
+    /// The first cell.
+    Nearest,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Mean => "mean",
+            Self::Mode => "mode",
+            Self::Nearest => "nearest",
+        })
+    }
+}
+
+impl FromStr for Method {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let is_meant = |method: &Self| method.to_string().eq_ignore_ascii_case(text.trim());
+        [Self::Mean, Self::Mode, Self::Nearest].into_iter().find(is_meant).ok_or_else(|| {
+            Error::Invalid(format!("there is no method {text:?}; choose from mean, mode, nearest"))
+        })
+    }
+}
+
+/// The size of a cell of the first level.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Scale {
+    /// For all of the source's axes, for those in space, or one for each of those.
+    ByAxis(Vec<f64>),
+    /// For some axes.
+    ByName(Vec<(String, f64)>),
+}
+
+/// For [`pyramid`](crate::pyramid) and [`Image::create`](crate::Image::create). What is not given is
+/// as in the source.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ImageOptions {
+    /// The names of the source's axes, as `czyx` or `c,z,y,x`. The image has them in OME's order.
+    pub axes: Option<String>,
+    /// 1 by default.
+    pub scale: Option<Scale>,
+    /// That of the axes in space, such as `micrometer` or `um`.
+    pub unit: Option<String>,
+    /// That of the time, such as `second` or `ms`.
+    pub time_unit: Option<String>,
+    /// The name of each channel.
+    pub channels: Option<Vec<String>>,
+    /// By default at least two, and so many that no axis in space is longer than 256 in the last.
+    pub levels: Option<usize>,
+    /// By default the mean, and for labels and booleans the mode.
+    pub method: Option<Method>,
+    /// The values name objects. That goes without saying within an image's group `labels`.
+    pub is_labels: bool,
+    /// Zarr v3 is OME-Zarr 0.5 and the default. Zarr v2 is 0.4.
+    pub zarr_format: Option<ZarrFormat>,
+    /// The chunks and shards of the first level, by name or for the source's axes. They must be
+    /// regular. The other levels have the same, as far as they are large enough.
+    pub layout: Layout,
+    /// Those of every level.
+    pub compressors: Option<Vec<CodecSpec>>,
+    /// Removes a Zarr node that is at the destination.
+    pub overwrite: bool,
+    /// The memory for values, in bytes. Default 512 MiB.
+    pub memory: u64,
+    /// Where levels wait whose shards are too large for the memory. By default the system's folder
+    /// for temporary files.
+    pub scratch: PathBuf,
+}
+
+impl Default for ImageOptions {
+    fn default() -> Self {
+        let of_a_copy = zarr_array::tools::CopyOptions::default();
+        Self {
+            axes: None,
+            scale: None,
+            unit: None,
+            time_unit: None,
+            channels: None,
+            levels: None,
+            method: None,
+            is_labels: false,
+            zarr_format: None,
+            layout: Layout::default(),
+            compressors: None,
+            overwrite: false,
+            memory: of_a_copy.memory,
+            scratch: of_a_copy.scratch,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Where a new image goes, and what the groups above it must learn of it.
+
+use zarr_array::{Error, Group, GroupMetadata, Location, Result};
+
+use crate::ome::{LABELS, Ome};
+use crate::{Image, invalid, live};
+
+/// The groups above `location`, the nearest first, each with the path down from it.
+fn groups_above(location: &Location) -> impl Iterator<Item = (Group, String)> + use<> {
+    let up = |(location, path): &(Location, String)| {
+        location.above().map(|(above, name)| (above, format!("{name}/{path}")))
+    };
+    // From a label image to its plate.
+    let folders = std::iter::successors(location.above(), up).take(5);
+    folders.filter_map(|(location, path)| Some((Group::open(location).ok()?, path)))
+}
+
+/// Fails if an image at `location` would spoil one that it is within.
+pub(crate) fn check(location: &Location) -> Result<()> {
+    for (group, path) in groups_above(&live(location)) {
+        let Ok(Some(image)) = Image::of(&group) else { continue };
+        let parts = Vec::from_iter(path.split('/'));
+        if parts[0] == LABELS && parts.len() != 2 {
+            return Err(invalid(location, "an image's labels need one name, as in labels/nuclei"));
+        }
+        if image.has_level_in(parts[0]) {
+            return Err(invalid(location, "that is the place of an image's level"));
+        }
+    }
+    Ok(())
+}
+
+/// Readers of an image or a plate with consolidated metadata would not find what is new in it.
+pub(crate) fn update_consolidated(location: &Location) -> Result<()> {
+    let trusting = location.clone().with_options(|options| options.use_consolidated = Some(true));
+    for (mut group, _) in groups_above(&trusting) {
+        if Ome::of(&group).is_some() && group.is_consolidated() {
+            group.consolidate()?;
+        }
+    }
+    Ok(())
+}
+
+/// Puts `name` on the list of the labels of `image`, or takes it off.
+pub(crate) fn list_labels(image: &Group, name: &str, is_listed: bool) -> Result<()> {
+    let format = image.metadata().zarr_format;
+    let location = image.join(LABELS)?;
+    let mut group = match Group::create_with(&location, GroupMetadata::new(format)) {
+        Err(Error::Occupied { .. }) => Group::open(&location)?,
+        created => created?,
+    };
+    let mut outcome = Ok(());
+    group.update_attributes(|attributes| {
+        let mut ome = Ome::of_labels(attributes);
+        let mut names = Vec::from_iter(ome.labels().into_iter().map(str::to_owned));
+        names.retain(|other| is_listed || other != name);
+        if is_listed && !names.iter().any(|other| other == name) {
+            names.push(name.into());
+        }
+        ome.fields.insert(LABELS.into(), names.into());
+        outcome = ome.into_attributes(format).map(|changed| *attributes = changed);
+    })?;
+    outcome.map_err(|cause| invalid(&location, cause))
+}

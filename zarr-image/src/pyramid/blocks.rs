@@ -1,0 +1,107 @@
+//! The blocks in which each level is put together. A block holds whole stored objects, and whole
+//! blocks of the level before it.
+
+use std::ops::Range;
+
+use crate::plan::PlannedLevel;
+
+/// A block of the first level grows to this size, so that each call has work for all threads.
+const WORTHWHILE: u64 = 32 << 20;
+
+pub(super) type Region = Vec<Range<u64>>;
+
+pub(super) fn shape_of(region: &Region) -> Vec<u64> {
+    region.iter().map(|range| range.end - range.start).collect()
+}
+
+pub(super) fn cells_in(shape: &[u64]) -> u64 {
+    shape.iter().copied().fold(1, u64::saturating_mul)
+}
+
+/// It saturates, which stands for all of an axis.
+pub(super) fn common_multiple(a: u64, b: u64) -> u64 {
+    fn gcd(a: u64, b: u64) -> u64 {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    (a / gcd(a, b)).saturating_mul(b)
+}
+
+/// The shape of each level's blocks, none longer than its axis.
+pub(super) struct Blocks {
+    pub shapes: Vec<Vec<u64>>,
+    element_size: u64,
+}
+
+impl Blocks {
+    /// The least, in which each level's are made of its `units`.
+    pub fn new(levels: &[PlannedLevel], units: &[Vec<u64>], element_size: u64) -> Self {
+        let mut shapes = Vec::<Vec<u64>>::new();
+        for (nth, level) in levels.iter().enumerate() {
+            let along = |axis: usize| {
+                let whole = level.shape[axis].max(1);
+                let from_above = match shapes.last().map(|above| above[axis]) {
+                    Some(above) if above >= levels[nth - 1].shape[axis] => whole,
+                    Some(above) if level.halved[axis] => above / 2,
+                    above => above.unwrap_or(1),
+                };
+                let pairs =
+                    if levels.get(nth + 1).is_some_and(|next| next.halved[axis]) { 2 } else { 1 };
+                common_multiple(common_multiple(from_above, units[nth][axis]), pairs).min(whole)
+            };
+            let shape = (0..level.shape.len()).map(along).collect();
+            shapes.push(shape);
+        }
+        Self { shapes, element_size }
+    }
+
+    /// The same, but larger where they are small and `memory` allows it.
+    pub fn grown(
+        levels: &[PlannedLevel],
+        units: &[Vec<u64>],
+        element_size: u64,
+        memory: u64,
+    ) -> Self {
+        let mut units = units.to_vec();
+        let mut blocks = Self::new(levels, &units, element_size);
+        while blocks.size(0) < WORTHWHILE {
+            let is_short = |&axis: &usize| blocks.shapes[0][axis] < levels[0].shape[axis];
+            let Some(axis) = (0..units[0].len()).rfind(is_short) else { break };
+            units[0][axis] = blocks.shapes[0][axis].saturating_mul(2);
+            let larger = Self::new(levels, &units, element_size);
+            if larger.memory() > memory {
+                break;
+            }
+            blocks = larger;
+        }
+        blocks
+    }
+
+    fn size(&self, level: usize) -> u64 {
+        cells_in(&self.shapes[level]).saturating_mul(self.element_size)
+    }
+
+    /// One block of each level is held at a time, and one of them also encoded and halved.
+    pub fn memory(&self) -> u64 {
+        let sizes = || (0..self.shapes.len()).map(|level| self.size(level));
+        sizes().fold(sizes().max().unwrap_or(0), u64::saturating_add)
+    }
+}
+
+/// The blocks of `shape` that make up `region`, which begins at the corner of one.
+pub(super) fn tiles<'a>(region: &'a Region, shape: &'a [u64]) -> impl Iterator<Item = Region> + 'a {
+    let first = Vec::from_iter(region.iter().map(|range| range.start));
+    let next = |corner: &Vec<u64>| {
+        let axis = (0..shape.len()).rfind(|&axis| region[axis].end - corner[axis] > shape[axis])?;
+        let mut next = corner[..=axis].to_vec();
+        next[axis] += shape[axis];
+        next.extend(region[axis + 1..].iter().map(|range| range.start));
+        Some(next)
+    };
+    let tile = |corner: Vec<u64>| {
+        let along = |axis: usize| {
+            corner[axis]..region[axis].end.min(corner[axis].saturating_add(shape[axis]))
+        };
+        (0..shape.len()).map(along).collect()
+    };
+    std::iter::successors((!region.iter().any(Range::is_empty)).then_some(first), next).map(tile)
+}

@@ -1,0 +1,94 @@
+//! Writes all levels of an image from one pass over its source.
+
+mod blocks;
+mod pass;
+mod route;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use zarr_array::tools::Progress;
+use zarr_array::{Error, Group, Location, Result};
+
+use self::route::Route;
+use crate::ome::LABELS;
+use crate::place::list_labels;
+use crate::plan::Plan;
+use crate::seed::Seed;
+use crate::{Image, ImageOptions, live};
+
+/// Makes an image from an array, or from the first level of an image and of each of its labels.
+/// Returns remarks for the user.
+///
+/// The source is read once, within the [memory](ImageOptions::memory). Until all is stored, the
+/// destination is no image and its levels do not open. A destination in an image's group `labels`
+/// gets that image's axes and levels, and is listed there.
+pub fn pyramid(
+    source: &Location,
+    destination: &Location,
+    options: &ImageOptions,
+    progress: Progress,
+) -> Result<Vec<String>> {
+    let destination = &live(destination);
+    let (seed, image) = Seed::open(&live(source), destination, options)?;
+    if source.overlaps(destination) {
+        let [source, destination] = [source, destination].map(Location::to_string);
+        return Err(Error::Invalid(format!("{source:?} and {destination:?} overlap")));
+    }
+    let main = Route::choose(Plan::new(seed, destination, options)?, options)?;
+    let mut labels = Vec::new();
+    if let Some(image) = &image {
+        for name in image.labels()? {
+            let path = format!("{LABELS}/{name}");
+            let source = Image::open(image.group().join(&path)?)?;
+            let plan = main.plan.for_labels(image, &source, &destination.join(&path)?, options)?;
+            labels.push((name, Route::choose(plan, options)?));
+        }
+    }
+    let remarks = Vec::from_iter(image.as_ref().and_then(left_out));
+
+    let works = labels.iter().map(|(_, route)| route.work());
+    let total = works.fold(main.work(), u64::saturating_add);
+    let done = AtomicU64::new(0);
+    let advance = &|bytes| progress(done.fetch_add(bytes, Ordering::Relaxed) + bytes, total);
+
+    let group = main.plan.create_group(destination, options.overwrite)?;
+    let levels = main.write(&group, advance)?;
+    for (name, route) in &labels {
+        add_labels(&group, name, route, advance)?;
+    }
+    levels.finish()?;
+    main.plan.announce(group)?;
+    Ok(remarks)
+}
+
+/// Counts bytes of the source.
+type Advance<'a> = &'a (dyn Fn(u64) + Sync);
+
+fn add_labels(image: &Group, name: &str, route: &Route, advance: Advance) -> Result<()> {
+    let group = route.plan.create_group(&image.join(LABELS)?.join(name)?, false)?;
+    route.write(&group, advance)?.finish()?;
+    route.plan.announce(group)?;
+    list_labels(image, name, true)
+}
+
+/// Such as tables and notes. A web server cannot list them.
+fn left_out(image: &Image) -> Option<String> {
+    let root = image.group().location();
+    let mut names = entries(root)?;
+    names.retain(|name| name != LABELS && !image.has_level_in(name));
+    let listed = image.labels().ok()?;
+    let labels = entries(&root.join(LABELS).ok()?).unwrap_or_default().into_iter();
+    names.extend(
+        labels.filter(|name| !listed.contains(name)).map(|name| format!("{LABELS}/{name}")),
+    );
+    (!names.is_empty())
+        .then(|| format!("{names:?} are neither levels nor listed labels, and are left out"))
+}
+
+/// The folders and files in a group, without its documents and hidden files.
+fn entries(group: &Location) -> Option<Vec<String>> {
+    let listing = group.store().list(group.path()).ok()?;
+    let names =
+        listing.folders.into_iter().chain(listing.objects.into_iter().map(|(name, _)| name));
+    Some(names.filter(|name| !name.starts_with('.') && name != "zarr.json").collect())
+}

@@ -1,0 +1,97 @@
+//! Puts the levels together depth first: a block of one level from those of the level before.
+
+use zarr_array::{Array, Result, Selection, Values};
+
+use super::Advance;
+use super::blocks::{Blocks, Region, shape_of, tiles};
+use crate::first::reordered;
+use crate::plan::Plan;
+use crate::reduce::{Input, gap_of, reduce};
+
+/// Stores a block of the level with the given number.
+pub(super) type Sink<'a> = &'a dyn Fn(usize, Selection, &Values) -> Result<()>;
+
+pub(super) struct Pass<'a> {
+    pub plan: &'a Plan,
+    /// The values of the first level, with the axes of the plan's source.
+    pub source: &'a Array,
+    pub blocks: &'a Blocks,
+    pub sink: Sink<'a>,
+    pub advance: Advance<'a>,
+}
+
+impl Pass<'_> {
+    pub fn run(&self) -> Result<()> {
+        let last = self.plan.levels.len() - 1;
+        let whole = self.plan.levels[last].shape.iter().map(|&length| 0..length).collect();
+        tiles(&whole, &self.blocks.shapes[last])
+            .try_for_each(|tile| self.store(last, &tile).map(drop))
+    }
+
+    fn store(&self, level: usize, region: &Region) -> Result<Values> {
+        let values = if level == 0 { self.read(region)? } else { self.assemble(level, region)? };
+        (self.sink)(level, Selection::axes(region.clone()), &values)?;
+        Ok(values)
+    }
+
+    fn read(&self, region: &Region) -> Result<Values> {
+        let order = &self.plan.order;
+        let mut in_source = region.clone();
+        order.iter().zip(region).for_each(|(&axis, range)| in_source[axis] = range.clone());
+        let values: Values = self.source.read(Selection::axes(in_source))?;
+        (self.advance)(values.to_bytes().len() as u64);
+        if order.is_sorted() {
+            return Ok(values);
+        }
+        let shape = shape_of(region);
+        let view = values.view().strided(&shape, &reordered(&strides(values.shape()), order))?;
+        Values::new(values.data_type().clone(), &shape, view)
+    }
+
+    fn assemble(&self, level: usize, region: &Region) -> Result<Values> {
+        let Plan { levels, method, source, .. } = self.plan;
+        let halved = &levels[level].halved;
+        let factor = |axis: usize| if halved[axis] { 2 } else { 1 };
+        let above = Region::from_iter(region.iter().enumerate().map(|(axis, range)| {
+            let end = range.end.saturating_mul(factor(axis)).min(levels[level - 1].shape[axis]);
+            range.start * factor(axis)..end
+        }));
+        let gap = gap_of(source);
+        let threads = source.location().options().threads.count();
+        let mut block = Values::zeros(source.data_type().clone(), &shape_of(region))?;
+        for tile in tiles(&above, &self.blocks.shapes[level - 1]) {
+            let values = self.store(level - 1, &tile)?;
+            let input = Input {
+                data_type: values.data_type(),
+                shape: values.shape(),
+                parts: &[&values.to_bytes()],
+                gap: gap.as_deref(),
+            };
+            let offset = |axis: usize| tile[axis].start / factor(axis) - region[axis].start;
+            let corner = Vec::from_iter((0..tile.len()).map(offset));
+            paste(&reduce(&input, halved, *method, threads)?, &mut block, &corner);
+        }
+        Ok(block)
+    }
+}
+
+/// In C order, counted in elements.
+fn strides(shape: &[u64]) -> Vec<usize> {
+    (1..=shape.len()).map(|axis| shape[axis..].iter().product::<u64>() as usize).collect()
+}
+
+fn paste(piece: &Values, block: &mut Values, corner: &[u64]) {
+    let size = piece.data_type().size().unwrap_or(1);
+    let strides = strides(block.shape());
+    let shape = piece.shape();
+    let last = shape.len() - 1;
+    let Some(target) = block.as_bytes_mut() else { return };
+    for (mut number, row) in piece.to_bytes().chunks(shape[last] as usize * size).enumerate() {
+        let mut start = corner[last] as usize;
+        for axis in (0..last).rev() {
+            start += (corner[axis] as usize + number % shape[axis] as usize) * strides[axis];
+            number /= shape[axis] as usize;
+        }
+        target[start * size..][..row.len()].copy_from_slice(row);
+    }
+}

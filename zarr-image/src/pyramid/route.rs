@@ -1,0 +1,173 @@
+//! How the levels get to the destination within the memory, each stored object in one write.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tempfile::TempDir;
+use zarr_array::grid::Edges;
+use zarr_array::store::StoreOptions;
+use zarr_array::tools::{self, CopyOptions, Progress};
+use zarr_array::{
+    Array, ArrayBuilder, Error, Group, Location, Result, Selection, UnfinishedArray, Values,
+};
+
+use super::Advance;
+use super::blocks::{Blocks, cells_in, common_multiple};
+use super::pass::Pass;
+use crate::first::reordered;
+use crate::plan::Plan;
+use crate::tiling::Tiling;
+use crate::{ImageOptions, invalid};
+
+pub(super) struct Route<'a> {
+    pub plan: Plan,
+    blocks: Blocks,
+    /// If not, blocks of whole objects and whole chunks of the source are too large. The first level
+    /// is then copied and read again, and sharded levels are put together as plain chunks first.
+    is_direct: bool,
+    options: &'a ImageOptions,
+}
+
+/// Levels that do not open yet.
+pub(super) struct Written<'a> {
+    route: &'a Route<'a>,
+    group: Group,
+    levels: Vec<Pending>,
+    _scratch: Option<TempDir>,
+}
+
+enum Pending {
+    InPlace(UnfinishedArray),
+    InScratch(Array),
+    Finished,
+}
+
+impl<'a> Route<'a> {
+    pub fn choose(plan: Plan, options: &'a ImageOptions) -> Result<Self> {
+        let size = plan.source.data_type().size().unwrap_or(1) as u64;
+        let blocks = |units: &[Vec<u64>]| Blocks::grown(&plan.levels, units, size, options.memory);
+        let mut objects =
+            Vec::from_iter(plan.levels.iter().map(|level| level.tiling.objects().to_vec()));
+        for (unit, edges) in
+            objects[0].iter_mut().zip(reordered(&plan.source.chunk_shape(), &plan.order))
+        {
+            *unit = if let Edges::Fixed(length) = edges {
+                common_multiple(*unit, length)
+            } else {
+                u64::MAX
+            };
+        }
+        let mut chosen = blocks(&objects);
+        // A copy cannot reorder the axes.
+        let is_direct = chosen.memory() <= options.memory || !plan.order.is_sorted();
+        if !is_direct {
+            chosen = blocks(&Vec::from_iter(
+                plan.levels.iter().map(|level| level.tiling.chunks.clone()),
+            ));
+        }
+        let needed = chosen.memory().max(if is_direct { 0 } else { memory_to_stage(&plan, size) });
+        if needed > options.memory {
+            let cause = format!(
+                "these levels need {} MiB of memory; allow that, or give smaller chunks or shards",
+                needed.div_ceil(1 << 20)
+            );
+            return Err(invalid(plan.source.location(), cause));
+        }
+        Ok(Self { plan, blocks: chosen, is_direct, options })
+    }
+
+    /// The bytes that progress counts.
+    pub fn work(&self) -> u64 {
+        let size = self.plan.source.data_type().size().unwrap_or(1) as u64;
+        cells_in(self.plan.source.shape()).saturating_mul(size * if self.is_direct { 1 } else { 2 })
+    }
+
+    pub fn write(&self, group: &Group, advance: Advance) -> Result<Written<'_>> {
+        let mut levels = Vec::new();
+        for (nth, level) in self.plan.levels.iter().enumerate() {
+            levels.push(Pending::InPlace(
+                level.builder.clone().create_unfinished(place(group, nth)?)?,
+            ));
+        }
+        let mut written = Written { route: self, group: group.clone(), levels, _scratch: None };
+        let source =
+            if self.is_direct { self.plan.source.clone() } else { written.stage(advance)? };
+        let sink =
+            &|level: usize, selection: Selection, values: &Values| match &written.levels[level] {
+                Pending::InPlace(array) => array.write(selection, values.view()),
+                Pending::InScratch(array) => array.write(selection, values.view()),
+                Pending::Finished => Ok(()),
+            };
+        Pass { plan: &self.plan, source: &source, blocks: &self.blocks, sink, advance }.run()?;
+        Ok(written)
+    }
+}
+
+impl Written<'_> {
+    /// Copies the first level and returns it. Sharded ones are sent to the scratch folder.
+    fn stage(&mut self, advance: Advance) -> Result<Array> {
+        let Route { plan, options, .. } = self.route;
+        let counted = AtomicU64::new(0);
+        let progress =
+            |done: u64, _| advance(done.saturating_sub(counted.fetch_max(done, Ordering::Relaxed)));
+        self.copy(&plan.source, 0, &progress)?;
+        self.levels[0] = Pending::Finished;
+
+        let scratch = TempDir::with_prefix_in("zarrkit-", &options.scratch).map_err(|error| {
+            Error::Invalid(format!("cannot use the scratch folder {:?}: {error}", options.scratch))
+        })?;
+        for (nth, level) in plan
+            .levels
+            .iter()
+            .enumerate()
+            .skip(1)
+            .filter(|(_, level)| level.tiling.shards.is_some())
+        {
+            let location =
+                Location::open(scratch.path().join(nth.to_string()), &StoreOptions::default())?;
+            let location =
+                location.with_options(|own| *own = self.group.location().options().clone());
+            self.levels[nth] =
+                Pending::InScratch(level.builder.clone().without_shards().create(location)?);
+        }
+        self._scratch = Some(scratch);
+        Array::open(place(&self.group, 0)?)
+    }
+
+    fn copy(&self, source: &Array, level: usize, progress: Progress) -> Result<()> {
+        let Route { plan, options, .. } = self.route;
+        let layout = |_: &Array, _| -> ArrayBuilder { plan.levels[level].builder.clone() };
+        let mut copying = CopyOptions::default();
+        copying.zarr_format = Some(plan.format);
+        copying.layout = Some(&layout);
+        copying.memory = options.memory;
+        copying.scratch = options.scratch.clone();
+        copying.overwrite = true;
+        tools::copy_at(source.location(), &place(&self.group, level)?, &copying, progress).map(drop)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        for (nth, level) in std::mem::take(&mut self.levels).into_iter().enumerate() {
+            match level {
+                Pending::InPlace(array) => drop(array.finish()?),
+                Pending::InScratch(array) => self.copy(&array, nth, &|_, _| ())?,
+                Pending::Finished => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a copy of the first level asks for. It would say so only once the destination is overwritten.
+fn memory_to_stage(plan: &Plan, element_size: u64) -> u64 {
+    let tiling = &plan.levels[0].tiling;
+    let chunk = cells_in(&tiling.chunks).max(cells_in(&Tiling::of(&plan.source).chunks));
+    let threads = plan.source.location().options().threads.count() as u64;
+    let cells = chunk.saturating_mul(threads).saturating_add(cells_in(tiling.objects()));
+    let bytes = cells.saturating_mul(2 * element_size);
+    bytes.saturating_add(bytes.div_ceil(7))
+}
+
+/// Nobody else writes to a level that does not open.
+fn place(group: &Group, level: usize) -> Result<Location> {
+    Ok(group.join(&level.to_string())?.with_options(|options| options.single_writer = true))
+}

@@ -1,0 +1,320 @@
+//! Builds the levels of an image from its planes, as they come.
+
+use std::collections::VecDeque;
+
+use zarr_array::{
+    Array, Error, Index, Input, Result, Selection, StreamOptions, StreamWriter, Values,
+};
+
+use crate::reduce::{self, halved_shape};
+use crate::{Image, Method, invalid, live};
+
+/// Writes planes in order to every level. See [`Image::stream`].
+#[derive(Debug)]
+#[must_use = "call `finish` to store the last frames and see any error"]
+pub struct ImageStream {
+    stages: Vec<Stage>,
+}
+
+/// The stream of one level.
+#[derive(Debug)]
+struct Stage {
+    array: Array,
+    options: StreamOptions,
+    /// `None` after an error.
+    writer: Option<StreamWriter>,
+    /// Planes that it has yet to take, since a push was cancelled while it waited for room.
+    waiting: VecDeque<Values>,
+    /// How the next level follows from this one.
+    halving: Option<Halving>,
+    /// The last plane, if the next level wants it together with the next.
+    unpaired: Option<Values>,
+}
+
+#[derive(Debug)]
+struct Halving {
+    /// Along the axis before a plane's, and the plane's two.
+    halved: [bool; 3],
+    /// The length of that first axis. If it grows, it has no end.
+    depth: u64,
+    method: Method,
+    gap: Option<Vec<u8>>,
+}
+
+impl Image {
+    /// Starts a [stream](Array::stream_with) of planes, which are the last two axes, and halves them
+    /// for the other levels as they come. Levels that a crash has left behind are first brought up
+    /// to the start.
+    ///
+    /// ```
+    /// # use zarr_array::{DataType, StreamOptions, store::MemoryStore};
+    /// # use zarr_image::{Image, ImageOptions};
+    /// let mut options = ImageOptions::default();
+    /// options.axes = Some("tyx".into());
+    /// # options.compressors = Some(Vec::new());
+    /// let image = Image::create(&MemoryStore::default(), [0, 2, 2], DataType::UInt8, &options)?;
+    /// let mut stream = image.stream(&StreamOptions::default())?;
+    /// stream.push([1_u8, 2, 3, 6])?;
+    /// stream.finish()?;
+    /// let image = Image::open(image.group().location())?;
+    /// assert_eq!(image.levels()[1].array.read::<Vec<u8>>(..)?, [3]);
+    /// # Ok::<(), zarr_array::Error>(())
+    /// ```
+    pub fn stream(&self, options: &StreamOptions) -> Result<ImageStream> {
+        let image = Self::open(live(self.group().location()))?;
+        if image.axes().len() < 3 || options.frame_ndim.is_some_and(|ndim| ndim != 2) {
+            let cause =
+                "an image's frames are planes of two axes, and it needs an axis before them";
+            return Err(invalid(self.group().location(), cause));
+        }
+        let mut halvings = image.halvings_of_planes()?.into_iter();
+        let plane_size =
+            |array: &Array| plane_shape(array).iter().map(|&length| length as f64).product::<f64>();
+        let all_planes: f64 = image.levels().iter().map(|level| plane_size(&level.array)).sum();
+        let mut stages = Vec::<Stage>::new();
+        for level in image.levels() {
+            let mut own = options.clone();
+            own.frame_ndim = Some(2);
+            let share = plane_size(&level.array) / all_planes;
+            own.memory = options.memory.map(|memory| (memory as f64 * share).ceil() as u64);
+            stages.push(Stage::open(level.array.clone(), own, halvings.next(), stages.last())?);
+        }
+        Ok(ImageStream { stages })
+    }
+
+    fn halvings_of_planes(&self) -> Result<Vec<Halving>> {
+        let method = self.method();
+        let mut halvings = Vec::new();
+        for (pair, halved) in self.levels().windows(2).zip(self.halvings()?) {
+            let [above, below] = [&pair[0].array, &pair[1].array];
+            reduce::check(above.data_type(), method)?;
+            match halved.split_last_chunk::<3>() {
+                Some((before, last))
+                    if !before.contains(&true)
+                        && above.data_type() == below.data_type()
+                        && halved_shape(above.shape(), &halved)[1..] == below.shape()[1..] =>
+                {
+                    let depth =
+                        if before.is_empty() { u64::MAX } else { above.shape()[before.len()] };
+                    halvings.push(Halving {
+                        halved: *last,
+                        depth,
+                        method,
+                        gap: reduce::gap_of(above),
+                    });
+                }
+                _ => return Err(self.not_halved(&pair[1])),
+            }
+        }
+        Ok(halvings)
+    }
+}
+
+impl ImageStream {
+    /// Copies one plane, or a stack of them. See [`StreamWriter::push`].
+    pub fn push(&mut self, frames: impl Input) -> Result<()> {
+        for frame in self.stages[0].writer()?.split(&frames)? {
+            self.drain()?;
+            self.stages[0].waiting.push_back(frame?);
+        }
+        self.drain()
+    }
+
+    /// The number of the next plane, counted from the image's origin.
+    pub fn position(&self) -> u64 {
+        self.stages[0].position() + self.stages[0].waiting.len() as u64
+    }
+
+    /// Stores all that was pushed, in every level. A plane that lacks its partner is halved with
+    /// what the level has in that place, and again when the partner comes.
+    pub fn flush(&mut self) -> Result<()> {
+        self.drain()?;
+        let mut early = None;
+        for stage in &mut self.stages {
+            let is_ahead = early.is_some();
+            stage.flush(early.take())?;
+            if stage.halving.is_some() && (is_ahead || stage.unpaired.is_some()) {
+                early = Some(stage.halve_stored(stage.position())?);
+            }
+        }
+        Ok(())
+    }
+
+    /// [Flushes](Self::flush) and ends. Dropping the stream flushes too, but cannot report an error.
+    pub fn finish(mut self) -> Result<()> {
+        let flushed = self.flush();
+        self.stages.clear();
+        flushed
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        for nth in 0..self.stages.len() {
+            while !self.stages[nth].waiting.is_empty() {
+                if let Some(halved) = self.stages[nth].take_next()? {
+                    self.stages[nth + 1].waiting.push_back(halved);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for ImageStream {
+    fn drop(&mut self) {
+        let _ = self.flush();
+    }
+}
+
+impl Stage {
+    fn open(
+        array: Array,
+        mut options: StreamOptions,
+        halving: Option<Halving>,
+        above: Option<&Self>,
+    ) -> Result<Self> {
+        let due = above.and_then(|above| Some((above, above.halving.as_ref()?)));
+        let mut lacking = 0..0;
+        if let Some((above, halving)) = due {
+            // The last step may have been stored before it was complete.
+            let complete =
+                array.shape()[0].saturating_sub(1).saturating_mul(planes_per_step(&array));
+            let end = halving.planes_from(above.position());
+            lacking = complete.min(end)..end;
+            options.start = Some(lacking.start);
+        }
+        let mut writer = array.stream_with(&options)?;
+        if let Some((above, halving)) = due {
+            for number in lacking {
+                writer.push(above.halve_stored(halving.first_within(number))?.view())?;
+            }
+            writer.flush()?;
+        }
+        let position = writer.position();
+        let mut stage = Self {
+            array,
+            options,
+            writer: Some(writer),
+            waiting: VecDeque::new(),
+            halving,
+            unpaired: None,
+        };
+        if stage.halving.as_ref().is_some_and(|halving| halving.is_second(position)) {
+            stage.unpaired = Some(read_plane(&stage.current()?, position - 1)?);
+        }
+        Ok(stage)
+    }
+
+    fn writer(&mut self) -> Result<&mut StreamWriter> {
+        self.writer
+            .as_mut()
+            .ok_or_else(|| Error::Invalid("the stream has ended in an earlier error".into()))
+    }
+
+    fn position(&self) -> u64 {
+        self.writer.as_ref().map_or(self.options.start.unwrap_or(0), StreamWriter::position)
+    }
+
+    fn current(&self) -> Result<Array> {
+        let mut array = self.array.clone();
+        array.refresh().map(|()| array)
+    }
+
+    /// Pushes the first waiting plane. Returns a plane of the next level, if that completes one.
+    fn take_next(&mut self) -> Result<Option<Values>> {
+        let number = self.position();
+        let Some(plane) = self.waiting.pop_front() else { return Ok(None) };
+        if let Err(error) = self.writer().and_then(|writer| writer.push(plane.view())) {
+            self.waiting.push_front(plane);
+            return Err(error);
+        }
+        let Some(halving) = &self.halving else { return Ok(None) };
+        if halving.is_second(number + 1) {
+            self.unpaired = Some(plane);
+            return Ok(None);
+        }
+        halving.reduce(&Vec::from_iter(self.unpaired.take().into_iter().chain([plane]))).map(Some)
+    }
+
+    /// An `early` plane is stored at the position, which stays.
+    fn flush(&mut self, early: Option<Values>) -> Result<()> {
+        let Some(plane) = early else { return self.writer()?.flush() };
+        self.options.start = Some(self.position());
+        self.writer()?.push(plane.view())?;
+        self.writer.take().map(StreamWriter::finish).transpose()?;
+        self.writer = Some(self.array.stream_with(&self.options)?);
+        Ok(())
+    }
+
+    /// The plane of the next level that plane `number` goes into, from what is stored.
+    fn halve_stored(&self, number: u64) -> Result<Values> {
+        let halving = self.halving.as_ref().expect("only a level with another below it is halved");
+        let array = self.current()?;
+        let first = number - u64::from(halving.is_second(number));
+        let stored = array.shape()[0].saturating_mul(planes_per_step(&array));
+        let end = first + if halving.is_second(first + 1) { 2 } else { 1 };
+        let planes = (first..end.min(stored)).map(|number| read_plane(&array, number));
+        halving.reduce(&planes.collect::<Result<Vec<_>>>()?)
+    }
+}
+
+impl Halving {
+    /// Whether the plane is the second of a pair.
+    fn is_second(&self, number: u64) -> bool {
+        self.halved[0] && number % self.depth % 2 == 1
+    }
+
+    /// How many planes of the next level are complete once this one has `count`.
+    fn planes_from(&self, count: u64) -> u64 {
+        if !self.halved[0] {
+            return count;
+        }
+        count / self.depth * self.depth.div_ceil(2) + count % self.depth / 2
+    }
+
+    /// The first plane that goes into plane `number` of the next level.
+    fn first_within(&self, number: u64) -> u64 {
+        if !self.halved[0] {
+            return number;
+        }
+        let halved_depth = self.depth.div_ceil(2);
+        number / halved_depth * self.depth + number % halved_depth * 2
+    }
+
+    /// One plane from one or two, as a stack of one.
+    fn reduce(&self, planes: &[Values]) -> Result<Values> {
+        let bytes = Vec::from_iter(planes.iter().map(Values::to_bytes));
+        let parts = &Vec::from_iter(bytes.iter().map(|bytes| &bytes[..]));
+        let own = planes[0].shape();
+        let shape = &[&[planes.len() as u64], &own[own.len() - 2..]].concat();
+        let input = reduce::Input {
+            data_type: planes[0].data_type(),
+            shape,
+            parts,
+            gap: self.gap.as_deref(),
+        };
+        // The encoders have the other cores.
+        reduce::reduce(&input, &self.halved, self.method, 1)
+    }
+}
+
+fn plane_shape(array: &Array) -> &[u64] {
+    &array.shape()[array.shape().len() - 2..]
+}
+
+fn leading_shape(array: &Array) -> &[u64] {
+    &array.shape()[..array.shape().len() - 2]
+}
+
+fn planes_per_step(array: &Array) -> u64 {
+    leading_shape(array)[1..].iter().copied().fold(1, u64::saturating_mul)
+}
+
+fn read_plane(array: &Array, mut number: u64) -> Result<Values> {
+    let mut indices = Vec::new();
+    for length in leading_shape(array)[1..].iter().rev() {
+        indices.push(number % length);
+        number /= length;
+    }
+    indices.push(number);
+    array.read(Selection::axes(indices.into_iter().rev().map(Index::from)))
+}

@@ -1,0 +1,144 @@
+//! The chunks and shards of a level, which may be smaller than one of them.
+
+use zarr_array::grid::{Axis as Edges, Edges as StoredEdges};
+use zarr_array::{Array, ArrayBuilder, Error, Result};
+use zarr_dataset::{Cut, Layout, Length};
+
+/// The lengths that a user has given, by the name of their axis. `u64::MAX` is all of it.
+type Lengths = Vec<(String, u64)>;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Wishes {
+    chunks: Option<Lengths>,
+    /// An empty list removes them.
+    shards: Option<Lengths>,
+}
+
+impl Wishes {
+    /// `names` are those of the axes that a list of lengths is for.
+    pub fn new(layout: &Layout, names: &[&str]) -> Result<Self> {
+        let lengths = |cut: &Option<Cut>| cut.as_ref().map(|cut| lengths(cut, names)).transpose();
+        Ok(Self { chunks: lengths(&layout.chunks)?, shards: lengths(&layout.shards)? })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_none() && self.shards.is_none()
+    }
+}
+
+fn lengths(cut: &Cut, names: &[&str]) -> Result<Lengths> {
+    let given = match cut {
+        Cut::ByName(given) => given.clone(),
+        Cut::ByAxis(edges) if edges.is_empty() || edges.len() == names.len() => {
+            let lengths = edges.iter().cloned().map(Length::Edges);
+            names.iter().map(|name| name.to_string()).zip(lengths).collect()
+        }
+        _ => return Err(Error::Invalid(format!("give a length for each of the axes {names:?}"))),
+    };
+    let fixed = |(name, length): (String, Length)| match length {
+        _ if !names.contains(&name.as_str()) => {
+            Err(format!("there is no axis {name:?}; choose from {}", names.join(", ")))
+        }
+        Length::Whole => Ok((name, u64::MAX)),
+        Length::Edges(Edges::Fixed(length @ 1..)) => Ok((name, length)),
+        _ => Err(format!("an image's chunks and shards along {name:?} need one length, from 1 up")),
+    };
+    given.into_iter().map(fixed).collect::<Result<_, _>>().map_err(Error::Invalid)
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Tiling {
+    pub chunks: Vec<u64>,
+    pub shards: Option<Vec<u64>>,
+}
+
+impl Tiling {
+    /// Edges that vary become their longest, since viewers know no others.
+    pub fn of(array: &Array) -> Self {
+        let longest = |shape: &Vec<StoredEdges>| {
+            shape.iter().map(|edges| edges.sizes().max().unwrap_or(1)).collect()
+        };
+        Self {
+            chunks: longest(&array.chunk_shape()),
+            shards: array.shard_shapes().first().map(longest),
+        }
+    }
+
+    /// Those of the stored objects.
+    pub fn objects(&self) -> &[u64] {
+        self.shards.as_ref().unwrap_or(&self.chunks)
+    }
+
+    /// With `wishes`, for a level of `shape` in an image whose first level has `first_shape`.
+    /// As in any copy, chunks alone remove shards.
+    pub fn fit(&self, wishes: &Wishes, names: &[&str], shape: &[u64], first_shape: &[u64]) -> Self {
+        let is_sharded = match &wishes.shards {
+            Some(lengths) => !lengths.is_empty(),
+            None => self.shards.is_some() && wishes.chunks.is_none(),
+        };
+        let along = |axis: usize| {
+            let wish = |lengths: &Option<Lengths>| {
+                lengths
+                    .iter()
+                    .flatten()
+                    .find(|(name, _)| name == names[axis])
+                    .map(|(_, length)| *length)
+            };
+            let own = Pair { chunk: self.chunks[axis], shard: self.objects()[axis] };
+            let is_smaller = shape[axis] < first_shape[axis];
+            own.fit(wish(&wishes.chunks), wish(&wishes.shards), shape[axis].max(1), is_smaller)
+        };
+        let pairs = Vec::from_iter((0..shape.len()).map(along));
+        Self {
+            chunks: pairs.iter().map(|pair| pair.chunk).collect(),
+            shards: is_sharded.then(|| pairs.iter().map(|pair| pair.shard).collect()),
+        }
+    }
+
+    pub fn apply(&self, builder: ArrayBuilder) -> ArrayBuilder {
+        let builder = builder.without_grid().chunks(&self.chunks);
+        match &self.shards {
+            Some(shards) => builder.shards(shards),
+            None => builder,
+        }
+    }
+}
+
+/// The lengths along one axis.
+#[derive(Clone, Copy)]
+struct Pair {
+    chunk: u64,
+    shard: u64,
+}
+
+impl Pair {
+    fn fit(
+        self,
+        chunk_wish: Option<u64>,
+        shard_wish: Option<u64>,
+        length: u64,
+        is_smaller: bool,
+    ) -> Self {
+        let mut chunk = chunk_wish.unwrap_or(self.chunk);
+        let shard = shard_wish.unwrap_or(self.shard);
+        if is_smaller || chunk == u64::MAX {
+            chunk = chunk.min(length);
+        }
+        let holding = |length: u64| length.checked_next_multiple_of(chunk).unwrap_or(chunk);
+        let fits = shard.is_multiple_of(chunk) && shard != u64::MAX;
+        match (chunk_wish, shard_wish) {
+            (None, Some(_)) if shard < chunk => Self { chunk: shard, shard },
+            _ if length <= shard && (is_smaller || !fits) => Self { chunk, shard: holding(length) },
+            (_, None) => Self { chunk, shard: holding(shard) },
+            (None, Some(_)) => Self { chunk: largest_divisor(shard, chunk), shard },
+            // If these do not fit, the engine says so.
+            (Some(_), Some(_)) => Self { chunk, shard },
+        }
+    }
+}
+
+/// The search is cut short for a huge `whole` with no such divisor near `most`.
+fn largest_divisor(whole: u64, most: u64) -> u64 {
+    let mut counts = (whole.div_ceil(most)..=whole).take(1 << 20);
+    counts.find(|count| whole.is_multiple_of(*count)).map_or(whole, |count| whole / count)
+}
