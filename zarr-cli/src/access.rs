@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use zarr_array::store::{StoreOptions, is_archive_name};
-use zarr_array::{Array, InnerOrder, Location, Node, Options, Threads};
+use zarr_array::{Array, Error, Group, InnerOrder, Location, Node, Options, Threads};
 
 use crate::syntax;
 
@@ -84,6 +84,12 @@ fn split_at_existing_folder(path: &Path) -> Option<(PathBuf, &str)> {
     Some((Path::new(".").join(folder), rest))
 }
 
+fn neighbours(location: &Location) -> Option<String> {
+    let members = Group::open(location.above()?.0).ok()?.members().ok()?;
+    let names = Vec::from_iter(members.into_iter().map(|(name, _)| name).take(200));
+    (!names.is_empty()).then(|| names.join(", "))
+}
+
 impl Access {
     pub fn locate(&self, path: &Path) -> Result<Location> {
         let mut store = StoreOptions::default();
@@ -108,7 +114,7 @@ impl Access {
             "an archive cannot be written in place; write a folder, and `zarrkit copy` it to a new archive"
         );
         if let Some((folder, rest)) = split_at_existing_folder(path)
-            && self.node(&folder).is_ok()
+            && Node::open(self.locate(&folder)?).is_ok()
         {
             return Ok(self.locate(&folder)?.join(rest)?);
         }
@@ -137,10 +143,21 @@ impl Access {
     }
 
     pub fn node(&self, path: &Path) -> Result<Node> {
-        Ok(Node::open(self.locate(path)?)?)
+        self.open(path, Node::open)
     }
 
     pub fn array(&self, path: &Path) -> Result<Array> {
-        Ok(Array::open(self.locate(path)?)?)
+        self.open(path, Array::open)
+    }
+
+    /// If there is nothing, the message lists what the group above has.
+    fn open<T>(&self, path: &Path, open: impl Fn(Location) -> zarr_array::Result<T>) -> Result<T> {
+        let location = self.locate(path)?;
+        match open(location.clone()) {
+            Err(error @ Error::NotFound { .. }) if let Some(names) = neighbours(&location) => {
+                bail!("{error}; choose from {names}")
+            }
+            opened => Ok(opened?),
+        }
     }
 }

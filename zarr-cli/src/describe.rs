@@ -5,12 +5,13 @@ use indicatif::BinaryBytes;
 use zarr_array::grid::{Edges, Run};
 use zarr_array::meta::{Encoding, OddPart};
 use zarr_array::tools::{self, Usage};
-use zarr_array::{Array, CodecSpec, Error, Group, Json, JsonObject, Node, ZarrFormat};
+use zarr_array::{Array, CodecSpec, Error, Group, Json, JsonObject, Node, ZarrFormat, s};
+use zarr_dataset::Variable;
 
-use crate::print;
 use crate::subject::Subject;
+use crate::{print, reading};
 
-type Rows = Vec<(&'static str, String)>;
+pub type Rows = Vec<(&'static str, String)>;
 
 /// The usage of each subject that is an array, if it `is_wanted`.
 pub fn usages<'a>(
@@ -74,13 +75,16 @@ pub fn rows(subject: &Subject, usage: Option<Usage>) -> Result<Rows> {
         Subject::Foreign { document, reason } => foreign_rows(document, reason),
     };
     for (at, (name, value)) in subject.attributes().unwrap_or_default().iter().enumerate() {
-        let value = match value.as_str() {
-            Some(text) => print::shortened(format!("{text:?}")),
-            None => value.excerpt(),
-        };
-        rows.push((if at == 0 { "attributes" } else { "" }, format!("{name} = {value}")));
+        rows.push((if at == 0 { "attributes" } else { "" }, attribute(name, value)));
     }
     Ok(rows)
+}
+
+fn attribute(name: &str, value: &Json) -> String {
+    match value.as_str() {
+        Some(text) => format!("{name} = {}", print::shortened(format!("{text:?}"))),
+        None => format!("{name} = {}", value.excerpt()),
+    }
 }
 
 fn kind_of(document: &JsonObject) -> &'static str {
@@ -167,15 +171,17 @@ pub fn summary(subject: &Subject, usage: Option<Usage>) -> Result<String> {
         }
     };
     let Node::Array(array) = node else { return Ok(String::new()) };
-    let mut summary = format!("  {} {:?}", array.data_type(), array.shape());
-    for shards in array.shard_shapes() {
-        summary += &format!("  shards {}", grid(&shards));
-    }
-    summary += &format!("  chunks {}", grid(&array.chunk_shape()));
-    if let Some(usage) = usage {
-        summary += &format!("  {}", stored(&usage));
-    }
-    Ok(summary)
+    Ok(format!("  {} {:?}  {}", array.data_type(), array.shape(), storage(array, usage)))
+}
+
+/// The shards and chunks of `array` in a line.
+pub fn storage(array: &Array, usage: Option<Usage>) -> String {
+    let mut facts = Vec::from_iter(
+        array.shard_shapes().iter().map(|shards| format!("shards {}", grid(shards))),
+    );
+    facts.push(format!("chunks {}", grid(&array.chunk_shape())));
+    facts.extend(usage.as_ref().map(stored));
+    facts.join("  ")
 }
 
 fn stored(usage: &Usage) -> String {
@@ -188,7 +194,7 @@ fn stored(usage: &Usage) -> String {
     )
 }
 
-fn format_name(format: ZarrFormat) -> &'static str {
+pub fn format_name(format: ZarrFormat) -> &'static str {
     if format == ZarrFormat::V2 { "Zarr v2" } else { "Zarr v3" }
 }
 
@@ -198,7 +204,7 @@ fn array_rows(array: &Array) -> Rows {
         ("array", format_name(metadata.zarr_format()).to_owned()),
         ("shape", axes(array.shape())),
     ];
-    if let Some(names) = &metadata.dimension_names {
+    if let Some(names) = array.dimension_names().filter(|names| !names.is_empty()) {
         rows.push(("dimensions", axes(names.iter().map(|name| name.as_deref().unwrap_or("_")))));
     }
     rows.push(("data type", array.data_type().to_string()));
@@ -208,10 +214,25 @@ fn array_rows(array: &Array) -> Rows {
         None => "none".into(),
     };
     rows.push(("fill value", fill));
+    let variable = Variable::of(array.clone());
+    rows.extend(
+        variable.is_time().then(|| extent(&variable)).flatten().map(|dates| ("dates", dates)),
+    );
 
     rows.extend(layout_rows(array));
     rows.extend((0..array.shape().len()).filter_map(|axis| growth_row(array, axis)));
     rows
+}
+
+/// The first and the last value of a variable with one axis, or why they cannot be read.
+pub fn extent(variable: &Variable) -> Option<String> {
+    let [length @ (1..)] = *variable.array().shape() else { return None };
+    let ends = || -> Result<String> {
+        let ends = if length == 1 { s![[0]] } else { s![[0, -1]] };
+        let texts = reading::texts(variable, variable.array().read(ends)?, true)?;
+        Ok(Vec::from_iter(texts.into_iter().map(print::shortened)).join(" to "))
+    };
+    Some(ends().unwrap_or_else(|error| format!("unreadable: {error}")))
 }
 
 /// The shards and the codecs around them at each level, and then the chunks and theirs.

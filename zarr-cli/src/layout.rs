@@ -1,35 +1,38 @@
 //! The options that say how a new array is stored.
 
 use clap::{Args, ValueEnum};
-use zarr_array::grid::Axis;
 use zarr_array::meta::{ByteOrder, KeyEncoding};
 use zarr_array::{ArrayBuilder, CodecSpec, IndexLocation, ZarrFormat};
+use zarr_dataset::{Codecs, Cut};
 
-use crate::syntax::{self, List};
+use crate::syntax::{self, CodecFor, List};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Layout")]
 pub struct Layout {
     /// The chunk shape, such as 1,90,90. An axis can be a list of edges ([31,28,31] or [10x3,4]), or a
     /// calendar (months:2020-01-01 or years:2020-01-01, with x24 after it for hourly data, and then
-    /// @noleap, @all_leap, @360_day, @julian or @standard for one of CF's calendars)
-    #[arg(long, value_name = "SHAPE", value_parser = syntax::grid)]
-    chunks: Option<List<Axis>>,
+    /// @noleap, @all_leap, @360_day, @julian or @standard for one of CF's calendars). By name, as in
+    /// time=month,lat=-1,lon=10, an axis can also be `month`, `year` or -1 for all of it
+    #[arg(long, value_name = "SHAPE", value_parser = syntax::cut)]
+    chunks: Option<Cut>,
     /// The shard shape, written like --chunks, or `none`
-    #[arg(long, value_name = "SHAPE", value_parser = syntax::grid)]
-    shards: Option<List<Axis>>,
+    #[arg(long, value_name = "SHAPE", value_parser = syntax::cut)]
+    shards: Option<Cut>,
     /// Shards within the shards. Repeat it to nest deeper
     #[arg(long, value_name = "SHAPE", value_parser = syntax::shape)]
     inner_shards: Vec<List<u64>>,
     /// Where a shard's index goes [default: end]
     #[arg(long, value_name = "PLACE")]
     index_location: Option<Place>,
-    /// A codec for the bytes, such as zstd:3, gzip, blosc:cname=lz4, crc32c or none. Can be repeated [default: zstd]
-    #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
-    compressor: Vec<CodecSpec>,
-    /// A codec for the elements, such as transpose:order=[1,0] or numcodecs.bitround:keepbits=7. Can be repeated
-    #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
-    filter: Vec<CodecSpec>,
+    /// A codec for the bytes, such as zstd:3, gzip, blosc:cname=lz4, crc32c or none. Can be repeated.
+    /// In a copy, t=zstd:9 is for the variable t alone [default: zstd]
+    #[arg(long, value_name = "CODEC", value_parser = syntax::codec_for)]
+    compressor: Vec<CodecFor>,
+    /// A codec for the elements, such as transpose:order=[1,0] or numcodecs.bitround:keepbits=7. Can be repeated,
+    /// and given for one variable
+    #[arg(long, value_name = "CODEC", value_parser = syntax::codec_for)]
+    filter: Vec<CodecFor>,
     /// The codec that turns elements into bytes, such as numcodecs.pcodec [default: bytes]
     #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
     serializer: Option<CodecSpec>,
@@ -40,8 +43,8 @@ pub struct Layout {
     #[arg(long, value_parser = ["/", "."])]
     separator: Option<String>,
     /// The Zarr format [default: 3]
-    #[arg(long, value_name = "2|3", value_parser = clap::value_parser!(u8).range(2..=3))]
-    zarr_format: Option<u8>,
+    #[arg(long, value_name = "2|3", value_parser = syntax::zarr_format)]
+    zarr_format: Option<ZarrFormat>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -58,39 +61,44 @@ enum Endian {
 
 impl Layout {
     pub fn zarr_format(&self) -> Option<ZarrFormat> {
-        self.zarr_format.map(|number| if number == 2 { ZarrFormat::V2 } else { ZarrFormat::V3 })
+        self.zarr_format
     }
 
-    /// The number of axes that the chunks or shards are given for.
-    pub fn rank(&self) -> Option<usize> {
-        let List(axes) = self.chunks.as_ref().or(self.shards.as_ref())?;
-        (!axes.is_empty()).then_some(axes.len())
+    pub fn grid(&self) -> zarr_dataset::Layout {
+        let mut grid = zarr_dataset::Layout::default();
+        grid.chunks = self.chunks.clone();
+        grid.shards = self.shards.clone();
+        grid
     }
 
-    /// Whether anything but the format is given.
-    pub fn changes_arrays(&self) -> bool {
-        self.chunks.is_some()
-            || self.shards.is_some()
-            || !self.inner_shards.is_empty()
+    pub fn compressors(&self) -> Codecs {
+        by_variable(&self.compressor)
+    }
+
+    pub fn filters(&self) -> Codecs {
+        by_variable(&self.filter)
+    }
+
+    /// Whether there is anything for `apply_shard_settings` or `apply_encoding` but the format.
+    pub fn has_details(&self) -> bool {
+        !self.inner_shards.is_empty()
             || self.index_location.is_some()
-            || !self.compressor.is_empty()
-            || !self.filter.is_empty()
             || self.serializer.is_some()
             || self.byte_order.is_some()
             || self.separator.is_some()
     }
 
-    /// Replaces the chunks and shards, where they are given.
-    pub fn apply_grid(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
-        if let Some(List(axes)) = &self.chunks {
-            builder = builder.without_grid().chunk_axes(axes.clone());
-        }
-        if let Some(List(axes)) = &self.shards {
-            builder = builder.without_shards();
-            if !axes.is_empty() {
-                builder = builder.shard_axes(axes.clone());
+    /// Whether the chunks and shards that are given are for a member with these axes.
+    pub fn is_for(&self, dimensions: &[Option<String>]) -> bool {
+        match &self.shards {
+            Some(Cut::ByName(lengths)) => {
+                lengths.iter().any(|(name, _)| dimensions.contains(&Some(name.clone())))
             }
+            _ => self.grid().rank() == Some(dimensions.len()),
         }
+    }
+
+    pub fn apply_shard_settings(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
         for List(shape) in &self.inner_shards {
             builder = builder.inner_shards(shape);
         }
@@ -103,19 +111,10 @@ impl Layout {
         builder
     }
 
-    /// Replaces the codecs and keys, where they are given.
-    pub fn apply_codecs(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
+    /// Replaces the format, the serializer and the keys, where they are given.
+    pub fn apply_encoding(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
         if let Some(format) = self.zarr_format() {
             builder = builder.zarr_format(format);
-        }
-        let chosen = |codecs: &[CodecSpec]| {
-            Vec::from_iter(codecs.iter().filter(|codec| codec.name != "none").cloned())
-        };
-        if !self.compressor.is_empty() {
-            builder = builder.compressors(chosen(&self.compressor));
-        }
-        if !self.filter.is_empty() {
-            builder = builder.filters(chosen(&self.filter));
         }
         if let Some(serializer) = &self.serializer {
             builder = builder.serializer(serializer.clone());
@@ -134,4 +133,18 @@ impl Layout {
         }
         builder
     }
+}
+
+fn by_variable(given: &[CodecFor]) -> Codecs {
+    let mut all = Codecs::default();
+    let mut named = std::collections::BTreeMap::<String, Vec<CodecSpec>>::new();
+    for CodecFor { variable, codec } in given {
+        let list = match variable {
+            Some(name) => named.entry(name.clone()).or_default(),
+            None => all.all.get_or_insert_default(),
+        };
+        list.extend((codec.name != "none").then(|| codec.clone()));
+    }
+    all.named = Vec::from_iter(named);
+    all
 }

@@ -2,18 +2,23 @@
 
 mod access;
 mod commands;
+mod csv;
 mod describe;
+mod header;
 mod interrupt;
 mod layout;
+mod levels;
 mod npy;
+mod picks;
 mod picture;
 mod print;
 mod progress;
+mod reading;
 mod subject;
 mod syntax;
 mod table;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -38,7 +43,7 @@ fn main() -> ExitCode {
         // The reader has what it wanted, as with `| head`.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "zarrkit: {}", print::escaped(&format!("{error:#}")));
+            print::remark(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }

@@ -145,3 +145,8 @@ impl Printer {
         }
     }
 }
+
+/// Tells the user something beside the output.
+pub fn remark(text: &str) {
+    let _ = writeln!(io::stderr(), "zarrkit: {}", escaped(text));
+}

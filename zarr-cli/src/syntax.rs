@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use zarr_array::grid::{Axis, Run};
-use zarr_array::{CodecSpec, Json, VaryingDimension};
+use zarr_array::{CodecSpec, Json, VaryingDimension, ZarrFormat};
+use zarr_dataset::{Cut, Length};
 use zarr_tiled::TiledDimension;
 
 /// A comma-separated list. It is a type of its own so that clap takes it as one value.
@@ -37,6 +38,11 @@ fn without_parentheses(text: &str) -> &str {
     within(text, '(', ')').unwrap_or(text)
 }
 
+/// The items of `1,2` or `(1, 2)`.
+pub fn list(text: &str) -> Vec<&str> {
+    items(without_parentheses(text))
+}
+
 fn within(text: &str, open: char, close: char) -> Option<&str> {
     text.strip_prefix(open)?.strip_suffix(close)
 }
@@ -50,13 +56,40 @@ fn length(text: &str) -> Result<u64> {
 
 /// `731,180,360`, or nothing for no axes.
 pub fn shape(text: &str) -> Result<List<u64>> {
-    items(without_parentheses(text)).into_iter().map(length).collect::<Result<_>>().map(List)
+    list(text).into_iter().map(length).collect::<Result<_>>().map(List)
 }
 
-/// As [`shape`], with any [`axis`] in place of a number.
-pub fn grid(text: &str) -> Result<List<Axis>> {
+/// As [`shape`], with any [`axis`] in place of a number; or by name, as in `time=-1,lat=10`.
+pub fn cut(text: &str) -> Result<Cut> {
+    if text.contains('=') {
+        let lengths =
+            by_name(text)?.into_iter().map(|(name, text)| Ok((name.into(), named_length(text)?)));
+        return lengths.collect::<Result<_>>().map(Cut::ByName);
+    }
     let text = if text == "none" { "" } else { text };
-    items(without_parentheses(text)).into_iter().map(axis).collect::<Result<_>>().map(List)
+    list(text).into_iter().map(axis).collect::<Result<_>>().map(Cut::ByAxis)
+}
+
+/// `time=3,lat=[1,2]`.
+pub fn by_name(text: &str) -> Result<Vec<(&str, &str)>> {
+    let pair = |item| {
+        let (name, value) =
+            str::split_once(item, '=').with_context(|| format!("{item:?} is not NAME=VALUE"))?;
+        Ok((name.trim(), value.trim()))
+    };
+    items(text).into_iter().map(pair).collect()
+}
+
+fn named_length(text: &str) -> Result<Length> {
+    if text == "-1" {
+        return Ok(Length::Whole);
+    }
+    if let Some(period) = Length::of_period(text) {
+        return Ok(period);
+    }
+    let is_word = text.chars().all(char::is_alphabetic);
+    ensure!(!is_word, "{text:?} is not a length, -1 for all, `month` or `year`");
+    axis(text).map(Length::Edges)
 }
 
 /// `10`, `[31,28,31]`, `[10x3,4]`, `months:2020-01-01` or `years:2020-01-01x24@noleap`.
@@ -134,6 +167,31 @@ pub fn codec(text: &str) -> Result<CodecSpec> {
         spec = spec.with(key.trim(), value(text.trim())?);
     }
     Ok(spec)
+}
+
+/// A codec, and the variable that it is for if that is not all.
+#[derive(Debug, Clone)]
+pub struct CodecFor {
+    pub variable: Option<String>,
+    pub codec: CodecSpec,
+}
+
+/// A [`codec`] after an optional `VARIABLE=`.
+pub fn codec_for(text: &str) -> Result<CodecFor> {
+    match text.split_once('=').filter(|(name, _)| !name.contains([':', '{'])) {
+        Some((name, rest)) => {
+            Ok(CodecFor { variable: Some(name.trim().into()), codec: codec(rest)? })
+        }
+        None => Ok(CodecFor { variable: None, codec: codec(text)? }),
+    }
+}
+
+pub fn zarr_format(text: &str) -> Result<ZarrFormat> {
+    match text.trim().parse() {
+        Ok(2) => Ok(ZarrFormat::V2),
+        Ok(3) => Ok(ZarrFormat::V3),
+        _ => bail!("the formats are 2 and 3"),
+    }
 }
 
 /// `90`, `0.5` or `90s`.

@@ -3,9 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use zarr_array::Error;
-use zarr_array::meta::OddPart;
-use zarr_array::tools::{self, Finding, Problem};
+use zarr_array::tools;
 
 use crate::access::Access;
 use crate::print::escaped;
@@ -16,7 +14,8 @@ use crate::subject::Subject;
 #[derive(Args)]
 #[command(
     after_help = "Stray keys, leftover lock files, stale consolidated metadata and odd metadata that does not
-keep values from being read are listed, and are not damage. Attributes that do not parse are.
+keep values from being read are listed, and are not damage. Attributes that do not parse are,
+and so is OME metadata that disagrees with the arrays.
 
 Example:\n  zarrkit verify data.zarr"
 )]
@@ -27,36 +26,15 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, access: &Access) -> Result<()> {
         let location = access.locate(&self.path)?;
-        let findings = with_progress(|progress| tools::verify_at(&location, progress))?;
-        let damaged = findings.iter().filter(|finding| is_damage(&finding.problem)).count();
+        let findings = with_progress(|progress| zarr_image::verify(&location, progress))?;
+        let damaged = findings.iter().filter(|finding| finding.problem.is_damage()).count();
         let mut out = io::stdout().lock();
         let printed =
-            findings.iter().try_for_each(|found| writeln!(out, "{}", escaped(&line(found))));
+            findings.iter().try_for_each(|found| writeln!(out, "{}", escaped(&found.to_string())));
         // A closed pipe must not hide the verdict.
         ensure!(damaged == 0, "{damaged} damaged or not opened");
         printed?;
         Ok(writeln!(out, "no damage")?)
-    }
-}
-
-fn line(Finding { key, problem, .. }: &Finding) -> String {
-    let key = if key.is_empty() { "/" } else { key };
-    match problem {
-        Problem::Damaged(Error::Chunk { cause, .. }) => format!("damaged  {key}: {cause}"),
-        Problem::Damaged(error) => format!("damaged  {key}: {error}"),
-        Problem::Unopened(error) => format!("unopened {key}: {error}"),
-        Problem::Odd(oddity) if is_damage(problem) => format!("damaged  {key}: {oddity}"),
-        Problem::Odd(oddity) => format!("odd      {key}: {oddity}"),
-        Problem::LeftoverLock => format!("lock     {key}"),
-        Problem::StaleConsolidated => format!("stale    {key}: the consolidated metadata differs"),
-        _ => format!("stray    {key}"),
-    }
-}
-
-fn is_damage(problem: &Problem) -> bool {
-    match problem {
-        Problem::Odd(oddity) => matches!(oddity.part, OddPart::Attributes | OddPart::Consolidated),
-        other => matches!(other, Problem::Damaged(_) | Problem::Unopened(_)),
     }
 }
 

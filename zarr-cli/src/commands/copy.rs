@@ -1,28 +1,32 @@
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use zarr_array::store::ZipWriter;
-use zarr_array::tools::{self, CopyOptions};
-use zarr_array::{Array, ArrayBuilder, Location, Node};
+use zarr_array::tools::CopyOptions;
+use zarr_array::{Array, ArrayBuilder, Location};
+use zarr_dataset::{Changes, Variable};
 
 use crate::access::{Access, is_archive};
 use crate::layout::Layout;
-use crate::print::escaped;
+use crate::picks::Picks;
+use crate::print::remark;
 use crate::progress::with_progress;
 use crate::syntax;
 
-/// Copy an array or a hierarchy, with other chunks, shards, codecs or format
+/// Copy an array, a hierarchy or a part of a dataset, with other chunks, shards, codecs or format
 #[derive(Args)]
 #[command(
     after_help = "What is not given stays as it is, except that --chunks alone removes shards. In a hierarchy,
---chunks and --shards apply to the arrays with that many axes. Files beside the arrays are
-copied too. A destination that ends in .zip or .ozx is an archive.
+--chunks and --shards apply to the arrays with that many axes, or by name to all that have such a
+dimension. Files beside the arrays are copied too. A destination that ends in .zip or .ozx is an archive.
+With --zarr-format, OME-Zarr becomes 0.5 in v3 and 0.4 in v2.
 
 Examples:
   zarrkit copy maps.zarr series.zarr --chunks 1460,10,10 --memory 256MiB
   zarrkit copy old.zarr new.zarr --zarr-format 3 --shards months:2020-01-01,180,360
+  zarrkit copy era.zarr series.zarr --chunks time=-1,lat=10,lon=10
+  zarrkit copy era.zarr january.zarr --vars t --sel time=2024-01,lat=49:47
   zarrkit copy data.zarr data.zip"
 )]
 pub struct Copy {
@@ -40,6 +44,11 @@ pub struct Copy {
     /// Go on with an interrupted copy. Give the same options as before
     #[arg(long, conflicts_with = "overwrite")]
     resume: bool,
+    /// Copy only these variables, with their coordinates
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    vars: Option<Vec<String>>,
+    #[command(flatten)]
+    picks: Picks,
     #[command(flatten)]
     layout: Layout,
 }
@@ -47,33 +56,44 @@ pub struct Copy {
 impl Copy {
     pub fn run(self, access: &Access) -> Result<()> {
         let source = access.locate(&self.source)?;
-        let rank = self.layout.rank();
-        if let Some(rank) = rank {
-            require_array_of_rank(&source, rank)?;
-        }
         let change = |array: &Array, mut builder: ArrayBuilder| {
             let is_single = array.location().path() == source.path();
-            if is_single || rank == Some(array.shape().len()) {
-                builder = self.layout.apply_grid(builder);
+            if is_single || self.layout.is_for(Variable::of(array.clone()).dimensions()) {
+                builder = self.layout.apply_shard_settings(builder);
             }
-            self.layout.apply_codecs(builder)
+            self.layout.apply_encoding(builder)
         };
         let mut options = CopyOptions::default();
         options.zarr_format = self.layout.zarr_format();
         options.memory = self.memory;
         options.overwrite = self.overwrite;
         options.resume = self.resume;
-        options.layout = self.layout.changes_arrays().then_some(&change as _);
+        options.layout = self.layout.has_details().then_some(&change as _);
         options.scratch = self.scratch.clone().unwrap_or(options.scratch);
 
         if !is_archive(&self.destination) {
-            return copy(&source, &access.locate_new(&self.destination)?, &options);
+            return self.copy(&source, &access.locate_new(&self.destination)?, &options);
         }
         let archive = self.create_archive()?;
         let destination = Location::new(archive.store().clone())
             .with_options(|options| access.configure(options));
-        copy(&source, &destination, &options)?;
+        self.copy(&source, &destination, &options)?;
         Ok(archive.finish()?)
+    }
+
+    fn copy(&self, source: &Location, destination: &Location, options: &CopyOptions) -> Result<()> {
+        let mut changes = Changes::default();
+        changes.variables =
+            self.vars.as_ref().map(|all| all.iter().map(|name| name.trim().into()).collect());
+        changes.picks = self.picks.all();
+        changes.layout = self.layout.grid();
+        changes.compressors = self.layout.compressors();
+        changes.filters = self.layout.filters();
+        let remarks = with_progress(|progress| {
+            zarr_image::copy(source, destination, &changes, options, progress)
+        })?;
+        remarks.iter().for_each(|text| remark(text));
+        Ok(())
     }
 
     fn create_archive(&self) -> Result<ZipWriter> {
@@ -84,29 +104,6 @@ impl Copy {
         ensure!(!holds_source, "the source is in {path:?}");
         Ok(ZipWriter::create(path)?)
     }
-}
-
-fn copy(source: &Location, destination: &Location, options: &CopyOptions) -> Result<()> {
-    let remarks = with_progress(|progress| tools::copy_at(source, destination, options, progress))?;
-    for remark in remarks {
-        let _ = writeln!(io::stderr(), "zarrkit: {}", escaped(&remark));
-    }
-    Ok(())
-}
-
-/// A grid that would apply to no array is a mistake.
-fn require_array_of_rank(source: &Location, rank: usize) -> Result<()> {
-    let mut members = tools::members(source)?;
-    for member in &members {
-        // Of a single array, the copy itself says what is wrong.
-        let fits = |array: &Array| member.path.is_empty() || array.shape().len() == rank;
-        if matches!(&member.node, Ok(Node::Array(array)) if fits(array)) {
-            return Ok(());
-        }
-    }
-    // If the root itself does not open, that is the thing to say.
-    members.swap_remove(0).node?;
-    bail!("no array in the group has {rank} axes")
 }
 
 fn is_same_file(first: &Path, second: &Path) -> bool {

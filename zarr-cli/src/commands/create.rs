@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use zarr_array::{Array, DataType, Json};
+use zarr_array::{Array, CodecSpec, DataType, Json};
+use zarr_dataset::Codecs;
 
 use crate::access::Access;
 use crate::layout::Layout;
@@ -58,22 +59,36 @@ impl Create {
             _ => bail!("no shape is given"),
         };
 
-        let mut builder = Array::builder(shape, data_type.clone()).overwrite(self.overwrite);
-        builder = self.layout.apply_grid(builder);
-        builder = self.layout.apply_codecs(builder);
+        let names = self.dimension_names.iter().flatten().map(|name| name.trim());
+        let names = Vec::from_iter(names.map(|name| (!name.is_empty()).then(|| name.to_owned())));
+        let mut builder = Array::builder(&shape, data_type.clone()).overwrite(self.overwrite);
+        builder = self.layout.grid().apply(builder, &shape, &names)?;
+        builder = self.layout.apply_encoding(self.layout.apply_shard_settings(builder));
+        if let Some(compressors) = for_one_array(self.layout.compressors())? {
+            builder = builder.compressors(compressors);
+        }
+        if let Some(filters) = for_one_array(self.layout.filters())? {
+            builder = builder.filters(filters);
+        }
         if let Some(text) = self.fill_value {
             builder = builder.fill_value(fill_value(text, &data_type)?);
         }
-        if let Some(names) = &self.dimension_names {
-            let names = names.iter().map(|name| name.trim());
-            builder = builder.dimension_names(names.map(|name| (!name.is_empty()).then_some(name)));
+        if self.dimension_names.is_some() {
+            builder = builder.dimension_names(names.iter().map(Option::as_deref));
         }
-        let array = builder.create(location)?;
-        if let Some(data) = data {
-            array.write(.., data.view()?)?;
-        }
+        match data {
+            Some(data) => builder.create_from(location, data.view()?)?,
+            None => builder.create(location)?,
+        };
         Ok(())
     }
+}
+
+fn for_one_array(codecs: Codecs) -> Result<Option<Vec<CodecSpec>>> {
+    if let Some((name, _)) = codecs.named.first() {
+        bail!("{name:?} before the `=` would be a variable; a codec's settings follow a colon");
+    }
+    Ok(codecs.all)
 }
 
 /// For an array of text or bytes, what is typed is the value, even if it looks like JSON.

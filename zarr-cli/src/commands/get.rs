@@ -2,27 +2,37 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use zarr_array::tools::Progress;
-use zarr_array::{Array, Selection, Values};
+use zarr_array::{DataType, Selection};
 
 use crate::access::Access;
+use crate::picks::Picks;
+use crate::picture::{Motif, Picture, Style};
 use crate::print::Printer;
 use crate::progress::with_progress;
-use crate::{npy, picture, syntax, table};
+use crate::reading::Reading;
+use crate::{csv, npy, syntax, table};
 
 /// Read a selection
 #[derive(Args)]
 #[command(after_help = "Examples:
   zarrkit get t.zarr ':, 90, 180'
   zarrkit get t.zarr '[3,1,2], ::2, [0,2]' -o corner.npy
-  zarrkit get t.zarr 0 -o first_day.png")]
+  zarrkit get t.zarr 0 -o first_day.png
+  zarrkit get cells.ome.zarr --isel z=40 --size 800 -o plane.png
+  zarrkit get era.zarr/t --sel time=2024-01,lat=47.9,lon=351 --decode -o point.csv")]
 pub struct Get {
     path: PathBuf,
     /// In NumPy's syntax. Each list applies to its own axis [default: everything]
-    #[arg(allow_hyphen_values = true)]
+    #[arg(allow_hyphen_values = true, conflicts_with_all = ["sel", "isel"])]
     selection: Option<Selection>,
+    #[command(flatten)]
+    picks: Picks,
+    /// Apply scale_factor and add_offset, and give NaN for missing values
+    #[arg(long)]
+    decode: bool,
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -32,12 +42,16 @@ pub struct Get {
     /// How much of the result is held at once
     #[arg(long, value_name = "SIZE", value_parser = syntax::size, default_value = "256MiB")]
     memory: u64,
+    #[command(flatten)]
+    style: Style,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
-    /// The first and last cells of each axis, with their indices
+    /// The first and last cells of each axis, with their indices or coordinates
     Table,
+    /// A line for each cell, with its coordinates
+    Csv,
     /// A line for each row
     Text,
     /// NumPy's file format
@@ -46,7 +60,7 @@ enum Format {
     Raw,
     /// Nested lists
     Json,
-    /// A picture of two axes
+    /// A picture of two axes, also of an OME-Zarr image
     Png,
 }
 
@@ -58,9 +72,8 @@ impl Format {
         Ok(Some(match extension.as_str() {
             "bin" => Self::Raw,
             "txt" => Self::Text,
-            "csv" => bail!("there is no CSV format; --format text puts spaces between the values"),
             other => Self::from_str(other, true).map_err(|_| {
-                anyhow!("no format has the extension {other:?}; use npy, json, png, txt or bin, or give --format")
+                anyhow!("no format has the extension {other:?}; use npy, csv, json, png, txt or bin, or give --format")
             })?,
         }))
     }
@@ -68,14 +81,38 @@ impl Format {
 
 impl Get {
     pub fn run(self, access: &Access) -> Result<()> {
-        let array = access.array(&self.path)?;
-        let selection = self.selection.clone().unwrap_or((..).into());
-        let shape = array.shape_of(&selection)?;
         let on_screen = self.output.is_none() && io::stdout().is_terminal();
         let format = self.format(on_screen)?;
-        let job = Job { array, selection, shape, format, on_screen, memory: self.memory };
-        let Some(path) = &self.output else { return job.write(&mut io::stdout().lock()) };
-        write_file(path, |out| job.write(out)).with_context(|| format!("cannot write {path:?}"))
+        let picks = self.picks.all();
+        if format == Format::Png {
+            let selection = self.selection.clone();
+            let motif = Motif { path: &self.path, selection, picks, decodes: self.decode };
+            let picture = Picture::draw(access, motif, &self.style)?;
+            return self.deliver(|out| picture.write_png(out));
+        }
+        ensure!(self.style == Style::default(), "--range, --colormap and --size are for a PNG");
+        let array = access.array(&self.path)?;
+        let mut reading = match format {
+            _ if !picks.is_empty() => Reading::with_coordinates(&array)?,
+            Format::Csv => Reading::with_coordinates(&array)?,
+            Format::Table => Reading::for_display(&array, &picks)?,
+            _ => Reading::alone(&array),
+        };
+        reading.select(self.selection.clone(), &picks)?;
+        reading.decodes = self.decode;
+        let shape = array.shape_of(&reading.selection)?;
+        let job = Job { reading, shape, format, on_screen, memory: self.memory };
+        self.deliver(|out| job.write(out))
+    }
+
+    fn deliver(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let buffered = |out: &mut dyn Write| {
+            let mut out = BufWriter::new(out);
+            write(&mut out)?;
+            Ok(out.flush()?)
+        };
+        let Some(path) = &self.output else { return buffered(&mut io::stdout().lock()) };
+        write_file(path, buffered).with_context(|| format!("cannot write {path:?}"))
     }
 
     fn format(&self, on_screen: bool) -> Result<Format> {
@@ -85,7 +122,8 @@ impl Get {
         };
         let format = chosen.unwrap_or(if on_screen { Format::Table } else { Format::Text });
         ensure!(
-            !on_screen || matches!(format, Format::Table | Format::Text | Format::Json),
+            !on_screen
+                || matches!(format, Format::Table | Format::Csv | Format::Text | Format::Json),
             "that format is binary; use -o FILE or a pipe"
         );
         Ok(format)
@@ -94,8 +132,7 @@ impl Get {
 
 /// A selection that has been checked, and how to write it.
 struct Job {
-    array: Array,
-    selection: Selection,
+    reading: Reading,
     shape: Vec<u64>,
     format: Format,
     on_screen: bool,
@@ -104,41 +141,42 @@ struct Job {
 
 impl Job {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
-        let mut out = BufWriter::new(out);
         match self.format {
-            Format::Table => table::print(&mut out, &self.array, &self.selection)?,
-            Format::Png => picture::write_png(&mut out, &self.array, &self.selection)?,
-            Format::Npy if self.array.data_type().size().is_none() => {
-                self.write_padded(&mut out)?
-            }
+            Format::Table => table::print(out, &self.reading),
+            Format::Npy if self.stored_type().size().is_none() => self.write_padded(out),
             // A progress bar would be drawn over the values.
-            _ if self.on_screen => self.stream(&mut out, &|_, _| ())?,
-            _ => with_progress(|progress| self.stream(&mut out, progress))?,
+            _ if self.on_screen => self.stream(out, &|_, _| ()),
+            _ => with_progress(|progress| self.stream(out, progress)),
         }
-        Ok(out.flush()?)
     }
 
     /// The header needs the longest value, so values of varying length are read at once.
     fn write_padded(&self, out: &mut dyn Write) -> Result<()> {
-        let values = npy::with_fixed_width(self.array.read(&self.selection)?)?;
+        let values = npy::with_fixed_width(self.reading.read(&self.reading.selection)?)?;
         npy::write_header(out, values.data_type(), &self.shape)?;
         Ok(out.write_all(&values.to_bytes())?)
     }
 
     fn stream(&self, out: &mut dyn Write, progress: Progress) -> Result<()> {
-        if self.format == Format::Npy {
-            npy::write_header(out, self.array.data_type(), &self.shape)?;
+        if self.format == Format::Csv {
+            return csv::write(out, &self.reading, self.memory, progress);
         }
+        let data_type = self.reading.data_type()?;
+        if self.format == Format::Npy {
+            npy::write_header(out, &data_type, &self.shape)?;
+        }
+        // A slab is there twice while it is decoded, and may then be eight times as large.
+        let memory = if self.reading.decodes { self.memory / 9 } else { self.memory };
         let mut printer = matches!(self.format, Format::Text | Format::Json)
             .then(|| Printer::new(&self.shape, self.format == Format::Json));
         let mut done = 0;
-        for slab in self.array.read_slabs(&self.selection, self.memory)? {
-            let slab: Values = slab?;
-            match &mut printer {
-                Some(printer) => printer.print(out, &slab)?,
-                None => out.write_all(&slab.to_bytes())?,
-            }
+        for slab in self.reading.array().read_slabs(&self.reading.selection, memory)? {
+            let slab = slab?;
             done += self.bytes_in(slab.shape());
+            match &mut printer {
+                Some(printer) => printer.print(out, &self.reading.for_people(slab)?)?,
+                None => out.write_all(&self.reading.decoded(slab)?.to_bytes())?,
+            }
             progress(done, self.bytes_in(&self.shape));
         }
         if let Some(printer) = printer {
@@ -147,8 +185,12 @@ impl Job {
         Ok(())
     }
 
+    fn stored_type(&self) -> &DataType {
+        self.reading.array().data_type()
+    }
+
     fn bytes_in(&self, shape: &[u64]) -> u64 {
-        let element_size = self.array.data_type().size().unwrap_or(1) as u64;
+        let element_size = self.stored_type().size().unwrap_or(1) as u64;
         shape.iter().copied().fold(element_size, u64::saturating_mul)
     }
 }

@@ -8,9 +8,9 @@ use zarr_array::tools::{self, ShardEntry, Usage};
 use zarr_array::{Error, Json};
 
 use crate::access::Access;
-use crate::describe;
 use crate::print::escaped;
 use crate::subject::Subject;
+use crate::{describe, header, levels};
 
 #[derive(Args)]
 struct Detail {
@@ -22,7 +22,7 @@ struct Detail {
     stats: bool,
 }
 
-/// Describe an array or a group
+/// Describe an array or a group. A dataset is shown as by ncdump -h, and an image with its levels
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  zarrkit info t.zarr --stats\n  zarrkit info t.zarr --shard c/0/0/0"
@@ -42,7 +42,7 @@ fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn print_json(json: Json) -> Result<()> {
+pub(super) fn print_json(json: Json) -> Result<()> {
     Ok(writeln!(io::stdout(), "{json:#}")?)
 }
 
@@ -60,7 +60,13 @@ impl Info {
         if self.detail.json {
             return print_json(describe::json(&node, usage)?);
         }
-        let rows = describe::rows(&node, usage)?;
+        let mut rows = levels::rows(&node, self.detail.stats)?;
+        if rows.is_empty()
+            && let Some(lines) = header::of_dataset(&node, self.detail.stats)?
+        {
+            return print_lines(lines);
+        }
+        rows.extend(describe::rows(&node, usage)?);
         print_lines(rows.into_iter().map(|(label, value)| format!("{label:<12}{value}")))
     }
 }

@@ -6,6 +6,9 @@ mod create;
 mod get;
 mod info;
 mod metadata;
+mod pyramid;
+mod show;
+mod stats;
 mod write;
 
 use anyhow::Result;
@@ -19,6 +22,8 @@ pub enum Command {
     Tree(info::Tree),
     Create(Box<create::Create>),
     Get(get::Get),
+    Show(show::Show),
+    Stats(stats::Stats),
     Put(write::Put),
     Append(write::Append),
     Resize(write::Resize),
@@ -27,6 +32,7 @@ pub enum Command {
     Verify(check::Verify),
     Diff(check::Diff),
     Copy(Box<copy::Copy>),
+    Pyramid(Box<pyramid::Pyramid>),
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(zarrkit completions bash)")]
     Completions {
@@ -40,6 +46,9 @@ impl Command {
             Self::Info(command) => command.run(access),
             Self::Create(command) => command.run(access),
             Self::Get(command) => command.run(access),
+            Self::Show(command) => command.run(access),
+            Self::Pyramid(command) => command.run(access),
+            Self::Stats(command) => command.run(access),
             Self::Put(command) => command.run(access),
             Self::Append(command) => command.run(access),
             Self::Resize(command) => command.run(access),

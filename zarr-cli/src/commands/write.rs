@@ -6,9 +6,9 @@ use zarr_array::grid::{Edges, check_edges};
 use zarr_array::{Array, Error, Selection, VaryingDimension};
 
 use crate::access::Access;
-use crate::describe;
 use crate::npy::Npy;
 use crate::syntax::{self, List, NextEdges};
+use crate::{describe, print};
 
 /// Write the values of a .npy file to a selection
 #[derive(Args)]
@@ -52,11 +52,12 @@ impl Append {
         let data = Npy::read(&self.input, Some(array.data_type()))?;
         self.growth.prepare(&mut array, self.axis)?;
         array.append(self.axis, data.view()?).map_err(in_our_words)?;
+        array.warning().into_iter().for_each(print::remark);
         Ok(())
     }
 }
 
-/// Change the shape of an array. What falls outside is deleted
+/// Change the shape of an array. What falls outside is erased
 #[derive(Args)]
 #[command(after_help = "Example:\n  zarrkit resize t.zarr 1096,180,360")]
 pub struct Resize {
@@ -72,7 +73,9 @@ impl Resize {
     pub fn run(self, access: &Access) -> Result<()> {
         let mut array = access.array(&self.path)?;
         self.growth.prepare(&mut array, 0)?;
-        array.resize(self.shape.0).map_err(in_our_words)
+        array.resize(self.shape.0).map_err(in_our_words)?;
+        array.warning().into_iter().for_each(print::remark);
+        Ok(())
     }
 }
 

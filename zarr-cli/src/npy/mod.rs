@@ -37,7 +37,7 @@ impl Npy {
         Self::parse(BufReader::new(File::open(path)?), target)
     }
 
-    fn parse(mut reader: impl Read, target: Option<&DataType>) -> Result<Self> {
+    pub fn parse(mut reader: impl Read, target: Option<&DataType>) -> Result<Self> {
         let Header { description, fortran_order, shape } = Header::read(&mut reader)?;
         let described = Described::parse(&description)?;
         let mut bytes = Vec::new();

@@ -60,7 +60,7 @@ fn verify_lists_each_kind_of_trouble() {
     let shell = hierarchy();
     shell.run("consolidate g");
     assert_eq!(shell.verdict("verify g"), "no damage\nexit 0");
-    shell.run("resize g/names 6");
+    shell.run("attrs g/names --set units=none");
     for name in ["g/notes.txt", "g/deep/a/c/7/0", "g/deep/a/c/0/0.__lock"] {
         shell.put(name, "");
     }

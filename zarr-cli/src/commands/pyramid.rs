@@ -1,0 +1,124 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use zarr_array::{CodecSpec, ZarrFormat};
+use zarr_dataset::Cut;
+use zarr_image::{ImageOptions, Method, Scale};
+
+use crate::access::Access;
+use crate::print::remark;
+use crate::progress::with_progress;
+use crate::syntax;
+
+/// Make an OME-Zarr image with all its levels, from an array or an image
+#[derive(Args)]
+#[command(
+    after_help = "What is not given stays as in the source. A destination in an image's group `labels` gets
+that image's axes and levels.
+
+Examples:
+  zarrkit pyramid slide.zarr slide.ome.zarr --axes c,y,x --scale 0.25,0.25 --unit um
+  zarrkit pyramid old.ome.zarr new.ome.zarr --chunks 64,64,64 --shards 256,256,256
+  zarrkit pyramid nuclei.zarr new.ome.zarr/labels/nuclei"
+)]
+pub struct Pyramid {
+    source: PathBuf,
+    destination: PathBuf,
+    /// The source's axes, such as c,y,x or tzyx. The image has them in OME's order
+    #[arg(long, value_name = "NAMES")]
+    axes: Option<String>,
+    /// The size of a cell, for all axes or those in space, or by name: 2,0.5,0.5 or z=2,t=30
+    #[arg(long, value_name = "SIZES", value_parser = scale, allow_hyphen_values = true)]
+    scale: Option<Scale>,
+    /// That of the axes in space, such as micrometer or um
+    #[arg(long)]
+    unit: Option<String>,
+    /// That of the time, such as second or ms
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<String>,
+    /// The name of each channel
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    channels: Option<Vec<String>>,
+    /// [default: at least 2, and until no axis in space is longer than 256]
+    #[arg(long, value_name = "N")]
+    levels: Option<usize>,
+    /// mean, mode or nearest [default: mean, and for labels mode]
+    #[arg(long)]
+    method: Option<Method>,
+    /// The values name objects
+    #[arg(long)]
+    labels: bool,
+    /// 3 writes OME-Zarr 0.5, and 2 writes 0.4 [default: 3]
+    #[arg(long, value_name = "2|3", value_parser = syntax::zarr_format)]
+    zarr_format: Option<ZarrFormat>,
+    /// The chunk shape, for the source's axes or by name, such as 1,512,512 or y=512,x=512
+    #[arg(long, value_name = "SHAPE", value_parser = syntax::cut)]
+    chunks: Option<Cut>,
+    /// The shard shape, written like --chunks, or `none`
+    #[arg(long, value_name = "SHAPE", value_parser = syntax::cut)]
+    shards: Option<Cut>,
+    /// A codec for the bytes, such as zstd:3, blosc:cname=lz4 or none. Can be repeated
+    #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
+    compressor: Option<Vec<CodecSpec>>,
+    /// The memory for values
+    #[arg(long, value_name = "SIZE", value_parser = syntax::size, default_value = "512MiB")]
+    memory: u64,
+    /// Where levels wait whose shards are too large for the memory [default: the system's]
+    #[arg(long, value_name = "FOLDER")]
+    scratch: Option<PathBuf>,
+    /// Replace an array or a group that is there
+    #[arg(long)]
+    overwrite: bool,
+}
+
+impl Pyramid {
+    pub fn run(self, access: &Access) -> Result<()> {
+        let source = access.node(&self.source)?;
+        let destination = access.locate_new(&self.destination)?;
+        let options = self.into_options();
+        let remarks = with_progress(|progress| {
+            zarr_image::pyramid(source.location(), &destination, &options, progress)
+        })?;
+        remarks.iter().for_each(|text| remark(text));
+        Ok(())
+    }
+
+    fn into_options(self) -> ImageOptions {
+        let mut options = ImageOptions::default();
+        options.axes = self.axes;
+        options.scale = self.scale;
+        options.unit = self.unit;
+        options.time_unit = self.time_unit;
+        options.channels =
+            self.channels.map(|names| names.iter().map(|name| name.trim().into()).collect());
+        options.levels = self.levels;
+        options.method = self.method;
+        options.is_labels = self.labels;
+        options.zarr_format = self.zarr_format;
+        options.layout.chunks = self.chunks;
+        options.layout.shards = self.shards;
+        options.compressors = self
+            .compressor
+            .map(|codecs| codecs.into_iter().filter(|codec| codec.name != "none").collect());
+        options.memory = self.memory;
+        options.scratch = self.scratch.unwrap_or(options.scratch);
+        options.overwrite = self.overwrite;
+        options
+    }
+}
+
+fn scale(text: &str) -> Result<Scale> {
+    let number =
+        |text: &str| text.parse().ok().with_context(|| format!("{text:?} is not a number"));
+    if !text.contains('=') {
+        return syntax::list(text)
+            .into_iter()
+            .map(number)
+            .collect::<Result<_>>()
+            .map(Scale::ByAxis);
+    }
+    let named =
+        syntax::by_name(text)?.into_iter().map(|(name, text)| Ok((name.into(), number(text)?)));
+    named.collect::<Result<_>>().map(Scale::ByName)
+}

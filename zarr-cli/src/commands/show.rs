@@ -1,0 +1,42 @@
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use zarr_array::Selection;
+
+use crate::access::Access;
+use crate::picks::Picks;
+use crate::picture::{Motif, Picture, Size, Style};
+
+/// Draw an array or an image in the terminal
+#[derive(Args)]
+#[command(after_help = "The terminal needs 24-bit colour. By default the picture fits into it.
+
+Examples:
+  zarrkit show cells.ome.zarr --isel z=40
+  zarrkit show era.zarr/t --sel time=2024-01-15 --decode --range 250:310")]
+pub struct Show {
+    path: PathBuf,
+    /// In NumPy's syntax [default: everything]
+    #[arg(allow_hyphen_values = true, conflicts_with_all = ["sel", "isel"])]
+    selection: Option<Selection>,
+    #[command(flatten)]
+    picks: Picks,
+    /// Apply scale_factor and add_offset
+    #[arg(long)]
+    decode: bool,
+    #[command(flatten)]
+    style: Style,
+}
+
+impl Show {
+    pub fn run(self, access: &Access) -> Result<()> {
+        let Self { path, selection, picks, decode, mut style } = self;
+        style.size.get_or_insert_with(Size::of_terminal);
+        let motif = Motif { path: &path, selection, picks: picks.all(), decodes: decode };
+        let mut out = BufWriter::new(io::stdout().lock());
+        Picture::draw(access, motif, &style)?.print(&mut out)?;
+        Ok(out.flush()?)
+    }
+}

@@ -1,0 +1,136 @@
+//! A selection of one variable, with the coordinates that label it.
+
+use anyhow::{Context, Result};
+use zarr_array::{Array, DataType, Index, JsonObject, Selection, Values};
+use zarr_dataset::{Dataset, Pick, Variable};
+
+use crate::print;
+
+pub struct Reading {
+    /// Its first variable is the one that is read.
+    dataset: Dataset,
+    pub selection: Selection,
+    pub decodes: bool,
+}
+
+/// What a selection takes along one axis of the array.
+pub struct Taken {
+    /// In the order of the result.
+    pub indices: Vec<u64>,
+    pub is_in_result: bool,
+}
+
+impl Reading {
+    fn of(dataset: Dataset) -> Self {
+        Self { dataset, selection: (..).into(), decodes: false }
+    }
+
+    pub fn of_variable(variable: Variable) -> Self {
+        Self::of(Dataset::new(vec![variable], JsonObject::new()))
+    }
+
+    pub fn alone(array: &Array) -> Self {
+        Self::of_variable(Variable::of(array.clone()))
+    }
+
+    /// The values are worth showing even if a coordinate is damaged, unless `picks` need it.
+    pub fn for_display(array: &Array, picks: &[Pick]) -> Result<Self> {
+        match Self::with_coordinates(array) {
+            Err(_) if picks.is_empty() => Ok(Self::alone(array)),
+            reading => reading,
+        }
+    }
+
+    pub fn with_coordinates(array: &Array) -> Result<Self> {
+        Ok(Self::of(Dataset::around(array)?))
+    }
+
+    pub fn select(&mut self, by_position: Option<Selection>, picks: &[Pick]) -> Result<()> {
+        self.selection = match by_position {
+            Some(selection) => selection,
+            None => self.dataset.selection(self.variable(), picks)?,
+        };
+        Ok(())
+    }
+
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    pub fn variable(&self) -> &Variable {
+        &self.dataset.variables()[0]
+    }
+
+    pub fn array(&self) -> &Array {
+        self.variable().array()
+    }
+
+    /// That of the result.
+    pub fn data_type(&self) -> Result<DataType> {
+        let nothing = Values::zeros(self.array().data_type().clone(), &[0])?;
+        Ok(self.decoded(nothing)?.data_type().clone())
+    }
+
+    pub fn decoded(&self, stored: Values) -> Result<Values> {
+        Ok(if self.decodes { self.variable().decode(stored)? } else { stored })
+    }
+
+    pub fn read(&self, selection: &Selection) -> Result<Values> {
+        self.decoded(self.array().read(selection)?)
+    }
+
+    /// As `decoded`, with dates for the times that are decoded.
+    pub fn for_people(&self, stored: Values) -> Result<Values> {
+        if self.decodes
+            && let Some(dates) = self.variable().dates(&stored)?
+        {
+            return Ok(Values::new(DataType::String, stored.shape(), dates)?);
+        }
+        self.decoded(stored)
+    }
+
+    pub fn cells(&self, selection: &Selection) -> Result<Vec<String>> {
+        texts(self.variable(), self.array().read(selection)?, self.decodes)
+    }
+
+    pub fn taken(&self, selection: &Selection) -> Result<Vec<Taken>> {
+        let part = selection.resolve(self.array().grid())?.into_part();
+        let mut all = Vec::new();
+        for axis in part.axes().context("single points have no axes")? {
+            let mut indices = vec![0; axis.count() as usize];
+            axis.indices().for_each(|(index, place)| indices[place as usize] = index);
+            all.push(Taken { indices, is_in_result: axis.result_axis().is_some() });
+        }
+        Ok(all)
+    }
+
+    /// The coordinate of an axis of the array, unless that is the array itself.
+    pub fn coordinate(&self, axis: usize) -> Option<&Variable> {
+        let coordinate = self.dataset.coordinate(self.variable().dimensions()[axis].as_ref()?)?;
+        (coordinate.name() != self.variable().name()).then_some(coordinate)
+    }
+
+    /// For each axis of the result of `selection`, its coordinates if they can be read.
+    pub fn axis_labels(&self, selection: &Selection) -> Result<Vec<Option<Vec<String>>>> {
+        let labels = |(axis, taken): (usize, Taken)| {
+            let coordinate = self.coordinate(axis)?;
+            let stored =
+                coordinate.array().read(Selection::axes([Index::from(taken.indices)])).ok()?;
+            texts(coordinate, stored, true).ok()
+        };
+        let axes = self.taken(selection)?.into_iter().enumerate();
+        Ok(axes.filter(|(_, taken)| taken.is_in_result).map(labels).collect())
+    }
+}
+
+/// A word for each of the `stored` values of `variable`. Times are dates.
+pub fn texts(variable: &Variable, stored: Values, decodes: bool) -> Result<Vec<String>> {
+    if let Some(dates) = variable.dates(&stored)? {
+        return Ok(dates
+            .into_iter()
+            .map(|date| if date.is_empty() { "NaT".into() } else { date })
+            .collect());
+    }
+    let values = if decodes { variable.decode(stored)? } else { stored };
+    Ok(values.elements().map(|element| print::text(values.data_type(), element)).collect())
+}
