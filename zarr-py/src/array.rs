@@ -6,13 +6,14 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use zarr_array::grid::Edges;
 use zarr_array::meta::{ByteOrder, OddPart};
-use zarr_array::{DataType, Json, Values, ViewMut};
+use zarr_array::{DataType, Json, Values, View, ViewMut};
 
 use crate::create::{Calendar, Description};
 use crate::elements::{to_python, with_outputs, with_view};
 use crate::error::Result;
 use crate::location::Location;
 use crate::selection::selection;
+use crate::stream::{self, Stream, Writer};
 use crate::watch::watched;
 
 /// The lock is held only under the GIL, so never for long and never during a fork.
@@ -20,6 +21,12 @@ use crate::watch::watched;
 pub struct Array(Mutex<zarr_array::Array>);
 
 type Read = (Py<PyAny>, Vec<u64>);
+
+impl From<zarr_array::Array> for Array {
+    fn from(array: zarr_array::Array) -> Self {
+        Self(array.into())
+    }
+}
 
 impl Array {
     fn handle(&self) -> zarr_array::Array {
@@ -69,8 +76,30 @@ impl Array {
         Ok(Self(watched(py, || builder.create(&location.0))?.into()))
     }
 
+    #[staticmethod]
+    fn create_from(
+        location: &Location,
+        description: Description,
+        elements: &Bound<PyAny>,
+        shape: Vec<u64>,
+        strides: Vec<usize>,
+    ) -> Result<Self> {
+        let (data_type, _) = description.data_type()?;
+        let builder = description.builder()?;
+        let create = |view: View| builder.create_from(&location.0, view.strided(&shape, &strides)?);
+        Ok(Self(with_view(elements, &data_type, create)?.into()))
+    }
+
+    fn warning(&self) -> Option<String> {
+        self.handle().warning().map(str::to_owned)
+    }
+
     fn shape(&self) -> Vec<u64> {
         self.handle().shape().to_vec()
+    }
+
+    fn dimension_names(&self) -> Option<Vec<Option<String>>> {
+        self.handle().dimension_names()
     }
 
     fn numpy_type(&self) -> String {
@@ -190,6 +219,19 @@ impl Array {
             })?;
             Ok(array.shape().to_vec())
         })
+    }
+
+    fn stream(
+        &self,
+        py: Python,
+        frame_ndim: Option<usize>,
+        start: Option<u64>,
+        memory: Option<u64>,
+    ) -> Result<Stream> {
+        let array = self.handle();
+        let writer =
+            watched(py, || array.stream_with(&stream::options(frame_ndim, start, memory)))?;
+        Ok(Stream::new(Writer::Array(writer.into()), array.data_type()))
     }
 
     fn resize(&self, py: Python, shape: Vec<u64>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use zarr_array::grid::Axis;
-use zarr_array::meta::KeyEncoding;
+use zarr_array::meta::{ByteOrder, KeyEncoding};
 use zarr_array::{
     Array, ArrayBuilder, CodecSpec, DataType, DimensionGrid, Json, VaryingDimension, ZarrFormat,
 };
@@ -32,14 +32,14 @@ pub struct Description {
 }
 
 #[derive(FromPyObject)]
-enum GivenAxis {
+pub enum GivenAxis {
     Fixed(u64),
     Listed(Vec<u64>),
     Calendar(Calendar),
 }
 
 impl GivenAxis {
-    fn into_axis(self) -> Result<Axis> {
+    pub fn into_axis(self) -> Result<Axis> {
         Ok(match self {
             Self::Fixed(length) => length.into(),
             Self::Listed(edges) => VaryingDimension::new(edges)?.into(),
@@ -48,7 +48,7 @@ impl GivenAxis {
     }
 }
 
-fn axes(given: Vec<GivenAxis>) -> Result<Vec<Axis>> {
+pub fn axes(given: Vec<GivenAxis>) -> Result<Vec<Axis>> {
     given.into_iter().map(GivenAxis::into_axis).collect()
 }
 
@@ -81,17 +81,21 @@ fn codec(text: &str) -> Result<CodecSpec> {
     Ok(if json.get("id").is_some() { CodecSpec::from_v2(json) } else { CodecSpec::from_v3(json) }?)
 }
 
-fn codecs(texts: &[String]) -> Result<Vec<CodecSpec>> {
+pub fn codecs(texts: &[String]) -> Result<Vec<CodecSpec>> {
     texts.iter().map(|text| codec(text)).collect()
 }
 
 impl Description {
-    pub fn builder(self) -> Result<ArrayBuilder> {
-        let (data_type, byte_order) = match self.numpy_type.as_str() {
+    pub fn data_type(&self) -> Result<(DataType, ByteOrder)> {
+        Ok(match self.numpy_type.as_str() {
             r#""T""# => (DataType::String, Default::default()),
             r#""O""# => (DataType::Bytes, Default::default()),
             fixed => DataType::from_numpy(&json(fixed)?)?,
-        };
+        })
+    }
+
+    pub fn builder(self) -> Result<ArrayBuilder> {
+        let (data_type, byte_order) = self.data_type()?;
         let is_v2 = self.zarr_format == 2;
         let mut builder = Array::builder(&self.shape, data_type.clone())
             .zarr_format(if is_v2 { ZarrFormat::V2 } else { ZarrFormat::V3 })

@@ -35,7 +35,8 @@ impl From<Error> for Failure {
             Error::ElementType { .. } => PyTypeError::new_err(message),
             Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
             Error::Store(store::Error::Forbidden { .. }) => PyPermissionError::new_err(message),
-            Error::Store(store::Error::Conflict { .. } | store::Error::Unsupported(_)) => {
+            Error::InDoubt { .. }
+            | Error::Store(store::Error::Conflict { .. } | store::Error::Unsupported(_)) => {
                 PyOSError::new_err(message)
             }
             // A store in Python has raised its own exception, which goes on unchanged.
@@ -47,6 +48,15 @@ impl From<Error> for Failure {
             }
             _ => PyValueError::new_err(message),
         })
+    }
+}
+
+impl From<zarr_dataset::Error> for Failure {
+    fn from(error: zarr_dataset::Error) -> Self {
+        match error {
+            zarr_dataset::Error::Array(error) => error.into(),
+            other => Self(PyValueError::new_err(other.to_string())),
+        }
     }
 }
 

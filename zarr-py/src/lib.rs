@@ -5,17 +5,31 @@ mod array;
 mod create;
 mod elements;
 mod error;
+mod group;
+mod image;
 mod location;
 mod pipeline;
 mod python_store;
 mod selection;
+mod stream;
 mod strings;
+mod tools;
 mod watch;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{array::Array, create::calendar_settings, location::Location, pipeline::Pipeline};
+    use crate::image::{Image, pyramid};
+    #[pymodule_export]
+    use crate::tools::{append, copy, diff, verify};
+    #[pymodule_export]
+    use crate::{
+        array::Array, create::calendar_settings, group::Group, location::Location,
+        pipeline::Pipeline, stream::Stream,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     /// Returns the size that it had.
     #[pyo3::pyfunction]

@@ -63,8 +63,13 @@ impl Location {
     }
 
     #[staticmethod]
-    fn bridged(bridge: Py<PyAny>, identity: usize, max_requests: usize) -> Self {
-        let store = PythonStore { bridge, identity };
+    fn bridged(
+        bridge: Py<PyAny>,
+        identity: usize,
+        max_requests: usize,
+        is_transaction: bool,
+    ) -> Self {
+        let store = PythonStore { bridge, identity, is_transaction };
         Self(zarr_array::Location::new(store).with_options(|options| {
             options.network.max_requests = max_requests;
             // The store decides how to split a request.
@@ -72,7 +77,7 @@ impl Location {
         }))
     }
 
-    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton"))]
+    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton", use_consolidated = None))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn at(
         &self,
@@ -83,6 +88,7 @@ impl Location {
         exact_bytes: bool,
         threads: usize,
         inner_order: &str,
+        use_consolidated: Option<bool>,
     ) -> Result<Self> {
         let inner_order = match inner_order {
             "morton" => InnerOrder::Morton,
@@ -99,6 +105,7 @@ impl Location {
             options.single_writer = single_writer;
             options.exact_bytes = exact_bytes;
             options.inner_order = inner_order;
+            options.use_consolidated = use_consolidated;
             options.dimensions = zarr_tiled::registry();
             options.threads = pool(threads);
         })))

@@ -14,9 +14,10 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tokio::sync::oneshot;
+use zarr_array::Json;
 use zarr_array::store::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, PendingGet, PerProcess, Store,
-    Version,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, MemoryStore, PendingGet,
+    PerProcess, Store, Version,
 };
 
 type Result<T> = std::result::Result<T, Error>;
@@ -31,6 +32,7 @@ pub struct PythonStore {
     pub bridge: Py<PyAny>,
     /// The same for all arrays in one store, so that they share its budget.
     pub identity: usize,
+    pub is_transaction: bool,
 }
 
 /// Keys share these by their hash, which at worst makes a call try again.
@@ -46,6 +48,13 @@ fn counter(key: &str) -> Arc<Counter> {
     let Ok(all) = COUNTERS
         .get_or_try_init(|| Ok::<_, Infallible>((0..1 << 12).map(|_| Arc::default()).collect()));
     all[BuildHasherDefault::<DefaultHasher>::new().hash_one(key) as usize % all.len()].clone()
+}
+
+/// A lease would be a key that some stores refuse, and no safer than the counters.
+fn locks() -> Arc<MemoryStore> {
+    static LOCKS: PerProcess<MemoryStore> = PerProcess::new();
+    let Ok(locks) = LOCKS.get_or_try_init(|| Ok::<_, Infallible>(MemoryStore::default()));
+    locks
 }
 
 impl Counter {
@@ -127,6 +136,14 @@ impl PythonStore {
         Ok(Some(Fetched::new(bytes.into(), size, Some(version))))
     }
 
+    /// The sorted keys and sizes that a `method` of the bridge gives as JSON.
+    fn keys(&self, method: &str, folder: &str) -> Result<Vec<(String, u64)>> {
+        let listed = self.request(folder, |bridge| bridge.call_method1(method, (folder,)));
+        let text = pollster::block_on(listed)?.ok_or(Error::Unsupported("list its keys"))?;
+        let keys = Json::parse(&text).and_then(|json| json.deserialize());
+        keys.map_err(|cause| Error::io("list", folder, io::Error::other(cause)))
+    }
+
     fn change(
         &self,
         key: &str,
@@ -157,6 +174,8 @@ impl Store for PythonStore {
         capabilities.conditional_put = true;
         capabilities.conditional_delete = true;
         capabilities.hides_sizes = true;
+        capabilities.has_locks = true;
+        capabilities.is_transaction = self.is_transaction;
         capabilities
     }
 
@@ -200,7 +219,20 @@ impl Store for PythonStore {
         Some(format!("python://{:x}", self.identity))
     }
 
-    fn list(&self, _: &str) -> Result<Listing> {
-        Err(Error::Unsupported("list its keys"))
+    fn lock(&self, name: &str) -> Result<Option<Lock>> {
+        locks().lock(&format!("{:x}/{name}", self.identity))
+    }
+
+    fn is_locked(&self, name: &str) -> Result<bool> {
+        locks().is_locked(&format!("{:x}/{name}", self.identity))
+    }
+
+    fn list(&self, folder: &str) -> Result<Listing> {
+        let keys = self.keys("list", folder)?;
+        Ok(Listing::from_keys(folder, keys.iter().map(|(key, size)| (&**key, *size))))
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        self.keys("walk", folder)
     }
 }

@@ -21,7 +21,7 @@ pub fn selection(key: &Bound<PyAny>) -> PyResult<Selection> {
     Ok(Selection::points(points.to_vec(key.py())?.chunks(rank)))
 }
 
-fn index(item: &Bound<PyAny>) -> PyResult<Index> {
+pub fn index(item: &Bound<PyAny>) -> PyResult<Index> {
     let py = item.py();
     if item.is_instance_of::<PySlice>() {
         let bound = |name| item.getattr(name)?.extract::<Option<i128>>();

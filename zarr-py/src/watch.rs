@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use zarr_array::Monitor;
 
-use crate::error::Result;
+use crate::error::{Failure, Result};
 
 /// What the current context wants to be told of progress. See `_progress.py`.
 fn observer(py: Python) -> PyResult<Py<PyAny>> {
@@ -43,9 +43,9 @@ impl Watcher {
 }
 
 /// An exception in a signal's handler or in the observer cancels `work`, and is raised from here.
-pub fn watched<T: Send>(
+pub fn watched<T: Send, E: Into<Failure> + Send>(
     py: Python,
-    work: impl FnOnce() -> zarr_array::Result<T> + Send,
+    work: impl FnOnce() -> std::result::Result<T, E> + Send,
 ) -> Result<T> {
     let watcher = Arc::new(Watcher { observer: observer(py)?, raised: Mutex::default() });
     let shared = watcher.clone();
@@ -54,7 +54,7 @@ pub fn watched<T: Send>(
     if let Some(error) = watcher.raised.lock().unwrap_or_else(PoisonError::into_inner).take() {
         return Err(error.into());
     }
-    let result = outcome?;
+    let result = outcome.map_err(E::into)?;
     if monitor.progress().1 > 0 {
         report(py, &watcher.observer, &monitor)?;
     }

@@ -19,11 +19,12 @@ def described(name, item):
 
 def test_the_public_api_is_as_listed():
     lines = [described(name, getattr(zarrkit, name)) for name in zarrkit.__all__]
-    for name, member in sorted(vars(zarrkit.Array).items()):
-        if not name.startswith("_") or (
-            name.startswith("__") and inspect.isfunction(member) and name != "__init__"
-        ):
-            lines.append(described(f"Array.{name}", member))
+    for kind in (zarrkit.Array, zarrkit.Group, zarrkit.Image, zarrkit.Stream):
+        for name, member in sorted(vars(kind).items()):
+            if not name.startswith("_") or (
+                name.startswith("__") and inspect.isfunction(member) and name != "__init__"
+            ):
+                lines.append(described(f"{kind.__name__}.{name}", member))
     if "ZARRKIT_UPDATE_API" in os.environ:
         LISTING.write_text("\n".join(lines) + "\n")
     assert lines == LISTING.read_text().splitlines()

@@ -1,17 +1,26 @@
 """Fast Zarr arrays with safe concurrent writes.
 
-Use them through `open_array` and `create_array`, or put zarr-python on the same engine:
+Use them through `open_array`, `open_group` and xarray's `engine="zarrkit"`, or put
+zarr-python on the same engine:
 
     zarr.config.set({"codec_pipeline.path": "zarrkit.CodecPipeline"})
 """
 
 from typing import TYPE_CHECKING
 
+from . import _native
+from ._append import append_dataset
 from ._array import Array, open_array
 from ._cache import set_cache_size
 from ._calendar import Calendar, months, years
 from ._create import create_array
+from ._group import Group, create_group, open_group
+from ._image import Axis, Image, Level, create_image, open_image, pyramid
 from ._progress import progress
+from ._stream import Stream
+from ._tools import Difference, Finding, copy, diff, verify
+
+__version__ = _native.VERSION
 
 if TYPE_CHECKING:
     from ._pipeline import CodecPipeline, FallbackWarning
@@ -28,13 +37,29 @@ else:
 
 __all__ = [
     "Array",
+    "Axis",
     "Calendar",
     "CodecPipeline",
+    "Difference",
     "FallbackWarning",
+    "Finding",
+    "Group",
+    "Image",
+    "Level",
+    "Stream",
+    "append_dataset",
+    "copy",
     "create_array",
+    "create_group",
+    "create_image",
+    "diff",
     "months",
     "open_array",
+    "open_group",
+    "open_image",
     "progress",
+    "pyramid",
     "set_cache_size",
+    "verify",
     "years",
 ]

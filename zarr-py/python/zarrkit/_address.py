@@ -1,13 +1,19 @@
-"""Where an array is, in a form that can be pickled."""
+"""Where a node is, in a form that can be pickled."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._native import Location
+
+if TYPE_CHECKING:
+    from zarr.abc.store import Store
+    from zarr.storage import StorePath
+
+type StoreLike = str | os.PathLike[str] | Store | StorePath
 
 _FLAGS = ("anonymous", "durable", "forbidden_is_missing")
 # s3fs's names, which users of zarr-python know.
@@ -29,28 +35,51 @@ _CONFIG = (
 
 @dataclass(frozen=True)
 class Address:
-    store: str
+    store: "str | Store"
     path: str
     storage_options: dict[str, Any] = field(repr=False)
     config: dict[str, Any]
+    use_consolidated: bool | None = None
 
     @classmethod
     def of(
         cls,
-        store: str | os.PathLike[str],
+        store: StoreLike,
         path: str | None,
         storage_options: Mapping[str, Any] | None,
         config: Mapping[str, Any] | None,
     ) -> "Address":
         if unknown := [name for name in config or {} if name not in _CONFIG]:
             raise ValueError(f"config has {unknown[0]!r}, which is not one of {', '.join(_CONFIG)}")
+        if not isinstance(store, str | os.PathLike):
+            # Importing zarr-python takes longer than all the rest.
+            from . import _stores
+
+            if storage_options:
+                raise ValueError("storage_options are for a URL; a store has its own")
+            found, prefix = _stores.with_path(store)
+            return cls(found, prefix, {}, dict(config or {})).join(path or "")
         store = os.fspath(store)
         # A worker may have another current folder.
         store = store if "://" in store or not store else os.path.join(os.getcwd(), store)
         return cls(store, path or "", dict(storage_options or {}), dict(config or {}))
 
     def location(self) -> Location:
-        return connect(self.store, self.storage_options).at(self.path, **self.config)
+        if isinstance(self.store, str):
+            root = connect(self.store, self.storage_options)
+        else:
+            from . import _stores
+
+            root = _stores.reach(self.store)
+        return root.at(self.path, use_consolidated=self.use_consolidated, **self.config)
+
+    def join(self, path: str) -> "Address":
+        return replace(self, path="/".join(filter(None, (self.path.strip("/"), path.strip("/")))))
+
+    def writable(self) -> "Address":
+        if not isinstance(self.store, str) and self.store.read_only:
+            raise ValueError("the store is read-only")
+        return self
 
 
 class Access(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 import math
-import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, Literal
 
@@ -11,24 +11,27 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _elements, _indexing, _native, _targets
-from ._address import Address
+from ._address import Address, StoreLike
+from ._attributes import Attributes
 from ._calendar import Calendar
+from ._stream import Stream
 
 type _Planner = Callable[[tuple[Any, ...], tuple[int, ...]], _indexing.Plan]
 
 
 def open_array(
-    store: str | os.PathLike[str],
+    store: StoreLike,
     mode: Literal["r", "r+"] = "r",
     *,
     path: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> "Array":
-    """Opens the v2 or v3 array at a path or URL, or at `path` below it. "r+" allows writing."""
+    """Opens the v2 or v3 array at a path, a URL or a store, or at `path` below it. "r+" allows writing."""
     if mode not in ("r", "r+"):
         raise ValueError(f'mode is {mode!r}, not "r" or "r+"; create_array makes a new array')
-    return _reopen(Address.of(store, path, storage_options, config), mode == "r", {})
+    address = Address.of(store, path, storage_options, config)
+    return _reopen(address if mode == "r" else address.writable(), mode == "r", {})
 
 
 def _reopen(address: Address, read_only: bool, attached: dict[int, Calendar]) -> "Array":
@@ -77,6 +80,12 @@ class Array:
         return len(self.shape)
 
     @property
+    def dimension_names(self) -> tuple[str | None, ...] | None:
+        """The names of the axes, which in v2 are those of the attribute `_ARRAY_DIMENSIONS`."""
+        names = self._native.dimension_names()
+        return None if names is None else tuple(names)
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -97,7 +106,7 @@ class Array:
     @property
     def attrs(self) -> MutableMapping[str, Any]:
         """The attributes. Each change is stored at once, and keeps other writers' changes."""
-        return _Attributes(self)
+        return Attributes(self._native, self._writable)
 
     @property
     def nbytes(self) -> int:
@@ -181,12 +190,30 @@ class Array:
     def resize(self, new_shape: int | Iterable[int]) -> None:
         """Changes the shape. Cells that this exposes read as the fill value."""
         self._writable().resize(lengths(new_shape, "the shape"))
+        self._warn()
 
     def append(self, data: ArrayLike, axis: int = 0) -> tuple[int, ...]:
         """Adds `data` at the stored end of `axis`, and returns the new shape."""
         native = self._writable()
         values = _elements.converted(data, self.dtype)
-        return tuple(native.append(normalize_axis_index(axis, self.ndim), *_flattened(values)))
+        shape = native.append(normalize_axis_index(axis, self.ndim), *_elements.flattened(values))
+        self._warn()
+        return tuple(shape)
+
+    def stream(
+        self, frame_ndim: int | None = None, *, start: int | None = None, memory: int | None = None
+    ) -> Stream:
+        """Starts a stream of frames that have the last `frame_ndim` axes, by default all but the first.
+
+        They fill the axes before those in order, and the first axis grows. `start` is the number of the
+        first frame, by default the end. `memory` bounds the bytes that wait to be encoded or stored.
+        """
+        numbers = count(frame_ndim, "frame_ndim"), count(start, "start"), count(memory, "memory")
+        return Stream(self._writable().stream(*numbers), self.dtype, self.refresh)
+
+    def _warn(self) -> None:
+        if warning := self._native.warning():
+            warnings.warn(warning, stacklevel=3)
 
     def attach(self, axis: int, calendar: Calendar) -> None:
         """Makes `axis` grow by the calendar. The array remembers it from the next resize or append on."""
@@ -282,7 +309,7 @@ class Array:
             while array.ndim > len(shape) and len(array) == 1:
                 array = array[0, ...]
             array = np.broadcast_to(array, shape).reshape(native.shape_of(selection))
-        native.write(selection, *_flattened(array))
+        native.write(selection, *_elements.flattened(array))
 
 
 def _shaped(plan: _indexing.Plan, dtype: np.dtype[Any], elements: Any, shape: list[int]) -> NDArray[Any]:
@@ -297,16 +324,15 @@ def _cut(length: int, size: int) -> tuple[int, ...]:
     return tuple(min(size, length - start) for start in range(0, length, size)) or (0,)
 
 
-def _flattened(array: NDArray[Any]) -> tuple[Any, tuple[int, ...], list[int]]:
-    dense = _elements.compact(array)
-    return _elements.flat(dense), array.shape, _elements.strides(dense)
-
-
 def lengths(given: Any, name: str) -> list[int]:
     numbers = [given] if np.ndim(given) == 0 and not isinstance(given, Iterator) else list(given)
     if not all(isinstance(number, int | np.integer) and 0 <= number < 2**64 for number in numbers):
         raise ValueError(f"{name} must be made of integers from 0 up, and is {given!r:.60}")
     return [int(number) for number in numbers]
+
+
+def count(given: int | None, name: str) -> int | None:
+    return None if given is None else lengths([given], name)[0]
 
 
 class _Indexer:
@@ -319,34 +345,3 @@ class _Indexer:
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
         self._array._write(key, self._planner, values)
-
-
-class _Attributes(MutableMapping[str, Any]):
-    def __init__(self, array: Array) -> None:
-        self._array = array
-
-    def _all(self) -> dict[str, Any]:
-        return dict(json.loads(self._array._native.attributes()))
-
-    def __getitem__(self, name: str) -> Any:
-        return self._all()[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._all())
-
-    def __len__(self) -> int:
-        return len(self._all())
-
-    def __repr__(self) -> str:
-        return repr(self._all())
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        self.update({name: value})
-
-    def __delitem__(self, name: str) -> None:
-        if name not in self:
-            raise KeyError(name)
-        self._array._writable().update_attributes("{}", [name])
-
-    def update(self, other: Any = (), /, **more: Any) -> None:
-        self._array._writable().update_attributes(_elements.to_json(dict(other, **more)), [])

@@ -72,6 +72,8 @@ def _without_missing(strings: NDArray[Any]) -> NDArray[Any]:
     """zarr-python stores `None` as an empty string, and refuses NaN."""
     if np.isnan(strings).any():
         raise TypeError("a missing string cannot be stored; replace it first")
+    if getattr(strings.dtype, "na_object", "") is not None:
+        return strings
     objects = strings.astype(object)
     return np.where(np.equal(objects, np.array(None)), "", objects)
 

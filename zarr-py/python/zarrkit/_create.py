@@ -1,6 +1,5 @@
 """Makes a new array from zarr-python's arguments."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _elements, _native
-from ._address import Address
+from ._address import Address, StoreLike
 from ._array import Array, lengths
 from ._calendar import Calendar
 
@@ -25,7 +24,7 @@ _VARIABLE: dict[object, str] = {
 
 
 def create_array(
-    store: str | os.PathLike[str],
+    store: StoreLike,
     *,
     name: str | None = None,
     shape: int | Iterable[int] | None = None,
@@ -47,7 +46,7 @@ def create_array(
     config: Mapping[str, Any] | None = None,
     write_data: bool = True,
 ) -> Array:
-    """Creates an array at a path or URL, or at `name` below it, as `zarr.create_array` does.
+    """Creates an array at a path, a URL or a store, or at `name` below it, as `zarr.create_array` does.
 
     An axis of `chunks` or `shards` is a length, a list of edges, or `months(...)` or `years(...)`.
     A codec is a name, a dict as in the metadata, or an object from zarr-python or numcodecs.
@@ -62,7 +61,7 @@ def create_array(
     if zarr_format not in (2, 3) or order not in (None, "C", "F"):
         raise ValueError('zarr_format is 2 or 3, and order is "C" or "F"')
     shape, numpy_type = lengths(shape, "the shape"), _dtype(dtype)
-    address = Address.of(store, name, storage_options, config)
+    address = Address.of(store, name, storage_options, config).writable()
     description: _native.Description = {
         "shape": shape,
         # A pair of small floats is a complex number only by name.
@@ -71,9 +70,9 @@ def create_array(
         else _elements.dtype_to_json(numpy_type),
         "chunks": None if _is_auto(chunks) else _grid(chunks, shape, "chunks"),
         "shards": None if shards is None else _grid(shards, shape, "shards"),
-        "filters": _codecs(filters, zarr_format) or [],
+        "filters": codec_texts(filters, zarr_format) or [],
         "serializer": None if _is_auto(serializer) else _codec(serializer, zarr_format),
-        "compressors": _codecs(compressors, zarr_format),
+        "compressors": codec_texts(compressors, zarr_format),
         "fill_element": None
         if fill_value is None or fill_value is ...
         else _fill_element(fill_value, numpy_type),
@@ -85,13 +84,12 @@ def create_array(
         "dimension_names": None if dimension_names is None else list(dimension_names),
         "overwrite": overwrite,
     }
-    # Values that cannot be converted must not cost the user an array that is overwritten.
-    if data is not None and write_data:
-        data = np.asarray(data, _elements.little_endian(numpy_type))
-    array = Array(_native.Array.create(address.location(), description), address, read_only=False)
-    if data is not None and write_data:
-        array[...] = data
-    return array
+    if data is None or not write_data:
+        native = _native.Array.create(address.location(), description)
+    else:
+        values = _elements.converted(data, _elements.little_endian(numpy_type))
+        native = _native.Array.create_from(address.location(), description, *_elements.flattened(values))
+    return Array(native, address, read_only=False)
 
 
 def _is_auto(given: Any) -> bool:
@@ -125,7 +123,7 @@ def _grid(given: Any, shape: list[int], name: str) -> list[int | list[int] | Cal
     return [axis(edges, length) for edges, length in zip(axes, shape, strict=True)]
 
 
-def _codecs(given: Any, zarr_format: int) -> list[str] | None:
+def codec_texts(given: Any, zarr_format: int) -> list[str] | None:
     if _is_auto(given):
         return None
     each = given if isinstance(given, list | tuple) else [] if given is None else [given]

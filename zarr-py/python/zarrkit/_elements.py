@@ -122,3 +122,9 @@ def to_json(value: object) -> str:
         raise TypeError(f"an object of type {type(value).__name__} cannot be stored as JSON")
 
     return json.dumps(value, default=plain)
+
+
+def flattened(array: NDArray[Any]) -> tuple[Any, tuple[int, ...], list[int]]:
+    """The elements, the shape and the strides, as the engine takes them."""
+    dense = compact(array)
+    return flat(dense), array.shape, strides(dense)

@@ -12,8 +12,44 @@ type _Selection = tuple[Any, ...] | Buffer
 # A chunk's key and shape, its selection, whether that is all of it, and its start and strides.
 type _Portion = tuple[str, tuple[int, ...], _Selection, bool, int, Sequence[int]]
 
-__all__ = ["Array", "Location", "Pipeline", "calendar_settings", "set_cache_size"]
+type _Edges = int | list[int] | Calendar
+# Edges for each axis, or by name. A name can also have "whole", "month" or "year".
+type _Cut = list[_Edges] | list[tuple[str, _Edges | str]]
+# The JSON of each codec for all variables, and of those for single ones.
+type _Codecs = tuple[list[str] | None, list[tuple[str, list[str]]]]
 
+__all__ = [
+    "VERSION",
+    "Array",
+    "Group",
+    "Image",
+    "Location",
+    "Pipeline",
+    "Stream",
+    "append",
+    "calendar_settings",
+    "copy",
+    "diff",
+    "pyramid",
+    "set_cache_size",
+    "verify",
+]
+
+VERSION: str
+
+def append(
+    source: Location,
+    target: Location,
+    dimension: str,
+    layout: tuple[_Cut | None, _Cut | None],
+    consolidate: bool,
+) -> tuple[int, list[str]]: ...
+def copy(source: Location, destination: Location, changes: Changes) -> list[str]: ...
+def diff(first: Location, second: Location, by_bytes: bool) -> list[tuple[str, str]]: ...
+def pyramid(
+    source: Location, destination: Location, settings: ImageSettings, memory: int, scratch: str | None
+) -> list[str]: ...
+def verify(location: Location) -> list[tuple[str, str, bool]]: ...
 def calendar_settings(text: str) -> str: ...
 def set_cache_size(max_bytes: int) -> int: ...
 
@@ -35,13 +71,45 @@ class Description(TypedDict):
     dimension_names: list[str | None] | None
     overwrite: bool
 
+@type_check_only
+class Changes(TypedDict):
+    layout: tuple[_Cut | None, _Cut | None]
+    compressors: _Codecs
+    filters: _Codecs
+    variables: list[str] | None
+    labels: list[tuple[str, str]]
+    indices: list[tuple[str, Any]]
+    zarr_format: int | None
+    memory: int
+    scratch: str | None
+    overwrite: bool
+    resume: bool
+
+@type_check_only
+class Meaning(TypedDict):
+    axes: str | None
+    scale: list[float] | list[tuple[str, float]] | None
+    unit: str | None
+    time_unit: str | None
+    channels: list[str] | None
+    levels: int | None
+    method: str | None
+    is_labels: bool
+
+@type_check_only
+class ImageSettings(Meaning):
+    zarr_format: int
+    layout: tuple[_Cut | None, _Cut | None]
+    compressors: list[str] | None
+    overwrite: bool
+
 @final
 class Location:
     def __new__(cls, address: str, access: Access) -> Location: ...
     @staticmethod
     def folder(path: str | PathLike[str]) -> Location: ...
     @staticmethod
-    def bridged(bridge: object, identity: int, max_requests: int) -> Location: ...
+    def bridged(bridge: object, identity: int, max_requests: int, is_transaction: bool) -> Location: ...
     def at(
         self,
         path: str,
@@ -52,6 +120,7 @@ class Location:
         exact_bytes: bool = True,
         threads: int = 0,
         inner_order: str = "morton",
+        use_consolidated: bool | None = None,
     ) -> Location: ...
 
 @final
@@ -59,7 +128,17 @@ class Array:
     def __new__(cls, location: Location) -> Array: ...
     @staticmethod
     def create(location: Location, description: Description) -> Array: ...
+    @staticmethod
+    def create_from(
+        location: Location,
+        description: Description,
+        elements: _Elements,
+        shape: Sequence[int],
+        strides: Sequence[int],
+    ) -> Array: ...
+    def warning(self) -> str | None: ...
     def shape(self) -> list[int]: ...
+    def dimension_names(self) -> list[str | None] | None: ...
     def numpy_type(self) -> str: ...
     def fill_value(self) -> _Elements: ...
     def document(self) -> str: ...
@@ -82,11 +161,45 @@ class Array:
     def append(
         self, axis: int, elements: _Elements, shape: Sequence[int], strides: Sequence[int]
     ) -> list[int]: ...
+    def stream(self, frame_ndim: int | None, start: int | None, memory: int | None) -> Stream: ...
     def resize(self, shape: Sequence[int]) -> None: ...
     def attach(self, axis: int, calendar: Calendar) -> None: ...
     def forget_dimension(self, axis: int) -> None: ...
     def refresh(self) -> None: ...
     def update_attributes(self, added: str, removed: Sequence[str]) -> None: ...
+
+@final
+class Group:
+    def __new__(cls, location: Location) -> Group: ...
+    @staticmethod
+    def create(location: Location, zarr_format: int, attributes: str, overwrite: bool) -> Group: ...
+    def zarr_format(self) -> int: ...
+    def attributes(self) -> str: ...
+    def node(self, path: str) -> Array | Group: ...
+    def members(self, is_deep: bool) -> list[tuple[str, Array | Group | Exception]]: ...
+    def delete(self, path: str) -> None: ...
+    def consolidate(self) -> None: ...
+    def refresh(self) -> None: ...
+    def update_attributes(self, added: str, removed: Sequence[str]) -> None: ...
+
+@final
+class Image:
+    def __new__(cls, location: Location) -> Image: ...
+    @staticmethod
+    def create(
+        location: Location, shape: Sequence[int], numpy_type: str, settings: ImageSettings
+    ) -> Image: ...
+    def axes(self) -> list[tuple[str, str | None, str | None]]: ...
+    def levels(self) -> list[tuple[str, Array, list[float], list[float]]]: ...
+    def channels(self) -> list[str | None]: ...
+    def stream(self, frame_ndim: int, start: int | None, memory: int | None) -> Stream: ...
+
+@final
+class Stream:
+    def push(self, elements: _Elements, shape: Sequence[int], strides: Sequence[int]) -> None: ...
+    def position(self) -> int: ...
+    def flush(self) -> None: ...
+    def finish(self) -> None: ...
 
 @final
 class Pipeline:

@@ -1,25 +1,30 @@
 """Finds the way to a zarr-python store: our own client where we have one, or else its methods."""
 
 import asyncio
+import json
 import os
 import re
-from collections.abc import Awaitable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from importlib import import_module
+from itertools import batched
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from zarr import config
 from zarr.abc.store import ByteRequest, RangeByteRequest, Store, SuffixByteRequest
-from zarr.core.buffer import BufferPrototype
-from zarr.storage import FsspecStore, LocalStore, ObjectStore
+from zarr.core.buffer import BufferPrototype, default_buffer_prototype
+from zarr.core.sync import sync
+from zarr.storage import FsspecStore, LocalStore, ObjectStore, StorePath, WrapperStore
 
 from ._address import connect, may_be_archive
 from ._native import Location
 
+_DOCUMENTS = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
 _OBSTORE_SCHEMES = {"S3Store": "s3", "GCSStore": "gs", "AzureStore": "az"}
 _BUCKET_PROTOCOLS = {"s3", "gs", "gcs", "abfs", "az"}
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
@@ -57,9 +62,12 @@ class Bridge:
     store: Store = field(compare=False)
     loop: asyncio.AbstractEventLoop
     prototype: BufferPrototype
+    process: int = field(default_factory=os.getpid)
 
     def _start(self, request: Coroutine[Any, Any, Any]) -> Future[Any]:
-        return asyncio.run_coroutine_threadsafe(request, self.loop)
+        # After a fork, nothing runs the parent's loop.
+        loop = self.loop if self.process == os.getpid() else sync(_running_loop())
+        return asyncio.run_coroutine_threadsafe(request, loop)
 
     def get(self, key: str, byte_range: ByteRequest | None = None) -> Future[Any]:
         async def get() -> Any:
@@ -86,6 +94,42 @@ class Bridge:
     def delete(self, key: str) -> Future[Any]:
         return self._change(self.store.delete(key))
 
+    def list(self, folder: str) -> Future[Any]:
+        """The keys in `folder` with no sizes, and for each folder in it one that ends in a slash."""
+
+        async def entry(name: str) -> tuple[str, int]:
+            key = f"{folder}/{name}".strip("/")
+            with suppress(NotImplementedError):
+                # Icechunk has no loose files, and raises for a key that is none of Zarr's.
+                if name in _DOCUMENTS or (not _is_icechunk(self.store) and await self.store.exists(key)):
+                    return key, 0
+            return f"{key}/", 0
+
+        return self._listing(lambda: self.store.list_dir(folder), entry)
+
+    def walk(self, folder: str) -> Future[Any]:
+        async def entry(key: str) -> tuple[str, int]:
+            return key, await self.store.getsize(key)
+
+        return self._listing(lambda: self.store.list_prefix(f"{folder}/" if folder else ""), entry)
+
+    def _listing(
+        self, names: Callable[[], AsyncIterator[str]], entry: Callable[[str], Awaitable[tuple[str, int]]]
+    ) -> Future[Any]:
+        """JSON, or `None` if the store cannot list in this way."""
+
+        async def listing() -> bytes | None:
+            try:
+                found = {name async for name in names()}
+            except NotImplementedError:
+                return None
+            entries = []
+            for batch in batched(found, _concurrency()):
+                entries += await asyncio.gather(*map(entry, batch))
+            return json.dumps(sorted(entries)).encode()
+
+        return self._start(listing())
+
     def _change(self, request: Awaitable[Any]) -> Future[Any]:
         async def change() -> None:
             # Some stores return a value, as Icechunk does, which is no result of ours.
@@ -111,12 +155,45 @@ async def route(store: Store, prototype: BufferPrototype) -> Route:
 
 def location(route: Route) -> Location:
     if isinstance(route, Bridge):
-        return Location.bridged(route, id(route.store), config.get("async.concurrency") or 64)
+        return Location.bridged(route, id(route.store), _concurrency(), _is_icechunk(route.store))
     return (
         Location.folder(route)
         if isinstance(route, Path)
         else connect(route.url, route.options).at(route.prefix)
     )
+
+
+def with_path(given: object) -> tuple[Store, str]:
+    if isinstance(given, Store):
+        return given, ""
+    if isinstance(place := getattr(given, "store_path", given), StorePath):
+        return place.store, place.path
+    raise TypeError(f"a store is a path, a URL or one of zarr-python's, not {type(given).__name__}")
+
+
+def reach(store: Store) -> Location:
+    """For callers that are not on zarr-python's event loop."""
+
+    async def opened() -> Route:
+        if type(store) is not LocalStore:
+            await StorePath.open(store, "")
+        return await route(store, default_buffer_prototype())
+
+    return location(sync(opened()))
+
+
+async def _running_loop() -> asyncio.AbstractEventLoop:
+    return asyncio.get_running_loop()
+
+
+def _is_icechunk(store: Store) -> bool:
+    if isinstance(store, WrapperStore):
+        return _is_icechunk(store._store)
+    return type(store).__module__.partition(".")[0] == "icechunk"
+
+
+def _concurrency() -> int:
+    return int(config.get("async.concurrency") or 64)
 
 
 def is_bucket(store: Store) -> bool:

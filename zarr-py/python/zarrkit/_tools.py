@@ -1,0 +1,156 @@
+"""Copies, verifies and compares whole arrays and hierarchies, as the command does."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._address import Address, StoreLike
+from ._array import Array, lengths
+from ._calendar import Calendar
+from ._create import codec_texts
+from ._group import Group
+
+type Place = StoreLike | Array | Group
+type Length = int | Sequence[int] | Calendar | Literal["month", "year"]
+type Cut = Mapping[str, Length] | Sequence[int | Sequence[int] | Calendar]
+
+
+class Finding(NamedTuple):
+    """Something that `verify` has found amiss. Stray keys and the like are no damage."""
+
+    key: str
+    text: str
+    is_damage: bool
+
+
+class Difference(NamedTuple):
+    """Something in which the two sides of a `diff` differ."""
+
+    path: str
+    text: str
+
+
+def copy(
+    source: Place,
+    destination: StoreLike,
+    *,
+    chunks: Cut | None = None,
+    shards: Cut | None = None,
+    compressors: Any = "auto",
+    filters: Any = "auto",
+    variables: str | Iterable[str] | None = None,
+    sel: Mapping[str, Any] | None = None,
+    isel: Mapping[str, Any] | None = None,
+    zarr_format: Literal[2, 3] | None = None,
+    memory: int = 512 << 20,
+    scratch: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> None:
+    """Copies an array or a hierarchy. What is not given stays, except that `chunks` alone removes shards.
+
+    `chunks` and `shards` have an entry for each axis, or go by dimension: `{"time": "month", "lat": -1}`.
+    `compressors` and `filters` are for all variables, or a dict of them by variable.
+    `sel` and `isel` select as in xarray, and `variables` are copied with their coordinates.
+    `storage_options` are for each side that is a URL; to give the source its own, open it first.
+    """
+    origin = address_of(source, storage_options, config)
+    target = address_of(destination, storage_options, config).writable()
+    if isinstance(variables, str):
+        variables = [variables]
+    if resume and overwrite:
+        raise ValueError("give either resume or overwrite")
+    changes: _native.Changes = {
+        "layout": (cut(chunks, "chunks"), cut(shards, "shards")),
+        "compressors": _by_variable(compressors, zarr_format),
+        "filters": _by_variable(filters, zarr_format),
+        "variables": None if variables is None else list(variables),
+        "labels": [(name, _label(label)) for name, label in (sel or {}).items()],
+        "indices": [(name, _index(index)) for name, index in (isel or {}).items()],
+        "zarr_format": zarr_format,
+        "memory": memory,
+        "scratch": None if scratch is None else os.fspath(scratch),
+        "overwrite": overwrite,
+        "resume": resume,
+    }
+    for remark in _native.copy(origin.location(), target.location(), changes):
+        warnings.warn(remark, stacklevel=2)
+
+
+def verify(store: Place, *, storage_options: Mapping[str, Any] | None = None) -> list[Finding]:
+    """Decodes every chunk of an array or a hierarchy, and returns all that is amiss."""
+    return [Finding(*found) for found in _native.verify(address_of(store, storage_options, None).location())]
+
+
+def diff(
+    first: Place, second: Place, *, bytes: bool = False, storage_options: Mapping[str, Any] | None = None
+) -> list[Difference]:
+    """Compares metadata and values whatever the layouts, or with `bytes` the stored keys and bytes."""
+    ours, theirs = (address_of(side, storage_options, None).location() for side in (first, second))
+    return [Difference(*found) for found in _native.diff(ours, theirs, bytes)]
+
+
+def address_of(
+    place: Place, storage_options: Mapping[str, Any] | None, config: Mapping[str, Any] | None
+) -> Address:
+    if isinstance(place, Array | Group):
+        return place._address
+    is_url = isinstance(place, str) and "://" in place
+    return Address.of(place, None, storage_options if is_url else None, config)
+
+
+def cut(given: Cut | None, name: str) -> Any:
+    def edges(length: Any) -> Any:
+        if isinstance(length, Calendar):
+            return length
+        return lengths(length, name) if np.ndim(length) > 0 else lengths(length, name)[0]
+
+    def by_name(length: Any) -> Any:
+        if isinstance(length, str):
+            return length
+        return "whole" if np.ndim(length) == 0 and length == -1 else edges(length)
+
+    if given is None:
+        return None
+    if isinstance(given, Mapping):
+        return [(str(dimension), by_name(length)) for dimension, length in given.items()] or None
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise TypeError(f"{name} is a dict by dimension, or has an entry for each axis, and is {given!r:.60}")
+    return [edges(length) for length in given]
+
+
+def _by_variable(given: Any, zarr_format: int | None) -> Any:
+    is_codec = isinstance(given, Mapping) and (
+        "id" in given or ("name" in given and set(given) <= {"name", "configuration"})
+    )
+    if is_codec or not isinstance(given, Mapping):
+        return codec_texts(given, zarr_format or 3), []
+    chosen = {name: codec_texts(codecs, zarr_format or 3) for name, codecs in given.items()}
+    return None, [(name, texts) for name, texts in chosen.items() if texts is not None]
+
+
+def _label(given: Any) -> str:
+    if isinstance(given, slice):
+        if given.step is not None:
+            raise ValueError("a slice in sel has no step")
+        return ":".join("" if end is None else str(end) for end in (given.start, given.stop))
+    if np.ndim(given) > 0:
+        return "[" + ",".join(f'"{item}"' for item in given) + "]"
+    return str(given)
+
+
+def _index(given: Any) -> Any:
+    if isinstance(given, slice):
+        return given
+    indices = np.asarray(given)
+    if indices.dtype == bool and indices.ndim == 1:
+        indices = np.flatnonzero(indices)
+    if indices.dtype.kind not in "iu" or indices.ndim > 1:
+        raise IndexError(f"isel takes an integer, a slice or a list of integers, not {given!r:.60}")
+    return indices.astype(np.int64) if indices.ndim else int(indices)

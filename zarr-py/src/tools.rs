@@ -1,0 +1,159 @@
+//! Jobs on whole arrays and datasets.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use zarr_array::tools::{self, CopyOptions};
+use zarr_dataset::{AppendOptions, Codecs, Cut, Dataset, Layout, Length, Pick};
+
+use crate::create::{GivenAxis, axes, codecs};
+use crate::error::Result;
+use crate::group::format_of;
+use crate::location::Location;
+use crate::selection::index;
+use crate::watch::watched;
+
+/// The monitor counts the progress.
+pub const UNSEEN: tools::Progress = &|_, _| ();
+
+#[derive(FromPyObject)]
+pub enum GivenCut {
+    ByAxis(Vec<GivenAxis>),
+    ByName(Vec<(String, GivenLength)>),
+}
+
+#[derive(FromPyObject)]
+pub enum GivenLength {
+    Word(String),
+    Edges(GivenAxis),
+}
+
+pub type GivenLayout = (Option<GivenCut>, Option<GivenCut>);
+type GivenCodecs = (Option<Vec<String>>, Vec<(String, Vec<String>)>);
+
+fn length((name, given): (String, GivenLength)) -> Result<(String, Length)> {
+    let length = match given {
+        GivenLength::Word(word) if word == "whole" => Length::Whole,
+        GivenLength::Word(word) => {
+            Length::of_period(&word).ok_or(r#"a length in words is "month" or "year""#)?
+        }
+        GivenLength::Edges(edges) => Length::Edges(edges.into_axis()?),
+    };
+    Ok((name, length))
+}
+
+pub fn layout((chunks, shards): GivenLayout) -> Result<Layout> {
+    let cut = |given| match given {
+        GivenCut::ByAxis(given) => axes(given).map(Cut::ByAxis),
+        GivenCut::ByName(given) => {
+            given.into_iter().map(length).collect::<Result<_>>().map(Cut::ByName)
+        }
+    };
+    let mut layout = Layout::default();
+    layout.chunks = chunks.map(cut).transpose()?;
+    layout.shards = shards.map(cut).transpose()?;
+    Ok(layout)
+}
+
+fn by_variable((all, named): GivenCodecs) -> Result<Codecs> {
+    let mut chosen = Codecs::default();
+    chosen.all = all.map(|texts| codecs(&texts)).transpose()?;
+    for (name, texts) in named {
+        chosen.named.push((name, codecs(&texts)?));
+    }
+    Ok(chosen)
+}
+
+/// See `Changes` in `_native.pyi`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Changes<'py> {
+    layout: GivenLayout,
+    compressors: GivenCodecs,
+    filters: GivenCodecs,
+    variables: Option<Vec<String>>,
+    labels: Vec<(String, String)>,
+    indices: Vec<(String, Bound<'py, PyAny>)>,
+    zarr_format: Option<u8>,
+    memory: u64,
+    scratch: Option<PathBuf>,
+    overwrite: bool,
+    resume: bool,
+}
+
+/// Returns remarks.
+#[pyfunction]
+pub fn copy(
+    py: Python,
+    source: &Location,
+    destination: &Location,
+    changes: Changes,
+) -> Result<Vec<String>> {
+    let Changes { memory, scratch, overwrite, resume, .. } = changes;
+    let zarr_format = changes.zarr_format.map(format_of).transpose()?;
+    let mut wanted = zarr_dataset::Changes::default();
+    wanted.layout = layout(changes.layout)?;
+    wanted.compressors = by_variable(changes.compressors)?;
+    wanted.filters = by_variable(changes.filters)?;
+    wanted.variables = changes.variables;
+    wanted.picks.extend(changes.labels.iter().map(|(name, label)| Pick::by_label(name, label)));
+    for (name, given) in &changes.indices {
+        wanted.picks.push(Pick::by_index(name, index(given)?));
+    }
+    watched(py, || {
+        let mut options = CopyOptions::default();
+        options.zarr_format = zarr_format;
+        options.memory = memory;
+        options.scratch = scratch.unwrap_or(options.scratch);
+        options.overwrite = overwrite;
+        options.resume = resume;
+        zarr_image::copy(&source.0, &destination.0, &wanted, &options, UNSEEN)
+    })
+}
+
+/// Returns the number of steps that were added, and remarks.
+#[pyfunction]
+pub fn append(
+    py: Python,
+    source: &Location,
+    target: &Location,
+    dimension: String,
+    layout: GivenLayout,
+    consolidate: bool,
+) -> Result<(u64, Vec<String>)> {
+    let mut options = AppendOptions::default();
+    options.dimension = dimension;
+    options.layout = self::layout(layout)?;
+    options.consolidate = consolidate;
+    let appended =
+        watched(py, || zarr_dataset::append(&Dataset::open(&source.0)?, &target.0, &options))?;
+    Ok((appended.added, appended.remarks))
+}
+
+/// Each finding's key, its line of text, and whether it is damage.
+#[pyfunction]
+pub fn verify(py: Python, location: &Location) -> Result<Vec<(String, String, bool)>> {
+    let findings = watched(py, || zarr_image::verify(&location.0, UNSEEN))?.into_iter();
+    Ok(findings
+        .map(|found| (found.key.clone(), found.to_string(), found.problem.is_damage()))
+        .collect())
+}
+
+#[pyfunction]
+pub fn diff(
+    py: Python,
+    first: &Location,
+    second: &Location,
+    by_bytes: bool,
+) -> Result<Vec<(String, String)>> {
+    let differences = watched(py, || {
+        if !by_bytes {
+            return tools::diff_at(&first.0, &second.0, UNSEEN);
+        }
+        // Two paths that are mistyped must not come out equal.
+        tools::members(&first.0)?;
+        tools::members(&second.0)?;
+        tools::diff_bytes(&first.0, &second.0, UNSEEN)
+    })?;
+    Ok(differences.into_iter().map(|found| (found.path, found.description)).collect())
+}
