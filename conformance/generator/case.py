@@ -59,6 +59,7 @@ class Case:
         self.dtype: Any = None
         # The keys that zarr-python deleted because a write to a part of them left only fill values.
         self.emptied: set[str] = set()
+        self.cut: set[str] = set()
         # The paths of nodes that do not open, and of arrays that open and cannot be read whole.
         self.invalid: set[str] = set()
         self.damaged: set[str] = set()
@@ -217,6 +218,9 @@ class Case:
 
     def resize(self, *shape: int) -> Self:
         before = self.node.shape
+        for name, cells in self.chunks():
+            if name in self.objects and any(axis.stop > end for axis, end in zip(cells, shape, strict=True)):
+                self.cut.add(name)
         self.node.resize(shape)
         self.emptied &= {name for name, _ in self.chunks()}
         grown = [axis for axis in range(len(shape)) if shape[axis] > before[axis]]
@@ -280,8 +284,8 @@ class Case:
             "store": store,
             "nodes": dict(sorted(nodes.items())),
         }
-        emptied = sorted(self.emptied - set(store))
-        return record | ({"emptied": emptied} if emptied else {})
+        excused = {"emptied": sorted(self.emptied - set(store)), "cut": sorted(self.cut)}
+        return record | {name: keys for name, keys in excused.items() if keys}
 
     def abridged(self, operation: Spec) -> Spec:
         """Leaves out a new array's document if it is still in the store, where the runner finds it."""

@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +48,24 @@ def zarrkit(tmp_path, monkeypatch):
     binary = os.path.abspath(os.environ["ZARRKIT"])
     monkeypatch.chdir(tmp_path)
     return Command(binary)
+
+
+@pytest.fixture
+def run_manual(zarrkit):
+    """Runs a page's blocks in order, and saves those that begin with a file's name."""
+
+    def run(page, env):
+        folders = [os.path.dirname(zarrkit.binary), os.path.dirname(sys.executable), env["PATH"]]
+        env = env | {"PATH": os.pathsep.join(folders)}
+        text = (Path(__file__).parents[2] / "docs" / page).read_text()
+        for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+            if name := re.match(r"# (\w+\.py)\n", code):
+                Path(name[1]).write_text(code)
+            else:
+                shell = [sys.executable] if language == "python" else ["bash", "-eu"]
+                subprocess.run([*shell, "-c", code], env=env, check=True, timeout=200)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""One of the four writers in `tests/processes.rs`: sets every fourth cell, one at a time."""
+"""One of the four writers in `tests/processes`: sets every fourth cell, one at a time."""
 
 import sys
 

@@ -89,7 +89,16 @@ impl Case {
 
     /// Whether zarr-python deleted `key` because a write to a part of it left only fill values.
     pub(crate) fn was_emptied(&self, key: &str) -> bool {
-        let keys = self.record.get("emptied").map_or(&[][..], items);
-        keys.iter().any(|emptied| text(emptied) == key)
+        self.lists("emptied", key)
+    }
+
+    /// Whether a shrink took away some or all cells of the object at `key`.
+    pub(crate) fn was_cut(&self, key: &str) -> bool {
+        self.lists("cut", key)
+    }
+
+    fn lists(&self, field: &str, key: &str) -> bool {
+        let keys = self.record.get(field).map_or(&[][..], items);
+        keys.iter().any(|listed| text(listed) == key)
     }
 }

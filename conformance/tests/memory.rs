@@ -5,7 +5,8 @@ use std::process::Command;
 use conformance::servers::{S3_ENDPOINT, fresh_s3_url, s3_server};
 use libtest_mimic::{Arguments, Failed, Trial};
 use zarr_array::tools::{self, CopyOptions};
-use zarr_array::{Array, ArrayBuilder, DataType, Location, s};
+use zarr_array::{Array, ArrayBuilder, DataType, Location, StreamOptions, s};
+use zarr_image::ImageOptions;
 
 const STEP: &str = "ZARRKIT_TEST_STEP";
 const MIB: u64 = 1 << 20;
@@ -27,6 +28,7 @@ fn main() {
         on_disk("a_shard_of_2_gib", shard, 2048).with_ignored_flag(true),
         on_disk("a_sparse_array_of_1e13", sparse, 10_u64.pow(13)),
         on_disk("a_sparse_array_of_1e14", sparse, 10_u64.pow(14)),
+        on_disk("an_image_of_192_mib", &["frames", "pyramid"], 192),
         on_disk("idle_threads", &["idle"], 32),
     ];
     for size in [205, 2048] {
@@ -99,6 +101,25 @@ fn run_step(name: &str, size: u64, root: &Location) {
             let mut stream = array.stream(0).unwrap();
             (0..size).for_each(|frame| stream.push(vec![shade(frame); MIB as usize]).unwrap());
             stream.finish().unwrap();
+        }
+        "frames" => {
+            let builder = Array::builder([0, 4, 512, 512], DataType::UInt32).compressors([]);
+            let array = builder.chunks([1, 1, 512, 512]).create(first).unwrap();
+            let mut options = StreamOptions::default();
+            options.frame_ndim = Some(2);
+            let mut stream = array.stream_with(&options).unwrap();
+            let frame = vec![9_u32; 512 * 512];
+            (0..size).for_each(|_| stream.push(&frame).unwrap());
+            stream.finish().unwrap();
+        }
+        "pyramid" => {
+            let mut options = ImageOptions::default();
+            options.axes = Some("tcyx".into());
+            options.method = Some(zarr_image::Method::Nearest);
+            options.memory = 64 * MIB;
+            zarr_image::pyramid(&first, &second, &options, &|_, _| ()).unwrap();
+            let last = Array::open(second.join("1").unwrap()).unwrap();
+            assert_eq!(last.read::<u32>(s![-1, -1, -1, -1]).unwrap(), 9);
         }
         "patch" => {
             Array::open(first.clone()).unwrap().write(s![100, 7], 255_u8).unwrap();

@@ -9,7 +9,7 @@ use zarr_array::Json;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Each crate, and the Zarr crates that it may use.
-const LAYERS: [(&str, &[&str]); 10] = [
+const LAYERS: [(&str, &[&str]); 12] = [
     ("meta", &[]),
     ("store", &[]),
     ("grid", &["meta"]),
@@ -18,8 +18,10 @@ const LAYERS: [(&str, &[&str]); 10] = [
     ("shard", &["meta", "grid", "index", "codec"]),
     ("array", &["meta", "store", "grid", "index", "codec", "shard"]),
     ("tiled", &["grid"]),
-    ("cli", &["array", "tiled"]),
-    ("py", &["array", "tiled"]),
+    ("dataset", &["array", "tiled"]),
+    ("image", &["array", "dataset"]),
+    ("cli", &["array", "tiled", "dataset", "image"]),
+    ("py", &["array", "tiled", "dataset", "image"]),
 ];
 
 fn cargo(arguments: &str) -> Vec<u8> {

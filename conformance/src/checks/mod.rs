@@ -140,9 +140,12 @@ impl Case {
         medium: Medium,
         is_compared: fn(&str) -> bool,
     ) -> Verdict {
+        // In a bucket, a shrink deletes nothing and later writes keep what it has cut off.
+        let is_compared =
+            |key: &str| is_compared(key) && !(medium == Medium::S3 && self.was_cut(key));
         for key in found.keys().filter(|key| is_compared(key)) {
             // A bucket cannot delete on a condition, so such an object is stored with fill values.
-            let is_excused = medium == Medium::S3 && self.was_emptied(key);
+            let is_excused = medium == Medium::S3 && (self.was_emptied(key) || is_lease(key));
             if self.store().get(key).is_none() && !is_excused {
                 return fail(format!("{key:?} is stored, and zarr-python did not store it"));
             }
@@ -150,9 +153,16 @@ impl Case {
         for (key, blob) in entries(self.store()).filter(|(key, _)| is_compared(key)) {
             let Some(bytes) = found.get(key) else { return fail(format!("{key:?} is missing")) };
             if is_document(key) || !self.is_values_only() {
+                // A shrink in a bucket adds a space to the document.
+                let is_marked = medium == Medium::S3 && is_document(key);
+                let bytes = if is_marked { bytes.trim_ascii_end() } else { &bytes[..] };
                 compare::bytes(&format!("{key:?}"), bytes, blob)?;
             }
         }
         Ok(())
     }
+}
+
+fn is_lease(key: &str) -> bool {
+    key.rsplit('/').next() == Some(".lease")
 }

@@ -55,6 +55,10 @@ pub enum Fault {
     RetryAfter(&'static str),
     /// It is sent on to the same path at this port.
     Redirect(u16),
+    /// It takes effect, and the connection closes before the answer.
+    LostAnswer,
+    /// It goes well, so that a later one can go wrong.
+    Nothing,
 }
 
 /// A request that the server has answered.
@@ -196,6 +200,9 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
             state.behaviour.after_next.take()
         };
         after.into_iter().for_each(|after| after());
+        if matches!(fault, Some(Fault::LostAnswer)) {
+            return Ok(());
+        }
         let omits_length = lock(state).behaviour.omits_length;
         let framing = match omits_length {
             true => "Connection: close".to_owned(),

@@ -44,7 +44,11 @@ fn for_every_failure(
             assert!(failing > 1);
             return result.unwrap();
         }
-        assert_fails(result, &["injected"]);
+        match array.warning() {
+            // The change was stored before the failure.
+            Some(warning) => assert!(warning.contains("injected") && result.is_ok(), "{warning}"),
+            None => assert_fails(result, &["injected"]),
+        }
     }
 }
 

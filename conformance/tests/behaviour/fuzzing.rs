@@ -36,6 +36,9 @@ fn mutate(rng: &mut Rng, input: &mut Vec<u8>) {
 #[case("shard_index", targets::shard_index)]
 #[case("codec_chain", targets::codec_chain)]
 #[case("selection", targets::selection)]
+#[case("zip", targets::zip)]
+#[case("npy", targets::npy)]
+#[case("words", targets::words)]
 fn mutated_inputs_break_no_target(#[case] name: &str, #[case] target: fn(&[u8])) {
     let (seeds, mut rng) = (seeds(name), Rng::with_seed(1));
     for _ in 0..3000 {
@@ -52,7 +55,7 @@ fn mutated_inputs_break_no_target(#[case] name: &str, #[case] target: fn(&[u8]))
 #[test]
 #[ignore = "writes the starting corpus for cargo-fuzz"]
 fn write_fuzz_corpus() {
-    for target in ["metadata", "shard_index", "codec_chain", "selection"] {
+    for target in ["metadata", "shard_index", "codec_chain", "selection", "zip", "npy", "words"] {
         let folder =
             std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/corpus").join(target);
         std::fs::create_dir_all(&folder).unwrap();

@@ -1,4 +1,4 @@
-//! Several handles and threads on one array. Real processes are in `processes.rs`.
+//! Several handles and threads on one array. Real processes are in `tests/processes`.
 
 use std::sync::Arc;
 
@@ -107,9 +107,10 @@ fn stale_consolidated_metadata_loses_nothing(
     let mut array = bytes_array(&[2]).chunks([8]).create(root.join("a").unwrap()).unwrap();
     array.write(.., [1_u8, 2]).unwrap();
     root.consolidate().unwrap();
+    let earlier = Group::open(&location).unwrap();
     array.append(0, [3_u8, 4]).unwrap();
 
-    let mut stale = Group::open(&location).unwrap().array("a").unwrap();
+    let mut stale = earlier.array("a").unwrap();
     assert_eq!(stale.shape(), [2]);
     stale.write(.., [1_u8, 2]).unwrap();
     stale.append(0, [5_u8, 6]).unwrap();

@@ -59,6 +59,22 @@ fn plain_chunks_are_gathered_side_by_side() {
     assert_eq!(values_at(bucket.near_at("new")), values);
 }
 
+#[rstest]
+fn a_hundred_variables_open_side_by_side(
+    #[values(ZarrFormat::V2, ZarrFormat::V3)] format: ZarrFormat,
+) {
+    let bucket = Distant::new();
+    let group = Group::create_with(bucket.near_at("a"), GroupMetadata::new(format)).unwrap();
+    for number in 0..100 {
+        numbers(&[1]).create(group.join(&format!("v{number}")).unwrap()).unwrap();
+    }
+    let dataset = zarr_dataset::Dataset::open(bucket.at("a")).unwrap();
+    assert_eq!(dataset.variables().len(), 100);
+    // That leaves xarray's engine one for the coordinates, within ten.
+    let waves = bucket.take_waves();
+    assert!(waves.depth() <= 9, "{waves:?}");
+}
+
 #[test]
 fn six_large_shards_go_up_side_by_side() {
     const SHARD: u64 = (70 << 20) / 4;

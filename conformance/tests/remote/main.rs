@@ -5,6 +5,8 @@ mod buckets;
 mod depths;
 mod distant;
 mod faults;
+mod intercepted;
+mod leases;
 mod round_trips;
 mod servers;
 mod uploads;

@@ -1,6 +1,8 @@
 //! Real processes on one array. Each child is this program again, running the test that made it.
 #![cfg(unix)]
 
+mod growth;
+
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -127,25 +129,6 @@ fn four_writers_lose_none_of_200_updates_on_s3() {
 }
 
 #[test]
-fn appends_follow_one_another() {
-    as_child(|mut array, writer| {
-        (0..25).for_each(|turn| _ = array.append(0, [writer * 25 + turn + 1; 3]).unwrap())
-    });
-    let folder = tempfile::tempdir().unwrap();
-    Array::builder([0], DataType::UInt32).chunks([2]).shards([16]).create(folder.path()).unwrap();
-    run_together(
-        (0..4)
-            .map(|writer| Running::again("appends_follow_one_another", writer, text(&folder)))
-            .collect(),
-    );
-
-    let values: Vec<u32> = Array::open(folder.path()).unwrap().read(..).unwrap();
-    let mut appends: Vec<&[u32]> = values.chunks(3).collect();
-    appends.sort();
-    assert_eq!(appends, Vec::from_iter((1..=100).map(|value| [value; 3])));
-}
-
-#[test]
 fn none_of_20000_reads_beside_a_writer_is_wrong() {
     // Emptying the first chunk moves all the others within the shard.
     as_child(|array, _| {
@@ -197,7 +180,9 @@ fn assert_never_stale(test: &str, path: &str) {
             }
             store.take_counts();
             assert_eq!(array.read::<u32>(s![8]).unwrap(), number);
-            assert_eq!(store.take_counts().bytes_read, 0, "it was not cached");
+            // S3's times are whole seconds, so the document may be read again, but no chunk.
+            let most = if path.starts_with("s3:") { 1000 } else { 0 };
+            assert!(store.take_counts().bytes_read <= most, "it was not cached");
         }
     }
 }
