@@ -1,6 +1,16 @@
 //! The fuzz targets. Any input may be refused, but none may panic, hang or exhaust memory.
 //! `conformance` includes this file and runs each target on seeded mutations of [`seeds`].
 
+mod files;
+// The command is no library, so its parsers are compiled in.
+#[allow(dead_code)]
+#[path = "../../zarr-cli/src/npy/mod.rs"]
+mod npy;
+#[allow(dead_code)]
+#[path = "../../zarr-cli/src/syntax.rs"]
+mod syntax;
+
+pub use files::{npy, words, zip};
 use zarr_array::store::{ByteRange, Condition, MemoryStore, Store};
 use zarr_array::{
     Array, CodecSpec, DataType, IndexLocation, Location, Node, Selection, Threads, Values, s,
@@ -173,8 +183,11 @@ pub fn seeds(target: &str) -> Vec<Vec<u8>> {
     match target {
         "shard_index" => (0..4).map(|variant| stored(variant, sharded)).collect(),
         "codec_chain" => (0..CHAINS).map(|variant| stored(variant, chained)).collect(),
-        _ => ["1:5:2, -1", "..., [3,1,1]", "::-3, [True,False,True,True,True,False,False,False]"]
-            .map(Vec::from)
-            .into(),
+        "selection" => {
+            ["1:5:2, -1", "..., [3,1,1]", "::-3, [True,False,True,True,True,False,False,False]"]
+                .map(Vec::from)
+                .into()
+        }
+        other => files::seeds(other),
     }
 }
