@@ -76,15 +76,22 @@ class Server:
         self._answers = process.stdout
         self.url = self._answers.readline().strip()
 
-    def empty_twin(self, array: str) -> str:
-        print(array, file=self._requests, flush=True)
+    def _ask(self, line: str) -> str:
+        print(line, file=self._requests, flush=True)
         return self._answers.readline().strip()
+
+    def empty_twin(self, array: str) -> str:
+        return self._ask(array)
+
+    def round_trips(self) -> int:
+        """Since the last call. Only the server of a folder counts them."""
+        return int(self._ask(""))
 
 
 @contextmanager
-def serving() -> Iterator[Server]:
+def serving(*folder: os.PathLike[str]) -> Iterator[Server]:
     """Every engine started inside signs its requests, and none looks for credentials elsewhere."""
-    command = [TARGET / "release" / "serve"]
+    command = [TARGET / "release" / "serve", *folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         server = Server(process)
         for name in [name for name in os.environ if name.startswith("AWS_")]:

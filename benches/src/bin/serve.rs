@@ -1,6 +1,7 @@
 //! Serves the remote workloads' arrays from memory, 30 ms late, until standard input closes.
 //!
 //! A line there names an array, of which the bucket `scratch` then gets an empty twin.
+//! `serve FOLDER` serves that folder, and answers each line with the round trips since the last.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,26 @@ fn load(memory: &MemoryStore, key: &str, file: &str) -> Result<()> {
     Ok(memory.put(key, &[&std::fs::read(arrays::folder().join(file))?], Condition::Always)?)
 }
 
+fn distant(store: impl Store) -> HttpServer {
+    let server = HttpServer::serve(Arc::new(store));
+    server.behave(|server| server.delay = Duration::from_millis(30));
+    println!("{}", server.url());
+    server
+}
+
+fn count_round_trips(folder: &str) -> Result<()> {
+    let server = distant(LocalStore::new(folder));
+    for line in std::io::stdin().lines() {
+        line?;
+        println!("{}", server.take_log().iter().map(|request| request.depth).max().unwrap_or(0));
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
+    if let Some(folder) = std::env::args().nth(1) {
+        return count_round_trips(&folder);
+    }
     let disk = LocalStore::new(arrays::folder());
     let memory = MemoryStore::default();
     for workload in workloads::all() {
@@ -24,9 +44,7 @@ fn main() -> Result<()> {
             }
         }
     }
-    let server = HttpServer::serve(Arc::new(memory.clone()));
-    server.behave(|server| server.delay = Duration::from_millis(30));
-    println!("{}", server.url());
+    let server = distant(memory.clone());
     for array in std::io::stdin().lines() {
         for (key, _) in memory.walk("scratch")? {
             memory.delete(&key, Condition::Always)?;
