@@ -11,9 +11,6 @@ pub fn check_key(key: &str) -> Result<()> {
         "" => Some("it has an empty name in it"),
         "." | ".." => Some("`.` and `..` are not allowed as names"),
         _ if name.contains('\0') => Some("it has a NUL character in it"),
-        _ if cfg!(windows) && name.contains(['\\', ':']) => {
-            Some("`\\` and `:` are not allowed on Windows")
-        }
         _ if name.ends_with(LOCK_SUFFIX) => Some("names ending in `.__lock` are reserved"),
         _ => None,
     };

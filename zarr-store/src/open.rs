@@ -75,7 +75,8 @@ pub fn open(
         let path = percent_encoding::percent_decode_str(path)
             .decode_utf8()
             .map_err(|error| failed(error.to_string()))?;
-        return open_path(Path::new(&*path), options).map_err(failed)?;
+        let path = if cfg!(windows) { on_windows(&path) } else { path.into_owned() };
+        return open_path(Path::new(&path), options).map_err(failed)?;
     }
     // Only HTTP has query strings. In a bucket's URL, `?` and `#` are part of the key.
     let query_at = if scheme.starts_with("http") { rest.find(['?', '#']) } else { None };
@@ -92,6 +93,15 @@ pub fn open(
             Ok((open_folder(&names).map_err(failed)?, String::new()))
         }
         Err(error) => Err(error),
+    }
+}
+
+/// What follows `file://`, as a path: `/C:/data` is on a drive, and `server/share` on the network.
+fn on_windows(path: &str) -> String {
+    match path.as_bytes() {
+        [b'/', _, b':', ..] => path[1..].to_owned(),
+        [b'/', ..] | [_, b':', ..] | [] => path.to_owned(),
+        _ => format!("//{path}"),
     }
 }
 
@@ -204,4 +214,16 @@ pub fn redact(text: &str) -> String {
         safe.extend(["://", &url[host_at..], after]);
     }
     safe
+}
+
+#[cfg(test)]
+mod tests {
+    #[rstest::rstest]
+    #[case("/C:/data/a.zarr", "C:/data/a.zarr")]
+    #[case(r"C:\data", r"C:\data")]
+    #[case("server/share/a", "//server/share/a")]
+    #[case("//server/share/a", "//server/share/a")]
+    fn a_file_url_names_a_drive_or_a_share(#[case] rest: &str, #[case] path: &str) {
+        assert_eq!(super::on_windows(rest), path);
+    }
 }

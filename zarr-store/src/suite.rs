@@ -20,7 +20,7 @@ pub const CONTENTS: &[(&str, &[u8])] = &[
     ("folder/deep/er", b"deeper"),
     ("folder/leaf", b"leaf"),
     ("folder2/leaf", b"other"),
-    ("odd/a b%2F#?&+é*", b"odd"),
+    (if cfg!(windows) { "odd/a b%2F#&+é" } else { "odd/a b%2F#?&+é*" }, b"odd"),
 ];
 
 /// Runs all tests on an empty store that can be written, as far as its capabilities go.

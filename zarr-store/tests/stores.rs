@@ -114,8 +114,54 @@ fn racing_threads_make_a_process_wide_value_once() {
 #[test]
 fn a_file_url_is_percent_decoded() {
     let folder = tempfile::tempdir().unwrap();
-    let url = format!("file://localhost{}/a%20b", folder.path().display());
+    let url = format!("file://localhost/{}/a%20b", folder.path().display());
     let (store, _) = zarr_store::open(url, &Default::default()).unwrap();
     store.put("key", &[b"value"], zarr_store::Condition::Always).unwrap();
     assert_eq!(std::fs::read(folder.path().join("a b/key")).unwrap(), b"value");
+}
+
+/// On Windows an open file can block both, and a lock on its bytes would block the read.
+#[test]
+fn a_version_that_is_kept_blocks_no_other_program() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = LocalStore::new(&folder);
+    store.put("a/key", &[b"ours"], Condition::Always).unwrap();
+    let kept = store.get("a/key", ByteRange::ALL, None).unwrap().unwrap().version.unwrap();
+    fs::write(folder.path().join("a/new"), "mine").unwrap();
+    fs::rename(folder.path().join("a/new"), folder.path().join("a/key")).unwrap();
+    assert!(!store.is_current("a/key", &kept).unwrap());
+    fs::rename(folder.path().join("a"), folder.path().join("b")).unwrap();
+
+    let _lock = store.lock("b/key").unwrap();
+    fs::write(folder.path().join("b/key.__lock"), "locked").unwrap();
+    assert_eq!(fs::read(folder.path().join("b/key.__lock")).unwrap(), b"locked");
+}
+
+#[cfg(windows)]
+#[test]
+fn a_write_waits_for_a_program_that_has_the_file_open() {
+    use std::os::windows::fs::OpenOptionsExt;
+    const SHARE_READ: u32 = 1;
+    let folder = tempfile::tempdir().unwrap();
+    let store = LocalStore::new(&folder);
+    store.put("key", &[b"old"], Condition::Always).unwrap();
+    let path = folder.path().join("key");
+    let viewer = fs::File::options().read(true).share_mode(SHARE_READ).open(&path).unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        drop(viewer);
+    });
+    store.put("key", &[b"new"], Condition::Always).unwrap();
+    assert_eq!(fs::read(path).unwrap(), b"new");
+}
+
+#[cfg(windows)]
+#[rstest]
+fn no_key_names_a_device_or_another_folder(#[values("aux/0", r"..\a", "C:/a", "a./0")] key: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = LocalStore::new(&folder);
+    let is_refused = |error| matches!(error, zarr_store::Error::InvalidKey { .. });
+    assert!(store.put(key, &[b""], Condition::Always).is_err_and(is_refused));
+    assert!(store.list(key).is_err_and(is_refused));
+    MemoryStore::default().put(key, &[b""], Condition::Always).unwrap();
 }

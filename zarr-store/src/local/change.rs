@@ -46,7 +46,7 @@ impl Change {
     }
 
     pub fn remove(self) -> io::Result<()> {
-        unless_missing(std::fs::remove_file(&self.path))?;
+        unless_missing(sys::patiently(sys::WAIT_TO_CHANGE, || std::fs::remove_file(&self.path)))?;
         self.end()
     }
 
@@ -101,7 +101,7 @@ impl Upload for FileUpload {
         let source = source.clone();
         self.step(move |mut change| {
             let open = source.token::<OpenFile>().ok_or(ErrorKind::InvalidInput)?;
-            change.lock.append_from(&open.file, range)?;
+            open.with_file(|file| change.lock.append_from(file, range))?;
             Ok(Some(change))
         })
     }

@@ -22,7 +22,7 @@ impl Disk {
 
     /// It takes one call if the bytes are in the page cache, so to look costs nothing.
     pub fn read_exact_at(&self, file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        if buffer.is_empty() || self.is_opaque.load(Ordering::Relaxed) {
+        if self.is_opaque.load(Ordering::Relaxed) {
             return sys::read_exact_at(file, buffer, offset);
         }
         let done = match read_cached(file, buffer, offset) {
@@ -56,7 +56,7 @@ fn read_cached(_: &File, _: &mut [u8], _: u64) -> io::Result<usize> {
 }
 
 #[cfg(target_os = "linux")]
-pub(super) fn read_ahead(file: &File, range: Range<u64>) {
+pub(super) fn read_ahead(file: &File, range: Range<u64>) -> io::Result<()> {
     use std::os::fd::AsRawFd;
     /// The kernel cuts longer advice short at the device's largest request, which is seldom less.
     const PIECE: u64 = 512 << 10;
@@ -67,7 +67,10 @@ pub(super) fn read_ahead(file: &File, range: Range<u64>) {
             libc::posix_fadvise(file.as_raw_fd(), start as _, len as _, libc::POSIX_FADV_WILLNEED)
         };
     }
+    Ok(())
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn read_ahead(_: &File, _: Range<u64>) {}
+pub(super) fn read_ahead(_: &File, _: Range<u64>) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -4,7 +4,7 @@ use std::fs::{self, DirEntry, ReadDir};
 use std::io;
 use std::path::PathBuf;
 
-use super::{LocalStore, unless_missing};
+use super::{LocalStore, names, unless_missing};
 use crate::key::{LOCK_SUFFIX, check_folder};
 use crate::{Error, Listing, Page, Pending, Result, join};
 
@@ -48,6 +48,7 @@ impl Entry {
 impl LocalStore {
     pub(super) fn read_folder(&self, folder: &str, follow_links: bool) -> Result<Listing> {
         check_folder(folder)?;
+        names::check(folder)?;
         let failed = |cause| Error::io("list", folder, cause);
         let entries = unless_missing(fs::read_dir(self.root.join(folder))).map_err(failed)?;
         let mut listing = Listing::default();
@@ -65,6 +66,7 @@ impl LocalStore {
     /// Does not go into linked folders, so it ends, and stays within the root.
     pub(super) fn first_page(&self, folder: &str) -> Result<Page> {
         check_folder(folder)?;
+        names::check(folder)?;
         Walk { root: self.root.clone(), waiting: vec![folder.to_owned()], open: None }.next_page()
     }
 }

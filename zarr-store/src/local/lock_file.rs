@@ -4,9 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, IoSlice, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use super::sys::{self, Stamp};
+use super::sys::{self, WAIT_TO_CHANGE, WAIT_TO_OPEN, patiently};
 use super::{is_overtaken, unless_missing};
 use crate::key::LOCK_SUFFIX;
 use crate::{Lock, MemoryStore, PerProcess, Store};
@@ -68,7 +67,7 @@ impl LockFile {
 
     /// `None` if the holder before us has renamed or removed the file, as it does unless it crashes.
     fn try_file(path: &Path, needs_locks: bool) -> io::Result<Option<Self>> {
-        let file = open_or_create(path)?;
+        let file = patiently(WAIT_TO_OPEN, || open_or_create(path))?;
         let stand_in = match sys::lock(&file) {
             Ok(()) => None,
             Err(error) if !sys::lacks_locks(&error) => return Err(error),
@@ -81,8 +80,13 @@ impl LockFile {
             }
         };
         let mut lock = Self { file, path: None, has_content: false, _stand_in: stand_in };
-        let held = Stamp::of(&lock.file.metadata()?);
-        if sys::look_up(path)?.is_none_or(|named| Stamp::of(&named).identity != held.identity) {
+        let held = sys::stamp(&lock.file)?;
+        let named = match sys::look_up(path) {
+            // On Windows a deleted file can keep its name until we too have closed it.
+            Err(error) if sys::is_busy(&error) => None,
+            named => named?,
+        };
+        if named.is_none_or(|named| named.identity != held.identity) {
             return Ok(None);
         }
         lock.path = Some(path.to_owned());
@@ -91,7 +95,8 @@ impl LockFile {
     }
 
     pub fn is_held(target: &Path) -> io::Result<bool> {
-        let file = sys::open_options(true).read(true).open(lock_path(target));
+        let path = lock_path(target);
+        let file = patiently(WAIT_TO_OPEN, || sys::open_options(true).read(true).open(&path));
         match unless_missing(file.and_then(|file| sys::is_locked(&file))) {
             Err(error) if is_overtaken(&error) || sys::lacks_locks(&error) => Ok(false),
             held => Ok(held?.unwrap_or(false)),
@@ -140,12 +145,14 @@ impl LockFile {
         self.own_file()?;
         // TensorStore tells versions apart by inode and time. Inodes are reused and the kernel's
         // own times can be coarse. This fails only on another user's leftover file.
-        let _ = self.file.set_modified(SystemTime::now());
+        let _ = self.file.set_modified(sys::time_for_successor(target));
         sys::check_writes(&self.file)?;
         if durable {
             self.file.sync_all()?;
         }
-        self.path.as_ref().map_or(Ok(()), |path| fs::rename(path, target))?;
+        if let Some(path) = &self.path {
+            patiently(WAIT_TO_CHANGE, || fs::rename(path, target))?;
+        }
         self.path = None;
         Ok(())
     }

@@ -4,6 +4,7 @@ mod change;
 mod disk;
 mod listing;
 mod lock_file;
+mod names;
 mod open_file;
 mod sys;
 
@@ -39,7 +40,7 @@ pub struct LocalStore {
 /// How often a file is opened anew because another machine has replaced it meanwhile.
 const STALE_ATTEMPTS: usize = 8;
 
-/// Whether a read has failed because its file was shortened in place, or replaced on NFS.
+/// Whether a read has failed because its file was shortened in place, or replaced on NFS or Windows.
 fn is_overtaken(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::StaleNetworkFileHandle)
 }
@@ -70,6 +71,7 @@ impl LocalStore {
 
     fn path(&self, key: &str) -> Result<PathBuf> {
         check_key(key)?;
+        names::check(key)?;
         // `join` would allocate twice.
         let mut path = PathBuf::with_capacity(self.root.as_os_str().len() + 1 + key.len());
         path.extend([&self.root, Path::new(key)]);
@@ -77,11 +79,12 @@ impl LocalStore {
     }
 
     fn holds(path: &Path, condition: Condition) -> io::Result<bool> {
+        let look_up = || sys::patiently(sys::WAIT_TO_OPEN, || sys::look_up(path));
         match condition {
             Condition::Always => Ok(true),
-            Condition::Absent => Ok(sys::look_up(path)?.is_none()),
+            Condition::Absent => Ok(look_up()?.is_none()),
             Condition::Unchanged(version) => {
-                let now = sys::look_up(path)?;
+                let now = look_up()?;
                 Ok(version.token::<OpenFile>().is_some_and(|open| open.is_same_as(now)))
             }
         }
@@ -147,7 +150,11 @@ impl Store for LocalStore {
             );
         };
         let open = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?;
-        self.disk.read_exact_at(&open.file, buffer, offset).map_err(|cause| read_error(key, cause))
+        if buffer.is_empty() {
+            return Ok(());
+        }
+        open.with_file(|file| self.disk.read_exact_at(file, buffer, offset))
+            .map_err(|cause| read_error(key, cause))
     }
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool> {
@@ -166,7 +173,7 @@ impl Store for LocalStore {
     fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
         let advise = |open: &OpenFile| {
             if let Ok(range) = range.resolve(key, open.stamp.len) {
-                disk::read_ahead(&open.file, range);
+                let _ = open.with_file(|file| disk::read_ahead(file, range));
             }
         };
         if let Some(open) = version.and_then(Version::token) {

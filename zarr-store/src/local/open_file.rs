@@ -1,13 +1,13 @@
-//! The version of a file, which is the open file itself. A rename over its key does not change that.
+//! The version of a file: its stamp, and a way to read it in that state.
 
-use std::fs::{File, Metadata};
+use std::borrow::Borrow;
+use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::sys::{self, Stamp};
+use super::sys::{self, Kept, Stamp, WAIT_TO_OPEN, patiently};
 use super::unless_missing;
 
 /// File times advance in ticks of the kernel, of up to 16 ms.
@@ -16,18 +16,16 @@ const TICK: Duration = Duration::from_millis(50);
 const COARSE_TICK: Duration = Duration::from_millis(2050);
 
 pub(super) struct OpenFile {
-    pub file: File,
+    kept: Kept,
     pub stamp: Stamp,
-    /// Since 1970. Where the system has it, this is the time that no program can set.
-    changed: Option<Duration>,
-    /// The clock has moved on from that time, so any other state of this key has a later one.
+    /// The clock has moved on from the time of change, so any other state of this key has a later one.
     is_settled: AtomicBool,
-    is_on_this_machine: OnceLock<bool>,
 }
 
 impl OpenFile {
     pub fn open(path: &Path) -> io::Result<Option<Self>> {
-        let Some(file) = unless_missing(sys::open_options(false).read(true).open(path))? else {
+        let opened = patiently(WAIT_TO_OPEN, || sys::open_options(false).read(true).open(path));
+        let Some(file) = unless_missing(opened)? else {
             // Data that is only linked to, as in git-annex, must not read as absent.
             let nearest = path.ancestors().find(|name| name.symlink_metadata().is_ok());
             return if nearest.is_some_and(|name| !name.exists() && name.is_symlink()) {
@@ -36,36 +34,33 @@ impl OpenFile {
                 Ok(None)
             };
         };
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
+        let stamp = sys::stamp(&file)?;
+        if !stamp.is_file {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let stamp = Stamp::of(&metadata);
-        let changed = sys::changed(&metadata);
-        let is_on_this_machine = OnceLock::new();
-        let open = Self { file, stamp, changed, is_settled: false.into(), is_on_this_machine };
+        let open = Self { kept: Kept::new(file, path), stamp, is_settled: false.into() };
         open.note_age();
         Ok(Some(open))
+    }
+
+    /// Calls `work` with the file in the state in which it was opened.
+    pub fn with_file<T>(&self, work: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
+        work(self.kept.file(&self.stamp)?.borrow())
     }
 
     /// Whether `path` is this file, unchanged even by a program that sets its times back.
     pub fn is_still_at(&self, path: &Path) -> io::Result<bool> {
         // Before the check, so that any later change has a later time.
         self.note_age();
-        let now = match *self.is_on_this_machine.get_or_init(|| sys::is_on_this_machine(&self.file))
-        {
-            true => unless_missing(path.metadata())?,
-            false => sys::look_up(path)?,
-        };
-        Ok(self.is_same_as(now))
+        Ok(self.is_same_as(self.kept.look_again(path)?))
     }
 
-    pub fn is_same_as(&self, now: Option<Metadata>) -> bool {
-        now.is_some_and(|now| Stamp::of(&now) == self.stamp && sys::changed(&now) == self.changed)
+    pub fn is_same_as(&self, now: Option<Stamp>) -> bool {
+        now.is_some_and(|now| now == self.stamp)
     }
 
     pub fn stored_by(&self) -> Option<SystemTime> {
-        let changed = UNIX_EPOCH.checked_add(self.changed?)?;
+        let changed = UNIX_EPOCH.checked_add(self.stamp.changed?)?;
         // The time of modification is finer if we have set it, and other programs may set it back.
         self.stamp.modified.max(Some(changed)).min(changed.checked_add(TICK))
     }
@@ -75,7 +70,7 @@ impl OpenFile {
             return;
         }
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        if self.changed.is_some_and(|changed| is_settled(changed, now)) {
+        if self.stamp.changed.is_some_and(|changed| is_settled(changed, now)) {
             self.is_settled.store(true, Ordering::Relaxed);
         }
     }
@@ -83,11 +78,12 @@ impl OpenFile {
     /// Once the file is closed, its identity can go to another of the same length. Only the times
     /// then tell the two apart, so a file that was changed within this tick has no fingerprint.
     pub fn fingerprint(&self) -> Option<Vec<u8>> {
-        let changed = self.changed.filter(|_| self.is_settled.load(Ordering::Relaxed))?;
+        let changed = self.stamp.changed.filter(|_| self.is_settled.load(Ordering::Relaxed))?;
         let modified = self.stamp.modified?.duration_since(UNIX_EPOCH).unwrap_or_default();
         let (device, number) = self.stamp.identity;
-        let fields =
-            [device, number, self.stamp.len, modified.as_nanos() as u64, changed.as_nanos() as u64];
+        let (low, high) = (number as u64, (number >> 64) as u64);
+        let (modified, changed) = (modified.as_nanos() as u64, changed.as_nanos() as u64);
+        let fields = [device, low, high, self.stamp.len, modified, changed];
         Some(bytemuck::cast_slice(&fields).into())
     }
 }
