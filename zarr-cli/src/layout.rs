@@ -1,7 +1,7 @@
 //! The options that say how a new array is stored.
 
 use clap::{Args, ValueEnum};
-use zarr_array::meta::{ByteOrder, KeyEncoding};
+use zarr_array::meta::ByteOrder;
 use zarr_array::{ArrayBuilder, CodecSpec, IndexLocation, ZarrFormat};
 use zarr_dataset::{Codecs, Cut};
 
@@ -126,10 +126,7 @@ impl Layout {
             });
         }
         if let Some(separator) = self.separator.as_ref().and_then(|text| text.chars().next()) {
-            builder = builder.key_encoding(match self.zarr_format() {
-                Some(ZarrFormat::V2) => KeyEncoding::V2(separator),
-                _ => KeyEncoding::Default(separator),
-            });
+            builder = builder.separator(separator);
         }
         builder
     }

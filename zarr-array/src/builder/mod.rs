@@ -53,6 +53,7 @@ pub struct ArrayBuilder {
     fortran_order: bool,
     fill_value: Option<Json>,
     key_encoding: Option<KeyEncoding>,
+    separator: Option<char>,
     attributes: JsonObject,
     dimension_names: Option<Vec<Option<String>>>,
     zarr_format: Option<ZarrFormat>,
@@ -80,6 +81,7 @@ impl ArrayBuilder {
             fortran_order: false,
             fill_value: None,
             key_encoding: None,
+            separator: None,
             attributes: JsonObject::new(),
             dimension_names: None,
             zarr_format: None,
@@ -184,7 +186,12 @@ impl ArrayBuilder {
 
     /// How chunk coordinates become keys. By default `c/0/0` in v3 and `0.0` in v2.
     pub fn key_encoding(self, encoding: KeyEncoding) -> Self {
-        Self { key_encoding: Some(encoding), ..self }
+        Self { key_encoding: Some(encoding), separator: None, ..self }
+    }
+
+    /// Takes the usual key encoding of whichever format the array gets, with `/` or `.` in its keys.
+    pub fn separator(self, separator: char) -> Self {
+        Self { separator: Some(separator), ..self }
     }
 
     /// Adds an attribute.
@@ -321,7 +328,11 @@ impl ArrayBuilder {
             let set = metadata.set_fill_value(value);
             set.map_err(|error| Error::Invalid(format!("fill value: {error}")))?;
         }
-        metadata.key_encoding = self.key_encoding.unwrap_or(default_keys);
+        metadata.key_encoding = match self.separator {
+            Some(separator) if is_v2 => KeyEncoding::V2(separator),
+            Some(separator) => KeyEncoding::Default(separator),
+            None => self.key_encoding.unwrap_or(default_keys),
+        };
         metadata.attributes = self.attributes.clone();
         metadata.dimension_names = self.dimension_names.clone();
         Ok(metadata)

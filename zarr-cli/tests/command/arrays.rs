@@ -98,3 +98,14 @@ fn a_closed_pipe_ends_quietly() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
 }
+
+#[test]
+fn a_separator_fits_the_format_that_is_inherited() {
+    let shell = Shell::with_a_table();
+    shell.put("g/.zgroup", r#"{"zarr_format": 2}"#);
+    assert_eq!(shell.run("create g/a --from in.npy --separator /"), "");
+    assert_eq!(shell.run("copy g/a dotted --separator ."), "");
+    for key in ["g/a/0/0", "dotted/0.0"] {
+        assert!(shell.0.path().join(key).is_file(), "{key}");
+    }
+}
