@@ -31,6 +31,12 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    /// Returns the exit status.
+    #[pyo3::pyfunction]
+    fn run_command(python: pyo3::Python, arguments: Vec<std::ffi::OsString>) -> u8 {
+        python.detach(|| zarr_cli::run(arguments))
+    }
+
     /// Returns the size that it had.
     #[pyo3::pyfunction]
     fn set_cache_size(max_bytes: usize) -> usize {

@@ -8,12 +8,13 @@ zarr-python on the same engine:
 
 from typing import TYPE_CHECKING
 
-from . import _native
+from . import _fallback, _native
 from ._append import append_dataset
 from ._array import Array, open_array
 from ._cache import set_cache_size
 from ._calendar import Calendar, months, years
 from ._create import create_array
+from ._fallback import FallbackWarning
 from ._group import Group, create_group, open_group
 from ._image import Axis, Image, Level, create_image, open_image, pyramid
 from ._progress import progress
@@ -23,15 +24,13 @@ from ._tools import Difference, Finding, copy, diff, verify
 __version__ = _native.VERSION
 
 if TYPE_CHECKING:
-    from ._pipeline import CodecPipeline, FallbackWarning
+    from ._pipeline import CodecPipeline
 else:
 
     def __getattr__(name: str) -> object:
         # Importing zarr-python takes longer than all the rest.
-        if name in ("CodecPipeline", "FallbackWarning"):
-            from . import _pipeline
-
-            return getattr(_pipeline, name)
+        if name == "CodecPipeline":
+            return _fallback.pipeline_class()
         raise AttributeError(f"module 'zarrkit' has no attribute {name!r}")
 
 

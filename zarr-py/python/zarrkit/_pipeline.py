@@ -10,28 +10,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from zarr import config
+from zarr.abc.buffer import NDBuffer
 from zarr.abc.codec import GetResult
 from zarr.abc.store import Store
 from zarr.codecs import ShardingCodec
 from zarr.core.array import create_codec_pipeline
-from zarr.core.buffer import NDBuffer
 from zarr.core.codec_pipeline import BatchedCodecPipeline
 from zarr.errors import UnstableSpecificationWarning
 from zarr.storage import LocalStore
 
 from . import _batch, _elements, _stores
+from ._fallback import FallbackWarning
 from ._native import Pipeline
 from ._threads import in_a_thread
 
 # To hand a call to a thread takes longer than these seconds. After a local read that was quicker,
 # the next one of its size runs on the event loop.
 _QUICK = 200e-6
-
-
-class FallbackWarning(UserWarning):
-    """An array is handled by zarr-python's own code, and so without our safe concurrent writes."""
-
-    __module__ = "zarrkit"
 
 
 class _Engine:
@@ -214,5 +209,7 @@ class CodecPipeline(BatchedCodecPipeline):
             batch and self._engine and (prepared := await self._engine.prepare(batch, array, is_write=True))
         ):
             return await super().write(batch, value, drop_axes)
-        batch[0][0].store._check_writable()
+        if batch[0][0].store.read_only:
+            # It has the words for that.
+            return await super().write(batch, value, drop_axes)
         await in_a_thread(_batch.write, *prepared, drop_axes, np.asarray(array), self._engine.dtype)

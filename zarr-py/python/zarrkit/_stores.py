@@ -16,12 +16,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from zarr import config
+from zarr.abc.buffer import BufferPrototype
 from zarr.abc.store import ByteRequest, RangeByteRequest, Store, SuffixByteRequest
-from zarr.core.buffer import BufferPrototype, default_buffer_prototype
-from zarr.core.sync import sync
+from zarr.buffer import default_buffer_prototype
 from zarr.storage import FsspecStore, LocalStore, ObjectStore, StorePath, WrapperStore
 
 from ._address import connect, may_be_archive
+from ._loop import wait_for
 from ._native import Location
 
 _DOCUMENTS = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
@@ -66,7 +67,7 @@ class Bridge:
 
     def _start(self, request: Coroutine[Any, Any, Any]) -> Future[Any]:
         # After a fork, nothing runs the parent's loop.
-        loop = self.loop if self.process == os.getpid() else sync(_running_loop())
+        loop = self.loop if self.process == os.getpid() else wait_for(_running_loop())
         return asyncio.run_coroutine_threadsafe(request, loop)
 
     def get(self, key: str, byte_range: ByteRequest | None = None) -> Future[Any]:
@@ -179,7 +180,7 @@ def reach(store: Store) -> Location:
             await StorePath.open(store, "")
         return await route(store, default_buffer_prototype())
 
-    return location(sync(opened()))
+    return location(wait_for(opened()))
 
 
 async def _running_loop() -> asyncio.AbstractEventLoop:

@@ -1,0 +1,59 @@
+//! The `zarrkit` command. It is a library only so that the Python package can hold it too.
+
+mod access;
+mod commands;
+mod csv;
+mod describe;
+mod header;
+mod interrupt;
+mod layout;
+mod levels;
+mod npy;
+mod picks;
+mod picture;
+mod print;
+mod progress;
+mod reading;
+mod subject;
+mod syntax;
+mod table;
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
+
+use clap::Parser;
+
+/// Look at, check, convert, read and write Zarr data.
+///
+/// PATH is a folder, a zip archive (data.zip/inner/array) or a URL (s3://, gs://, az://, https://).
+/// The exit status is 0 on success, 1 on a failure and 2 on bad usage.
+#[derive(Parser)]
+#[command(name = "zarrkit", bin_name = "zarrkit", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    access: access::Access,
+}
+
+/// Returns the exit status. On bad usage or a signal it ends the process.
+#[doc(hidden)]
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, access } = Cli::parse_from(arguments);
+    let outcome = interrupt::until_interrupted(|| command.run(&access));
+    // Under Python, nothing does this at exit.
+    let flushed = io::stdout().flush();
+    match outcome.and(flushed.map_err(Into::into)) {
+        Ok(()) => 0,
+        // The reader has what it wanted, as with `| head`.
+        Err(error) if is_closed_pipe(&error) => 0,
+        Err(error) => {
+            print::remark(&format!("{error:#}"));
+            1
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,17 @@
+"""The `zarrkit` command, which is part of the native module."""
+
+import signal
+import sys
+
+from ._native import run_command
+
+
+def main() -> int:
+    # The command handles Ctrl-C itself, and Python's handler would outlast it.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return run_command(["zarrkit", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
