@@ -1,12 +1,14 @@
 //! Servers on loopback for the tests of remote stores.
 
 mod changes;
+mod clouds;
 mod http;
 mod ranges;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use clouds::Cloud;
 pub use http::{Behaviour, Fault, HttpServer, Request};
 pub use ranges::Ranges;
 use zarr_array::store::{Store, StoreOptions};
@@ -16,15 +18,18 @@ pub const S3_ENDPOINT: &str = "ZARRKIT_S3_ENDPOINT";
 
 /// Options with an explicit endpoint and credentials, so that no client looks for others.
 pub fn s3_options(endpoint: &str) -> StoreOptions {
-    let settings = [
+    with_settings(&[
         ("endpoint", endpoint),
         ("allow_http", "true"),
         ("region", "us-east-1"),
         ("access_key_id", "zarrkit"),
         ("secret_access_key", "zarrkit-test-secret"),
-    ];
+    ])
+}
+
+fn with_settings(settings: &[(&str, &str)]) -> StoreOptions {
     let mut options = StoreOptions::default();
-    options.settings = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+    options.settings = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     options
 }
 
@@ -35,9 +40,13 @@ pub fn s3_server() -> StoreOptions {
 
 /// The URL of a prefix that has not been used.
 pub fn fresh_s3_url() -> String {
+    format!("s3://zarrkit/{}", fresh_prefix())
+}
+
+fn fresh_prefix() -> String {
     static USED: AtomicU64 = AtomicU64::new(0);
     let now = std::time::UNIX_EPOCH.elapsed().expect("the clock is past 1970").as_micros();
-    format!("s3://zarrkit/{now}-{}-{}", std::process::id(), USED.fetch_add(1, Ordering::Relaxed))
+    format!("{now}-{}-{}", std::process::id(), USED.fetch_add(1, Ordering::Relaxed))
 }
 
 /// An empty store on the server that [`S3_ENDPOINT`] names.

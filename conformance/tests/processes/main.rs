@@ -1,14 +1,15 @@
 //! Real processes on one array. Each child is this program again, running the test that made it.
-#![cfg(unix)]
 
+mod clouds;
 mod growth;
+mod kills;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use conformance::servers::{S3_ENDPOINT, fresh_s3_url, s3_server};
+use conformance::servers::{Cloud, S3_ENDPOINT, fresh_s3_url, s3_server};
 use zarr_array::store::{CountingStore, LocalStore, Store};
 use zarr_array::{Array, ArrayBuilder, ChunkCache, CodecSpec, DataType, Location, s};
 
@@ -16,8 +17,13 @@ const ROLE: &str = "ZARRKIT_TEST_CHILD";
 const READY: &str = "child is ready";
 
 fn locate(path: &str) -> Location {
-    Location::open(path, &if path.starts_with("s3:") { s3_server() } else { Default::default() })
-        .unwrap()
+    let options = match path.split_once("://") {
+        Some(("s3", _)) => s3_server(),
+        Some(("az", _)) => Cloud::Azure.options(),
+        Some(("gs", _)) => Cloud::Google.options(),
+        _ => Default::default(),
+    };
+    Location::open(path, &options).unwrap()
 }
 
 /// In a child, does `work` on the array with the child's number and exits. In the test, nothing.
@@ -244,9 +250,10 @@ fn a_hundred_kills_tear_nothing() {
         .shards([4, ROW as u64]);
     let mut array = builder.compressors([]).create(folder.path()).unwrap();
     let (mut interrupted, mut appended) = (0, 0);
+    let mut longest = 30_000;
     for _ in 0..100 {
         let child = Running::again("a_hundred_kills_tear_nothing", 0, text(&folder)).go();
-        std::thread::sleep(Duration::from_micros(rng.u64(..30_000)));
+        std::thread::sleep(Duration::from_micros(rng.u64(..longest)));
         drop(child);
         interrupted += LocalStore::new(&folder).leftover_locks("").unwrap().len();
 
@@ -262,11 +269,16 @@ fn a_hundred_kills_tear_nothing() {
         );
         assert_eq!((array.shape()[0] - 4) % 3, 0);
         appended += array.shape()[0] - 4;
+        if appended == 0 {
+            // A slow machine needs longer to finish one.
+            longest += 10_000;
+        }
         array.resize([4, ROW as u64]).unwrap();
     }
     assert!(interrupted > 0 && appended > 0, "no kill met an append");
 }
 
+#[cfg(unix)]
 #[test]
 #[allow(unsafe_code)]
 fn a_write_that_runs_out_of_space_leaves_the_old_object() {
@@ -300,6 +312,7 @@ fn a_write_that_runs_out_of_space_leaves_the_old_object() {
     array.write(s![1..], 2_u32).unwrap();
 }
 
+#[cfg(unix)]
 #[test]
 #[allow(unsafe_code)]
 fn the_child_of_a_fork_can_go_on() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::gcp::GoogleConfigKey::{
-    self, ApplicationCredentials, BearerToken, ServiceAccount, ServiceAccountKey,
+    self, ApplicationCredentials, BearerToken, ServiceAccount, ServiceAccountKey, SkipSignature,
 };
 
 use super::settings::Settings;
@@ -24,6 +24,9 @@ pub(super) fn connect(common: Common) -> Result<Box<Connect>, String> {
         let allows_http = true;
         let builder =
             builder!(GoogleCloudStorageBuilder, common, settings, &purpose, allows_http, transport);
+        // The client's writes would ask the metadata address for a token even so.
+        let is_anonymous = settings.get(SkipSignature) == Some("true");
+        let builder = if is_anonymous { builder.with_bearer_token("") } else { builder };
         Ok(Arc::new(builder.build()?))
     }))
 }
