@@ -1,7 +1,7 @@
 //! How many requests a call makes.
 
 use rstest::rstest;
-use zarr_array::store::{LocalStore, MemoryStore};
+use zarr_array::store::MemoryStore;
 use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, ArrayBuilder, CodecSpec, IndexCache, IndexLocation, Location, Selection, s,
@@ -101,7 +101,7 @@ fn the_cache_bounds_its_bytes_and_files(
     #[case] kept: usize,
 ) {
     let folder = tempfile::tempdir().unwrap();
-    let location = Location::new(LocalStore::new(&folder))
+    let location = Location::new(zarr_array::store::LocalStore::new(&folder))
         .with_options(|options| options.cache = IndexCache::new(max_bytes, max_files));
     let array = bytes_array(&[40]).chunks([2]).shards([4]).create(location).unwrap();
     array.write(.., 1_u8).unwrap();

@@ -4,6 +4,7 @@ mod arrays;
 mod calendars;
 mod foreign;
 mod limits;
+mod released;
 mod tools;
 
 use std::process::Command;

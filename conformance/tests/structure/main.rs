@@ -1,5 +1,8 @@
 //! Holds the crates to their layers, and their public APIs to the listings in `api/`.
 
+mod released;
+mod sealed;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -21,7 +24,7 @@ const LAYERS: [(&str, &[&str]); 12] = [
     ("dataset", &["array", "tiled"]),
     ("image", &["array", "dataset"]),
     ("cli", &["array", "tiled", "dataset", "image"]),
-    ("py", &["array", "tiled", "dataset", "image"]),
+    ("py", &["array", "tiled", "dataset", "image", "cli"]),
 ];
 
 fn cargo(arguments: &str) -> Vec<u8> {
@@ -86,7 +89,8 @@ fn the_public_api_is_as_listed() {
             "default" => format!("default features {enables}"),
             _ => format!("feature {feature}"),
         });
-        let lines = features.chain(promises(items.items().map(ToString::to_string)));
+        let sealed = if name == "zarr-array" { sealed::lines() } else { Vec::new() };
+        let lines = features.chain(promises(items.items().map(ToString::to_string))).chain(sealed);
         compare(&Path::new(ROOT).join(format!("api/{name}.txt")), &Vec::from_iter(lines));
     }
 }
