@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import time
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +22,11 @@ def test_the_command_comes_with_the_package(tmp_path):
     assert subprocess.check_output([COMMAND, "get", path, "--format", "raw"]) == values.tobytes()
     assert subprocess.check_output([sys.executable, "-m", "zarrkit", "get", path, "1, 2"]).strip() == b"5"
 
-    missing = subprocess.run([COMMAND, "info", tmp_path / "absent"], capture_output=True, text=True)
+    missing = subprocess.run(
+        [COMMAND, "info", tmp_path / "absent"], capture_output=True, text=True, check=False
+    )
     assert (missing.returncode, "absent" in missing.stderr) == (1, True)
-    misused = subprocess.run([COMMAND, "info"], capture_output=True, text=True)
+    misused = subprocess.run([COMMAND, "info"], capture_output=True, text=True, check=False)
     assert (misused.returncode, "Usage: zarrkit info" in misused.stderr) == (2, True)
 
 
@@ -36,11 +37,10 @@ def test_ctrl_c_ends_the_command_without_a_traceback(tmp_path):
         [COMMAND, "get", tmp_path, "--format", "raw"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
     )
     assert command.stdout.read(1) == b"\0"
     command.send_signal(signal.SIGINT)
-    time.sleep(0.1)
     _, errors = command.communicate(timeout=60)
     assert (command.returncode, b"Traceback" in errors) == (-signal.SIGINT, False)
 
