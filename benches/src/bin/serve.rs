@@ -24,6 +24,7 @@ fn distant(store: impl Store) -> HttpServer {
 
 fn count_round_trips(folder: &str) -> Result<()> {
     let server = distant(LocalStore::new(folder));
+    server.behave(|server| server.lists = true);
     for line in std::io::stdin().lines() {
         line?;
         println!("{}", server.take_log().iter().map(|request| request.depth).max().unwrap_or(0));

@@ -12,10 +12,13 @@ use zarr_array::store::{ByteRange, Fetched, Store};
 
 use super::Ranges;
 use super::changes::change;
+use super::listing::list;
 
 /// How the server answers.
 #[derive(Default)]
 pub struct Behaviour {
+    /// It lists folders as S3 does.
+    pub lists: bool,
     /// The wait before each answer.
     pub delay: Duration,
     /// Sends whole objects whatever is asked.
@@ -169,6 +172,7 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
         } else {
             delay
         });
+        let lists = lock(state).behaviour.lists;
         let (status, headers, body) = match fault {
             Some(Fault::Status(status)) => (
                 status,
@@ -185,6 +189,9 @@ fn converse(mut stream: &TcpStream, store: &dyn Store, state: &Mutex<State>) -> 
                 (302, format!("Location: http://127.0.0.1:{port}{path}\r\n"), Default::default())
             }
             _ if !matches!(method, "GET" | "HEAD") => change(store, method, target, &head, &sent),
+            _ if lists => {
+                list(store, target).unwrap_or_else(|| answer(store, target, &head, state))
+            }
             _ => answer(store, target, &head, state),
         };
         let after = {

@@ -3,6 +3,7 @@
 mod changes;
 mod clouds;
 mod http;
+mod listing;
 mod ranges;
 
 use std::sync::Arc;
