@@ -36,8 +36,8 @@ struct Cli {
     access: access::Access,
 }
 
-/// Returns the exit status. On bad usage or a signal it ends the process.
-#[doc(hidden)]
+/// Runs the command, whose own name is the first argument, and returns the exit status.
+/// On bad usage or a signal it ends the process.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let Cli { command, access } = Cli::parse_from(arguments);
     let outcome = interrupt::until_interrupted(|| command.run(&access));

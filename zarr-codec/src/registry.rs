@@ -53,6 +53,8 @@ impl Registry {
     }
 
     /// Whether no codec has been added.
+    // Hidden because only the chunk cache asks, to tell whether two handles decode alike.
+    #[doc(hidden)]
     pub fn is_built_in(&self) -> bool {
         self.added.is_empty()
     }

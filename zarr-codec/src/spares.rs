@@ -8,6 +8,8 @@ static JOBS: AtomicUsize = AtomicUsize::new(0);
 
 /// While one of these lives, large buffers and compressors are used again too, and not only the
 /// 8 MiB of small ones that a thread may keep. Dropping it frees the spare ones.
+// Hidden because it steers a pool of the whole process, whose policy may change.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Reuse(());
 

@@ -233,6 +233,8 @@ impl<'a> Output<'a> {
 /// # Panics
 ///
 /// If either slice is too short for the part.
+// Hidden because it is a draft's inner loop, which the engine borrows for strided memory.
+#[doc(hidden)]
 pub fn gather(values: &[u8], size: usize, shape: &[u64], part: &Part, chunk: &mut [u8]) {
     part.for_each_rows(shape, &mut |rows| {
         let from = Spacing::checked(values.len(), rows.place, rows.place_step, rows, size);

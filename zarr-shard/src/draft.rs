@@ -204,12 +204,16 @@ impl Draft {
 
     /// Takes over the changes of another draft of the same object. Both must have started from the
     /// fill value, and have changed different inner chunks.
+    // Hidden because those conditions are not checked.
+    #[doc(hidden)]
     pub fn absorb(&mut self, other: Self) {
         self.changed.extend(other.changed);
     }
 
     /// The encoded inner chunks so far. To save memory, the caller may move their bytes elsewhere
     /// and put kept pieces in their place. There are none if a codec follows the shard.
+    // Hidden because a wrong piece in their place damages the shard, unchecked.
+    #[doc(hidden)]
     pub fn pieces_mut(&mut self) -> impl Iterator<Item = &mut Piece> {
         let is_wrapped = self.layout.patchable().is_some_and(|view| view.wrapper.is_some());
         self.changed.iter_mut().filter(move |_| !is_wrapped).flat_map(|(_, pieces)| pieces)

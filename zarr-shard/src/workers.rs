@@ -27,6 +27,8 @@ impl Workers for Serial {
 /// The results of `task` for each number below `count`, in no particular order. Each task handles
 /// about `bytes_each`. Small ones are batched, so a small job stays on the calling thread. An error
 /// stops the rest.
+// Hidden because it has nothing to do with shards. The engine batches its own tasks with it.
+#[doc(hidden)]
 pub fn try_map<T: Send, E: Send>(
     workers: &dyn Workers,
     count: usize,

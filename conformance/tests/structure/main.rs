@@ -77,7 +77,7 @@ fn the_public_api_is_as_listed() {
     let workspace = workspace();
     for package in list(&workspace, "packages") {
         let name = text(package, "name");
-        if !name.starts_with("zarr-") || ["zarr-cli", "zarr-py"].contains(&name) {
+        if !name.starts_with("zarr-") || name == "zarr-py" {
             continue;
         }
         let json =
