@@ -1,6 +1,7 @@
 """The built command beside zarr-python and NumPy."""
 
 import json
+import os
 
 import numcodecs
 import numpy as np
@@ -122,3 +123,21 @@ def test_codecs_that_only_v2_has(zarrkit, dtype, filters):
     zarrkit("diff", "--bytes", "a", "b")
     zarrkit("copy", "a", "c", "--zarr-format", "3")
     assert zarr.open_array("c")[:].tolist() == values.tolist()
+
+
+def test_the_manual_runs(run_manual):
+    january = np.arange(31 * 180 * 360, dtype="f4").reshape(31, 180, 360)
+    np.save("january.npy", january)
+    np.save("corrected.npy", np.float32(-1))
+    old = zarr.create_array("old.zarr", shape=(60, 180, 360), chunks=(1, 90, 90), dtype="f4", zarr_format=2)
+    old[:31] = january
+
+    run_manual("command.md", os.environ)
+
+    new = zarr.open_array(zarr.storage.ZipStore("new.zip"), mode="r")
+    assert new.write_chunk_sizes[0] == (31, 29)
+    np.testing.assert_array_equal(new[...], old[...])
+    january[0, :10] = -1
+    series = zarr.open_array("series.zarr")
+    assert series.chunks == (1460, 10, 10)
+    np.testing.assert_array_equal(series[...], january)
