@@ -28,7 +28,6 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: ZARRKIT_CORPUS=none .ci/run
-      - run: PYTHON=$PWD/target/ci/venv/bin/python .ci/targets
       - run: .ci/clouds
       - run: .ci/packages
 
