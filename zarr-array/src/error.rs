@@ -11,8 +11,8 @@ pub enum Error {
     #[error("{location:?} is {found}, not {wanted}")]
     #[non_exhaustive]
     WrongKind { location: String, found: &'static str, wanted: &'static str },
-    /// A copy to here is under way or was interrupted.
-    #[error("{location:?} is an unfinished copy; resume it or overwrite it")]
+    /// A copy to here, a pyramid or an array that is created with its data is under way or was interrupted.
+    #[error("{location:?} is an unfinished copy; overwrite it, or resume it if `copy` began it")]
     #[non_exhaustive]
     UnfinishedCopy { location: String },
     /// Something is in the way of a new node.

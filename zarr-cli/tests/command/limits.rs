@@ -33,21 +33,38 @@ fn everything_works_with_128_open_files() {
     }
 }
 
+/// Runs `line` until it has made `path`, and ends it by a signal.
+fn interrupt(shell: &Shell, line: &str, path: &str) {
+    let mut running = shell.command(line).spawn().unwrap();
+    while !shell.0.path().join(path).exists() {
+        assert!(running.try_wait().unwrap().is_none(), "{line:?} ended early");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    // Not SIGINT, which is ignored if the tests run as a background job.
+    let sent = Command::new("sh").args(["-c", &format!("kill -TERM {}", running.id())]).status();
+    assert!(sent.unwrap().success());
+    assert_eq!(running.wait().unwrap().signal(), Some(15));
+}
+
 #[test]
 fn an_interrupted_copy_ends_by_the_signal_and_can_be_resumed() {
     let shell = Shell::new();
     shell.save("in.npy", "3000, 4", 1..=12000);
     shell.run("create a --from in.npy");
-    let mut copy = shell.command("copy a b --chunks 1,1").spawn().unwrap();
-    while !shell.0.path().join("b/c").exists() {
-        assert!(copy.try_wait().unwrap().is_none(), "the copy ended early");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    // Not SIGINT, which is ignored if the tests run as a background job.
-    let sent = Command::new("sh").args(["-c", &format!("kill -TERM {}", copy.id())]).status();
-    assert!(sent.unwrap().success());
-    assert_eq!(copy.wait().unwrap().signal(), Some(15));
+    interrupt(&shell, "copy a b --chunks 1,1", "b/c");
     assert!(shell.run("info b").contains("unfinished"));
     shell.run("copy a b --chunks 1,1 --resume");
     assert!(shell.verdict("diff a b").ends_with("exit 0"));
+}
+
+#[test]
+fn an_interrupted_pyramid_asks_to_be_overwritten() {
+    let shell = Shell::new();
+    shell.save("in.npy", "100, 100", 1..=10000);
+    shell.run("create a --from in.npy");
+    interrupt(&shell, "pyramid a b --axes y,x --chunks 1,1", "b/0/c");
+    assert!(shell.run("get b/0").ends_with("overwrite it, or resume it if `copy` began it"));
+    assert_eq!(shell.run("pyramid a b --axes y,x --overwrite"), "");
+    let values = shell.run("get b/0");
+    assert!(values.split_whitespace().map(|value| value.parse::<i16>().unwrap()).eq(1..=10000));
 }
