@@ -10,7 +10,7 @@ use crate::document::{Documents, Guess};
 use crate::driver::{self, Io};
 use crate::state::State;
 use crate::write::STREAM_RECORD;
-use crate::{ArrayBuilder, Error, IntoLocation, Location, Node, Result, Selection, document};
+use crate::{ArrayBuilder, Error, IntoLocation, IntoShape, Location, Node, Result, Selection, document};
 
 /// An open array. Clones are cheap, and a handle can be shared between threads.
 ///
@@ -25,9 +25,10 @@ pub struct Array {
 }
 
 impl Array {
-    /// Starts to describe a new array.
-    pub fn builder(shape: impl AsRef<[u64]>, data_type: DataType) -> ArrayBuilder {
-        ArrayBuilder::new(shape.as_ref(), data_type)
+    /// Starts to describe a new array. The shape is `[100, 100]` or the like, or an `ndarray`'s
+    /// `shape()` or `dim()`.
+    pub fn builder<L>(shape: impl IntoShape<L>, data_type: DataType) -> ArrayBuilder {
+        ArrayBuilder::new(&shape.into_shape(), data_type)
     }
 
     /// Opens the v3 or v2 array at a path, a URL or a store. Nothing is written.

@@ -110,8 +110,8 @@ impl AsyncArray {
         target: &mut (impl Target + ?Sized),
     ) -> Result<()> {
         let selection = selection.into();
-        target.check(self.0.data_type(), &self.0.shape_of(&selection)?)?;
-        target.assign(self.read::<Values>(selection).await?)
+        zarr_values::target::check(target, self.0.data_type(), &self.0.shape_of(&selection)?)?;
+        Ok(zarr_values::target::assign(target, self.read::<Values>(selection).await?)?)
     }
 
     /// See [`Array::read_batch`].
@@ -120,26 +120,26 @@ impl AsyncArray {
             self.0.clone().read_polled::<R>(selections).await?
         } else {
             selections.iter().try_for_each(|selection| {
-                R::check(self.0.data_type(), &self.0.shape_of(selection)?)
+                Ok::<_, Error>(R::check(self.0.data_type(), &self.0.shape_of(selection)?)?)
             })?;
             let array = self.0.clone();
             let selections = selections.to_vec();
             unblock(move || array.read_batch(&selections)).await?
         };
-        results.into_iter().map(R::from_values).collect()
+        results.into_iter().map(|values| Ok(R::from_values(values)?)).collect()
     }
 
     /// See [`Array::write`].
     pub async fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
         let array = self.0.clone();
         let selection = selection.into();
-        let values = values.as_view(self.0.data_type())?.to_owned()?;
+        let values = values.as_view(self.0.data_type())?.copied()?;
         unblock(move || array.write(selection, values.view())).await
     }
 
     /// See [`Array::append`].
     pub async fn append(&mut self, axis: usize, values: impl Input) -> Result<Range<u64>> {
-        let values = values.as_view(self.0.data_type())?.to_owned()?;
+        let values = values.as_view(self.0.data_type())?.copied()?;
         change(&mut self.0, move |array| array.append(axis, values.view())).await
     }
 
@@ -223,7 +223,7 @@ impl AsyncStreamWriter {
 
     /// See [`StreamWriter::push`].
     pub async fn push(&mut self, frames: impl Input) -> Result<()> {
-        let frames = frames.as_view(&self.data_type)?.to_owned()?;
+        let frames = frames.as_view(&self.data_type)?.copied()?;
         self.call(move |stream| stream.push(frames.view())).await
     }
 

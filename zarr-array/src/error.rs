@@ -38,18 +38,9 @@ pub enum Error {
     /// The selection does not fit the array.
     #[error(transparent)]
     Selection(#[from] zarr_index::Error),
-    /// The caller's elements are not of the array's type.
-    #[error("the array holds {data_type}, which does not go with {given}")]
-    #[non_exhaustive]
-    ElementType { data_type: Box<zarr_meta::DataType>, given: String },
-    /// The caller's values or buffer do not have the selection's size or shape.
-    #[error("{given} cannot stand for a selection of shape {selection:?}")]
-    #[non_exhaustive]
-    Shape { selection: Vec<u64>, given: String },
-    /// A stored number cannot be converted. `index` is its place in the result.
-    #[error("the value {value} at {index:?} of the selection does not fit {data_type}")]
-    #[non_exhaustive]
-    DoesNotFit { value: String, index: Vec<u64>, data_type: Box<zarr_meta::DataType> },
+    /// The caller's values or buffer have the wrong type or shape, or there is no memory for them.
+    #[error(transparent)]
+    Values(zarr_values::Error),
     /// An axis would grow, and remembers a dimension that is not in
     /// [`Options::dimensions`](crate::Options::dimensions).
     #[error(
@@ -87,10 +78,6 @@ pub enum Error {
     )]
     #[non_exhaustive]
     UnsafeUpdate { key: String },
-    /// The allocator refused.
-    #[error("cannot allocate memory for values of shape {shape:?}")]
-    #[non_exhaustive]
-    OutOfMemory { shape: Vec<u64> },
     /// The call's [`Monitor`](crate::Monitor) was cancelled.
     #[error("cancelled")]
     Cancelled,
@@ -150,5 +137,14 @@ impl Error {
 impl From<zarr_grid::Error> for Error {
     fn from(error: zarr_grid::Error) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<zarr_values::Error> for Error {
+    fn from(error: zarr_values::Error) -> Self {
+        match error {
+            zarr_values::Error::Selection(error) => Self::Selection(error),
+            error => Self::Values(error),
+        }
     }
 }

@@ -27,9 +27,7 @@ mod asynchronous;
 mod attributes;
 mod builder;
 mod cache;
-mod convert;
 mod create;
-mod data;
 mod document;
 mod driver;
 mod error;
@@ -54,21 +52,16 @@ mod transfer;
 mod write;
 mod xarray;
 
-#[cfg(feature = "ndarray")]
-pub use ::ndarray;
 pub use array::Array;
 #[cfg(feature = "async")]
 pub use asynchronous::{AsyncArray, AsyncGroup, AsyncStreamWriter};
 pub use builder::{ArrayBuilder, IndexLocation, UnfinishedArray};
 pub use bytes::Bytes;
 pub use cache::{ChunkCache, IndexCache};
-pub use data::{DateTime64, Element, Input, Readable, Target, TimeDelta64, Values, View, ViewMut};
 pub use driver::Monitor;
 pub use error::Error;
 pub use group::{DeferredConsolidation, Group, Node};
-pub use half::{bf16, f16};
 pub use location::{IntoLocation, Location};
-pub use num_complex::{Complex, Complex32, Complex64};
 pub use options::{Network, Options};
 pub use threads::Threads;
 pub use write::{StreamOptions, StreamWriter};
@@ -78,9 +71,12 @@ pub use zarr_meta::{
     ArrayMetadata, CodecSpec, DataType, GroupMetadata, Json, JsonObject, ZarrFormat,
 };
 pub use zarr_shard::InnerOrder;
+#[cfg(feature = "ndarray")]
+pub use zarr_values::ndarray;
+pub use zarr_values::{Complex, Complex32, Complex64, DateTime64, Element, Input, IntoShape, Readable, Target, TimeDelta64, Values, View, ViewMut, bf16, f16};
 pub use {
     zarr_codec as codec, zarr_grid as grid, zarr_index as index, zarr_meta as meta,
-    zarr_shard as shard, zarr_store as store,
+    zarr_shard as shard, zarr_store as store, zarr_values as values,
 };
 
 /// A result with this crate's [`Error`].

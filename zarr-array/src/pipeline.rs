@@ -9,7 +9,7 @@ use zarr_index::Part;
 use zarr_meta::OddPart;
 use zarr_shard::Output;
 
-use crate::data::resolve_in;
+use crate::values::resolve_in;
 use crate::object::Object;
 use crate::read::{Compare, Destination, Extent, REPLACED, SHRUNK};
 use crate::state::State;

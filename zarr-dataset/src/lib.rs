@@ -69,6 +69,12 @@ pub enum Error {
     Array(#[from] zarr_array::Error),
 }
 
+impl From<zarr_array::values::Error> for Error {
+    fn from(error: zarr_array::values::Error) -> Self {
+        Self::Array(error.into())
+    }
+}
+
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

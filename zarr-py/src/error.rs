@@ -7,7 +7,7 @@ use pyo3::exceptions::{
     PyPermissionError, PyTimeoutError, PyTypeError, PyValueError,
 };
 use pyo3::prelude::*;
-use zarr_array::{Error, meta, store};
+use zarr_array::{Error, meta, store, values};
 
 pub struct Failure(PyErr);
 
@@ -32,8 +32,8 @@ impl From<Error> for Failure {
             Error::NotFound { .. } => PyFileNotFoundError::new_err(message),
             Error::Occupied { .. } => PyFileExistsError::new_err(message),
             Error::Selection(_) => PyIndexError::new_err(message),
-            Error::ElementType { .. } => PyTypeError::new_err(message),
-            Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+            Error::Values(values::Error::ElementType { .. }) => PyTypeError::new_err(message),
+            Error::Values(values::Error::OutOfMemory { .. }) => PyMemoryError::new_err(message),
             Error::Store(store::Error::Forbidden { .. }) => PyPermissionError::new_err(message),
             Error::Store(store::Error::Busy { .. }) => PyTimeoutError::new_err(message),
             Error::InDoubt { .. }
@@ -49,6 +49,12 @@ impl From<Error> for Failure {
             }
             _ => PyValueError::new_err(message),
         })
+    }
+}
+
+impl From<values::Error> for Failure {
+    fn from(error: values::Error) -> Self {
+        Error::from(error).into()
     }
 }
 

@@ -101,7 +101,7 @@ pub fn error_reply(error: &Error) -> Json {
         Error::Selection(_) => "selection",
         Error::Occupied { .. } => "exists",
         Error::NotFound { .. } => "missing",
-        Error::Invalid(_) | Error::Shape { .. } => "invalid",
+        Error::Invalid(_) | Error::Values(_) => "invalid",
         Error::Metadata { .. } | Error::Codecs { .. } => "invalid",
         Error::Chunk { .. } => "damaged",
         _ => "other",

@@ -12,14 +12,15 @@ use zarr_array::Json;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Each crate, and the Zarr crates that it may use.
-const LAYERS: [(&str, &[&str]); 12] = [
+const LAYERS: [(&str, &[&str]); 13] = [
     ("meta", &[]),
     ("store", &[]),
     ("grid", &["meta"]),
     ("index", &["grid"]),
     ("codec", &["meta"]),
     ("shard", &["meta", "grid", "index", "codec"]),
-    ("array", &["meta", "store", "grid", "index", "codec", "shard"]),
+    ("values", &["meta", "grid", "index", "codec", "shard"]),
+    ("array", &["meta", "store", "grid", "index", "codec", "shard", "values"]),
     ("tiled", &["grid"]),
     ("dataset", &["array", "tiled"]),
     ("image", &["array", "dataset"]),

@@ -91,8 +91,8 @@ impl ArrayBuilder {
     }
 
     /// The shape of the pieces that are compressed. By default it is chosen from the array's size.
-    pub fn chunks(self, shape: impl AsRef<[u64]>) -> Self {
-        Self { chunks: Some(shape.as_ref().to_vec()), ..self }
+    pub fn chunks<L>(self, shape: impl crate::IntoShape<L>) -> Self {
+        Self { chunks: Some(shape.into_shape()), ..self }
     }
 
     /// Gives the chunks of an unsharded array varying edges along one axis, which makes the grid
@@ -105,8 +105,8 @@ impl ArrayBuilder {
     }
 
     /// The shape of the stored objects, each of which then holds many chunks.
-    pub fn shards(self, shape: impl AsRef<[u64]>) -> Self {
-        Self { shards: Some(shape.as_ref().to_vec()), ..self }
+    pub fn shards<L>(self, shape: impl crate::IntoShape<L>) -> Self {
+        Self { shards: Some(shape.into_shape()), ..self }
     }
 
     /// As [`chunks_along`](Self::chunks_along), for the shards. The chunk length must divide every
@@ -138,8 +138,8 @@ impl ArrayBuilder {
     }
 
     /// Adds a level of shards within the shards. Each call nests one level deeper.
-    pub fn inner_shards(mut self, shape: impl AsRef<[u64]>) -> Self {
-        self.inner_shards.push(shape.as_ref().to_vec());
+    pub fn inner_shards<L>(mut self, shape: impl crate::IntoShape<L>) -> Self {
+        self.inner_shards.push(shape.into_shape());
         self
     }
 

@@ -6,7 +6,7 @@ use zarr_grid::order::unravel;
 use zarr_grid::{ChunkGrid, ChunkSpec, Edges};
 use zarr_index::Selection;
 
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::{self, Io, Tasks};
 use crate::{Array, Error, Readable, Result};
 
@@ -63,7 +63,7 @@ impl Array {
 
         let failure = Mutex::new(None);
         let apply = |block: &ChunkSpec, values| {
-            function(block, R::from_values(values)?).map_err(|error| {
+            function(block, R::from_values(values).map_err(Error::Values)?).map_err(|error| {
                 failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
                 Error::Cancelled
             })

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use zarr_grid::Coordinates;
 use zarr_index::{Part, Selection};
 use zarr_shard::Output;
+use zarr_values::target;
 
 use self::ahead::Ahead;
 pub(crate) use self::ahead::Stalls;
@@ -57,7 +58,7 @@ impl Array {
     pub fn read<R: Readable>(&self, selection: impl Into<Selection>) -> Result<R> {
         let (part, mut values) = self.prepare::<R>(&selection.into())?;
         self.read_now(&part, &Output::new([values.cells_mut()]), true)?;
-        R::from_values(values)
+        Ok(R::from_values(values)?)
     }
 
     /// Reads the selected elements into the caller's memory. An `ndarray` of numbers is decoded
@@ -70,11 +71,11 @@ impl Array {
     ) -> Result<()> {
         let selection = selection.into();
         let resolved = selection.resolve(self.grid())?;
-        target.check(self.data_type(), resolved.shape())?;
-        if let Some((output, part)) = target.lend(resolved) {
+        // SAFETY: the read writes only the part's places.
+        if let Some((output, part)) = unsafe { target::lend(target, self.data_type(), resolved)? } {
             return self.read_now(&part, &output, false);
         }
-        target.assign(self.read(selection)?)
+        Ok(target::assign(target, self.read(selection)?)?)
     }
 
     /// Reads many selections together. A chunk that several of them need is fetched and decoded
@@ -82,7 +83,7 @@ impl Array {
     pub fn read_batch<R: Readable>(&self, selections: &[Selection]) -> Result<Vec<R>> {
         let (part, mut results) = self.prepare_batch::<R>(selections)?;
         self.read_now(&part, &Output::new(results.iter_mut().map(Values::cells_mut)), true)?;
-        results.into_iter().map(R::from_values).collect()
+        results.into_iter().map(|values| Ok(R::from_values(values)?)).collect()
     }
 
     /// As [`read_batch`](Self::read_batch), with one target for each selection.
@@ -98,14 +99,15 @@ impl Array {
         let mut lent = Vec::new();
         for (selection, target) in selections.iter().zip(&mut *targets) {
             let resolved = selection.resolve(self.grid())?;
-            target.check(self.data_type(), resolved.shape())?;
-            lent.push(target.lend(resolved));
+            // SAFETY: the read writes only the part's places.
+            lent.push(unsafe { target::lend(target, self.data_type(), resolved)? });
         }
         if let Some((outputs, parts)) = lent.into_iter().collect::<Option<(Vec<_>, Vec<_>)>>() {
             return self.read_now(&Part::batch(parts), &Output::from_iter(outputs), false);
         }
         let results = self.read_batch(selections)?;
-        targets.iter_mut().zip(results).try_for_each(|(target, values)| target.assign(values))
+        let mut pairs = targets.iter_mut().zip(results);
+Ok(pairs.try_for_each(|(target, values)| target::assign(target, values))?)
     }
 
     fn prepare<R: Readable>(&self, selection: &Selection) -> Result<(Part, Values)> {

@@ -141,7 +141,7 @@ impl Client {
 fn values_of(block: &Block, depth: u64) -> Result<Values> {
     let [rows, columns] = block.shape();
     let elements = block.values.iter().flat_map(|&value| repeat_n(value, depth as usize));
-    Values::new(DataType::UInt32, &[rows, columns, depth], Vec::from_iter(elements))
+    Ok(Values::new(DataType::UInt32, &[rows, columns, depth], Vec::from_iter(elements))?)
 }
 
 async fn plan(io: Io<'_>, array: &mut Array, action: &Action, report: &mut Report) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use zarr_grid::{Bounds, ChunkGrid, Edges, Run};
 
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::{Array, Result};
 
 /// The part of the array that is in a chunk of `grid`.

@@ -7,7 +7,7 @@ use zarr_grid::{Bounds, ChunkGrid, Coordinates};
 
 use super::blocks::{bounds_of, volume};
 use super::contents::Stored;
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::{Io, Tasks};
 use crate::object::Object;
 use crate::read::open_shard;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::contents::{Listing, chunk_at};
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::{self, Io, Tasks};
 use crate::read::byte_range;
 use crate::{Array, Error, Result};

@@ -74,7 +74,7 @@ impl<V: Input> Append<'_, V> {
         if before.shape.len() != self.handle.shape().len() {
             return Err(self.handle.state.stale(REPLACED));
         }
-        self.values.as_view(&before.data_type)?.for_append(&before.shape, self.axis)
+        Ok(self.values.as_view(&before.data_type)?.for_append(&before.shape, self.axis)?)
     }
 }
 

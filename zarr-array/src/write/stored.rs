@@ -9,7 +9,7 @@ use zarr_meta::KeyEncoding;
 use zarr_store::join;
 
 use crate::Result;
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::{Io, Tasks};
 use crate::state::State;
 

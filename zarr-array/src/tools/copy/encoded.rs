@@ -7,7 +7,7 @@ use zarr_store::ByteRange;
 
 use super::Job;
 use crate::builder::peel;
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::{Io, Tasks};
 use crate::tools::blocks::object_shape;
 use crate::tools::contents::{Stored, size_in};

@@ -9,7 +9,7 @@ use zarr_store::{Condition, LocalStore, Store};
 
 use super::window::Places;
 use super::{Job, lossy};
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::{Io, Tasks, batches};
 use crate::state::State;
 use crate::tools::blocks::{self, block_shape, chunk_shape, object_shape};

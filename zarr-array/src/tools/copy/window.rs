@@ -6,7 +6,7 @@ use zarr_grid::Bounds;
 use zarr_grid::order::unravel;
 use zarr_index::{AxisPart, AxisSlice, Resolved};
 
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::Io;
 use crate::tools::blocks::bounds_of;
 use crate::tools::contents::Stored;

@@ -8,7 +8,7 @@ use zarr_grid::{Bounds, ChunkGrid, Edges};
 
 use super::bytes::diff_keys;
 use super::metadata::has_unclear_fill;
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::{Io, Tasks, batches};
 use crate::tools::blocks::{self, block_shape, chunk_shape};
 use crate::tools::contents::Stored;

@@ -7,7 +7,7 @@ use zarr_grid::order::unravel;
 use zarr_index::{Selection, Split};
 
 use super::order::{Block, Order, extents};
-use crate::data::{c_strides, element_count};
+use crate::values::{c_strides, element_count};
 use crate::state::State;
 use crate::{Result, Values};
 

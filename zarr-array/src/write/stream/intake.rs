@@ -11,7 +11,7 @@ use zarr_shard::CellsMut;
 use super::band::Band;
 use super::order::{Order, extents, origin};
 use super::worker::Worker;
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::state::State;
 use crate::write::append::longer_by;
 use crate::write::edges::Beyond;
@@ -100,7 +100,7 @@ impl Intake {
         let view = frames.as_view(self.data_type())?;
         let Order { leading, frame_shape, .. } = &self.order;
         if let [axis] = leading[..] {
-            return view.for_append(self.array.shape(), axis);
+            return Ok(view.for_append(self.array.shape(), axis)?);
         }
         view.for_append(&[&[0], &frame_shape[..]].concat(), 0).map_err(|_| {
             Error::Invalid(format!(

@@ -6,7 +6,7 @@ use zarr_grid::Coordinates;
 use zarr_grid::order::unravel;
 use zarr_index::{Selection, Split};
 
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::state::State;
 use crate::{Error, Result};
 

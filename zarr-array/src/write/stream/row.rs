@@ -7,7 +7,7 @@ use zarr_shard::{Cells, Draft, Piece, Workers};
 
 use super::band::Band;
 use super::order::{Block, Order, extents, origin};
-use crate::data::element_count;
+use crate::values::element_count;
 use crate::driver::Io;
 use crate::object::Object;
 use crate::state::State;

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use zarr_index::{Part, Resolved, Selection};
-use zarr_meta::{DataType, Edges};
+use zarr_index::{Part, Resolved};
+use zarr_meta::DataType;
 use zarr_shard::{Cells, CellsMut};
 
-use super::{Values, c_strides, check_count, element_count, wrong_shape};
-use crate::{Error, Result};
+use crate::shape::{c_strides, check_count, element_count, everything, wrong_shape};
+use crate::{Error, Result, Values};
 
 #[derive(Debug, Clone)]
 pub enum Packed<'a> {
@@ -18,7 +18,7 @@ pub enum Packed<'a> {
 /// Borrowed elements with a shape and strides. One comes from [`Values::view`] or from bytes.
 #[derive(Debug, Clone)]
 pub struct View<'a> {
-    pub(super) data_type: DataType,
+    pub(crate) data_type: DataType,
     packed: Packed<'a>,
     /// `None` for a flat list, which takes any shape of its size.
     layout: Option<(Vec<u64>, Vec<usize>)>,
@@ -33,7 +33,8 @@ impl<'a> View<'a> {
         Self { layout: Some((shape, strides)), ..self }
     }
 
-    /// Packed little-endian elements of a fixed size, as a flat list.
+    /// Packed little-endian elements of a fixed size, as a flat list. Fails unless the bytes are
+    /// whole elements.
     pub fn from_bytes(data_type: DataType, bytes: &'a [u8]) -> Result<Self> {
         match data_type.size() {
             Some(size @ 1..) if bytes.len().is_multiple_of(size) => {
@@ -46,7 +47,8 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The bytes of each element of a type whose length varies, as a flat list.
+    /// The bytes of each element of a type whose length varies, as a flat list. Fails for any other
+    /// type, and for a string that is not UTF-8.
     pub fn from_elements(data_type: DataType, elements: Vec<&'a [u8]>) -> Result<Self> {
         if data_type.size().is_some() {
             return Err(Error::Invalid(format!("elements of {data_type} have a fixed size")));
@@ -59,6 +61,7 @@ impl<'a> View<'a> {
     }
 
     /// Gives the elements another shape. `strides` count elements, and one of 0 repeats them.
+    /// Fails unless there is a stride for each axis, and they stay within the elements.
     pub fn strided(self, shape: &[u64], strides: &[usize]) -> Result<Self> {
         let reach = |(&length, &stride): (&u64, &usize)| {
             length.saturating_sub(1).saturating_mul(stride as u64)
@@ -73,7 +76,7 @@ impl<'a> View<'a> {
         Ok(self.shaped(shape.to_vec(), strides.to_vec()))
     }
 
-    pub(super) fn reborrow(&self) -> View<'_> {
+    pub(crate) fn reborrow(&self) -> View<'_> {
         let packed = match &self.packed {
             Packed::Fixed(bytes) => Packed::Fixed(Cow::Borrowed(bytes)),
             Packed::Variable(elements) => Packed::Variable(Cow::Borrowed(elements)),
@@ -81,14 +84,16 @@ impl<'a> View<'a> {
         View { packed, data_type: self.data_type.clone(), layout: self.layout.clone() }
     }
 
-    #[cfg(feature = "async")]
-    pub(crate) fn to_owned(&self) -> Result<OwnedView> {
+    /// A copy that outlives the borrow. What is broadcast is not repeated in it. Fails if there is too
+    /// little memory.
+    pub fn copied(&self) -> Result<OwnedView> {
         let mut values = Values::zeros(self.data_type.clone(), &[self.len() as u64])?;
         self.copy_part(&Part::whole(&[self.len() as u64]), &[self.len() as u64], &mut values, 0);
         Ok(OwnedView { values, layout: self.layout.clone() })
     }
 
-    pub(crate) fn cells(&self) -> Cells<'_> {
+    /// The memory, for an encoder. [`pair`](Self::pair) says where each element is in it.
+    pub fn cells(&self) -> Cells<'_> {
         match &self.packed {
             Packed::Fixed(bytes) => Cells::Fixed(bytes),
             Packed::Variable(elements) => Cells::Variable(elements),
@@ -102,8 +107,9 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Pairs a selection with these values, broadcasting them as NumPy does.
-    pub(crate) fn pair(&self, selection: Resolved) -> Result<Part> {
+    /// Pairs a selection with these values, broadcasting them as NumPy does. Fails if their shapes
+    /// do not go together.
+    pub fn pair(&self, selection: Resolved) -> Result<Part> {
         let wanted = selection.shape();
         let Some((shape, strides)) = &self.layout else {
             check_count(wanted, self.len())?;
@@ -121,8 +127,13 @@ impl<'a> View<'a> {
     }
 
     /// These values as something to append along `axis` of an array of `shape`, and their length
-    /// along it. Values that lack the axis are one frame.
-    pub(crate) fn for_append(mut self, shape: &[u64], axis: usize) -> Result<(Self, u64)> {
+    /// along it. Values that lack the axis are one frame. Fails if their other axes are not the
+    /// array's.
+    ///
+    /// # Panics
+    ///
+    /// If `shape` has no such axis.
+    pub fn for_append(mut self, shape: &[u64], axis: usize) -> Result<(Self, u64)> {
         let mut frame = shape.to_vec();
         frame.remove(axis);
         let count = self.len() as u64;
@@ -153,8 +164,12 @@ impl<'a> View<'a> {
     }
 
     /// Copies frame `nth` of values from [`for_append`](Self::for_append) into `frames`, which
-    /// has one frame after another, at `slot`.
-    pub(crate) fn copy_frame(
+    /// has one frame after another, at `slot`. Fails if a frame has too many axes or elements.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such frame or slot, or `frames` has another kind of element.
+    pub fn copy_frame(
         &self,
         axis: usize,
         nth: u64,
@@ -171,7 +186,7 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    pub(super) fn copy_part(&self, part: &Part, shape: &[u64], target: &mut Values, start: usize) {
+    pub(crate) fn copy_part(&self, part: &Part, shape: &[u64], target: &mut Values, start: usize) {
         match (self.cells(), target.cells_mut()) {
             (Cells::Fixed(from), CellsMut::Fixed(to)) => {
                 let size = self.data_type.size().unwrap_or(0);
@@ -188,25 +203,15 @@ impl<'a> View<'a> {
     }
 }
 
-/// Resolves `selection` against a shape that has no chunks of its own.
-pub(crate) fn resolve_in(shape: &[u64], selection: &Selection) -> Result<Resolved> {
-    let grid = zarr_grid::ChunkGrid::from_edges(shape, &vec![Edges::Fixed(1); shape.len()])?;
-    Ok(selection.resolve(&grid)?)
-}
-
-pub(super) fn everything(shape: &[u64]) -> Result<Resolved> {
-    resolve_in(shape, &Selection::from(..))
-}
-
 /// A view that has been copied, for work that outlives the caller's borrow.
-#[cfg(feature = "async")]
-pub(crate) struct OwnedView {
+#[derive(Debug)]
+pub struct OwnedView {
     values: Values,
     layout: Option<(Vec<u64>, Vec<usize>)>,
 }
 
-#[cfg(feature = "async")]
 impl OwnedView {
+    /// The copy as the input of a write.
     pub fn view(&self) -> View<'_> {
         View { layout: self.layout.clone(), ..self.values.view() }
     }
@@ -214,7 +219,7 @@ impl OwnedView {
 
 #[cfg(feature = "ndarray")]
 impl Packed<'_> {
-    pub(super) fn concat(
+    pub(crate) fn concat(
         pieces: impl ExactSizeIterator<Item = Result<Self>>,
         element_size: Option<usize>,
     ) -> Result<Self> {

@@ -1,17 +1,53 @@
 //! `ndarray` arrays as inputs, results and targets.
 
-use ndarray::{Array, ArrayBase, Axis, Data, DataMut, Dimension, IxDyn};
+use ndarray::{Array, ArrayBase, Axis, Data, DataMut, Dim, Dimension, IxDyn};
 use zarr_index::{Part, Resolved};
 use zarr_meta::DataType;
 use zarr_shard::Output;
 
-use super::containers::{Lend, flat_view};
-use super::element::{Pack, Unpack, check};
-use super::{Input, Readable, Values, View, c_strides, check_shape, wrong_shape};
-use crate::Result;
+use crate::containers::flat_view;
+use crate::element::{Pack, Unpack, check};
+use crate::shape::{c_strides, check_shape, wrong_shape};
+use crate::target::Lend;
+use crate::view::Packed;
+use crate::{Element, Error, Input, IntoShape, Readable, Result, Values, View};
 
-fn shape_of<S: Data, D: Dimension>(array: &ArrayBase<S, D>) -> Vec<u64> {
-    array.shape().iter().map(|&length| length as u64).collect()
+impl Values {
+    /// The elements as an `ndarray`, such as an `ArrayD<f32>` or an `Array2<u8>`. Numbers that were
+    /// read from an array are not copied. Fails if they have another type or number of axes.
+    ///
+    /// ```
+    /// use zarr_values::ndarray::{Array2, array};
+    /// use zarr_values::{DataType, Values};
+    ///
+    /// let values = Values::new(DataType::UInt8, &[2, 2], [1_u8, 2, 3, 4])?;
+    /// let matrix: Array2<u8> = values.into_ndarray()?;
+    /// assert_eq!(matrix, array![[1, 2], [3, 4]]);
+    /// # Ok::<(), zarr_values::Error>(())
+    /// ```
+    pub fn into_ndarray<T: Element, D: Dimension>(self) -> Result<Array<T, D>>
+    where
+        Array<T, D>: Readable,
+    {
+        self.into_readable()
+    }
+}
+
+impl<T: Unpack, D: Dimension> TryFrom<Values> for Array<T, D> {
+    type Error = Error;
+
+    fn try_from(values: Values) -> Result<Self> {
+        values.into_readable()
+    }
+}
+
+impl<I> IntoShape<usize> for Dim<I>
+where
+    Self: Dimension,
+{
+    fn into_shape(self) -> Vec<u64> {
+        self.slice().into_shape()
+    }
 }
 
 /// `None` if an axis runs backwards.
@@ -21,14 +57,14 @@ fn forward_strides<S: Data, D: Dimension>(array: &ArrayBase<S, D>) -> Option<Vec
 
 impl<S: Data<Elem: Pack>, D: Dimension> Input for ArrayBase<S, D> {
     fn as_view(&self, data_type: &DataType) -> Result<View<'_>> {
-        let shape = shape_of(self);
+        let shape = self.shape().into_shape();
         if let Some((elements, strides)) = self.as_slice_memory_order().zip(forward_strides(self)) {
             return Ok(flat_view(elements, data_type)?.shaped(shape, strides));
         }
         // Gaps between the elements may belong to someone else, so they cannot be borrowed.
         check::<S::Elem>(data_type)?;
         let each = self.iter().map(|element| Pack::pack(std::slice::from_ref(element), data_type));
-        let packed = super::view::Packed::concat(each, data_type.size())?;
+        let packed = Packed::concat(each, data_type.size())?;
         let strides = c_strides(&shape);
         Ok(View::new(data_type.clone(), packed).shaped(shape, strides))
     }
@@ -62,7 +98,7 @@ impl<T: Unpack, D: Dimension> Readable for Array<T, D> {
 impl<S: DataMut<Elem: Unpack>, D: Dimension> Lend for ArrayBase<S, D> {
     fn check(&self, data_type: &DataType, shape: &[u64]) -> Result<()> {
         check::<S::Elem>(data_type)?;
-        check_shape(shape, &shape_of(self))
+        check_shape(shape, &self.shape().into_shape())
     }
 
     #[allow(unsafe_code)]

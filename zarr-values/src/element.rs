@@ -5,9 +5,8 @@ use half::{bf16, f16};
 use num_complex::{Complex, Complex32, Complex64};
 use zarr_meta::DataType;
 
-use super::Values;
-use super::view::Packed;
-use crate::{Error, Result};
+use crate::view::Packed;
+use crate::{Error, Result, Values};
 
 /// A Rust type that stands for the elements of some data type. Nothing is converted between types.
 ///
@@ -43,7 +42,7 @@ pub trait Unpack: Pack {
     }
 }
 
-pub(super) fn check<T: Pack>(data_type: &DataType) -> Result<()> {
+pub(crate) fn check<T: Pack>(data_type: &DataType) -> Result<()> {
     if T::fits(data_type) {
         return Ok(());
     }

@@ -4,24 +4,24 @@ use zarr_index::{Part, Resolved};
 use zarr_meta::DataType;
 use zarr_shard::Output;
 
-use super::containers::{Lend, check_same};
-use super::view::everything;
-use super::{Values, check_shape};
-use crate::{Error, Result};
+use crate::containers::check_same;
+use crate::shape::{check_shape, everything};
+use crate::target::Lend;
+use crate::{Error, Result, Values};
 
 /// Memory of the caller's with a shape and strides, for callers that learn the data type at run time.
 ///
 /// ```
-/// # use zarr_array::{Array, DataType, ViewMut, store::MemoryStore};
-/// use zarr_array::shard::{CellsMut, Output};
+/// use zarr_shard::{CellsMut, Output};
+/// use zarr_values::{DataType, Values, ViewMut, target};
 ///
-/// # let array = Array::builder([2, 3], DataType::UInt8).compressors([]).create(&MemoryStore::default())?;
-/// array.write(.., [1_u8, 2, 3, 4, 5, 6])?;
 /// let mut bytes = [0; 6];
 /// let memory = Output::new([CellsMut::Fixed(&mut bytes)]);
-/// array.read_into(.., &mut ViewMut::new(DataType::UInt8, memory, &[2, 3], &[1, 2])?)?;
+/// let mut by_columns = ViewMut::new(DataType::UInt8, memory, &[2, 3], &[1, 2])?;
+/// // Or `array.read_into(.., &mut by_columns)`.
+/// target::assign(&mut by_columns, Values::new(DataType::UInt8, &[2, 3], [1_u8, 2, 3, 4, 5, 6])?)?;
 /// assert_eq!(bytes, [1, 4, 2, 5, 3, 6]);
-/// # Ok::<(), zarr_array::Error>(())
+/// # Ok::<(), zarr_values::Error>(())
 /// ```
 #[derive(Debug)]
 pub struct ViewMut<'a> {

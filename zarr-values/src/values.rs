@@ -6,18 +6,18 @@ use zarr_codec::{variable, zeroed};
 use zarr_meta::DataType;
 use zarr_shard::CellsMut;
 
-use super::view::{Packed, View};
-use super::{Element, Readable, element_count, wrong_shape};
-use crate::{Error, Result};
+use crate::shape::{c_strides, element_count, everything, wrong_shape};
+use crate::view::{Packed, View};
+use crate::{Element, Error, Input, Readable, Result};
 
 /// An array in memory, in C order, for callers that learn the data type at run time.
 ///
 /// ```
-/// use zarr_array::{DataType, Values};
+/// use zarr_values::{DataType, Values};
 ///
 /// let values = Values::from_bytes(DataType::UInt16, &[2], vec![1, 0, 0, 1])?;
 /// assert_eq!(values.into_vec::<u16>()?, [1, 256]);
-/// # Ok::<(), zarr_array::Error>(())
+/// # Ok::<(), zarr_values::Error>(())
 /// ```
 #[derive(Debug, Clone)]
 pub struct Values {
@@ -49,7 +49,8 @@ macro_rules! on_words {
 }
 
 impl Values {
-    /// Elements whose bytes are all zero, or that are empty if their length varies.
+    /// Elements whose bytes are all zero, or that are empty if their length varies. Fails if the
+    /// data type is not valid, or there is too little memory.
     pub fn zeros(data_type: DataType, shape: &[u64]) -> Result<Self> {
         data_type.validate().map_err(|error| Error::Invalid(error.to_string()))?;
         let allocate = || {
@@ -75,16 +76,18 @@ impl Values {
     }
 
     /// A copy of `values`, which are anything that could be written to an array of this type
-    /// and shape.
-    pub fn new(data_type: DataType, shape: &[u64], values: impl super::Input) -> Result<Self> {
+    /// and shape. Fails if they have another type or do not fit the shape, and as
+    /// [`zeros`](Self::zeros) does.
+    pub fn new(data_type: DataType, shape: &[u64], values: impl Input) -> Result<Self> {
         let mut copy = Self::zeros(data_type, shape)?;
         let view = values.as_view(&copy.data_type)?;
-        let part = view.pair(super::view::everything(shape)?)?;
+        let part = view.pair(everything(shape)?)?;
         view.copy_part(&part, shape, &mut copy, 0);
         Ok(copy)
     }
 
-    /// Values from the form that [`to_bytes`](Self::to_bytes) gives.
+    /// Values from the form that [`to_bytes`](Self::to_bytes) gives. Fails unless the data type is
+    /// valid and the bytes are exactly one element for each cell.
     pub fn from_bytes(data_type: DataType, shape: &[u64], bytes: Vec<u8>) -> Result<Self> {
         data_type.validate().map_err(|error| Error::Invalid(error.to_string()))?;
         let wrong = |len: usize| wrong_shape(shape, format!("{len} bytes of {data_type}"));
@@ -151,13 +154,18 @@ impl Values {
         )
     }
 
-    /// The elements as a Rust type. Numbers that were read from an array are not copied.
+    /// The elements as a Rust type. Numbers that were read from an array are not copied. Fails if
+    /// they have another type, or if a string is not valid Unicode.
     pub fn into_vec<T: Element>(self) -> Result<Vec<T>>
     where
         Vec<T>: Readable,
     {
-        super::element::check::<T>(&self.data_type)?;
-        Vec::from_values(self)
+        self.into_readable()
+    }
+
+    pub(crate) fn into_readable<R: Readable>(self) -> Result<R> {
+        R::check(&self.data_type, &self.shape)?;
+        R::from_values(self)
     }
 
     /// The values as the input of a write, in a form that can take other strides.
@@ -168,10 +176,11 @@ impl Values {
             |elements| { Packed::Variable(elements.iter().map(Vec::as_slice).collect()) }
         );
         View::new(self.data_type.clone(), packed)
-            .shaped(self.shape.clone(), super::c_strides(&self.shape))
+            .shaped(self.shape.clone(), c_strides(&self.shape))
     }
 
-    pub(crate) fn cells_mut(&mut self) -> CellsMut<'_> {
+    /// The memory, for a decoder to fill.
+    pub fn cells_mut(&mut self) -> CellsMut<'_> {
         on_words!(
             &mut self.storage,
             |words| CellsMut::Fixed(bytemuck::cast_slice_mut(words)),
@@ -179,7 +188,7 @@ impl Values {
         )
     }
 
-    pub(super) fn into_pod<T: Pod>(self) -> Vec<T> {
+    pub(crate) fn into_pod<T: Pod>(self) -> Vec<T> {
         on_words!(
             self.storage,
             |words| try_cast_vec(words)
@@ -188,7 +197,7 @@ impl Values {
         )
     }
 
-    pub(super) fn into_byte_strings(self) -> Vec<Vec<u8>> {
+    pub(crate) fn into_byte_strings(self) -> Vec<Vec<u8>> {
         match self.storage {
             Storage::Variable(elements) => elements,
             _ => self.elements().map(<[u8]>::to_vec).collect(),
