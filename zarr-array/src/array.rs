@@ -1,6 +1,7 @@
 //! The handle to an array. Reading is in `read`, and writing and resizing are in `write`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use zarr_grid::{ChunkGrid, DimensionGrid};
@@ -10,18 +11,30 @@ use crate::document::{Documents, Guess};
 use crate::driver::{self, Io};
 use crate::state::State;
 use crate::write::STREAM_RECORD;
-use crate::{ArrayBuilder, Error, IntoLocation, IntoShape, Location, Node, Result, Selection, document};
+use crate::{
+    ArrayBuilder, Error, IntoLocation, IntoShape, Location, Node, Result, Selection, document,
+};
 
 /// An open array. Clones are cheap, and a handle can be shared between threads.
 ///
 /// A handle keeps the shape and attributes that it last saw. [`refresh`](Self::refresh) shows it
 /// what others have changed.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Array {
     pub(crate) state: Arc<State>,
     /// The dimensions by which axes grow, in place of those that the array remembers.
     pub(crate) attached: BTreeMap<usize, Arc<dyn DimensionGrid>>,
     pub(crate) warning: Option<Arc<str>>,
+}
+
+impl fmt::Debug for Array {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Array")
+            .field("location", &self.location().to_string())
+            .field("shape", &self.shape())
+            .field("data_type", &format_args!("{}", self.data_type()))
+            .finish_non_exhaustive()
+    }
 }
 
 impl Array {

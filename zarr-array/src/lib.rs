@@ -73,7 +73,10 @@ pub use zarr_meta::{
 pub use zarr_shard::InnerOrder;
 #[cfg(feature = "ndarray")]
 pub use zarr_values::ndarray;
-pub use zarr_values::{Complex, Complex32, Complex64, DateTime64, Element, Input, IntoShape, Readable, Target, TimeDelta64, Values, View, ViewMut, bf16, f16};
+pub use zarr_values::{
+    Complex, Complex32, Complex64, DateTime64, Element, Input, IntoShape, Readable, Target,
+    TimeDelta64, Values, View, ViewMut, bf16, f16,
+};
 pub use {
     zarr_codec as codec, zarr_grid as grid, zarr_index as index, zarr_meta as meta,
     zarr_shard as shard, zarr_store as store, zarr_values as values,

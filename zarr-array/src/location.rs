@@ -21,7 +21,7 @@ use crate::{Options, Result};
 /// assert!(array.read::<Vec<i8>>(..).is_err());
 /// # Ok::<(), zarr_array::Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Location {
     store: Arc<dyn Store>,
     path: String,
@@ -165,6 +165,12 @@ impl Location {
         } else {
             Ok(())
         }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Location({:?})", self.to_string())
     }
 }
 

@@ -9,7 +9,7 @@ use zarr_shard::{InnerOrder, LayoutOptions};
 use crate::{ChunkCache, IndexCache, Threads};
 
 /// How nodes are read and written. Set them with [`Location::with_options`](crate::Location::with_options).
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
     /// Stores chunks that hold only the fill value. Off by default.
@@ -36,8 +36,8 @@ pub struct Options {
     pub max_metadata_size: u64,
     /// The codecs that can be used.
     pub registry: Registry,
-    /// The dimensions by which an array that remembers one can grow. There are none by default,
-    /// and `zarr_tiled::registry()` has the calendars.
+    /// The dimensions by which an array that remembers one can grow. By default they are
+    /// `zarr_tiled::registry()`, which has the calendars.
     pub dimensions: zarr_grid::Registry,
     /// The threads that encode and decode.
     pub threads: Threads,
@@ -65,6 +65,9 @@ impl Default for Options {
             max_chunk_size: ChunkType::DEFAULT_MAX_CHUNK_SIZE,
             max_metadata_size: 256 << 20,
             registry: Registry::default(),
+            #[cfg(feature = "rectilinear")]
+            dimensions: zarr_tiled::registry(),
+            #[cfg(not(feature = "rectilinear"))]
             dimensions: zarr_grid::Registry::default(),
             threads: Threads::default(),
             cache: IndexCache::default(),
@@ -72,6 +75,19 @@ impl Default for Options {
             network: Network::default(),
             scratch: None,
         }
+    }
+}
+
+impl std::fmt::Debug for Options {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Options")
+            .field("write_empty_chunks", &self.write_empty_chunks)
+            .field("exact_bytes", &self.exact_bytes)
+            .field("require_chunks", &self.require_chunks)
+            .field("single_writer", &self.single_writer)
+            .field("use_consolidated", &self.use_consolidated)
+            .field("threads", &self.threads.count())
+            .finish_non_exhaustive()
     }
 }
 

@@ -9,10 +9,10 @@ use zarr_index::Part;
 use zarr_meta::OddPart;
 use zarr_shard::Output;
 
-use crate::values::resolve_in;
 use crate::object::Object;
 use crate::read::{Compare, Destination, Extent, REPLACED, SHRUNK};
 use crate::state::State;
+use crate::values::resolve_in;
 use crate::write::Writer;
 use crate::{
     ArrayMetadata, DataType, Error, Input, Location, Result, Selection, View, driver, netcdf,

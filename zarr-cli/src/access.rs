@@ -203,7 +203,6 @@ impl Access {
         options.exact_bytes = !self.no_exact_bytes;
         options.single_writer = self.single_writer;
         options.conflict_timeout = self.conflict_timeout.unwrap_or(options.conflict_timeout);
-        options.dimensions = zarr_tiled::registry();
         options.inner_order = match self.inner_order {
             Order::Morton => InnerOrder::Morton,
             Order::Lexicographic => InnerOrder::Lexicographic,

@@ -17,7 +17,7 @@
 //! let dataset = Dataset::open(group.location())?;
 //! let t = dataset.variable("t")?;
 //! let january = dataset.selection(t, &[Pick::by_label("time", "2024-01")])?;
-//! assert_eq!(t.decode(t.array().read(january)?)?.into_vec::<f64>()?, [280.0, 280.5]);
+//! assert_eq!(t.read::<Vec<f32>>(january)?, [280.0, 280.5]);
 //! # Ok::<(), zarr_dataset::Error>(())
 //! ```
 //!
@@ -38,6 +38,7 @@ mod netcdf;
 mod origin;
 mod periods;
 mod pick;
+mod read;
 mod stats;
 mod time;
 mod variable;

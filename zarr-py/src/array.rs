@@ -193,7 +193,10 @@ impl Array {
                 ViewMut::new(array.data_type().clone(), output, shape, strides)
             };
             let views = outputs.into_iter().zip(&layouts).map(view);
-            array.read_batch_into(&selections, &mut views.collect::<zarr_array::Result<Vec<_>>>()?)
+            array.read_batch_into(
+                &selections,
+                &mut views.collect::<zarr_array::values::Result<Vec<_>>>()?,
+            )
         })
     }
 

@@ -134,7 +134,6 @@ impl Location {
             options.inner_order = inner_order;
             options.use_consolidated = use_consolidated;
             options.conflict_timeout = conflict_timeout.unwrap_or(options.conflict_timeout);
-            options.dimensions = zarr_tiled::registry();
             options.threads = pool(threads);
         })))
     }

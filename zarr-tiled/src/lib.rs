@@ -13,7 +13,8 @@
 //! # Ok::<(), zarr_tiled::Error>(())
 //! ```
 //!
-//! An array remembers these dimensions. To grow it after reopening, give it their [`registry`].
+//! An array remembers these dimensions. Their [`registry`] is `zarr-array`'s default, so it goes on
+//! growing by them after it is opened again.
 
 mod calendar;
 mod spec;

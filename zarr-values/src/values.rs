@@ -175,8 +175,7 @@ impl Values {
             |words| Packed::Fixed(bytemuck::cast_slice(words).into()),
             |elements| { Packed::Variable(elements.iter().map(Vec::as_slice).collect()) }
         );
-        View::new(self.data_type.clone(), packed)
-            .shaped(self.shape.clone(), c_strides(&self.shape))
+        View::new(self.data_type.clone(), packed).shaped(self.shape.clone(), c_strides(&self.shape))
     }
 
     /// The memory, for a decoder to fill.

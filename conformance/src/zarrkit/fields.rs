@@ -25,7 +25,7 @@ pub fn selections(request: &Json) -> Vec<Selection> {
 
 pub fn values(request: &Json, array: &Array) -> Result<Values> {
     let bytes = from_base64(field(request, "values")).expect("base64");
-    Values::from_bytes(array.data_type().clone(), &numbers(field(request, "shape")), bytes)
+    Ok(Values::from_bytes(array.data_type().clone(), &numbers(field(request, "shape")), bytes)?)
 }
 
 pub fn axis(request: &Json) -> usize {

@@ -163,3 +163,18 @@ fn a_store_without_conditions_needs_a_single_writer_for_partial_updates() {
     alone.append(0, 3_u8).unwrap();
     assert_eq!(all(&alone), [2, 2, 2, 2, 2, 1, 1, 3]);
 }
+
+#[test]
+fn debug_output_is_one_short_line() {
+    let group = zarr_array::Group::create(&MemoryStore::default()).unwrap();
+    let builder =
+        Array::builder([3, 4], zarr_array::DataType::UInt8).attribute("a", "b".repeat(999));
+    let array = builder.create(group.join("x").unwrap()).unwrap();
+    assert_eq!(
+        format!("{array:?}"),
+        r#"Array { location: "x", shape: [3, 4], data_type: uint8, .. }"#
+    );
+    assert_eq!(format!("{group:?}"), r#"Group { location: "/", .. }"#);
+    assert_eq!(format!("{:?}", array.location()), r#"Location("x")"#);
+    assert!(format!("{:?}", array.location().options()).len() < 200);
+}

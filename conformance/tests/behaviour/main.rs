@@ -1,5 +1,6 @@
 //! What the library promises beyond zarr-python's bytes.
 
+mod attributes;
 mod blocks;
 mod caching;
 mod cancelling;

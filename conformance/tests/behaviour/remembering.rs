@@ -25,10 +25,13 @@ fn daily(days: u64) -> MemoryStore {
     store
 }
 
-fn with_calendars(store: &MemoryStore) -> Array {
+fn reopened(store: &MemoryStore) -> Array {
+    Array::open(store).unwrap()
+}
+
+fn with_no_dimensions(store: &MemoryStore) -> Array {
     let location = Location::new(store.clone());
-    Array::open(location.with_options(|options| options.dimensions = zarr_tiled::registry()))
-        .unwrap()
+    Array::open(location.with_options(|options| options.dimensions = Default::default())).unwrap()
 }
 
 fn edges(store: &MemoryStore, axis: usize) -> Vec<u64> {
@@ -52,7 +55,7 @@ fn set(store: &MemoryStore, name: &str, value: &str) {
 fn seventy_appends_through_fresh_handles_land_in_monthly_shards() {
     let store = daily(0);
     for day in 0..70_u8 {
-        with_calendars(&store).append(0, [day, 1]).unwrap();
+        reopened(&store).append(0, [day, 1]).unwrap();
     }
     let array = Array::open(&store).unwrap();
     let days = (0..3).map(|shard| array.grid().chunk(&[shard, 0]).visible[0]);
@@ -71,9 +74,9 @@ fn the_stored_form_is_as_documented() {
 #[test]
 fn resizes_and_streams_go_on_by_the_calendar() {
     let store = daily(3);
-    with_calendars(&store).resize([40, 2]).unwrap();
-    with_calendars(&store).resize([10, 2]).unwrap();
-    let mut stream = with_calendars(&store).stream(0).unwrap();
+    reopened(&store).resize([40, 2]).unwrap();
+    reopened(&store).resize([10, 2]).unwrap();
+    let mut stream = reopened(&store).stream(0).unwrap();
     stream.push([2_u8; 2 * 90]).unwrap();
     stream.finish().unwrap();
     assert_eq!(edges(&store, 0), [31, 28, 31, 30]);
@@ -87,12 +90,12 @@ fn each_axis_remembers_its_own() {
         .chunks_along(0, Calendar::Days360.months(2023, 2, 21).unwrap())
         .chunks_along(1, TiledDimension::new([5, 5, 2]).unwrap());
     builder.create(&store).unwrap();
-    with_calendars(&store).resize([41, 13]).unwrap();
+    reopened(&store).resize([41, 13]).unwrap();
     assert_eq!(edges(&store, 0), [10, 30, 30]);
     assert_eq!(edges(&store, 1), [5, 5, 2, 5]);
 
-    with_calendars(&store).forget_dimension(0).unwrap();
-    with_calendars(&store).resize([71, 18]).unwrap();
+    reopened(&store).forget_dimension(0).unwrap();
+    reopened(&store).resize([71, 18]).unwrap();
     assert_eq!(edges(&store, 0), [10, 30, 30, 1]);
     assert_eq!(edges(&store, 1), [5, 5, 2, 5, 5]);
 }
@@ -110,7 +113,7 @@ fn plain_edges_store_no_field(#[case] dimension: impl DimensionGrid + 'static) {
 fn only_growth_of_its_axis_needs_the_dimension_to_be_registered() {
     let store = daily(5);
     let before = contents(&store);
-    let mut array = Array::open(&store).unwrap();
+    let mut array = with_no_dimensions(&store);
     let advice = ["axis 0", "zarrkit.months", "zarr_tiled::registry()", "forget_dimension"];
     assert_fails(array.append(0, [2_u8; 2]), &advice);
     assert_fails(array.resize([99, 2]), &advice);
@@ -129,7 +132,7 @@ fn only_growth_of_its_axis_needs_the_dimension_to_be_registered() {
 fn an_attached_dimension_needs_no_registry_and_is_remembered() {
     let store = daily(5);
     Array::open(&store).unwrap().forget_dimension(0).unwrap();
-    let mut array = Array::open(&store).unwrap();
+    let mut array = with_no_dimensions(&store);
     array.attach(0, months()).unwrap();
     assert_eq!(field(&store), None);
     array.append(0, [2_u8; 2]).unwrap();
@@ -138,22 +141,22 @@ fn an_attached_dimension_needs_no_registry_and_is_remembered() {
     // January is as long in a leap year, so the calendar can still be replaced.
     array.attach(0, TiledDimension::months(2024, 1, 1).unwrap()).unwrap();
     array.resize([6, 2]).unwrap();
-    with_calendars(&store).resize([32, 2]).unwrap();
+    reopened(&store).resize([32, 2]).unwrap();
     assert_eq!(edges(&store, 0), [31, 29]);
 }
 
 #[test]
 fn edges_that_another_program_added_stop_growth_until_the_dimension_is_forgotten() {
     let store = daily(31);
-    let mut stale = with_calendars(&store);
+    let mut stale = reopened(&store);
     let grid = r#"{"name": "rectilinear", "configuration": {"kind": "inline", "chunk_shapes": [[31, 9], 2]}}"#;
     set(&store, "chunk_grid", grid);
     let advice = ["chunk 1 is 9 long and should be 28", "forget_dimension"];
     assert_fails(stale.append(0, [2_u8; 2]), &advice);
-    assert_fails(with_calendars(&store).remembered_dimension(0), &advice);
+    assert_fails(reopened(&store).remembered_dimension(0), &advice);
 
     stale.forget_dimension(0).unwrap();
-    with_calendars(&store).resize([45, 2]).unwrap();
+    reopened(&store).resize([45, 2]).unwrap();
     assert_eq!(edges(&store, 0), [31, 9, 5]);
     assert_eq!(field(&store), None);
 }
@@ -161,8 +164,8 @@ fn edges_that_another_program_added_stop_growth_until_the_dimension_is_forgotten
 #[test]
 fn added_edges_must_follow_the_dimension() {
     let store = daily(5);
-    with_calendars(&store).add_edges(0, [28]).unwrap();
-    assert_fails(with_calendars(&store).add_edges(0, [30]), &["should be 31", "forget_dimension"]);
+    reopened(&store).add_edges(0, [28]).unwrap();
+    assert_fails(reopened(&store).add_edges(0, [30]), &["should be 31", "forget_dimension"]);
     assert_eq!(edges(&store, 0), [31, 28]);
 }
 
@@ -184,7 +187,7 @@ fn a_damaged_field_stops_only_growth(#[case] axes: &str, #[case] cause: &str) {
         set(&store, FIELD, &format!(r#"{{"must_understand": false, "axes": {axes}}}"#));
         store
     };
-    let mut array = with_calendars(&damaged());
+    let mut array = reopened(&damaged());
     assert_eq!(all(&array), [1; 4]);
     assert_fails(array.resize([40, 2]), &[cause, "forget_dimension"]);
     array.forget_dimension(0).unwrap();
@@ -250,7 +253,7 @@ impl DimensionGrid for Squares {
 fn an_outside_crate_adds_to_the_registry() {
     let store = MemoryStore::default();
     bytes_array(&[0]).chunks_along(0, Squares(2)).create(&store).unwrap();
-    assert_fails(with_calendars(&store).resize([9]), &["example.squares", "Options::dimensions"]);
+    assert_fails(reopened(&store).resize([9]), &["example.squares", "Options::dimensions"]);
 
     let registry = zarr_tiled::registry().with("example.squares", |settings| {
         Ok(Squares(settings.get("factor").and_then(Json::to_int).ok_or("no factor")?))

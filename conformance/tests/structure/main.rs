@@ -20,7 +20,7 @@ const LAYERS: [(&str, &[&str]); 13] = [
     ("codec", &["meta"]),
     ("shard", &["meta", "grid", "index", "codec"]),
     ("values", &["meta", "grid", "index", "codec", "shard"]),
-    ("array", &["meta", "store", "grid", "index", "codec", "shard", "values"]),
+    ("array", &["meta", "store", "grid", "index", "codec", "shard", "values", "tiled"]),
     ("tiled", &["grid"]),
     ("dataset", &["array", "tiled"]),
     ("image", &["array", "dataset"]),

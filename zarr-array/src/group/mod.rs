@@ -56,13 +56,21 @@ pub(crate) fn too_deep(path: &str) -> Error {
 /// assert_eq!(root.array("a/b")?.shape(), [10]);
 /// # Ok::<(), zarr_array::Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Group {
     location: Location,
     metadata: Arc<GroupMetadata>,
     /// The consolidated documents that stand in for the store, if they are used.
     snapshot: Option<Arc<Snapshot>>,
     warning: Option<Arc<str>>,
+}
+
+impl std::fmt::Debug for Group {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Group")
+            .field("location", &self.location.to_string())
+            .finish_non_exhaustive()
+    }
 }
 
 impl Group {

@@ -6,8 +6,8 @@ use zarr_grid::order::unravel;
 use zarr_grid::{ChunkGrid, ChunkSpec, Edges};
 use zarr_index::Selection;
 
-use crate::values::element_count;
 use crate::driver::{self, Io, Tasks};
+use crate::values::element_count;
 use crate::{Array, Error, Readable, Result};
 
 /// The memory for the values of the blocks that are under way, unless one alone needs more.

@@ -107,7 +107,7 @@ impl Array {
         }
         let results = self.read_batch(selections)?;
         let mut pairs = targets.iter_mut().zip(results);
-Ok(pairs.try_for_each(|(target, values)| target::assign(target, values))?)
+        Ok(pairs.try_for_each(|(target, values)| target::assign(target, values))?)
     }
 
     fn prepare<R: Readable>(&self, selection: &Selection) -> Result<(Part, Values)> {

@@ -7,10 +7,10 @@ use zarr_grid::{Bounds, ChunkGrid, Coordinates};
 
 use super::blocks::{bounds_of, volume};
 use super::contents::Stored;
-use crate::values::element_count;
 use crate::driver::{Io, Tasks};
 use crate::object::Object;
 use crate::read::open_shard;
+use crate::values::element_count;
 use crate::{Array, Result};
 
 /// A region is dense if at least one element in so many may be stored.

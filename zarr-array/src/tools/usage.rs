@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::contents::{Listing, chunk_at};
-use crate::values::element_count;
 use crate::driver::{self, Io, Tasks};
 use crate::read::byte_range;
+use crate::values::element_count;
 use crate::{Array, Error, Result};
 
 /// The stored objects of an array, beside what it could hold.

@@ -12,10 +12,10 @@ use super::contents::{Listing, Stored, if_listable, relative};
 use super::extras::{Extra, ExtraKind, has_hidden_array, misnamed_chunks};
 use super::members::{Member, live_members};
 use super::{Progress, expect_arrays, size_of};
-use crate::values::element_count;
 use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
+use crate::values::element_count;
 use crate::write::Unfilled;
 use crate::{Array, Error, Location, Node, Result};
 

@@ -9,9 +9,9 @@ use zarr_meta::KeyEncoding;
 use zarr_store::join;
 
 use crate::Result;
-use crate::values::element_count;
 use crate::driver::{Io, Tasks};
 use crate::state::State;
+use crate::values::element_count;
 
 /// A region of up to this many chunks is cheaper to try key by key than to list.
 const FEW: u64 = 16;

@@ -8,7 +8,6 @@ mod create;
 mod parallel;
 mod transfer;
 
-use zarr_array::grid::{self, DimensionSpec};
 use zarr_array::{Group, GroupMetadata, Location, Node};
 
 use self::check::Overlap;
@@ -56,17 +55,8 @@ pub struct Appended {
 /// Calls take turns, in any process, and each finishes what a killed one has begun.
 pub fn append(source: &Dataset, target: &Location, options: &AppendOptions) -> Result<Appended> {
     let job = Job::new(source, options)?;
-    let group = job.open_or_create(&with_calendars(target))?;
+    let group = job.open_or_create(target)?;
     group.exclusively(&options.dimension, options.consolidate, |group| job.run(group))
-}
-
-/// A registry that knows the calendars stays, since it may have the user's own dimensions too.
-fn with_calendars(location: &Location) -> Location {
-    let known = location.options().dimensions.build(&DimensionSpec::new("zarrkit.months"));
-    if !matches!(known, Err(grid::Error::Unregistered { .. })) {
-        return location.clone();
-    }
-    location.clone().with_options(|options| options.dimensions = zarr_tiled::registry())
 }
 
 #[derive(Clone, Copy)]

@@ -99,7 +99,7 @@ impl Pass<'_> {
         }
         let shape = shape_of(region);
         let view = values.view().strided(&shape, &reordered(&strides(values.shape()), order))?;
-        Values::new(values.data_type().clone(), &shape, view)
+        Ok(Values::new(values.data_type().clone(), &shape, view)?)
     }
 
     fn assemble(&self, level: usize, region: &Region, occupied: &[&Region]) -> Result<Values> {

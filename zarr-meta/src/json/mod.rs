@@ -1,6 +1,7 @@
 //! JSON as Python reads and writes it.
 
 mod deserialize;
+mod from_serde;
 mod parse;
 mod serialize;
 mod surrogates;

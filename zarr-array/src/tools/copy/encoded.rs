@@ -7,11 +7,11 @@ use zarr_store::ByteRange;
 
 use super::Job;
 use crate::builder::peel;
-use crate::values::element_count;
 use crate::driver::{Io, Tasks};
 use crate::tools::blocks::object_shape;
 use crate::tools::contents::{Stored, size_in};
 use crate::transfer::{MEMORY_OF_AN_UPLOAD, copy_object};
+use crate::values::element_count;
 use crate::{Array, Result};
 
 /// The way that an array's chunks take.

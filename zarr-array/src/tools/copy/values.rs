@@ -9,13 +9,13 @@ use zarr_store::{Condition, LocalStore, Store};
 
 use super::window::Places;
 use super::{Job, lossy};
-use crate::values::element_count;
 use crate::driver::{Io, Tasks, batches};
 use crate::state::State;
 use crate::tools::blocks::{self, block_shape, chunk_shape, object_shape};
 use crate::tools::contents::{contents, size_in};
 use crate::tools::occupied::{self, Regions};
 use crate::tools::size_of;
+use crate::values::element_count;
 use crate::write::Writer;
 use crate::{Array, Error, Location, Result, Selection, Values};
 

@@ -6,11 +6,11 @@ use zarr_grid::Bounds;
 use zarr_grid::order::unravel;
 use zarr_index::{AxisPart, AxisSlice, Resolved};
 
-use crate::values::element_count;
 use crate::driver::Io;
 use crate::tools::blocks::bounds_of;
 use crate::tools::contents::Stored;
 use crate::tools::occupied;
+use crate::values::element_count;
 use crate::{Array, Result};
 
 /// A box that a selection scatters into more pieces than this is taken as one box around them.

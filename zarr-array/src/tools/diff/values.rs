@@ -8,12 +8,12 @@ use zarr_grid::{Bounds, ChunkGrid, Edges};
 
 use super::bytes::diff_keys;
 use super::metadata::has_unclear_fill;
-use crate::values::element_count;
 use crate::driver::{Io, Tasks, batches};
 use crate::tools::blocks::{self, block_shape, chunk_shape};
 use crate::tools::contents::Stored;
 use crate::tools::occupied::{self, Regions};
 use crate::tools::size_of;
+use crate::values::element_count;
 use crate::{Array, DataType, Json, Result, Selection, Values};
 
 /// The memory for each side's values.

@@ -7,8 +7,8 @@ use zarr_grid::order::unravel;
 use zarr_index::{Selection, Split};
 
 use super::order::{Block, Order, extents};
-use crate::values::{c_strides, element_count};
 use crate::state::State;
+use crate::values::{c_strides, element_count};
 use crate::{Result, Values};
 
 #[derive(Debug)]

@@ -6,8 +6,8 @@ use zarr_grid::Coordinates;
 use zarr_grid::order::unravel;
 use zarr_index::{Selection, Split};
 
-use crate::values::element_count;
 use crate::state::State;
+use crate::values::element_count;
 use crate::{Error, Result};
 
 /// A box of frames: a range on each leading axis.

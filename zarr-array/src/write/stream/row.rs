@@ -7,11 +7,11 @@ use zarr_shard::{Cells, Draft, Piece, Workers};
 
 use super::band::Band;
 use super::order::{Block, Order, extents, origin};
-use crate::values::element_count;
 use crate::driver::Io;
 use crate::object::Object;
 use crate::state::State;
 use crate::transfer::Spill;
+use crate::values::element_count;
 use crate::write::decision::Action;
 use crate::write::object::{Change, Edit};
 use crate::write::reshape::Step;
