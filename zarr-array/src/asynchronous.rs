@@ -21,8 +21,7 @@ async fn unblock<T: Send + 'static>(
     static THREADS: PerProcess<Runtime> = PerProcess::new();
     let threads =
         THREADS.get_or_try_init(|| Builder::new_current_thread().thread_name("zarr-call").build());
-    let threads =
-        threads.map_err(|error| Error::Invalid(format!("cannot start threads: {error}")))?;
+    let threads = threads.map_err(|error| Error::Thread(std::io::Error::other(error)))?;
     let monitor = Monitor::current();
     let watched = move || match monitor {
         Some(monitor) => monitor.watch(work),
@@ -217,7 +216,7 @@ impl AsyncStreamWriter {
 
     fn take(&mut self) -> Result<StreamWriter> {
         self.stream.take().ok_or_else(|| {
-            Error::Invalid("the stream has ended, because a push or a flush was dropped".into())
+            Error::StreamEnded("the stream has ended, because a push or a flush was dropped")
         })
     }
 

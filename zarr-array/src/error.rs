@@ -57,13 +57,36 @@ pub enum Error {
     )]
     #[non_exhaustive]
     Dimension { location: String, axis: usize, problem: String },
+    /// A shape or an axis does not go with the array.
+    #[error("{0}")]
+    WrongShape(String),
+    /// A length, a depth or the memory that is needed is past its limit.
+    #[error("{0}")]
+    Limit(String),
+    /// The arguments make sense, but this cannot be done with this array or store.
+    #[error("{0}")]
+    Unsupported(String),
     /// Another argument is not allowed.
     #[error("{0}")]
     Invalid(String),
     /// Someone else has changed the array in a way that this handle cannot follow.
     #[error("the array at {location:?} {change}; open it again{}", how_to_see(*may_be_consolidated))]
     #[non_exhaustive]
-    Stale { location: String, change: &'static str, may_be_consolidated: bool },
+    Stale { location: String, change: Staleness, may_be_consolidated: bool },
+    /// This writer was silent for so long that another has taken its lease over.
+    #[error("{}", kind.lost(location))]
+    #[non_exhaustive]
+    LeaseLost { location: String, kind: LeaseKind },
+    /// The array takes one stream at a time.
+    #[error("another stream is writing to {location:?}; close that one first")]
+    #[non_exhaustive]
+    StreamRunning { location: String },
+    /// The stream takes no more frames.
+    #[error("{0}")]
+    StreamEnded(&'static str),
+    /// The system would not start a thread.
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
     /// A new shape was sent, and the store failed before it told whether that was stored.
     #[error(
         "it is not known whether the shape of {location:?} has changed, so look at it before you \
@@ -84,6 +107,54 @@ pub enum Error {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] zarr_store::Error),
+}
+
+/// What has become of an array under a [stale](Error::Stale) handle.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Staleness {
+    #[error("has been deleted")]
+    Deleted,
+    #[error("has been replaced")]
+    Replaced,
+    #[error("has shrunk")]
+    Shrunk,
+    #[error("has been replaced, or given another packing, missing value or time origin")]
+    Repacked,
+    #[error(
+        "was resized at the same time by a writer that takes no lock or lease, so check its shape \
+         and its last cells"
+    )]
+    ResizedMeanwhile,
+    #[error("was resized during a stream, whose last frames are not stored")]
+    ResizedDuringStream,
+}
+
+/// What a lease in a bucket gives the sole right to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LeaseKind {
+    /// To change an array's shape.
+    Array,
+    /// To stream into an array.
+    Stream,
+    /// To work within [`Group::exclusively`](crate::Group::exclusively).
+    Group,
+    /// To write a shard next. Its loss is never reported, since safety does not rest on it.
+    Turn,
+}
+
+impl LeaseKind {
+    fn lost(self, location: &str) -> String {
+        let when = "while this one was held up";
+        let other = match self {
+            Self::Group => return format!("another writer has taken the group over {when}"),
+            Self::Stream => "stream",
+            Self::Array | Self::Turn => "writer",
+        };
+        format!("the array at {location:?} was taken over by another {other} {when}; open it again")
+    }
 }
 
 fn how_to_register(name: &str) -> &'static str {

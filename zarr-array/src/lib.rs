@@ -59,7 +59,7 @@ pub use builder::{ArrayBuilder, IndexLocation, UnfinishedArray};
 pub use bytes::Bytes;
 pub use cache::{ChunkCache, IndexCache};
 pub use driver::Monitor;
-pub use error::Error;
+pub use error::{Error, LeaseKind, Staleness};
 pub use group::{DeferredConsolidation, Group, Node};
 pub use location::{IntoLocation, Location};
 pub use options::{Network, Options};

@@ -10,12 +10,13 @@ use zarr_meta::OddPart;
 use zarr_shard::Output;
 
 use crate::object::Object;
-use crate::read::{Compare, Destination, Extent, REPLACED, SHRUNK};
+use crate::read::{Compare, Destination, Extent};
 use crate::state::State;
 use crate::values::resolve_in;
 use crate::write::Writer;
 use crate::{
-    ArrayMetadata, DataType, Error, Input, Location, Result, Selection, View, driver, netcdf,
+    ArrayMetadata, DataType, Error, Input, Location, Result, Selection, Staleness, View, driver,
+    netcdf,
 };
 
 /// One stored object's share of a call.
@@ -152,14 +153,14 @@ impl Pipeline {
         let counts = grid.chunk_counts();
         for (object, part) in objects {
             if object.chunk.iter().zip(&counts).any(|(at, count)| at >= count) {
-                return Err(self.state.stale(SHRUNK));
+                return Err(self.state.stale(Staleness::Shrunk));
             }
             let ChunkSpec { shape, visible, .. } = grid.chunk(&object.chunk);
             if shape[..] != *object.shape() {
-                return Err(self.state.stale(REPLACED));
+                return Err(self.state.stale(Staleness::Replaced));
             }
             if visible != shape && reaches_past(part, &shape, &visible)? {
-                return Err(self.state.stale(SHRUNK));
+                return Err(self.state.stale(Staleness::Shrunk));
             }
         }
         Ok(())

@@ -10,8 +10,8 @@ use zarr_shard::Layout;
 use crate::cache::{CacheScope, ChunkScope};
 use crate::document::{self, Documents, Metadata, Update};
 use crate::driver::Io;
-use crate::read::{DELETED, Freshness, REPLACED, Stalls};
-use crate::{Error, Location, Result, netcdf};
+use crate::read::{Freshness, Stalls};
+use crate::{Error, Location, Result, Staleness, netcdf};
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
 #[derive(Debug)]
@@ -157,7 +157,7 @@ impl State {
         self.location.key(".resize")
     }
 
-    pub fn stale(&self, change: &'static str) -> Error {
+    pub fn stale(&self, change: Staleness) -> Error {
         let may_be_consolidated = self.document.is_none();
         Error::Stale { location: self.location.to_string(), change, may_be_consolidated }
     }
@@ -170,7 +170,7 @@ impl State {
         let name = self.document_name();
         let fingerprint = document::fingerprint(&self.location, name);
         let stored = document::fetch(io, &self.location, name).await?;
-        let stored = stored.ok_or_else(|| self.stale(DELETED))?;
+        let stored = stored.ok_or_else(|| self.stale(Staleness::Deleted))?;
         if self.document.as_ref() == Some(&stored.bytes) {
             self.freshness.note_document(fingerprint.filter(|_| name == document::V3));
             return Ok(self.clone());
@@ -191,10 +191,10 @@ impl State {
             Metadata::Array(mut metadata) => {
                 match netcdf::settle_like(&self.metadata, &mut metadata) {
                     true => Ok(metadata),
-                    false => Err(self.stale(REPLACED)),
+                    false => Err(self.stale(Staleness::Replaced)),
                 }
             }
-            Metadata::Group(_) => Err(self.stale(DELETED)),
+            Metadata::Group(_) => Err(self.stale(Staleness::Deleted)),
         }
     }
 
@@ -208,14 +208,14 @@ impl State {
     ) -> Result<Arc<Self>> {
         let mut modified = None;
         let change = |stored: Option<Json>| {
-            let stored = stored.ok_or_else(|| self.stale(DELETED))?;
+            let stored = stored.ok_or_else(|| self.stale(Staleness::Deleted))?;
             let mut metadata = self.interpret((stored, Vec::new()))?;
             let has_changed = change(&mut metadata)?;
             let next = modified.insert(self.successor(metadata, None)?);
             Ok(has_changed.then(|| next.metadata.to_json()))
         };
         let document = update.apply(io, change).await?;
-        let modified = modified.ok_or_else(|| self.stale(DELETED))?;
+        let modified = modified.ok_or_else(|| self.stale(Staleness::Deleted))?;
         Ok(Arc::new(Self { document, freshness: Freshness::new(true), ..modified }))
     }
 }

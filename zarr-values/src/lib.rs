@@ -70,7 +70,10 @@ pub enum Error {
     #[error("cannot allocate memory for values of shape {shape:?}")]
     #[non_exhaustive]
     OutOfMemory { shape: Vec<u64> },
-    /// A data type, an element or a set of strides is not valid.
+    /// A shape or strides do not go with the elements, or with the array that they are appended to.
+    #[error("{0}")]
+    WrongShape(String),
+    /// A data type or an element is not valid.
     #[error("{0}")]
     Invalid(String),
 }

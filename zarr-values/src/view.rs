@@ -68,7 +68,7 @@ impl<'a> View<'a> {
         };
         let last = shape.iter().zip(strides).map(reach).fold(0, u64::saturating_add);
         if shape.len() != strides.len() || (last >= self.len() as u64 && !shape.contains(&0)) {
-            return Err(Error::Invalid(format!(
+            return Err(Error::WrongShape(format!(
                 "the shape {shape:?} and strides {strides:?} do not fit {} elements",
                 self.len()
             )));
@@ -155,7 +155,7 @@ impl<'a> View<'a> {
         let fits = strides.len() == shape.len()
             && (0..shape.len()).all(|at| at == axis || given[at] == shape[at]);
         if !fits {
-            return Err(Error::Invalid(format!(
+            return Err(Error::WrongShape(format!(
                 "values of shape {given:?} cannot be appended along axis {axis} of an array of shape {shape:?}"
             )));
         }

@@ -42,7 +42,7 @@ impl<'a> ViewMut<'a> {
     ) -> Result<Self> {
         let span = span_without_overlap(shape, strides);
         if !span.is_some_and(|span| memory.has_room(span, data_type.size())) {
-            return Err(Error::Invalid(format!(
+            return Err(Error::WrongShape(format!(
                 "elements of {data_type} with the shape {shape:?} and strides {strides:?} overlap, or do not fit the memory"
             )));
         }

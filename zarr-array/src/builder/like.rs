@@ -73,7 +73,7 @@ impl ArrayBuilder {
         if let Some(oddity) =
             metadata.oddities.iter().find(|oddity| is_converted && is_lost(oddity.part))
         {
-            return Err(Error::Invalid(oddity.to_string()));
+            return Err(Error::Unsupported(oddity.to_string()));
         }
         let translated = is_converted.then(|| crate::xarray::translated(metadata));
         let metadata = translated.as_ref().unwrap_or(metadata);

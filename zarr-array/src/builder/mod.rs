@@ -359,7 +359,7 @@ impl ArrayBuilder {
         let mut axes: Vec<Edges> = sizes.into_iter().map(Edges::Fixed).collect();
         for (&axis, dimension) in along {
             let (Some(edges), Some(&length)) = (axes.get_mut(axis), self.shape.get(axis)) else {
-                return Err(Error::Invalid(format!("there is no axis {axis} to give edges")));
+                return Err(Error::WrongShape(format!("there is no axis {axis} to give edges")));
             };
             *edges = stored_edges(&**dimension, length)
                 .map_err(|error| Error::Invalid(format!("axis {axis}: {error}")))?;

@@ -14,7 +14,7 @@ use super::{Group, Node};
 use crate::driver::{self, Io, Tasks};
 use crate::lease::{self, GROUP_LEASE, Tenure, Vacancy};
 use crate::write::Guard;
-use crate::{Error, Location, Result};
+use crate::{Error, LeaseKind, Location, Result};
 
 #[derive(Debug, Default)]
 pub(crate) struct Exclusion {
@@ -40,9 +40,7 @@ impl Exclusion {
         let Some(tenure) = &self.tenure else { return Ok(()) };
         if !tenure.is_ours(io).await? {
             self.is_lost.store(true, Ordering::Relaxed);
-            return Err(Error::Invalid(
-                "another writer has taken the group over while this one was held up".into(),
-            ));
+            return Err(Error::LeaseLost { location: self.path.clone(), kind: LeaseKind::Group });
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ fn gone(location: &Location) -> Error {
 }
 
 pub(crate) fn too_deep(path: &str) -> Error {
-    Error::Invalid(format!("groups are nested deeper than the limit of {MAX_DEPTH} at {path:?}"))
+    Error::Limit(format!("groups are nested deeper than the limit of {MAX_DEPTH} at {path:?}"))
 }
 
 /// An open group: attributes, and arrays and groups below it.

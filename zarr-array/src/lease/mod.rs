@@ -23,7 +23,7 @@ pub(crate) use self::tenure::{GROUP_LEASE, Keeper, Tenure};
 pub(crate) use self::vacancy::Vacancy;
 use crate::driver::Io;
 use crate::retry::{self, Attempts, Deadline, Polls};
-use crate::{Error, Location, Result};
+use crate::{Error, LeaseKind, Location, Result};
 
 /// The name of the lease's object in the array's folder. It stays there, since a deletion that was
 /// delayed could remove a later holder's lease.
@@ -35,11 +35,10 @@ pub(crate) const RENEWAL: Duration = Duration::from_secs(1);
 /// No holder can ask for more patience than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_RECORD: ByteRange = ByteRange::Whole { limit: 1 << 20 };
-const OUSTED: &str = "was taken over by another writer while this one was held up";
 
 /// Whether `error` says that another writer has taken the lease over.
 pub(crate) fn is_ousted(error: &Error) -> bool {
-    matches!(error, Error::Stale { change: OUSTED, .. })
+    matches!(error, Error::LeaseLost { kind: LeaseKind::Array, .. })
 }
 
 /// Whether the shape of the array at `location` is being changed, or a holder's writes may still land.
@@ -156,7 +155,7 @@ impl<'a> Lease<'a> {
         if !seen.record.is_held_by(self.token) {
             self.has_ended.store(true, Ordering::Relaxed);
             let location = self.location.to_string();
-            return Err(Error::Stale { location, change: OUSTED, may_be_consolidated: false });
+            return Err(Error::LeaseLost { location, kind: LeaseKind::Array });
         }
         *self.latest() = seen;
         *ended = number;

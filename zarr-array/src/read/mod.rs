@@ -22,7 +22,7 @@ pub(crate) use self::ahead::Stalls;
 pub(crate) use self::object::{
     Destination, Presence, Reading, byte_range, name_overlong, open_shard,
 };
-pub(crate) use self::replaced::{Compare, DELETED, Freshness, REPLACED, SHRUNK};
+pub(crate) use self::replaced::{Compare, Freshness};
 use crate::cache::Caching;
 use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
@@ -94,7 +94,7 @@ impl Array {
     ) -> Result<()> {
         if selections.len() != targets.len() {
             let counts = format!("{} selections and {} targets", selections.len(), targets.len());
-            return Err(Error::Invalid(format!("there are {counts}")));
+            return Err(Error::WrongShape(format!("there are {counts}")));
         }
         let mut lent = Vec::new();
         for (selection, target) in selections.iter().zip(&mut *targets) {

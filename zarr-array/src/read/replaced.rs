@@ -18,12 +18,7 @@ use crate::driver::Io;
 use crate::group::is_only_consolidated;
 use crate::state::State;
 use crate::xarray::{is_packed, means_the_same};
-use crate::{Error, Result};
-
-pub(crate) const DELETED: &str = "has been deleted";
-pub(crate) const REPLACED: &str = "has been replaced";
-pub(crate) const SHRUNK: &str = "has shrunk";
-const REPACKED: &str = "has been replaced, or given another packing, missing value or time origin";
+use crate::{Error, Result, Staleness};
 
 /// What of the stored array must be as the handle knows it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -238,7 +233,7 @@ impl State {
             && let Some(stored) = Box::pin(self.v2_attributes(io)).await?
             && !means_the_same(&self.metadata.attributes, &stored)
         {
-            return Err(self.stale(REPACKED));
+            return Err(self.stale(Staleness::Repacked));
         }
         Ok(())
     }
@@ -246,13 +241,13 @@ impl State {
     /// Fails unless this state gives the right values for every cell in its shape.
     pub fn check_can_read(&self, stored: &Self, compare: Compare) -> Result<()> {
         if !self.encodes_like(stored) {
-            return Err(self.stale(REPLACED));
+            return Err(self.stale(Staleness::Replaced));
         }
         if compare == Compare::Encoding {
             return Ok(());
         }
         if !self.has_edges_of(stored) {
-            return Err(self.stale(REPLACED));
+            return Err(self.stale(Staleness::Replaced));
         }
         self.check_not_shrunk(stored)?;
         self.check_meaning(stored)
@@ -260,13 +255,17 @@ impl State {
 
     pub fn check_not_shrunk(&self, stored: &Self) -> Result<()> {
         let mut lengths = self.metadata.shape.iter().zip(&stored.metadata.shape);
-        if lengths.any(|(ours, stored)| stored < ours) { Err(self.stale(SHRUNK)) } else { Ok(()) }
+        if lengths.any(|(ours, stored)| stored < ours) {
+            Err(self.stale(Staleness::Shrunk))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn check_meaning(&self, stored: &Self) -> Result<()> {
         match means_the_same(&self.metadata.attributes, &stored.metadata.attributes) {
             true => Ok(()),
-            false => Err(self.stale(REPACKED)),
+            false => Err(self.stale(Staleness::Repacked)),
         }
     }
 

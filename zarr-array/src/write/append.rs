@@ -11,14 +11,13 @@ use super::Writer;
 use super::edges::Beyond;
 use super::reshape::{Reshaping, Step};
 use crate::driver::{self, Io};
-use crate::read::REPLACED;
 use crate::state::State;
-use crate::{Array, Error, Input, Result, View};
+use crate::{Array, Error, Input, Result, Staleness, View};
 
 pub(super) fn longer_by(length: u64, more: u64) -> Result<u64> {
     length
         .checked_add(more)
-        .ok_or_else(|| Error::Invalid("the axis would be longer than 2^64-1".into()))
+        .ok_or_else(|| Error::Limit("the axis would be longer than 2^64-1".into()))
 }
 
 /// All of the other axes, and `range` along `axis`.
@@ -72,7 +71,7 @@ impl<V: Input> Append<'_, V> {
     /// The values in the shape of their place, and their length along the axis.
     fn frames(&self, before: &ArrayMetadata) -> Result<(View<'_>, u64)> {
         if before.shape.len() != self.handle.shape().len() {
-            return Err(self.handle.state.stale(REPLACED));
+            return Err(self.handle.state.stale(Staleness::Replaced));
         }
         Ok(self.values.as_view(&before.data_type)?.for_append(&before.shape, self.axis)?)
     }

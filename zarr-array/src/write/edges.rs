@@ -89,7 +89,7 @@ impl Array {
 
     fn extend_axis(&self, metadata: &mut ArrayMetadata, axis: usize, edges: &[u64]) -> Result<()> {
         let Edges::Runs(runs) = &metadata.grid.axes[axis] else {
-            return Err(Error::Invalid(format!("axis {axis} has no list of edges to add to")));
+            return Err(Error::Unsupported(format!("axis {axis} has no list of edges to add to")));
         };
         let added = edges.iter().map(|&size| Run { size, count: 1 });
         let extended = Edges::Runs(Run::merge(runs.iter().copied().chain(added)));
@@ -111,7 +111,7 @@ impl Array {
         beyond: Beyond,
     ) -> Result<ArrayMetadata> {
         if shape.len() != metadata.shape.len() {
-            return Err(Error::Invalid(format!(
+            return Err(Error::WrongShape(format!(
                 "an array of shape {:?} cannot take the shape {shape:?}",
                 metadata.shape
             )));
@@ -212,7 +212,9 @@ impl Array {
 fn check_axis(metadata: &ArrayMetadata, axis: usize) -> Result<()> {
     let rank = metadata.shape.len();
     if axis >= rank {
-        return Err(Error::Invalid(format!("there is no axis {axis} in an array of {rank} axes")));
+        return Err(Error::WrongShape(format!(
+            "there is no axis {axis} in an array of {rank} axes"
+        )));
     }
     Ok(())
 }

@@ -26,9 +26,9 @@ pub(crate) use self::turn::TURN;
 use crate::driver::{self, Io, Tasks};
 use crate::lease::Lease;
 use crate::object::Object;
-use crate::read::{Compare, REPLACED};
+use crate::read::Compare;
 use crate::state::State;
-use crate::{Array, Error, Input, Result};
+use crate::{Array, Error, Input, Result, Staleness};
 
 /// Replacing a file takes about as long as encoding this many bytes.
 const OBJECT_COST: u64 = 32 << 10;
@@ -67,7 +67,7 @@ impl Array {
     fn check_still_fits(&self, stored: &State) -> Result<()> {
         let shape = &stored.metadata.shape;
         if *self.data_type() != stored.metadata.data_type || self.shape().len() != shape.len() {
-            return Err(self.state.stale(REPLACED));
+            return Err(self.state.stale(Staleness::Replaced));
         }
         self.state.check_not_shrunk(stored)?;
         self.state.check_meaning(stored)

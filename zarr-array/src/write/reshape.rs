@@ -14,7 +14,7 @@ use crate::group::{Exclusion, outdated_copies, refresh_copies_or_warn};
 use crate::lease::{self, Claim, Lease, Vacancy};
 use crate::retry::Deadline;
 use crate::state::State;
-use crate::{Array, Error, Result, remembered};
+use crate::{Array, Error, Result, Staleness, remembered};
 
 /// An append, a resize, or another such change. All of it may run more than once.
 pub(super) trait Reshaping {
@@ -115,10 +115,7 @@ impl Step<'_> {
                 return Ok(false);
             }
             if !is_at(before) {
-                return Err(self.after.stale(
-                    "was resized at the same time by a writer that takes no lock or lease, so \
-                     check its shape and its last cells",
-                ));
+                return Err(self.after.stale(Staleness::ResizedMeanwhile));
             }
             stored.shape = after.shape.clone();
             stored.grid = after.grid.clone();

@@ -9,7 +9,7 @@ use zarr_store::Lock;
 use crate::driver::Io;
 use crate::lease::{self, Keeper, LEASE, Tenure, Vacancy};
 use crate::state::State;
-use crate::{Error, Location, Result, document};
+use crate::{Error, LeaseKind, Location, Result, document};
 
 /// The name of the lock in the array's folder, or of the lease's folder there.
 pub(crate) const STREAM_LOCK: &str = ".stream";
@@ -63,9 +63,10 @@ impl Claim {
     /// Comes after the array's own lease is taken, and before anything is written under it.
     pub async fn confirm(&self, io: Io<'_>, state: &State) -> Result<()> {
         match self {
-            Self::Lease { tenure, .. } if !tenure.is_ours(io).await? => {
-                Err(state.stale("was taken over by another stream while this one was held up"))
-            }
+            Self::Lease { tenure, .. } if !tenure.is_ours(io).await? => Err(Error::LeaseLost {
+                location: state.location.to_string(),
+                kind: LeaseKind::Stream,
+            }),
             _ => Ok(()),
         }
     }
@@ -83,10 +84,7 @@ async fn until_renewed(io: Io<'_>, folder: &Location) -> Result<()> {
 }
 
 fn taken(location: &Location) -> Error {
-    Error::Invalid(format!(
-        "another stream is writing to {:?}; close that one first",
-        location.to_string()
-    ))
+    Error::StreamRunning { location: location.to_string() }
 }
 
 impl Drop for Claim {

@@ -103,7 +103,7 @@ impl Intake {
             return Ok(view.for_append(self.array.shape(), axis)?);
         }
         view.for_append(&[&[0], &frame_shape[..]].concat(), 0).map_err(|_| {
-            Error::Invalid(format!(
+            Error::WrongShape(format!(
                 "the values are neither a frame of shape {frame_shape:?} nor a stack of them"
             ))
         })

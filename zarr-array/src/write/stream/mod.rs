@@ -114,7 +114,7 @@ impl Array {
         let rank = array.shape().len();
         let frame_ndim = options.frame_ndim.unwrap_or(rank - 1);
         if frame_ndim >= rank {
-            return Err(Error::Invalid(format!(
+            return Err(Error::WrongShape(format!(
                 "frames of {frame_ndim} axes leave no axis to grow in an array of {rank}"
             )));
         }
@@ -123,7 +123,7 @@ impl Array {
         let least = intake.least_memory();
         let memory = options.memory.unwrap_or(least.max(DEFAULT_MEMORY));
         if memory < least {
-            return Err(Error::Invalid(format!(
+            return Err(Error::Limit(format!(
                 "the chunks that fill side by side take {least} bytes of frames, and the stream's \
                  memory is {memory}; give it more, or make the chunks less deep"
             )));

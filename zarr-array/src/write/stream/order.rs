@@ -40,7 +40,7 @@ impl Order {
         let step_shape = Vec::from_iter(leading[1..].iter().map(|&axis| shape[axis]));
         let per_step = element_count(&step_shape);
         if per_step == 0 || per_step == u64::MAX {
-            return Err(Error::Invalid(format!(
+            return Err(Error::WrongShape(format!(
                 "frames cannot fill an array of shape {shape:?}: only its first axis grows, and \
                  the others before a frame's must have from 1 to 2^64-2 places"
             )));

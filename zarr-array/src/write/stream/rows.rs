@@ -22,7 +22,7 @@ use crate::write::decision::Action;
 use crate::write::edges::Beyond;
 use crate::write::reshape::{Reshaping, Step};
 use crate::write::resize::clear_exposed;
-use crate::{Array, Result, Values};
+use crate::{Array, Result, Staleness, Values};
 
 /// How long consolidated metadata may lag between flushes. A plate's is too large to follow each frame.
 const COPIES_LAG: Duration = Duration::from_secs(30);
@@ -249,7 +249,7 @@ impl Reshaping for Growth<'_> {
             || ours.metadata.shape != stored.metadata.shape
             || ours.metadata.grid != stored.metadata.grid
         {
-            return Err(ours.stale("was resized during a stream, whose last frames are not stored"));
+            return Err(ours.stale(Staleness::ResizedDuringStream));
         }
         Ok(self.target.clone())
     }

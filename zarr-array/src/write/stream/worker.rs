@@ -72,7 +72,7 @@ impl Worker {
         let handle = std::thread::Builder::new()
             .name("zarr-stream".into())
             .spawn(move || watching.watch(|| serve(rows, &queue, &reply)))
-            .map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;
+            .map_err(Error::Thread)?;
         let process = std::process::id();
         let thread =
             Thread { jobs, replies: replies.into(), unanswered: 0, monitor, handle, process };
@@ -152,7 +152,7 @@ impl Worker {
             Place::Caller(_) => Ok(None),
             Place::Thread(thread) if thread.process == std::process::id() => Ok(Some(thread)),
             Place::Thread(_) => {
-                Err(Error::Invalid("a stream belongs to the process that began it".into()))
+                Err(Error::StreamEnded("a stream belongs to the process that began it"))
             }
             Place::Ended => Err(ended()),
         }
@@ -205,9 +205,9 @@ fn serve(mut rows: Rows, queue: &Receiver<Job>, replies: &Sender<Reply>) -> Arra
 }
 
 fn ended() -> Error {
-    Error::Invalid("the stream has ended in an earlier error".into())
+    Error::StreamEnded("the stream has ended in an earlier error")
 }
 
 fn thread_failed() -> Error {
-    Error::Invalid("the stream's thread has failed".into())
+    Error::StreamEnded("the stream's thread has failed")
 }
