@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_void};
 use std::path::Path;
 
-use zarr_array::store::{ByteRange, Condition, Error, LocalStore, Store};
+use zarr_array::store::{ByteRange, Condition, Error, LocalStore, Store, Writable};
 use zarr_array::{Array, ArrayBuilder, DataType, IntoLocation, Location, Threads, s};
 
 thread_local! {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use ::zip::CompressionMethod::{Deflated, Stored};
 use ::zip::write::SimpleFileOptions;
-use zarr_array::store::{ByteRange, MemoryStore, Store, ZipStore};
+use zarr_array::store::{ByteRange, Listable, MemoryStore, Store, ZipStore};
 use zarr_array::{Array, DataType, DimensionGrid, Values};
 use zarr_dataset::{Dataset, Pick, Variable};
 use zarr_tiled::TiledDimension;

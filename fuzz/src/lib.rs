@@ -11,7 +11,7 @@ mod npy;
 mod syntax;
 
 pub use files::{npy, words, zip};
-use zarr_array::store::{ByteRange, Condition, MemoryStore, Store};
+use zarr_array::store::{ByteRange, Condition, MemoryStore, Store, Writable};
 use zarr_array::{
     Array, CodecSpec, DataType, IndexLocation, Location, Node, Selection, Threads, Values, s,
 };

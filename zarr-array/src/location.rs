@@ -1,11 +1,12 @@
 //! Where a node is.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use zarr_store::{CountingStore, LocalStore, MemoryStore, Store, StoreOptions, check_key, join};
+use zarr_store::{
+    CountingStore, Disk, LocalStore, MemoryStore, Store, StoreOptions, check_key, join,
+};
 
 use crate::group::Exclusion;
 use crate::{Options, Result};
@@ -121,11 +122,6 @@ impl Location {
         Some(Self { store, ..self.clone() })
     }
 
-    pub(crate) fn store_for_writing(&self) -> Cow<'_, Arc<dyn Store>> {
-        let lenient = self.options.single_writer.then(|| self.store.for_single_writer()).flatten();
-        lenient.map_or(Cow::Borrowed(&self.store), Cow::Owned)
-    }
-
     /// The same for all ways to reach one folder, as far as its store can tell.
     pub(crate) fn identity(&self) -> String {
         join(self.store_identity().trim_end_matches('/'), &self.path) + "/"
@@ -141,7 +137,15 @@ impl Location {
     }
 
     pub(crate) fn needs_sync(&self) -> bool {
-        self.store.capabilities().needs_sync
+        self.store.as_disk().is_some_and(Disk::needs_sync)
+    }
+
+    pub(crate) fn has_locks(&self) -> bool {
+        self.store.as_lockable().is_some()
+    }
+
+    pub(crate) fn unanswered_writes(&self, key: &str) -> usize {
+        self.store.as_writable().map_or(0, |store| store.unanswered_writes(key))
     }
 
     pub(crate) fn is_transaction(&self) -> bool {
@@ -160,11 +164,8 @@ impl Location {
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {
-        if self.store.capabilities().read_only {
-            Err(zarr_store::Error::READ_ONLY.into())
-        } else {
-            Ok(())
-        }
+        self.store.writable()?;
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! What happens with features on and off. `.ci/run` builds this both ways.
 
-use zarr_array::store::{Condition, MemoryStore, Store};
+use zarr_array::store::{Condition, MemoryStore, Writable};
 use zarr_array::{Array, Result};
 
 fn open(grid: &str, codec: &str) -> Result<Array> {

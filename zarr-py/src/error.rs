@@ -37,9 +37,12 @@ impl From<Error> for Failure {
             Error::Store(store::Error::Forbidden { .. }) => PyPermissionError::new_err(message),
             Error::Store(store::Error::Busy { .. }) => PyTimeoutError::new_err(message),
             Error::InDoubt { .. }
-            | Error::Store(store::Error::Conflict { .. } | store::Error::Unsupported(_)) => {
-                PyOSError::new_err(message)
-            }
+            | Error::Store(
+                store::Error::Conflict { .. }
+                | store::Error::ReadOnly
+                | store::Error::Unlistable
+                | store::Error::Unsupported(_),
+            ) => PyOSError::new_err(message),
             // A store in Python has raised its own exception, which goes on unchanged.
             Error::Store(store::Error::Io { cause, .. }) => {
                 cause.downcast::<PyErr>().unwrap_or_else(|cause| match cause.raw_os_error() {

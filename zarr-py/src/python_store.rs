@@ -16,8 +16,8 @@ use pyo3::types::PyBytes;
 use tokio::sync::oneshot;
 use zarr_array::Json;
 use zarr_array::store::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, MemoryStore, PendingGet,
-    PerProcess, Store, Version,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listable, Listing, Lock, LockOptions,
+    Lockable, MemoryStore, Pending, PerProcess, Store, Version, Writable,
 };
 
 type Result<T> = std::result::Result<T, Error>;
@@ -139,7 +139,7 @@ impl PythonStore {
     /// The sorted keys and sizes that a `method` of the bridge gives as JSON.
     fn keys(&self, method: &str, folder: &str) -> Result<Vec<(String, u64)>> {
         let listed = self.request(folder, |bridge| bridge.call_method1(method, (folder,)));
-        let text = pollster::block_on(listed)?.ok_or(Error::Unsupported("list its keys"))?;
+        let text = pollster::block_on(listed)?.ok_or(Error::Unlistable)?;
         let keys = Json::parse(&text).and_then(|json| json.deserialize());
         keys.map_err(|cause| Error::io("list", folder, io::Error::other(cause)))
     }
@@ -174,7 +174,6 @@ impl Store for PythonStore {
         capabilities.conditional_put = true;
         capabilities.conditional_delete = true;
         capabilities.hides_sizes = true;
-        capabilities.has_locks = true;
         capabilities.is_transaction = self.is_transaction;
         capabilities
     }
@@ -193,7 +192,7 @@ impl Store for PythonStore {
         key: String,
         range: ByteRange,
         version: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         Box::pin(async move { self.fetch(&key, range, version.as_ref()).await })
     }
 
@@ -201,6 +200,35 @@ impl Store for PythonStore {
         Ok(counter(key).is_at(version))
     }
 
+    fn address(&self) -> Option<String> {
+        Some(format!("python://{:x}", self.identity))
+    }
+
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
+    }
+
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+
+    fn as_lockable(&self) -> Option<&dyn Lockable> {
+        Some(self)
+    }
+}
+
+impl Listable for PythonStore {
+    fn list(&self, folder: &str) -> Result<Listing> {
+        let keys = self.keys("list", folder)?;
+        Ok(Listing::from_keys(folder, keys.iter().map(|(key, size)| (&**key, *size))))
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        self.keys("walk", folder)
+    }
+}
+
+impl Writable for PythonStore {
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
         let len = pieces.iter().map(|piece| piece.len()).sum();
         let join = |mut bytes: &mut [u8]| {
@@ -214,25 +242,14 @@ impl Store for PythonStore {
     fn delete(&self, key: &str, condition: Condition) -> Result<()> {
         self.change(key, condition, |bridge| bridge.call_method1("delete", (key,)))
     }
+}
 
-    fn address(&self) -> Option<String> {
-        Some(format!("python://{:x}", self.identity))
-    }
-
-    fn lock(&self, name: &str) -> Result<Option<Lock>> {
-        locks().lock(&format!("{:x}/{name}", self.identity))
+impl Lockable for PythonStore {
+    fn lock(&self, name: &str, options: LockOptions) -> Result<Lock> {
+        locks().lock(&format!("{:x}/{name}", self.identity), options)
     }
 
     fn is_locked(&self, name: &str) -> Result<bool> {
         locks().is_locked(&format!("{:x}/{name}", self.identity))
-    }
-
-    fn list(&self, folder: &str) -> Result<Listing> {
-        let keys = self.keys("list", folder)?;
-        Ok(Listing::from_keys(folder, keys.iter().map(|(key, size)| (&**key, *size))))
-    }
-
-    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        self.keys("walk", folder)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::error::Error;
 
-use zarr_store::{ByteRange, Condition, LocalStore, Store};
+use zarr_store::{ByteRange, Condition, Listable, LocalStore, Store};
 
 const LOG: &str = "jobs/done.log";
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 
 use crate::{
-    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, Page, Pending, PendingGet, Result,
-    Store, Upload, Version,
+    ByteRange, Capabilities, Condition, Disk, Fetched, Listable, Listing, LockOptions, Lockable,
+    Page, Pending, Result, Store, Upload, Version, Writable,
 };
 
 /// The calls that a [`CountingStore`] has passed on, and their bytes.
@@ -94,7 +94,7 @@ impl Store for CountingStore {
         key: String,
         range: ByteRange,
         version: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         Box::pin(async move {
             let result = self.inner.clone().get_async(key, range.clone(), version).await;
             self.count_get(&range, &result);
@@ -129,93 +129,6 @@ impl Store for CountingStore {
         self.inner.current_fingerprint(key)
     }
 
-    fn stalls(&self) -> u64 {
-        self.inner.stalls()
-    }
-
-    fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
-        self.inner.read_ahead(key, range, version);
-    }
-
-    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        self.count_write(pieces);
-        self.inner.put(key, pieces, condition)
-    }
-
-    fn put_synced(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        self.count_write(pieces);
-        self.inner.put_synced(key, pieces, condition)
-    }
-
-    fn sync(&self, keys: &[String]) -> Result<()> {
-        self.inner.sync(keys)
-    }
-
-    fn start_sync(&self, key: &str) {
-        self.inner.start_sync(key);
-    }
-
-    fn unanswered_writes(&self, key: &str) -> usize {
-        self.inner.unanswered_writes(key)
-    }
-
-    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
-        self.count(|counts| counts.deletes += 1);
-        self.inner.delete(key, condition)
-    }
-
-    fn list(&self, folder: &str) -> Result<Listing> {
-        self.count(|counts| counts.lists += 1);
-        self.inner.list(folder)
-    }
-
-    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        self.count(|counts| counts.lists += 1);
-        self.inner.walk(folder)
-    }
-
-    fn put_async(
-        self: Arc<Self>,
-        key: String,
-        pieces: Vec<Bytes>,
-        condition: Condition,
-    ) -> Pending<()> {
-        self.count_write(&pieces);
-        self.inner.clone().put_async(key, pieces, condition)
-    }
-
-    fn delete_async(self: Arc<Self>, key: String, condition: Condition) -> Pending<()> {
-        self.count(|counts| counts.deletes += 1);
-        self.inner.clone().delete_async(key, condition)
-    }
-
-    fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
-        self.count(|counts| counts.lists += 1);
-        self.inner.clone().list_async(folder)
-    }
-
-    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
-        self.count(|counts| counts.lists += 1);
-        self.inner.clone().walk_async(folder)
-    }
-
-    fn upload(
-        self: Arc<Self>,
-        key: String,
-        condition: Condition,
-    ) -> Pending<Option<Box<dyn Upload>>> {
-        let begun = self.inner.clone().upload(key, condition);
-        Box::pin(async move {
-            let Some(inner) = begun.await? else { return Ok(None) };
-            self.count(|counts| counts.writes += 1);
-            Ok(Some(Box::new(CountingUpload { inner, store: self }) as _))
-        })
-    }
-
-    fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
-        self.inner.leftover_locks(folder)
-    }
-
     fn address(&self) -> Option<String> {
         self.inner.address()
     }
@@ -228,20 +141,92 @@ impl Store for CountingStore {
         self.inner.resolved().map(|inner| self.sharing_counts(inner))
     }
 
-    fn for_single_writer(&self) -> Option<Arc<dyn Store>> {
-        self.inner.for_single_writer().map(|inner| self.sharing_counts(inner))
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        self.inner.as_listable().and(Some(self))
     }
 
-    fn tidy(&self, folder: &str) -> Result<()> {
-        self.inner.tidy(folder)
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        self.inner.as_writable().and(Some(self))
     }
 
-    fn lock(&self, name: &str) -> Result<Option<Lock>> {
-        self.inner.lock(name)
+    fn as_lockable(&self) -> Option<&dyn Lockable> {
+        self.inner.as_lockable()
     }
 
-    fn is_locked(&self, name: &str) -> Result<bool> {
-        self.inner.is_locked(name)
+    fn as_disk(&self) -> Option<&dyn Disk> {
+        self.inner.as_disk()
+    }
+}
+
+impl Listable for CountingStore {
+    fn list(&self, folder: &str) -> Result<Listing> {
+        self.count(|counts| counts.lists += 1);
+        self.inner.list(folder)
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        self.count(|counts| counts.lists += 1);
+        self.inner.walk(folder)
+    }
+
+    fn list_async(&self, folder: String) -> Option<Pending<Listing>> {
+        self.count(|counts| counts.lists += 1);
+        Some(self.inner.clone().list_async(folder))
+    }
+
+    fn walk_async(&self, folder: String) -> Option<Pending<Page>> {
+        self.count(|counts| counts.lists += 1);
+        Some(self.inner.clone().walk_async(folder))
+    }
+}
+
+impl Writable for CountingStore {
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        self.count_write(pieces);
+        self.inner.put(key, pieces, condition)
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        self.count(|counts| counts.deletes += 1);
+        self.inner.delete(key, condition)
+    }
+
+    fn put_async(
+        &self,
+        key: String,
+        pieces: Vec<Bytes>,
+        condition: Condition,
+    ) -> Option<Pending<()>> {
+        self.count_write(&pieces);
+        Some(self.inner.clone().put_async(key, pieces, condition))
+    }
+
+    fn delete_async(&self, key: String, condition: Condition) -> Option<Pending<()>> {
+        self.count(|counts| counts.deletes += 1);
+        Some(self.inner.clone().delete_async(key, condition))
+    }
+
+    fn upload(&self, key: String, condition: Condition) -> Pending<Option<Box<dyn Upload>>> {
+        let begun = self.inner.writable().map(|inner| inner.upload(key, condition));
+        let store = self.clone();
+        Box::pin(async move {
+            let Some(inner) = begun?.await? else { return Ok(None) };
+            store.count(|counts| counts.writes += 1);
+            Ok(Some(Box::new(CountingUpload { inner, store }) as _))
+        })
+    }
+
+    fn put_synced(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        self.count_write(pieces);
+        self.inner.writable()?.put_synced(key, pieces, condition)
+    }
+
+    fn unanswered_writes(&self, key: &str) -> usize {
+        self.inner.as_writable().map_or(0, |inner| inner.unanswered_writes(key))
+    }
+
+    fn with_lock_options(&self, options: LockOptions) -> Option<Arc<dyn Store>> {
+        self.inner.as_writable()?.with_lock_options(options).map(|inner| self.sharing_counts(inner))
     }
 }
 
@@ -251,7 +236,7 @@ fn total_len(pieces: &[impl AsRef<[u8]>]) -> u64 {
 
 struct CountingUpload {
     inner: Box<dyn Upload>,
-    store: Arc<CountingStore>,
+    store: CountingStore,
 }
 
 impl Upload for CountingUpload {

@@ -2,7 +2,7 @@
 //! one, which is how concurrent writers avoid losing each other's changes.
 //!
 //! ```
-//! use zarr_store::{ByteRange, Condition, Error, MemoryStore, Store};
+//! use zarr_store::{ByteRange, Condition, Error, MemoryStore, Store, Writable};
 //!
 //! let store = MemoryStore::default();
 //! store.put("a/b", &[b"hello"], Condition::Absent)?;
@@ -21,19 +21,23 @@
 mod bucket;
 mod counting;
 mod credentials;
+mod disk;
 #[cfg(feature = "http")]
 mod http;
 mod key;
+mod listing;
 mod local;
+mod locking;
 mod memory;
 #[cfg(any(feature = "http", feature = "object-store"))]
 mod net;
+mod object;
 mod open;
 mod pending;
 mod per_process;
 mod store;
 pub mod suite;
-mod upload;
+mod writing;
 #[cfg(feature = "zip")]
 mod zip;
 
@@ -44,16 +48,18 @@ pub use self::zip::{ZipStore, ZipWriter};
 pub use bytes::Bytes;
 pub use counting::{CountingStore, Counts};
 pub use credentials::{CredentialSource, Credentials};
+pub use disk::Disk;
 pub use key::{check_key, join};
+pub use listing::{Listable, Listing, Page};
 pub use local::LocalStore;
+pub use locking::{Lock, LockOptions, Lockable};
 pub use memory::MemoryStore;
+pub use object::{ByteRange, Condition, Fetched, Version};
 pub use open::{StoreOptions, is_archive_name, open, redact};
 pub use pending::Pending;
 pub use per_process::PerProcess;
-pub use store::{
-    ByteRange, Capabilities, Condition, Fetched, Listing, Lock, Page, PendingGet, Store, Version,
-};
-pub use upload::Upload;
+pub use store::{Capabilities, Store};
+pub use writing::{Upload, Writable};
 #[cfg(feature = "object-store")]
 pub use {bucket::BucketStore, object_store};
 
@@ -77,7 +83,13 @@ pub enum Error {
     /// The object is longer than the caller allowed.
     #[error("{key:?} has {size} bytes, more than the limit of {limit}")]
     TooLarge { key: String, size: u64, limit: u64 },
-    /// This store cannot do that at all.
+    /// The store is not [`Writable`].
+    #[error("this store cannot be written to")]
+    ReadOnly,
+    /// The store is not [`Listable`].
+    #[error("this store cannot list its keys, so a group needs consolidated metadata")]
+    Unlistable,
+    /// The store lacks something else that the call needs, such as conditional writes.
     #[error("this store cannot {0}")]
     Unsupported(&'static str),
     /// The path or URL names no store that can be opened.
@@ -99,9 +111,6 @@ const ACCESS_HINT: &str = "Check the credentials, or try an option: `anonymous` 
     for a token.";
 
 impl Error {
-    /// What a store that is [`read_only`](Capabilities::read_only) answers to a write.
-    pub const READ_ONLY: Self = Self::Unsupported("be written to");
-
     /// A [`Conflict`](Self::Conflict) on `key`.
     pub fn conflict(key: &str) -> Self {
         Self::Conflict { key: key.to_owned() }

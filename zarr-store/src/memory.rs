@@ -7,10 +7,10 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use crate::key::check_folder;
-use crate::store::joined;
+use crate::object::joined;
 use crate::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Result, Store, Version,
-    check_key,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listable, Listing, Lock, LockOptions,
+    Lockable, Result, Store, Version, Writable, check_key,
 };
 
 /// Objects in memory. Clones share them.
@@ -66,7 +66,7 @@ impl std::fmt::Debug for MemoryStore {
 
 impl Store for MemoryStore {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::LOCKING
+        Capabilities::conditional()
     }
 
     fn get(
@@ -100,19 +100,24 @@ impl Store for MemoryStore {
         Some(generation.into_iter().flat_map(u64::to_le_bytes).collect())
     }
 
-    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        let bytes = joined(key, pieces)?;
-        let mut state = self.state_if(key, condition)?;
-        let generation = Generation(crate::store::unique_number());
-        state.objects.insert(key.to_owned(), (bytes, generation, SystemTime::now()));
-        Ok(())
+    fn address(&self) -> Option<String> {
+        Some(format!("memory://{:p}", self.shared))
     }
 
-    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
-        self.state_if(key, condition)?.objects.remove(key);
-        Ok(())
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
     }
 
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+
+    fn as_lockable(&self) -> Option<&dyn Lockable> {
+        Some(self)
+    }
+}
+
+impl Listable for MemoryStore {
     fn list(&self, folder: &str) -> Result<Listing> {
         check_folder(folder)?;
         let state = self.state();
@@ -123,16 +128,33 @@ impl Store for MemoryStore {
             within.map(|(key, (bytes, ..))| (key.as_str(), bytes.len() as u64)),
         ))
     }
+}
 
-    fn address(&self) -> Option<String> {
-        Some(format!("memory://{:p}", self.shared))
+impl Writable for MemoryStore {
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        let bytes = joined(key, pieces)?;
+        let mut state = self.state_if(key, condition)?;
+        let generation = Generation(crate::object::unique_number());
+        state.objects.insert(key.to_owned(), (bytes, generation, SystemTime::now()));
+        Ok(())
     }
 
-    fn lock(&self, name: &str) -> Result<Option<Lock>> {
-        let free =
-            self.shared.unlocked.wait_while(self.state(), |state| state.locks.contains(name));
-        free.unwrap_or_else(PoisonError::into_inner).locks.insert(name.to_owned());
-        Ok(Some(Box::new(Held { store: self.clone(), name: name.to_owned() })))
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        self.state_if(key, condition)?.objects.remove(key);
+        Ok(())
+    }
+}
+
+impl Lockable for MemoryStore {
+    fn lock(&self, name: &str, options: LockOptions) -> Result<Lock> {
+        let is_held = |state: &mut State| state.locks.contains(name);
+        let waited =
+            self.shared.unlocked.wait_timeout_while(self.state(), options.timeout, is_held);
+        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if !state.locks.insert(name.to_owned()) {
+            return Err(options.timed_out(name));
+        }
+        Ok(Box::new(Held { store: self.clone(), name: name.to_owned() }))
     }
 
     fn is_locked(&self, name: &str) -> Result<bool> {

@@ -41,19 +41,19 @@ impl HeldCondition {
 }
 
 /// Runs a blocking `request`, on a thread of its own if the store is remote.
-pub(crate) fn unblock<S: Store + ?Sized, T: Send + 'static>(
-    store: Arc<S>,
-    request: impl FnOnce(&S) -> Result<T> + Send + 'static,
+pub(crate) fn unblock<T: Send + 'static>(
+    store: Arc<dyn Store>,
+    request: impl FnOnce(&dyn Store) -> Result<T> + Send + 'static,
 ) -> Pending<T> {
     Box::pin(async move {
         if !store.capabilities().remote {
-            return request(&store);
+            return request(&*store);
         }
         let (sender, receiver) = oneshot::channel();
         let failed = |cause| Error::io("run a request for", "the store", cause);
         let run = move || {
             // Nobody listens if the future was dropped.
-            let _ = sender.send(catch_unwind(AssertUnwindSafe(|| request(&store))));
+            let _ = sender.send(catch_unwind(AssertUnwindSafe(|| request(&*store))));
         };
         std::thread::Builder::new().name("zarr-request".into()).spawn(run).map_err(failed)?;
         let outcome = receiver.await.map_err(|gone| failed(io::Error::other(gone)))?;

@@ -7,11 +7,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use bytes::Bytes;
 use pollster::block_on;
 
-use crate::{ByteRange, Condition, Error, Fetched, Store, Upload, Version};
+use crate::{ByteRange, Condition, Error, Fetched, LockOptions, Lockable, Store, Upload, Version};
 
 /// What [`check_reads`] expects a store to hold.
 pub const CONTENTS: &[(&str, &[u8])] = &[
@@ -33,7 +34,9 @@ pub fn check_store(store: &dyn Store) {
         check_conditions(store);
         check_concurrent_updates(store);
     }
-    check_locks(store);
+    if let Some(store) = store.as_lockable() {
+        check_locks(store);
+    }
 }
 
 /// Stores [`CONTENTS`].
@@ -161,7 +164,7 @@ fn two_parts(
     key: &str,
     condition: Condition,
 ) -> Result<Option<Box<dyn Upload>>, Error> {
-    let Some(upload) = block_on(store.clone().upload(key.into(), condition))? else {
+    let Some(upload) = block_on(store.writable()?.upload(key.into(), condition))? else {
         return Ok(None);
     };
     block_on(upload.append(vec![vec![1; PART - 1].into(), vec![2].into()]))?;
@@ -250,17 +253,20 @@ fn check_concurrent_updates(store: &dyn Store) {
     assert_eq!(get(store, "tally", ByteRange::NONE).size, 40, "updates were lost");
 }
 
-fn check_locks(store: &dyn Store) {
+fn check_locks(store: &dyn Lockable) {
     assert!(!store.is_locked("turn").expect("is_locked"));
-    let Some(lock) = store.lock("turn").expect("lock") else { return };
+    let lock = store.lock("turn", LockOptions::default()).expect("lock");
+    let hurried = LockOptions { timeout: Duration::from_millis(1), ..LockOptions::default() };
+    let refused = store.lock("turn", hurried);
+    assert!(matches!(refused, Err(Error::Busy { .. })), "a held lock gave {refused:?}");
     assert!(store.is_locked("turn").expect("is_locked"));
     let released = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| {
-            let _second = store.lock("turn").expect("lock");
+            let _second = store.lock("turn", LockOptions::default()).expect("lock");
             assert!(released.load(Ordering::SeqCst), "two held one lock");
         });
-        thread::sleep(std::time::Duration::from_millis(20));
+        thread::sleep(Duration::from_millis(20));
         released.store(true, Ordering::SeqCst);
         drop(lock);
     });

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rstest::rstest;
 use zarr_store::{
-    ByteRange, Condition, CountingStore, LocalStore, MemoryStore, Store, redact, suite,
+    ByteRange, Condition, CountingStore, Disk, Listable, LocalStore, LockOptions, Lockable,
+    MemoryStore, Store, Writable, redact, suite,
 };
 
 #[test]
@@ -132,7 +133,7 @@ fn a_version_that_is_kept_blocks_no_other_program() {
     assert!(!store.is_current("a/key", &kept).unwrap());
     fs::rename(folder.path().join("a"), folder.path().join("b")).unwrap();
 
-    let _lock = store.lock("b/key").unwrap();
+    let _lock = store.lock("b/key", LockOptions::default()).unwrap();
     fs::write(folder.path().join("b/key.__lock"), "locked").unwrap();
     assert_eq!(fs::read(folder.path().join("b/key.__lock")).unwrap(), b"locked");
 }

@@ -110,7 +110,8 @@ fn a_cancelled_check_of_one_shard_finds_no_damage() {
 fn a_wait_for_another_writers_lock_can_be_cancelled() {
     let folder = tempfile::tempdir().unwrap();
     let array = bytes_array(&[2]).create(folder.path()).unwrap();
-    let _held = array.location().store().lock("c/0").unwrap();
+    let _held =
+        array.location().store().as_lockable().unwrap().lock("c/0", Default::default()).unwrap();
     let monitor = Monitor::ticking(Monitor::cancel);
     assert_fails(monitor.watch(|| array.write(s![0], 1_u8)), &["cancelled"]);
     assert_eq!(all(&array), [0, 0]);

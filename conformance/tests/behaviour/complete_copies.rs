@@ -1,7 +1,7 @@
 //! A copy has everything that its source has, and `diff` sees all of that too.
 
 use rstest::rstest;
-use zarr_array::store::{Condition, MemoryStore, Store};
+use zarr_array::store::{Condition, MemoryStore};
 use zarr_array::tools::{self, CopyOptions, Problem};
 use zarr_array::{Array, ArrayBuilder, Group, Location, Result, Values, ZarrFormat, s};
 

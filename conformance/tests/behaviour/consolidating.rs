@@ -134,7 +134,7 @@ fn a_change_that_cannot_reach_the_copies_says_so() {
     let store = MemoryStore::default();
     Group::create(&store).unwrap().consolidate().unwrap();
     let protected = Location::new(Hooked::new(&store, |action, key| match (action, key) {
-        ("put", "zarr.json") => Err(Error::READ_ONLY),
+        ("put", "zarr.json") => Err(Error::ReadOnly),
         _ => Ok(()),
     }));
     let group = Node::Group(Group::create(protected.join("g").unwrap()).unwrap());

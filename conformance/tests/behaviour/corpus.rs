@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use conformance::sha256;
-use zarr_array::store::{LocalStore, MemoryStore, Store};
+use zarr_array::store::{LocalStore, MemoryStore};
 use zarr_array::{Array, Group, Node, Result, Values};
 
 use crate::support::*;

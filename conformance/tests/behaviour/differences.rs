@@ -1,6 +1,6 @@
 //! Where zarrkit differs from zarr-python on purpose. `docs/compatibility.md` lists them.
 
-use zarr_array::store::{MemoryStore, Store};
+use zarr_array::store::MemoryStore;
 use zarr_array::{Array, CodecSpec, Complex32, DataType, Group, Location, s};
 
 use crate::support::*;

@@ -236,9 +236,7 @@ fn a_stream_that_stops_at_any_write_is_continued_without_loss() {
         let array = case.builder(steps).create(&store).unwrap();
         let allowed = AtomicIsize::new(rng.isize(0..30));
         let dying = Hooked::new(&store, move |action, _| match action {
-            "put" | "delete" if allowed.fetch_sub(1, Ordering::SeqCst) <= 0 => {
-                Err(Error::READ_ONLY)
-            }
+            "put" | "delete" if allowed.fetch_sub(1, Ordering::SeqCst) <= 0 => Err(Error::ReadOnly),
             _ => Ok(()),
         });
         let mut first = stream(&Array::open(Location::new(dying)).unwrap(), case.frame_ndim, None);
@@ -298,7 +296,7 @@ fn consolidated_metadata_follows_each_flush_and_a_failure_is_told() {
     let root = Location::new(Hooked::new(&MemoryStore::default(), move |action, key| {
         let is_of_group = (action, key) == ("put", "zarr.json");
         count.fetch_add(is_of_group.into(), Ordering::SeqCst);
-        if is_of_group && refuses.load(Ordering::SeqCst) { Err(Error::READ_ONLY) } else { Ok(()) }
+        if is_of_group && refuses.load(Ordering::SeqCst) { Err(Error::ReadOnly) } else { Ok(()) }
     }));
     let array = bytes_array(&[0]).chunks([1]).create(root.join("a").unwrap()).unwrap();
     Group::open(&root).unwrap().consolidate().unwrap();

@@ -178,7 +178,7 @@ fn growth_reaches_consolidated_metadata_above_the_stores_root(
 fn consolidated_metadata_that_cannot_be_changed_is_a_warning() {
     let store = hierarchy(ZarrFormat::V3, 1);
     let protected = Hooked::new(&store, |action, key| match (action, key) {
-        ("put", "zarr.json") => Err(Error::READ_ONLY),
+        ("put", "zarr.json") => Err(Error::ReadOnly),
         _ => Ok(()),
     });
     let mut array = Array::open(Location::new(protected).join("g/a").unwrap()).unwrap();

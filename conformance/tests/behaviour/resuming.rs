@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rstest::rstest;
-use zarr_array::store::{Condition, Error, MemoryStore, Store};
+use zarr_array::store::{Condition, Error, MemoryStore};
 use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, ArrayBuilder, Group, InnerOrder, Location, Options, Threads, ZarrFormat, s,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rstest::rstest;
 use zarr_array::pipeline::{Pipeline, Portion};
-use zarr_array::store::{Condition, CountingStore, LocalStore, MemoryStore, Store};
+use zarr_array::store::{Condition, CountingStore, LocalStore, MemoryStore};
 use zarr_array::{
     Array, ArrayBuilder, Group, GroupMetadata, Input, Json, JsonObject, Location, ZarrFormat, s,
 };
@@ -22,7 +22,7 @@ enum Medium {
 fn as_server(store: &MemoryStore) -> Hooked {
     let mut server = Hooked::new(store, |_, _| Ok(()));
     server.capabilities.remote = true;
-    server.capabilities.has_locks = false;
+    server.has_locks = false;
     server
 }
 

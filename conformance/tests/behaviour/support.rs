@@ -5,9 +5,10 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use zarr_array::store::{
-    ByteRange, Capabilities, Condition, CountingStore, Error, Fetched, Listing, Lock, MemoryStore,
-    Store, Version,
+    ByteRange, Capabilities, Condition, CountingStore, Error, Fetched, Listing, Lock, LockOptions,
+    Lockable, MemoryStore, Store, Version,
 };
+pub use zarr_array::store::{Listable, Writable};
 use zarr_array::{Array, ArrayBuilder, Bytes, CodecSpec, DataType, Json};
 
 pub fn bytes_array(shape: &[u64]) -> ArrayBuilder {
@@ -57,6 +58,7 @@ type Hook = dyn Fn(&str, &str) -> Result<(), Error> + Send + Sync;
 pub struct Hooked {
     inner: MemoryStore,
     pub capabilities: Capabilities,
+    pub has_locks: bool,
     hook: Box<Hook>,
 }
 
@@ -65,7 +67,12 @@ impl Hooked {
         inner: &MemoryStore,
         hook: impl Fn(&str, &str) -> Result<(), Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { inner: inner.clone(), capabilities: inner.capabilities(), hook: Box::new(hook) }
+        Self {
+            inner: inner.clone(),
+            capabilities: inner.capabilities(),
+            has_locks: true,
+            hook: Box::new(hook),
+        }
     }
 }
 
@@ -93,6 +100,26 @@ impl Store for Hooked {
         (self.hook)("check", key).and_then(|()| self.inner.is_current(key, version))
     }
 
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
+    }
+
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+
+    fn as_lockable(&self) -> Option<&dyn Lockable> {
+        self.has_locks.then_some(self)
+    }
+}
+
+impl Listable for Hooked {
+    fn list(&self, folder: &str) -> Result<Listing, Error> {
+        (self.hook)("list", folder).and_then(|()| self.inner.list(folder))
+    }
+}
+
+impl Writable for Hooked {
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<(), Error> {
         (self.hook)("put", key).and_then(|()| self.inner.put(key, pieces, condition))
     }
@@ -100,16 +127,11 @@ impl Store for Hooked {
     fn delete(&self, key: &str, condition: Condition) -> Result<(), Error> {
         (self.hook)("delete", key).and_then(|()| self.inner.delete(key, condition))
     }
+}
 
-    fn list(&self, folder: &str) -> Result<Listing, Error> {
-        (self.hook)("list", folder).and_then(|()| self.inner.list(folder))
-    }
-
-    fn lock(&self, name: &str) -> Result<Option<Lock>, Error> {
-        if !self.capabilities.has_locks {
-            return Ok(None);
-        }
-        (self.hook)("lock", name).and_then(|()| self.inner.lock(name))
+impl Lockable for Hooked {
+    fn lock(&self, name: &str, options: LockOptions) -> Result<Lock, Error> {
+        (self.hook)("lock", name).and_then(|()| self.inner.lock(name, options))
     }
 
     fn is_locked(&self, name: &str) -> Result<bool, Error> {

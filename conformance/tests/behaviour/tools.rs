@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use conformance::Case;
 use rstest::rstest;
-use zarr_array::store::{Error, LocalStore, MemoryStore, Store};
+use zarr_array::store::{Error, LocalStore, Lockable, MemoryStore};
 use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, ArrayBuilder, CodecSpec, Group, Location, Node, Threads, Values, ZarrFormat, s,
@@ -248,7 +248,7 @@ fn a_copy_removes_the_scratch_data_of_one_that_was_killed() {
     let (killed, another) = (&used.get().unwrap()[0], scratch.path().join("zarr-copy-of-another"));
     let running = killed.with_added_extension("running");
     [killed, &another, &running].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
-    let _held = LocalStore::new(&running).lock("in-use").unwrap();
+    let _held = LocalStore::new(&running).lock("in-use", Default::default()).unwrap();
     tools::copy(&source, &target, &options, &|_, _| ()).unwrap();
     assert_eq!([killed, &another, &running].map(|folder| folder.exists()), [false, true, true]);
     assert_eq!(names().len(), 2);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rstest::rstest;
-use zarr_array::store::{Error, LocalStore, MemoryStore, Store};
+use zarr_array::store::{Error, LocalStore, LockOptions, Lockable, MemoryStore, Store};
 use zarr_array::{Group, Location, Monitor, s};
 
 use crate::support::*;
@@ -19,11 +19,13 @@ fn a_paused_holder_of_a_lock_is_given_up_on() {
     let store = LocalStore::new(&folder);
     let root = Group::create(impatient(store.clone())).unwrap();
     let mut array = bytes_array(&[2]).create_from(root.join("a").unwrap(), 1_u8).unwrap();
-    let held = ["a/.resize", "a/.group", "a/c/0"].map(|name| store.lock(name).unwrap());
+    let held = ["a/.resize", "a/.group", "a/c/0"]
+        .map(|name| store.lock(name, LockOptions::default()).unwrap());
 
     assert_fails(array.append(0, [2_u8]), &["a/.resize", "paused"]);
     assert_fails(root.exclusively("a", false, |_| Ok(())), &["a/.group", "paused"]);
     assert_fails(Monitor::default().watch(|| array.write(s![0], 2_u8)), &["a/c/0", "paused"]);
+    assert_fails(array.write(s![0], 2_u8), &["a/c/0", "paused"]);
     drop(held);
     array.append(0, [2_u8]).unwrap();
     assert_eq!(all(&array), [1, 1, 2]);
@@ -38,7 +40,7 @@ fn a_bucket_that_refuses_every_update_is_given_up_on(#[values(false, true)] appe
         _ => Ok(()),
     });
     bucket.capabilities.remote = true;
-    bucket.capabilities.has_locks = false;
+    bucket.has_locks = false;
     let mut array = zarr_array::Array::open(impatient(bucket)).unwrap();
     match appends {
         true => assert_fails(array.append(0, [2_u8]), &[".lease", "another writer"]),

@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use conformance::servers::{Cloud, S3_ENDPOINT, fresh_s3_url, s3_server};
-use zarr_array::store::{CountingStore, LocalStore, Store};
+use zarr_array::store::{CountingStore, Disk, LocalStore};
 use zarr_array::{Array, ArrayBuilder, ChunkCache, CodecSpec, DataType, Location, s};
 
 const ROLE: &str = "ZARRKIT_TEST_CHILD";

@@ -6,7 +6,7 @@ use std::time::Duration;
 use conformance::servers::{HttpServer, S3_ENDPOINT, fresh_s3_store, fresh_s3_url, s3_server};
 use rstest::rstest;
 use zarr_array::store::object_store::memory::InMemory;
-use zarr_array::store::{self, BucketStore, Condition, MemoryStore, Store, ZipWriter, suite};
+use zarr_array::store::{self, BucketStore, Condition, MemoryStore, Writable, ZipWriter, suite};
 use zarr_array::{Array, Error, Location, Monitor, s};
 
 use crate::late::{put, text, upload};

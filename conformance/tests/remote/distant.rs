@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use zarr_array::Location;
 use zarr_array::store::{
-    ByteRange, Capabilities, Condition, Fetched, Listing, MemoryStore, PendingGet, Store, Version,
+    ByteRange, Capabilities, Condition, Fetched, Listable, Listing, MemoryStore, Pending, Store,
+    Version, Writable,
 };
 
 type Result<T> = std::result::Result<T, zarr_array::store::Error>;
@@ -118,7 +119,7 @@ impl Store for Distant {
         key: String,
         range: ByteRange,
         seen: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         Box::pin(async move {
             let (sender, answer) = tokio::sync::oneshot::channel();
             std::thread::spawn(move || sender.send(self.get(&key, range, seen.as_ref())).is_ok());
@@ -131,16 +132,16 @@ impl Store for Distant {
         self.near.is_current(key, version)
     }
 
-    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        self.travel("put", key);
-        self.near.put(key, pieces, condition)
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
     }
 
-    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
-        self.travel("delete", key);
-        self.near.delete(key, condition)
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
     }
+}
 
+impl Listable for Distant {
     fn list(&self, folder: &str) -> Result<Listing> {
         self.travel("list", folder);
         self.near.list(folder)
@@ -149,5 +150,17 @@ impl Store for Distant {
     fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
         self.travel("walk", folder);
         self.near.walk(folder)
+    }
+}
+
+impl Writable for Distant {
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        self.travel("put", key);
+        self.near.put(key, pieces, condition)
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        self.travel("delete", key);
+        self.near.delete(key, condition)
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use zarr_array::store::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Pending, Store, Version,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listable, Lockable, Pending, Store,
+    Version, Writable,
 };
 use zarr_array::{Bytes, Location};
 
@@ -11,7 +12,7 @@ type Hook = dyn Fn(&str) -> Result<(), Error> + Send + Sync;
 
 pub struct Intercepted {
     inner: Arc<dyn Store>,
-    before_write: Box<Hook>,
+    before_write: Arc<Hook>,
 }
 
 /// The hook is given the key. It blocks the whole call, as if its process were paused.
@@ -19,7 +20,7 @@ pub fn intercepted(
     inner: &Arc<dyn Store>,
     before_write: impl Fn(&str) -> Result<(), Error> + Send + Sync + 'static,
 ) -> Location {
-    Location::new(Intercepted { inner: inner.clone(), before_write: Box::new(before_write) })
+    Location::new(Intercepted { inner: inner.clone(), before_write: Arc::new(before_write) })
 }
 
 /// `interlude` runs once, before the first write to `key`.
@@ -61,36 +62,39 @@ impl Store for Intercepted {
         self.inner.is_current(key, version)
     }
 
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        self.inner.as_listable()
+    }
+
+    fn as_lockable(&self) -> Option<&dyn Lockable> {
+        self.inner.as_lockable()
+    }
+}
+
+impl Writable for Intercepted {
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<(), Error> {
         (self.before_write)(key).and_then(|()| self.inner.put(key, pieces, condition))
     }
 
     fn put_async(
-        self: Arc<Self>,
+        &self,
         key: String,
         pieces: Vec<Bytes>,
         condition: Condition,
-    ) -> Pending<()> {
+    ) -> Option<Pending<()>> {
         let put = self.inner.clone().put_async(key.clone(), pieces, condition);
-        Box::pin(async move {
-            (self.before_write)(&key)?;
+        let before_write = self.before_write.clone();
+        Some(Box::pin(async move {
+            before_write(&key)?;
             put.await
-        })
+        }))
     }
 
     fn delete(&self, key: &str, condition: Condition) -> Result<(), Error> {
         self.inner.delete(key, condition)
-    }
-
-    fn list(&self, folder: &str) -> Result<Listing, Error> {
-        self.inner.list(folder)
-    }
-
-    fn lock(&self, name: &str) -> Result<Option<Lock>, Error> {
-        self.inner.lock(name)
-    }
-
-    fn is_locked(&self, name: &str) -> Result<bool, Error> {
-        self.inner.is_locked(name)
     }
 }

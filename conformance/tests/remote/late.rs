@@ -26,7 +26,8 @@ pub fn put(store: &dyn Store, key: &str, text: &str) {
 
 pub fn upload(store: &Arc<dyn Store>, key: &str, text: &'static str) -> Result<(), Error> {
     pollster::block_on(async {
-        let upload = store.clone().upload(key.into(), Condition::Always).await?.unwrap();
+        let upload =
+            store.writable().unwrap().upload(key.into(), Condition::Always).await?.unwrap();
         upload.append(vec![text.into()]).await?;
         upload.finish().await
     })
@@ -162,10 +163,10 @@ fn every_handle_knows_of_an_attempt_that_may_still_land(
 ) {
     let (server, store) = bucket(&[]);
     let (other, _) = store::open("s3://bucket/a", &s3_options(&server.url())).unwrap();
-    let before = other.unanswered_writes("zarr.json");
+    let before = other.writable().unwrap().unanswered_writes("zarr.json");
     server.behave(|server| server.faults = [fault].into());
     store.put("a/zarr.json", &[b"text"], Condition::Absent).unwrap();
-    assert_eq!(other.unanswered_writes("zarr.json") - before, count);
+    assert_eq!(other.writable().unwrap().unanswered_writes("zarr.json") - before, count);
 }
 
 #[test]
@@ -176,14 +177,14 @@ fn a_write_that_is_dropped_on_its_way_counts_as_unanswered() {
     let (_stays_unanswered, is_over) = std::sync::mpsc::channel::<()>();
     let stall = move || _ = (has_come.send(()), is_over.recv());
     server.behave(|server| server.after_next = Some(Box::new(stall)));
-    let before = store.unanswered_writes("c/0");
+    let before = store.writable().unwrap().unanswered_writes("c/0");
     let mut put = store.clone().put_async("c/0".into(), vec!["text".into()], Condition::Always);
     assert!(put.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
     comes.recv().unwrap();
     drop(put);
     let is_counted = |_| {
         std::thread::sleep(std::time::Duration::from_millis(10));
-        store.unanswered_writes("c/0") > before
+        store.writable().unwrap().unanswered_writes("c/0") > before
     };
     assert!((0..1000).any(is_counted));
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use conformance::servers::{Behaviour, HttpServer, Ranges, s3_options};
 use rstest::rstest;
-use zarr_array::store::{self, ByteRange, Condition, Error, MemoryStore, Store, suite};
+use zarr_array::store::{
+    self, ByteRange, Condition, Error, Listable, MemoryStore, Store, Writable, suite,
+};
 use zarr_array::{Array, CodecSpec, s};
 
 use crate::{Client, Served, numbers};

@@ -59,7 +59,8 @@ fn what_s3_wants_repeated_is_repeated(#[case] status: u16, #[case] code: &'stati
 #[test]
 fn a_failed_condition_inside_a_200_is_a_conflict() {
     let (server, store) = bucket(&[]);
-    let upload = pollster::block_on(store.clone().upload("a".into(), Condition::Absent));
+    let upload =
+        pollster::block_on(store.writable().unwrap().upload("a".into(), Condition::Absent));
     let upload = upload.unwrap().unwrap();
     pollster::block_on(upload.append(vec!["ours".into()])).unwrap();
     // The other writer comes after the look that precedes the completion.

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use zarr_array::store::{
-    self, ByteRange, Bytes, Capabilities, Condition, Fetched, Listing, MemoryStore, Pending, Store,
-    Upload, Version,
+    self, ByteRange, Bytes, Capabilities, Condition, Fetched, Listable, MemoryStore, Pending,
+    Store, Upload, Version, Writable,
 };
 use zarr_array::{Error, Location, Monitor};
 
@@ -37,6 +37,16 @@ impl Store for Interrupted {
         self.objects.is_current(key, version)
     }
 
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(&self.objects)
+    }
+}
+
+impl Writable for Interrupted {
     fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
         self.objects.put(key, pieces, condition)
     }
@@ -45,22 +55,18 @@ impl Store for Interrupted {
         self.objects.delete(key, condition)
     }
 
-    fn list(&self, folder: &str) -> Result<Listing> {
-        self.objects.list(folder)
-    }
-
-    fn upload(self: Arc<Self>, _: String, _: Condition) -> Pending<Option<Box<dyn Upload>>> {
-        let mut polls = 0;
+    fn upload(&self, _: String, _: Condition) -> Pending<Option<Box<dyn Upload>>> {
+        let (store, mut polls) = (self.clone(), 0);
         Box::pin(std::future::poll_fn(move |context| {
             polls += 1;
             match polls {
                 1 => {
-                    self.has_upload.store(true, Ordering::Relaxed);
-                    self.monitor.cancel();
+                    store.has_upload.store(true, Ordering::Relaxed);
+                    store.monitor.cancel();
                 }
                 // The driver has woken to look at its monitor.
                 2 => context.waker().wake_by_ref(),
-                _ => return Poll::Ready(Ok(Some(Box::new(Self::clone(&self)) as _))),
+                _ => return Poll::Ready(Ok(Some(Box::new(store.clone()) as _))),
             }
             Poll::Pending
         }))

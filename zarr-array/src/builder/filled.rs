@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use zarr_index::Selection;
 use zarr_meta::ArrayMetadata;
-use zarr_store::{ByteRange, Capabilities, Condition, Fetched, Listing, Store, Version};
+use zarr_store::{ByteRange, Condition, Fetched, Store, Version, Writable};
 
 use crate::document::Documents;
 use crate::driver::{self, Io};
@@ -97,27 +97,21 @@ struct Nowhere;
 type Answer<T> = Result<T, zarr_store::Error>;
 
 impl Store for Nowhere {
-    fn capabilities(&self) -> Capabilities {
-        Capabilities::default()
-    }
-
     fn get(&self, _: &str, _: ByteRange, _: Option<&Version>) -> Answer<Option<Fetched>> {
         Ok(None)
     }
 
-    fn is_current(&self, _: &str, _: &Version) -> Answer<bool> {
-        Ok(false)
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
     }
+}
 
+impl Writable for Nowhere {
     fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Answer<()> {
         Ok(())
     }
 
     fn delete(&self, _: &str, _: Condition) -> Answer<()> {
         Ok(())
-    }
-
-    fn list(&self, _: &str) -> Answer<Listing> {
-        Ok(Listing::default())
     }
 }

@@ -95,7 +95,7 @@ pub(crate) async fn put(
     condition: Condition<'_>,
 ) -> Result<()> {
     let key = location.key(name);
-    let unanswered = || location.store().unanswered_writes(&key);
+    let unanswered = || location.unanswered_writes(&key);
     let before = unanswered();
     io.put_synced(location, &key, update::unlike_earlier(text.into(), before), condition).await?;
     if unanswered() > before {

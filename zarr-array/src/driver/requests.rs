@@ -1,18 +1,27 @@
 //! The requests that a plan can make of a store.
 
+use std::pin::pin;
 use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use zarr_store::{ByteRange, Condition, Fetched, Listing, Lock, Page, Pending, Store, Version};
+use futures_util::{Stream, TryStreamExt, stream};
+use zarr_store::{
+    ByteRange, Condition, Fetched, Listing, Lock, LockOptions, Page, Pending, Store, Version,
+};
 
 use super::remote::StoreShare;
 use super::{Io, Permit, block_on};
 use crate::retry::Deadline;
 use crate::{Error, Location, Result};
 
-/// The longest that a call waits before it looks again whether a lock is free.
-const LOCK_POLL: Duration = Duration::from_millis(2);
+/// A store waits this long for a lock. The call then sees whether it is cancelled or out of time,
+/// and asks again.
+const LOCK_WAIT: Duration = Duration::from_millis(50);
+
+fn lock_options(location: &Location) -> LockOptions {
+    LockOptions { timeout: LOCK_WAIT, single_writer: location.options().single_writer }
+}
 
 /// How many files or sockets any one use may keep open: an eighth of the process's limit.
 pub(crate) fn open_files_allowed() -> usize {
@@ -29,24 +38,47 @@ impl<'a> Io<'a> {
         self.call.remote.as_ref()?.share(location)
     }
 
+    /// Makes a request of a local store.
+    pub(super) async fn blocking<T: Send>(
+        self,
+        request: impl FnOnce() -> Result<T, zarr_store::Error> + Send,
+    ) -> Result<T> {
+        self.check()?;
+        Ok(if self.is_remote() { self.off_the_polling_thread(request).await } else { request() }?)
+    }
+
     /// One request, in the two forms that a store has.
     async fn request<T: Send>(
         self,
         location: &Location,
-        blocking: impl FnOnce(&dyn Store) -> Result<T, zarr_store::Error> + Send,
+        blocking: impl FnOnce() -> Result<T, zarr_store::Error> + Send,
         pending: impl FnOnce(Arc<dyn Store>) -> Pending<T>,
     ) -> Result<T> {
-        self.check()?;
-        let store = location.store();
-        if !self.is_remote() {
-            return Ok(blocking(&**store)?);
-        }
-        let Some(share) = self.share(location) else {
-            return Ok(self.off_the_polling_thread(|| blocking(&**store)).await?);
-        };
+        let Some(share) = self.share(location) else { return self.blocking(blocking).await };
         let _slot = share.requests.take(1).await;
         self.check()?;
-        Ok(pending(store.clone()).await?)
+        Ok(pending(location.store().clone()).await?)
+    }
+
+    /// Repeats `attempt` while another writer holds the lock on `key`, for up to `conflict_timeout`.
+    /// It is given the store to write to.
+    pub(super) async fn when_unlocked<T, F: Future<Output = Result<T>>>(
+        self,
+        location: &Location,
+        key: &str,
+        attempt: impl Fn(Arc<dyn Store>) -> F,
+    ) -> Result<T> {
+        let store = location.store();
+        let hurried = store.writable()?.with_lock_options(lock_options(location));
+        let deadline = Deadline::begin(self, location);
+        loop {
+            match attempt(hurried.as_ref().unwrap_or(store).clone()).await {
+                Err(Error::Store(zarr_store::Error::Busy { .. })) => deadline.check(self, key)?,
+                outcome => return outcome,
+            }
+            // The holder may be another task on this thread.
+            self.sleep(Duration::from_millis(1)).await?;
+        }
     }
 
     /// Makes a request that the store has prepared.
@@ -55,10 +87,10 @@ impl<'a> Io<'a> {
         location: &Location,
         request: impl Future<Output = Result<T, zarr_store::Error>> + Send,
     ) -> Result<T> {
-        self.check()?;
         let Some(share) = self.share(location) else {
-            return Ok(self.off_the_polling_thread(|| block_on(request)).await?);
+            return self.blocking(|| block_on(request)).await;
         };
+        self.check()?;
         let _slot = share.requests.take(1).await;
         Ok(request.await?)
     }
@@ -77,7 +109,7 @@ impl<'a> Io<'a> {
         range: ByteRange,
         version: Option<&Version>,
     ) -> Result<Option<Fetched>> {
-        let blocking = |store: &dyn Store| store.get(key, range.clone(), version);
+        let blocking = || location.store().get(key, range.clone(), version);
         let pending =
             |store: Arc<dyn Store>| store.get_async(key.into(), range.clone(), version.cloned());
         self.request(location, blocking, pending).await
@@ -92,14 +124,7 @@ impl<'a> Io<'a> {
         offset: u64,
         buffer: &mut [u8],
     ) -> Result<()> {
-        self.check()?;
-        let mut read = || location.store().read_at(key, version, offset, buffer);
-        Ok(if self.is_remote() { self.off_the_polling_thread(read).await } else { read() }?)
-    }
-
-    /// Asks a local store.
-    pub fn is_current(self, location: &Location, key: &str, version: &Version) -> Result<bool> {
-        Ok(location.store().is_current(key, version)?)
+        self.blocking(|| location.store().read_at(key, version, offset, buffer)).await
     }
 
     pub async fn put(
@@ -109,14 +134,16 @@ impl<'a> Io<'a> {
         pieces: &[Bytes],
         condition: Condition<'_>,
     ) -> Result<()> {
-        let blocking = |_: &dyn Store| {
-            let pieces: Vec<&[u8]> = pieces.iter().map(|piece| &piece[..]).collect();
-            location.store_for_writing().put(key, &pieces, condition)
+        let attempt = |store: Arc<dyn Store>| {
+            let blocking = move || {
+                let pieces: Vec<&[u8]> = pieces.iter().map(|piece| &piece[..]).collect();
+                store.put(key, &pieces, condition)
+            };
+            self.request(location, blocking, move |store| {
+                store.put_async(key.into(), pieces.to_vec(), condition)
+            })
         };
-        let pending =
-            |store: Arc<dyn Store>| store.put_async(key.into(), pieces.to_vec(), condition);
-        self.until_unlocked(location, key).await?;
-        self.request(location, blocking, pending).await?;
+        self.when_unlocked(location, key, attempt).await?;
         self.note_stored(location, key);
         Ok(())
     }
@@ -127,19 +154,35 @@ impl<'a> Io<'a> {
         key: &str,
         condition: Condition<'_>,
     ) -> Result<()> {
-        let blocking = |_: &dyn Store| location.store_for_writing().delete(key, condition);
-        self.until_unlocked(location, key).await?;
-        self.request(location, blocking, |store| store.delete_async(key.into(), condition)).await
+        let attempt = |store: Arc<dyn Store>| {
+            let blocking = move || store.delete(key, condition);
+            self.request(location, blocking, move |store| store.delete_async(key.into(), condition))
+        };
+        self.when_unlocked(location, key, attempt).await
     }
 
     pub async fn list(self, location: &Location, folder: &str) -> Result<Listing> {
-        self.request(location, |store| store.list(folder), |store| store.list_async(folder.into()))
-            .await
+        let blocking = || location.store().list(folder);
+        self.request(location, blocking, |store| store.list_async(folder.into())).await
     }
 
     /// The first page of the objects under `folder`. [`send`](Self::send) fetches the next.
     pub async fn walk(self, location: &Location, folder: &str) -> Result<Page> {
         self.send(location, location.store().clone().walk_async(folder.into())).await
+    }
+
+    /// The key and size of every object under `folder`, a page at a time.
+    pub fn pages(
+        self,
+        location: &Location,
+        folder: &str,
+    ) -> impl Stream<Item = Result<Vec<(String, u64)>>> {
+        let first = location.store().clone().walk_async(folder.into());
+        stream::try_unfold(Some(first), move |request| async move {
+            let Some(request) = request else { return Ok(None) };
+            let page = self.send(location, request).await?;
+            Ok(Some((page.objects, page.next)))
+        })
     }
 
     /// Visits the key and size of every object under `folder`.
@@ -149,57 +192,36 @@ impl<'a> Io<'a> {
         folder: &str,
         mut visit: impl FnMut(String, u64) -> Result<()>,
     ) -> Result<()> {
-        let mut page = self.walk(location, folder).await?;
-        loop {
-            page.objects.into_iter().try_for_each(|(key, size)| visit(key, size))?;
-            let Some(next) = page.next else { return Ok(()) };
-            page = self.send(location, next).await?;
-        }
-    }
-
-    pub fn tidy(self, location: &Location) -> Result<()> {
-        Ok(location.store_for_writing().tidy(location.path())?)
-    }
-
-    pub fn leftover_locks(self, location: &Location) -> Result<Vec<String>> {
-        Ok(location.store().leftover_locks(location.path())?)
-    }
-
-    /// `None` if the store has no locks.
-    pub async fn lock(self, location: &Location, name: &str) -> Result<Option<Lock>> {
-        self.wait_for_holder(location, name).await?;
-        self.check()?;
-        Ok(location.store_for_writing().lock(name)?)
-    }
-
-    /// A watched call waits here, since a wait in the store could not be cancelled.
-    pub(super) async fn until_unlocked(self, location: &Location, key: &str) -> Result<()> {
-        if self.call.watch.is_none() {
-            return Ok(());
-        }
-        match self.wait_for_holder(location, key).await {
-            // What is wrong with the key is better told by the request that follows.
-            Err(Error::Store(zarr_store::Error::Io { .. })) => Ok(()),
-            waited => waited,
-        }
-    }
-
-    async fn wait_for_holder(self, location: &Location, key: &str) -> Result<()> {
-        if location.is_remote() {
-            return Ok(());
-        }
-        let deadline = Deadline::begin(self, location);
-        let mut pause = LOCK_POLL / 64;
-        while self.is_locked(location, key)? {
-            deadline.check(self, key)?;
-            self.sleep(pause).await?;
-            pause = LOCK_POLL.min(2 * pause);
+        let mut pages = pin!(self.pages(location, folder));
+        while let Some(objects) = pages.try_next().await? {
+            objects.into_iter().try_for_each(|(key, size)| visit(key, size))?;
         }
         Ok(())
     }
 
+    pub fn tidy(self, location: &Location) -> Result<()> {
+        let Some(disk) = location.store().as_disk() else { return Ok(()) };
+        Ok(disk.tidy(location.path(), lock_options(location))?)
+    }
+
+    pub fn leftover_locks(self, location: &Location) -> Result<Vec<String>> {
+        let Some(disk) = location.store().as_disk() else { return Ok(Vec::new()) };
+        Ok(disk.leftover_locks(location.path())?)
+    }
+
+    /// `None` if the store has no locks.
+    pub async fn lock(self, location: &Location, name: &str) -> Result<Option<Lock>> {
+        let Some(store) = location.store().as_lockable() else { return Ok(None) };
+        let attempt = |_| async move {
+            self.check()?;
+            Ok(Some(store.lock(name, lock_options(location))?))
+        };
+        self.when_unlocked(location, name, attempt).await
+    }
+
     pub fn is_locked(self, location: &Location, name: &str) -> Result<bool> {
-        Ok(location.store_for_writing().is_locked(name)?)
+        let Some(store) = location.store().as_lockable() else { return Ok(false) };
+        Ok(store.is_locked(name)?)
     }
 
     /// Room for bytes from their request until they are decoded. `None` in a local store.

@@ -1,9 +1,11 @@
 //! Makes what a plan has stored outlast a power cut, before a document announces it.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
-use zarr_store::Condition;
+use futures_util::TryStreamExt;
+use zarr_store::{Condition, Store};
 
 use super::{Io, Tasks};
 use crate::{Location, Result};
@@ -21,8 +23,10 @@ impl Io<'_> {
     }
 
     pub(super) fn note_stored(self, location: &Location, key: &str) {
-        if self.call.expects_sync.load(Ordering::Relaxed) {
-            location.store().start_sync(key);
+        if self.call.expects_sync.load(Ordering::Relaxed)
+            && let Some(disk) = location.store().as_disk()
+        {
+            disk.start_sync(key);
         }
     }
 
@@ -32,15 +36,15 @@ impl Io<'_> {
         location: &Location,
         keys: impl IntoIterator<Item = String>,
     ) -> Result<()> {
-        if !location.needs_sync() {
+        let Some(disk) = location.store().as_disk().filter(|disk| disk.needs_sync()) else {
             return Ok(());
-        }
+        };
         let mut keys = keys.into_iter().peekable();
         while keys.peek().is_some() {
             let some = Vec::from_iter(keys.by_ref().take(KEYS_AT_ONCE));
             let shares = &Vec::from_iter(some.chunks(KEYS_OF_A_TASK));
             self.for_each(Tasks::of_requests(shares.len()), |io, nth| async move {
-                Ok(io.off_the_polling_thread(|| location.store().sync(shares[nth])).await?)
+                Ok(io.off_the_polling_thread(|| disk.sync(shares[nth])).await?)
             })
             .await?;
         }
@@ -52,12 +56,8 @@ impl Io<'_> {
         if !location.needs_sync() {
             return Ok(());
         }
-        let mut page = self.walk(location, folder).await?;
-        loop {
-            self.sync(location, page.objects.into_iter().map(|(key, _)| key)).await?;
-            let Some(next) = page.next else { return Ok(()) };
-            page = self.send(location, next).await?;
-        }
+        let sync = |page: Vec<_>| self.sync(location, page.into_iter().map(|(key, _)| key));
+        self.pages(location, folder).try_for_each(sync).await
     }
 
     /// Stores an object that a power cut leaves whole, and cannot undo once this has returned.
@@ -71,9 +71,10 @@ impl Io<'_> {
         if !location.needs_sync() {
             return self.put(location, key, &[bytes], condition).await;
         }
-        self.until_unlocked(location, key).await?;
-        self.check()?;
-        let put = || location.store_for_writing().put_synced(key, &[&bytes], condition);
-        Ok(self.off_the_polling_thread(put).await?)
+        let bytes = &bytes[..];
+        let attempt = |store: Arc<dyn Store>| {
+            self.blocking(move || store.writable()?.put_synced(key, &[bytes], condition))
+        };
+        self.when_unlocked(location, key, attempt).await
     }
 }

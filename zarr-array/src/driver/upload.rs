@@ -1,9 +1,10 @@
 //! Objects that go up in parts. A call aborts those that it leaves unfinished before it ends.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use zarr_store::{Condition, Pending, Version};
+use zarr_store::{Condition, Pending, Store, Version};
 
 use super::Io;
 use crate::{Location, Result};
@@ -18,9 +19,11 @@ impl<'a> Io<'a> {
         key: &str,
         condition: Condition<'_>,
     ) -> Result<Option<Upload<'a>>> {
-        self.until_unlocked(location, key).await?;
-        let request = location.store_for_writing().into_owned().upload(key.into(), condition);
-        let begun = self.send(location, Beginning::run(self, request)).await?;
+        let attempt = |store: Arc<dyn Store>| async move {
+            let request = store.writable()?.upload(key.into(), condition);
+            self.send(location, Beginning::run(self, request)).await
+        };
+        let begun = self.when_unlocked(location, key, attempt).await?;
         // A local upload holds its key's lock.
         let io = if self.is_remote() { self } else { self.alone() };
         Ok(begun.map(|parts| Upload { io, location, key: key.into(), parts: Some(parts) }))

@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use zarr_store::Store;
+use zarr_store::{Disk, Store};
 
 /// How far ahead of each worker the disk is kept busy.
 const BYTES_AHEAD: u64 = 32 << 20;
@@ -19,19 +19,23 @@ pub(crate) struct Stalls {
     before_last_call: AtomicU64,
 }
 
+fn stalls(store: &dyn Store) -> u64 {
+    store.as_disk().map_or(0, Disk::stalls)
+}
+
 impl Stalls {
     pub fn new(store: &dyn Store) -> Self {
-        let stalls = store.stalls();
+        let stalls = stalls(store);
         Self { before_this_call: stalls.into(), before_last_call: stalls.into() }
     }
 
     pub fn begin_call(&self, store: &dyn Store) {
-        let earlier = self.before_this_call.swap(store.stalls(), Ordering::Relaxed);
+        let earlier = self.before_this_call.swap(stalls(store), Ordering::Relaxed);
         self.before_last_call.store(earlier, Ordering::Relaxed);
     }
 
     pub fn are_recent(&self, store: &dyn Store) -> bool {
-        store.stalls() != self.before_last_call.load(Ordering::Relaxed)
+        stalls(store) != self.before_last_call.load(Ordering::Relaxed)
     }
 }
 

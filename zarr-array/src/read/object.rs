@@ -106,7 +106,9 @@ impl<'a> Reading<'a> {
     /// Tells the store of the bytes that [`run`](Self::run) will ask for first.
     pub fn read_ahead(self) {
         let Ok(first) = self.first_step() else { return };
-        self.state.location.store().read_ahead(&self.object.key, byte_range(first.need()), None);
+        if let Some(disk) = self.state.location.store().as_disk() {
+            disk.read_ahead(&self.object.key, byte_range(first.need()), None);
+        }
     }
 
     fn with_cache<'c>(self, cache: &'c Option<ObjectCache<'c>>) -> Reading<'c>
@@ -250,7 +252,7 @@ impl<'a> Reading<'a> {
     async fn shard(self, io: Io<'_>, first: &Step) -> Result<Presence> {
         let Self { state, object, .. } = self;
         let location = &state.location;
-        let cached = self.cached_shard(io)?;
+        let cached = self.cached_shard()?;
         // A remote store confirms a cached version with the first range that it serves.
         let is_confirmed = AtomicBool::new(cached.is_none() || !location.is_remote());
         let shard = match cached {
@@ -285,11 +287,11 @@ impl<'a> Reading<'a> {
         outcome.map(|()| Presence::Stored)
     }
 
-    fn cached_shard(self, io: Io) -> Result<Option<Arc<OpenShard>>> {
+    fn cached_shard(self) -> Result<Option<Arc<OpenShard>>> {
         let Self { state, object, .. } = self;
         let Some(shard) = state.cache.get(&object.chunk) else { return Ok(None) };
         let Some(version) = &shard.version else { return Ok(None) };
-        if state.location.is_remote() || io.is_current(&state.location, &object.key, version)? {
+        if state.location.is_remote() || state.location.store().is_current(&object.key, version)? {
             return Ok(Some(shard));
         }
         state.cache.forget(&object.chunk);
@@ -303,9 +305,12 @@ impl<'a> Reading<'a> {
         let Pinned { location, key, version, .. } = opened.pinned;
         let store = &**location.store();
         let take = |io, nth| {
-            if steps.len() > 1 && self.state.stalls.are_recent(store) {
+            if steps.len() > 1
+                && self.state.stalls.are_recent(store)
+                && let Some(disk) = store.as_disk()
+            {
                 let needs = ahead.untold(nth).map(|at| byte_range(steps[at].need()));
-                needs.for_each(|range| store.read_ahead(key, range, version));
+                needs.for_each(|range| disk.read_ahead(key, range, version));
             }
             self.take(io, opened, &steps[nth])
         };

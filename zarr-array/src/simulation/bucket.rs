@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use bytes::Bytes;
-use zarr_store::{ByteRange, Condition, Error, Fetched, MemoryStore, Store, Version};
+use zarr_store::{
+    ByteRange, Condition, Error, Fetched, Listable, MemoryStore, Store, Version, Writable,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Versions {

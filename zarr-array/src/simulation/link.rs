@@ -8,8 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_channel::oneshot;
 use zarr_store::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Pending, PendingGet, Store,
-    Upload, Version,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listable, Listing, Pending, Store, Upload,
+    Version, Writable,
 };
 
 use super::bucket::{Tag, Wanted};
@@ -39,13 +39,14 @@ pub enum Fault {
     StaleCache,
 }
 
+#[derive(Clone)]
 pub struct Link {
     world: Shared,
     client: usize,
     /// The model's number for the call that is under way.
-    pub call: AtomicUsize,
+    pub call: Arc<AtomicUsize>,
     /// For [`Fault::SkippedLook`]: the lease as it was last seen, and whether it is due again.
-    last_lease: Mutex<(Option<Fetched>, bool)>,
+    last_lease: Arc<Mutex<(Option<Fetched>, bool)>>,
 }
 
 #[derive(Debug, Clone)]
@@ -71,7 +72,7 @@ fn latency(world: &mut World) -> Duration {
 
 impl Link {
     pub fn new(world: Shared, client: usize) -> Self {
-        Self { world, client, call: 0.into(), last_lease: Mutex::default() }
+        Self { world, client, call: Arc::default(), last_lease: Arc::default() }
     }
 
     fn has(&self, fault: Fault) -> bool {
@@ -114,7 +115,7 @@ impl Link {
         if stalls { world.pause(self.client) } else { Duration::ZERO }
     }
 
-    async fn mutate(self: Arc<Self>, key: String, mut mutation: Mutation) -> Result<()> {
+    async fn mutate(self, key: String, mut mutation: Mutation) -> Result<()> {
         let call = self.call.load(Ordering::Relaxed);
         if let Mutation::Put { wanted, bytes, .. } = &mut mutation {
             if is_chunk(&key) && self.has(Fault::DroppedCondition) {
@@ -257,22 +258,6 @@ impl Store for Link {
         unreachable!("the remote driver never blocks")
     }
 
-    fn is_current(&self, _: &str, _: &Version) -> Result<bool> {
-        unreachable!("the remote driver never blocks")
-    }
-
-    fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
-        unreachable!("the remote driver never blocks")
-    }
-
-    fn delete(&self, _: &str, _: Condition) -> Result<()> {
-        unreachable!("the remote driver never blocks")
-    }
-
-    fn list(&self, _: &str) -> Result<Listing> {
-        unreachable!("the remote driver never blocks")
-    }
-
     fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
         let etag = if self.has(Fault::StaleCache) { 0 } else { version.token::<Tag>()?.etag };
         Some(etag.to_le_bytes().into())
@@ -283,7 +268,7 @@ impl Store for Link {
         key: String,
         range: ByteRange,
         seen: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         let wanted = seen.as_ref().map_or(Condition::Always, Condition::Unchanged).into();
         Box::pin(async move {
             if key.ends_with(LEASE) {
@@ -295,40 +280,62 @@ impl Store for Link {
         })
     }
 
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
+    }
+
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+}
+
+impl Listable for Link {
+    fn list(&self, _: &str) -> Result<Listing> {
+        unreachable!("the remote driver never blocks")
+    }
+
+    fn list_async(&self, folder: String) -> Option<Pending<Listing>> {
+        let list = move |world: &mut World| world.bucket.contents.list(&folder);
+        let link = self.clone();
+        Some(Box::pin(async move { link.exchange(Duration::ZERO, list).await }))
+    }
+}
+
+impl Writable for Link {
+    fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
+        unreachable!("the remote driver never blocks")
+    }
+
+    fn delete(&self, _: &str, _: Condition) -> Result<()> {
+        unreachable!("the remote driver never blocks")
+    }
+
     fn put_async(
-        self: Arc<Self>,
+        &self,
         key: String,
         pieces: Vec<Bytes>,
         condition: Condition,
-    ) -> Pending<()> {
+    ) -> Option<Pending<()>> {
         let bytes = pieces.concat().into();
         let put = Mutation::Put { bytes, wanted: condition.into(), is_in_parts: false };
-        Box::pin(self.mutate(key, put))
+        Some(Box::pin(self.clone().mutate(key, put)))
     }
 
-    fn delete_async(self: Arc<Self>, key: String, condition: Condition) -> Pending<()> {
+    fn delete_async(&self, key: String, condition: Condition) -> Option<Pending<()>> {
         assert!(matches!(condition, Condition::Always), "a bucket cannot delete on a condition");
-        Box::pin(self.mutate(key, Mutation::Delete))
+        Some(Box::pin(self.clone().mutate(key, Mutation::Delete)))
     }
 
-    fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
-        let list = move |world: &mut World| world.bucket.contents.list(&folder);
-        Box::pin(async move { self.exchange(Duration::ZERO, list).await })
-    }
-
-    fn upload(
-        self: Arc<Self>,
-        key: String,
-        condition: Condition,
-    ) -> Pending<Option<Box<dyn Upload>>> {
-        let parts = Parts { link: self, key, wanted: condition.into(), pieces: Mutex::default() };
+    fn upload(&self, key: String, condition: Condition) -> Pending<Option<Box<dyn Upload>>> {
+        let parts =
+            Parts { link: self.clone(), key, wanted: condition.into(), pieces: Mutex::default() };
         Box::pin(async { Ok(Some(Box::new(parts) as _)) })
     }
 }
 
 /// Only the request that joins them has an effect, so the others are left out.
 struct Parts {
-    link: Arc<Link>,
+    link: Link,
     key: String,
     wanted: Wanted,
     pieces: Mutex<Vec<Bytes>>,

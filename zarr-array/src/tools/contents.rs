@@ -34,7 +34,7 @@ pub(super) fn relative<'a>(location: &Location, key: &'a str) -> &'a str {
 /// `None` if the store cannot list.
 pub(super) fn if_listable<T>(listed: Result<T>) -> Result<Option<T>> {
     match listed {
-        Err(Error::Store(zarr_store::Error::Unsupported(_))) => Ok(None),
+        Err(Error::Store(zarr_store::Error::Unlistable)) => Ok(None),
         listed => listed.map(Some),
     }
 }

@@ -70,7 +70,7 @@ impl Change<'_> {
     fn safe_deletion(self, wanted: Condition<'_>) -> Option<Condition<'_>> {
         let location = &self.state.location;
         // A creation that is still on its way would find the key absent again, and land.
-        if location.store().unanswered_writes(&self.object.key) > 0 {
+        if location.unanswered_writes(&self.object.key) > 0 {
             return None;
         }
         if matches!(wanted, Condition::Always) || location.store().capabilities().conditional_delete

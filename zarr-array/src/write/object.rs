@@ -318,7 +318,7 @@ impl<'a> Change<'a> {
     async fn may_drop_tail(self, io: Io<'_>, action: Action) -> Result<bool> {
         let Self { state, object, .. } = self;
         let location = &state.location;
-        let may_be_leased = !location.store().capabilities().has_locks;
+        let may_be_leased = !location.has_locks();
         if io.is_locked(location, &state.resize_lock())?
             || (may_be_leased && Box::pin(lease::is_taken(io, location)).await?)
         {

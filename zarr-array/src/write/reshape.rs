@@ -174,7 +174,7 @@ impl Array {
             Ok(stored) if stored.outline() == step.after.outline() => {
                 self.conclude(io, stored, change).await
             }
-            Ok(_) if state.location.store().capabilities().has_locks => return Err(error),
+            Ok(_) if state.location.has_locks() => return Err(error),
             // With no lease, nothing stops a request that is still on its way.
             _ => return Err(in_doubt(&state, &error)),
         }

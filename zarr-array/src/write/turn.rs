@@ -36,7 +36,7 @@ impl<'a> Turn<'a> {
     /// `None` if the store or the options leave no need or no means for turns.
     pub fn of(io: Io<'a>, location: &'a Location, shard: &str) -> Option<Self> {
         let capabilities = location.store().capabilities();
-        let has_means = match capabilities.has_locks {
+        let has_means = match location.has_locks() {
             // To wait for a lock would block the thread that polls all tasks of a remote call.
             true => !io.is_remote(),
             false => capabilities.remote && capabilities.conditional_put,

@@ -20,10 +20,10 @@ use object_store::path::Path;
 use object_store::{ObjectStore, PutMode};
 
 use crate::net::runtime;
-use crate::store::joined;
+use crate::object::joined;
 use crate::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Page, Pending, PendingGet, Result,
-    Store, Upload, Version, join,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listable, Listing, Page, Pending, Result,
+    Store, Upload, Version, Writable, join,
 };
 use clients::{Client, Clients, Connect};
 use dialect::Dialect;
@@ -131,7 +131,7 @@ impl Store for BucketStore {
         key: String,
         range: ByteRange,
         version: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         Box::pin(runtime::run(Self::clone(&self).fetch(key, range, version)))
     }
 
@@ -143,45 +143,9 @@ impl Store for BucketStore {
         runtime::wait(async move { Ok(store.look(&key).await?.state == state) })
     }
 
-    fn unanswered_writes(&self, key: &str) -> usize {
-        self.path(key).map_or(0, |path| self.unanswered(&path).load(Ordering::Relaxed) as usize)
-    }
-
     fn fingerprint(&self, version: &Version) -> Option<Vec<u8>> {
         let token = version.token::<read::Token>().filter(|_| version.is_strong())?;
         Some(token.etag.as_bytes().into())
-    }
-
-    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        let pieces = vec![joined(key, pieces)?];
-        runtime::wait(self.clone().write(key.to_owned(), pieces, condition.into()))
-    }
-
-    fn put_async(
-        self: Arc<Self>,
-        key: String,
-        pieces: Vec<Bytes>,
-        condition: Condition,
-    ) -> Pending<()> {
-        Box::pin(runtime::run(Self::clone(&self).write(key, pieces, condition.into())))
-    }
-
-    fn upload(
-        self: Arc<Self>,
-        key: String,
-        condition: Condition,
-    ) -> Pending<Option<Box<dyn Upload>>> {
-        let begin = Self::clone(&self).begin_upload(key, condition.into());
-        // If the caller goes away, the answer is still needed to abort the upload.
-        Box::pin(async move { runtime::detach(begin).await })
-    }
-
-    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
-        runtime::wait(self.clone().remove(key.to_owned(), condition.into()))
-    }
-
-    fn delete_async(self: Arc<Self>, key: String, condition: Condition) -> Pending<()> {
-        Box::pin(runtime::run(Self::clone(&self).remove(key, condition.into())))
     }
 
     fn address(&self) -> Option<String> {
@@ -196,12 +160,18 @@ impl Store for BucketStore {
         (!name.is_empty()).then(|| (Arc::new(parent) as _, name.to_owned()))
     }
 
-    fn list(&self, folder: &str) -> Result<Listing> {
-        runtime::wait(self.clone().list_folder(folder.to_owned()))
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
     }
 
-    fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
-        Box::pin(runtime::run(Self::clone(&self).list_folder(folder)))
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+}
+
+impl Listable for BucketStore {
+    fn list(&self, folder: &str) -> Result<Listing> {
+        runtime::wait(self.clone().list_folder(folder.to_owned()))
     }
 
     fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
@@ -209,7 +179,45 @@ impl Store for BucketStore {
         runtime::wait(async move { first.await?.collect().await })
     }
 
-    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
-        Box::pin(runtime::run(Self::clone(&self).first_page(folder)))
+    fn list_async(&self, folder: String) -> Option<Pending<Listing>> {
+        Some(Box::pin(runtime::run(self.clone().list_folder(folder))))
+    }
+
+    fn walk_async(&self, folder: String) -> Option<Pending<Page>> {
+        Some(Box::pin(runtime::run(self.clone().first_page(folder))))
+    }
+}
+
+impl Writable for BucketStore {
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        let pieces = vec![joined(key, pieces)?];
+        runtime::wait(self.clone().write(key.to_owned(), pieces, condition.into()))
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        runtime::wait(self.clone().remove(key.to_owned(), condition.into()))
+    }
+
+    fn put_async(
+        &self,
+        key: String,
+        pieces: Vec<Bytes>,
+        condition: Condition,
+    ) -> Option<Pending<()>> {
+        Some(Box::pin(runtime::run(self.clone().write(key, pieces, condition.into()))))
+    }
+
+    fn delete_async(&self, key: String, condition: Condition) -> Option<Pending<()>> {
+        Some(Box::pin(runtime::run(self.clone().remove(key, condition.into()))))
+    }
+
+    fn upload(&self, key: String, condition: Condition) -> Pending<Option<Box<dyn Upload>>> {
+        let begin = self.clone().begin_upload(key, condition.into());
+        // If the caller goes away, the answer is still needed to abort the upload.
+        Box::pin(async move { runtime::detach(begin).await })
+    }
+
+    fn unanswered_writes(&self, key: &str) -> usize {
+        self.path(key).map_or(0, |path| self.unanswered(&path).load(Ordering::Relaxed) as usize)
     }
 }

@@ -17,8 +17,8 @@ use super::clients::Client;
 use super::refusal::{failure, is_not_implemented};
 use super::{BucketStore, Service};
 use crate::net::runtime;
+use crate::object::joined;
 use crate::pending::HeldCondition;
-use crate::store::joined;
 use crate::{Error, Pending, Result, Upload};
 
 /// Pieces that are shorter than this on average are joined, since each is sent on its own.

@@ -14,8 +14,8 @@ use url::Url;
 use crate::net::request::{Patience, is_googles_host, unique_parameter, user_headers};
 use crate::net::runtime;
 use crate::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, PendingGet, PerProcess, Result,
-    Store, StoreOptions, Version, redact,
+    ByteRange, Capabilities, Error, Fetched, Pending, PerProcess, Result, Store, StoreOptions,
+    Version, redact,
 };
 use read::Token;
 
@@ -101,7 +101,7 @@ impl std::fmt::Debug for HttpStore {
 
 impl Store for HttpStore {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { remote: true, read_only: true, ..Capabilities::default() }
+        Capabilities { remote: true, ..Capabilities::default() }
     }
 
     fn get(
@@ -118,7 +118,7 @@ impl Store for HttpStore {
         key: String,
         range: ByteRange,
         version: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         Box::pin(runtime::run(self.server.clone().fetch(key, range, version)))
     }
 
@@ -133,14 +133,6 @@ impl Store for HttpStore {
         // The address leaves the query out, and that may choose among objects.
         let query = self.server.base.query().unwrap_or_default();
         Some([query.as_bytes(), b" ", token.seen.strong_etag()?.as_bytes()].concat())
-    }
-
-    fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
-        Err(Error::READ_ONLY)
-    }
-
-    fn delete(&self, _: &str, _: Condition) -> Result<()> {
-        Err(Error::READ_ONLY)
     }
 
     fn address(&self) -> Option<String> {
@@ -163,9 +155,5 @@ impl Store for HttpStore {
             client: PerProcess::new(),
         };
         Some((Arc::new(Self { server: Arc::new(parent) }), name))
-    }
-
-    fn list(&self, _: &str) -> Result<Listing> {
-        Err(Error::Unsupported("list its keys, so a group needs consolidated metadata"))
     }
 }

@@ -37,7 +37,7 @@ impl Change {
     ) -> Result<Self> {
         let failed = |cause| Error::io(action, key, cause);
         let path = store.path(key)?;
-        let lock = LockFile::acquire(store, action, key, &path)?;
+        let lock = LockFile::acquire(store, action, key, &path, store.lock_options)?;
         if !LocalStore::holds(&path, condition).map_err(failed)? {
             return Err(Error::conflict(key));
         }

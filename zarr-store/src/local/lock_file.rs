@@ -10,13 +10,10 @@ use super::mount::forget_name;
 use super::sys::{self, WAIT_TO_CHANGE, WAIT_TO_OPEN, patiently};
 use super::{LocalStore, is_overtaken, unless_missing};
 use crate::key::LOCK_SUFFIX;
-use crate::{Error, Lock, MemoryStore, PerProcess, Result, Store};
+use crate::{Error, Lock, LockOptions, Lockable, MemoryStore, PerProcess, Result};
 
 /// A folder can be tidied away between making it and using it, but not again and again.
 const FOLDER_ATTEMPTS: usize = 8;
-/// How long to wait for other writers. A holder that is killed lets go at once, and one that is
-/// paused never does.
-const PATIENCE: Duration = Duration::from_secs(300);
 
 pub(super) struct LockFile {
     file: File,
@@ -28,11 +25,12 @@ pub(super) struct LockFile {
 /// The pauses between tries. The system has no wait for a lock that ends by itself.
 struct Wait {
     start: Instant,
+    options: LockOptions,
 }
 
 impl Wait {
     fn is_over(&self) -> bool {
-        self.start.elapsed() >= PATIENCE
+        self.start.elapsed() >= self.options.timeout
     }
 
     fn pause(&self) {
@@ -48,10 +46,11 @@ fn lock_path(target: &Path) -> PathBuf {
 }
 
 /// Stands in for the file system's locks where it has none. It keeps only this process's threads apart.
-fn lock_in_process(path: &Path) -> io::Result<Option<Lock>> {
+/// `None` if the wait is over.
+fn lock_in_process(path: &Path, wait: &Wait) -> io::Result<Option<Lock>> {
     static LOCKS: PerProcess<MemoryStore> = PerProcess::new();
     let locks = LOCKS.get_or_try_init(|| io::Result::Ok(MemoryStore::default()))?;
-    locks.lock(&path.to_string_lossy()).map_err(io::Error::other)
+    Ok(locks.lock(&path.to_string_lossy(), wait.options).ok())
 }
 
 /// The file, and whether we have created it. `None` if it went away just now.
@@ -80,17 +79,18 @@ impl LockFile {
         action: &'static str,
         key: &str,
         target: &Path,
+        options: LockOptions,
     ) -> Result<Self> {
         let path = lock_path(target);
-        let wait = Wait { start: Instant::now() };
-        while !wait.is_over() {
+        let wait = Wait { start: Instant::now(), options };
+        loop {
             match Self::try_file(store, &path, target, &wait) {
                 Ok(Some(lock)) => return Ok(lock),
                 Err(cause) if !is_overtaken(&cause) => return Err(Error::io(action, key, cause)),
+                _ if wait.is_over() => return Err(options.timed_out(key)),
                 _ => wait.pause(),
             }
         }
-        Err(Error::Busy { key: key.to_owned(), waited: PATIENCE })
     }
 
     /// `None` if the holder before us has renamed or removed the file, as it does unless it crashes.
@@ -109,7 +109,10 @@ impl LockFile {
                 Ok(false) if wait.is_over() => return Ok(None),
                 Ok(false) => wait.pause(),
                 Err(error) if !sys::lacks_locks(&error) => return Err(error),
-                Err(_) if !store.needs_locks => break lock_in_process(path)?,
+                Err(_) if wait.options.single_writer => match lock_in_process(path, wait)? {
+                    None => return Ok(None),
+                    held => break held,
+                },
                 Err(error) => {
                     return Err(io::Error::other(format!(
                         "the file system gives no lock ({error}); if there is only one writer, set \

@@ -1,12 +1,12 @@
 //! A store in a folder.
 
 mod change;
-mod disk;
 mod listing;
 mod lock_file;
 mod mount;
 mod names;
 mod open_file;
+mod reads;
 mod sync;
 mod sys;
 
@@ -16,16 +16,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use change::{Change, FileUpload};
-use disk::Disk;
 use lock_file::LockFile;
 use mount::Mount;
 use open_file::OpenFile;
+use reads::Reads;
 use sync::Syncing;
 
 use crate::pending::HeldCondition;
 use crate::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Lock, Page, Pending, Result,
-    Store, Upload, Version, check_key, join,
+    ByteRange, Capabilities, Condition, Disk, Error, Fetched, Listable, Listing, Lock, LockOptions,
+    Lockable, Page, Pending, Result, Store, Upload, Version, Writable, check_key, join,
 };
 
 /// One file for each key, under a root folder that is made by the first write.
@@ -33,15 +33,15 @@ use crate::{
 /// A write locks `<key>.__lock`, checks its condition, fills that file and renames it over the
 /// key. So readers need no lock, and a crash leaves the old object whole. A file that replaces
 /// another is synced first, so a power cut does too. A new file is left to the system until
-/// [`Store::sync`] is called for it.
+/// [`Disk::sync`] is called for it.
 #[derive(Debug, Clone)]
 pub struct LocalStore {
     root: PathBuf,
     durable: bool,
     no_sync: bool,
-    /// Whether a write fails where the file system gives no locks.
-    needs_locks: bool,
-    disk: Arc<Disk>,
+    /// For the locks that writes take.
+    lock_options: LockOptions,
+    reads: Arc<Reads>,
     mount: Arc<OnceLock<Mount>>,
 }
 
@@ -69,8 +69,8 @@ impl LocalStore {
     pub fn new(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
-        let (disk, mount) = Default::default();
-        Self { root, durable: false, no_sync: false, needs_locks: true, disk, mount }
+        let (lock_options, reads, mount) = Default::default();
+        Self { root, durable: false, no_sync: false, lock_options, reads, mount }
     }
 
     /// Makes each write and deletion reach the disk, file and folders, before it returns.
@@ -137,7 +137,7 @@ impl LocalStore {
 
 impl Store for LocalStore {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { needs_sync: self.syncing() != Syncing::Never, ..Capabilities::LOCKING }
+        Capabilities::conditional()
     }
 
     fn get(
@@ -178,7 +178,7 @@ impl Store for LocalStore {
         if buffer.is_empty() {
             return Ok(());
         }
-        open.with_file(|file| self.disk.read_exact_at(file, buffer, offset))
+        open.with_file(|file| self.reads.read_exact_at(file, buffer, offset))
             .map_err(|cause| read_error(key, cause))
     }
 
@@ -193,103 +193,6 @@ impl Store for LocalStore {
 
     fn current_fingerprint(&self, key: &str) -> Option<Vec<u8>> {
         open_file::fingerprint_at(&self.path(key).ok()?, self.mount().unshared_device?)
-    }
-
-    fn stalls(&self) -> u64 {
-        self.disk.stalls()
-    }
-
-    fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
-        let advise = |open: &OpenFile| {
-            if let Ok(range) = range.resolve(key, open.stamp.len) {
-                let _ = open.with_file(|file| disk::read_ahead(file, range));
-            }
-        };
-        if let Some(open) = version.and_then(Version::token) {
-            return advise(open);
-        }
-        if let Ok(path) = self.path(key)
-            && let Ok(Some(open)) = OpenFile::open(&path)
-        {
-            advise(&open);
-        }
-    }
-
-    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        Change::begin(self, "write", key, condition)?.put(pieces)
-    }
-
-    fn put_synced(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
-        self.clone().durable(self.syncing() != Syncing::Never).put(key, pieces, condition)
-    }
-
-    fn sync(&self, keys: &[String]) -> Result<()> {
-        if self.syncing() == Syncing::Never || keys.is_empty() {
-            return Ok(());
-        }
-        self.sync_files(keys)?;
-        self.sync_folders(keys.iter().map(String::as_str))
-    }
-
-    fn start_sync(&self, key: &str) {
-        if self.syncing() == Syncing::BeforeReplacing
-            && let Ok(path) = self.path(key)
-            && let Ok(file) = sys::open_options(false).read(true).open(path)
-        {
-            sys::start_write_back(&file);
-        }
-    }
-
-    fn upload(
-        self: Arc<Self>,
-        key: String,
-        condition: Condition,
-    ) -> Pending<Option<Box<dyn Upload>>> {
-        let condition = HeldCondition::from(condition);
-        Box::pin(async move {
-            let change = Change::begin(&self, "write", &key, condition.get())?;
-            Ok(Some(Box::new(FileUpload::new(change)) as _))
-        })
-    }
-
-    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
-        // Taking the lock would make folders for a key that is not there.
-        let found = unless_missing(fs::symlink_metadata(self.fresh_path(key)?))
-            .map_err(|cause| Error::io("delete", key, cause))?;
-        match (found, condition) {
-            (None, Condition::Unchanged(_)) => Err(Error::conflict(key)),
-            (None, _) => Ok(()),
-            _ => Change::begin(self, "delete", key, condition)?.remove(),
-        }
-    }
-
-    fn list(&self, folder: &str) -> Result<Listing> {
-        self.read_folder(folder, true)
-    }
-
-    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        pollster::block_on(self.first_page(folder)?.collect())
-    }
-
-    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
-        Box::pin(async move { self.first_page(&folder) })
-    }
-
-    fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
-        let listing = self.read_folder(folder, false)?;
-        let mut found = Vec::new();
-        for key in listing
-            .locked
-            .iter()
-            .map(|name| join(folder, name))
-            .filter(|key| check_key(key).is_ok())
-        {
-            found.extend((!self.is_locked(&key)?).then_some(key));
-        }
-        for name in &listing.folders {
-            found.extend(self.leftover_locks(&join(folder, name))?);
-        }
-        Ok(found)
     }
 
     /// Links are resolved as far as the path exists.
@@ -322,28 +225,154 @@ impl Store for LocalStore {
         Some(Arc::new(Self { root, ..self.clone() }))
     }
 
-    fn for_single_writer(&self) -> Option<Arc<dyn Store>> {
-        Some(Arc::new(Self { needs_locks: false, ..self.clone() }))
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
     }
 
-    fn tidy(&self, folder: &str) -> Result<()> {
+    fn as_writable(&self) -> Option<&dyn Writable> {
+        Some(self)
+    }
+
+    fn as_lockable(&self) -> Option<&dyn Lockable> {
+        Some(self)
+    }
+
+    fn as_disk(&self) -> Option<&dyn Disk> {
+        Some(self)
+    }
+}
+
+impl Listable for LocalStore {
+    fn list(&self, folder: &str) -> Result<Listing> {
+        self.read_folder(folder, true)
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
+        pollster::block_on(self.first_page(folder)?.collect())
+    }
+
+    fn walk_async(&self, folder: String) -> Option<Pending<Page>> {
+        let store = self.clone();
+        Some(Box::pin(async move { store.first_page(&folder) }))
+    }
+}
+
+impl Writable for LocalStore {
+    fn put(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        Change::begin(self, "write", key, condition)?.put(pieces)
+    }
+
+    fn delete(&self, key: &str, condition: Condition) -> Result<()> {
+        // Taking the lock would make folders for a key that is not there.
+        let found = unless_missing(fs::symlink_metadata(self.fresh_path(key)?))
+            .map_err(|cause| Error::io("delete", key, cause))?;
+        match (found, condition) {
+            (None, Condition::Unchanged(_)) => Err(Error::conflict(key)),
+            (None, _) => Ok(()),
+            _ => Change::begin(self, "delete", key, condition)?.remove(),
+        }
+    }
+
+    fn upload(&self, key: String, condition: Condition) -> Pending<Option<Box<dyn Upload>>> {
+        let (store, condition) = (self.clone(), HeldCondition::from(condition));
+        Box::pin(async move {
+            let change = Change::begin(&store, "write", &key, condition.get())?;
+            Ok(Some(Box::new(FileUpload::new(change)) as _))
+        })
+    }
+
+    fn put_synced(&self, key: &str, pieces: &[&[u8]], condition: Condition) -> Result<()> {
+        self.clone().durable(self.needs_sync()).put(key, pieces, condition)
+    }
+
+    fn with_lock_options(&self, lock_options: LockOptions) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(Self { lock_options, ..self.clone() }))
+    }
+}
+
+impl Lockable for LocalStore {
+    fn lock(&self, name: &str, options: LockOptions) -> Result<Lock> {
+        Ok(Box::new(LockFile::acquire(self, "lock", name, &self.path(name)?, options)?))
+    }
+
+    fn is_locked(&self, name: &str) -> Result<bool> {
+        LockFile::is_held(&self.fresh_path(name)?).map_err(|cause| Error::io("lock", name, cause))
+    }
+}
+
+impl Disk for LocalStore {
+    fn sync(&self, keys: &[String]) -> Result<()> {
+        if !self.needs_sync() || keys.is_empty() {
+            return Ok(());
+        }
+        self.sync_files(keys)?;
+        self.sync_folders(keys.iter().map(String::as_str))
+    }
+
+    fn needs_sync(&self) -> bool {
+        self.syncing() != Syncing::Never
+    }
+
+    fn start_sync(&self, key: &str) {
+        if self.syncing() == Syncing::BeforeReplacing
+            && let Ok(path) = self.path(key)
+            && let Ok(file) = sys::open_options(false).read(true).open(path)
+        {
+            sys::start_write_back(&file);
+        }
+    }
+
+    fn stalls(&self) -> u64 {
+        self.reads.stalls()
+    }
+
+    fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
+        let advise = |open: &OpenFile| {
+            if let Ok(range) = range.resolve(key, open.stamp.len) {
+                let _ = open.with_file(|file| reads::read_ahead(file, range));
+            }
+        };
+        if let Some(open) = version.and_then(Version::token) {
+            return advise(open);
+        }
+        if let Ok(path) = self.path(key)
+            && let Ok(Some(open)) = OpenFile::open(&path)
+        {
+            advise(&open);
+        }
+    }
+
+    fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
         let listing = self.read_folder(folder, false)?;
-        listing.folders.iter().try_for_each(|name| self.tidy(&join(folder, name)))?;
+        let mut found = Vec::new();
+        for key in listing
+            .locked
+            .iter()
+            .map(|name| join(folder, name))
+            .filter(|key| check_key(key).is_ok())
+        {
+            found.extend((!self.is_locked(&key)?).then_some(key));
+        }
+        for name in &listing.folders {
+            found.extend(self.leftover_locks(&join(folder, name))?);
+        }
+        Ok(found)
+    }
+
+    fn tidy(&self, folder: &str, options: LockOptions) -> Result<()> {
+        let listing = self.read_folder(folder, false)?;
+        listing.folders.iter().try_for_each(|name| self.tidy(&join(folder, name), options))?;
         for key in listing.locked.iter().map(|name| join(folder, name)) {
             if check_key(&key).is_ok() && !self.is_locked(&key)? {
-                self.lock(&key)?;
+                // Whoever gets the lock removes its file, whether that is we or another writer.
+                match self.lock(&key, options) {
+                    Ok(_) | Err(Error::Busy { .. }) => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
         // This fails, as it should, on a folder with anything left in it.
         let _ = (!folder.is_empty()).then(|| fs::remove_dir(self.root.join(folder)));
         Ok(())
-    }
-
-    fn lock(&self, name: &str) -> Result<Option<Lock>> {
-        Ok(Some(Box::new(LockFile::acquire(self, "lock", name, &self.path(name)?)?)))
-    }
-
-    fn is_locked(&self, name: &str) -> Result<bool> {
-        LockFile::is_held(&self.fresh_path(name)?).map_err(|cause| Error::io("lock", name, cause))
     }
 }

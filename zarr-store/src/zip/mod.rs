@@ -19,8 +19,8 @@ pub use writer::ZipWriter;
 
 use crate::key::check_folder;
 use crate::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, PendingGet, Result, Store,
-    Version, check_key,
+    ByteRange, Capabilities, Error, Fetched, Listable, Listing, Pending, Result, Store, Version,
+    check_key,
 };
 
 /// Deflate spends at least two bits on a run of 258 bytes.
@@ -125,7 +125,7 @@ impl ZipStore {
             keys,
             misnamed: Mutex::default(),
             is_searched: AtomicBool::new(false),
-            number: crate::store::unique_number(),
+            number: crate::object::unique_number(),
         };
         pollster::block_on(zip.search_on_opening())?;
         Ok(zip)
@@ -247,7 +247,6 @@ impl Store for ZipStore {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             remote: self.archive.store.capabilities().remote,
-            read_only: true,
             has_checksums: true,
             ..Capabilities::default()
         }
@@ -267,7 +266,7 @@ impl Store for ZipStore {
         key: String,
         range: ByteRange,
         version: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         Box::pin(async move { self.fetch(&key, range, version.as_ref()).await })
     }
 
@@ -284,14 +283,6 @@ impl Store for ZipStore {
         Some(self.number.to_le_bytes().into())
     }
 
-    fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
-        Err(Error::READ_ONLY)
-    }
-
-    fn delete(&self, _: &str, _: Condition) -> Result<()> {
-        Err(Error::READ_ONLY)
-    }
-
     fn address(&self) -> Option<String> {
         self.archive
             .store
@@ -299,6 +290,12 @@ impl Store for ZipStore {
             .map(|folder| format!("{}/{}", folder.trim_end_matches('/'), self.archive.key))
     }
 
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        Some(self)
+    }
+}
+
+impl Listable for ZipStore {
     fn list(&self, folder: &str) -> Result<Listing> {
         check_folder(folder)?;
         let keys = self.keys_from(folder);

@@ -8,13 +8,13 @@ use jiter::JsonValue;
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 
-use crate::{ByteRange, Error, LocalStore, Result, Store};
+use crate::{ByteRange, Error, Listable, LocalStore, Result, Store};
 
 /// Makes a zip archive. Objects gather in a hidden folder beside it, where they can be read and
 /// rewritten freely, and [`finish`](Self::finish) packs each once. Until then there is no archive.
 ///
 /// ```
-/// use zarr_store::{ByteRange, Condition, Store, ZipWriter};
+/// use zarr_store::{ByteRange, Condition, Store, Writable, ZipWriter};
 ///
 /// # let folder = tempfile::tempdir().unwrap();
 /// # let path = folder.path().join("data.zip");

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use zarr_grid::{Bounds, ChunkGrid};
 use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, GridMetadata};
-use zarr_store::{Condition, LocalStore, Store};
+use zarr_store::{Condition, LocalStore, LockOptions, Lockable};
 
 use super::window::Places;
 use super::{Job, lossy};
@@ -114,7 +114,7 @@ impl Job<'_> {
         let chunks =
             read.iter().zip(&written).map(|(read, written)| Edges::Fixed(*read.min(written)));
         let folder = self.scratch_folder()?;
-        let _in_use = LocalStore::new(folder.path()).lock(IN_USE)?;
+        let _in_use = LocalStore::new(folder.path()).lock(IN_USE, LockOptions::default())?;
         let scratch = &self.scratch_array(folder.path(), chunks.collect())?;
         // Decoding takes about a third of the time that encoding does.
         let job = Job { target: scratch, done: &[], node: None, worth: self.worth / 4, ..self };

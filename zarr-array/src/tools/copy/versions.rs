@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use twox_hash::XxHash64;
 use zarr_store::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listing, Page, Pending, PendingGet, Store,
-    Version,
+    ByteRange, Capabilities, Disk, Error, Fetched, Listable, Pending, Store, Version,
 };
 
 use crate::tools::contents::{chunk_at, relative};
@@ -104,7 +103,7 @@ impl Store for Versions {
         key: String,
         range: ByteRange,
         version: Option<Version>,
-    ) -> PendingGet {
+    ) -> Pending<Option<Fetched>> {
         Box::pin(async move {
             let answer = self.inner.clone().get_async(key.clone(), range, version).await?;
             self.note_answer(&key, answer.as_ref());
@@ -132,43 +131,19 @@ impl Store for Versions {
         self.inner.current_fingerprint(key)
     }
 
-    fn stalls(&self) -> u64 {
-        self.inner.stalls()
-    }
-
-    fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
-        self.inner.read_ahead(key, range, version);
-    }
-
-    fn put(&self, _: &str, _: &[&[u8]], _: Condition) -> Result<()> {
-        Err(Error::READ_ONLY)
-    }
-
-    fn delete(&self, _: &str, _: Condition) -> Result<()> {
-        Err(Error::READ_ONLY)
-    }
-
-    fn list(&self, folder: &str) -> Result<Listing> {
-        self.inner.list(folder)
-    }
-
-    fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
-        self.inner.clone().list_async(folder)
-    }
-
-    fn walk(&self, folder: &str) -> Result<Vec<(String, u64)>> {
-        self.inner.walk(folder)
-    }
-
-    fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
-        self.inner.clone().walk_async(folder)
-    }
-
     fn address(&self) -> Option<String> {
         Some(self.identity.clone())
     }
 
     fn parent(&self) -> Option<(Arc<dyn Store>, String)> {
         self.inner.parent()
+    }
+
+    fn as_listable(&self) -> Option<&dyn Listable> {
+        self.inner.as_listable()
+    }
+
+    fn as_disk(&self) -> Option<&dyn Disk> {
+        self.inner.as_disk()
     }
 }

@@ -69,7 +69,7 @@ async fn visit_objects(
         }
     };
     let mut page = match io.walk(location, location.path()).await {
-        Err(Error::Store(zarr_store::Error::Unsupported(_))) => return Ok(ControlFlow::Break(())),
+        Err(Error::Store(zarr_store::Error::Unlistable)) => return Ok(ControlFlow::Break(())),
         page => page?,
     };
     loop {

@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use super::sys;
 
 #[derive(Debug, Default)]
-pub(super) struct Disk {
+pub(super) struct Reads {
     stalls: AtomicU64,
     /// The system cannot say whether a read would wait.
     is_opaque: AtomicBool,
 }
 
-impl Disk {
+impl Reads {
     pub fn stalls(&self) -> u64 {
         self.stalls.load(Ordering::Relaxed)
     }
