@@ -60,7 +60,7 @@ builtins.__import__ = hiding
 import zarrkit
 
 warnings.simplefilter("error", zarrkit.FallbackWarning)
-store = zarr.storage.MemoryStore()
+store = sys.argv[2]
 zarr.create_array(store, shape=(4,), dtype="u1")[:] = 1
 zarrkit.open_array(store, "r+")[1] = 2
 
@@ -72,11 +72,7 @@ with warnings.catch_warnings(record=True, action="always") as seen:
 """
 
 
-@pytest.mark.parametrize(
-    ("module", "falls_back"),
-    [("zarr.core.array", True), ("zarr.core.codec_pipeline", True), ("zarr.core.sync", False)],
-)
-def test_a_private_name_that_is_gone_costs_only_the_pipeline(module, falls_back):
-    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_A_NAME, module], text=True)
-    warned = {f"no {module} here"} if falls_back else set()
-    assert printed.strip() == f"[1, 2, 3, 1] {warned}"
+@pytest.mark.parametrize("module", ["zarr.core.array", "zarr.core.codec_pipeline", "zarr.core.sync"])
+def test_a_private_name_that_is_gone_leaves_zarr_python_and_paths_working(module, tmp_path):
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_A_NAME, module, tmp_path], text=True)
+    assert printed.strip() == f"[1, 2, 3, 1] {{'no {module} here'}}"

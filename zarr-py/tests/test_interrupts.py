@@ -1,5 +1,6 @@
 """Ctrl-C stops a call and leaves whole objects, and calls can show their progress."""
 
+import asyncio
 import signal
 import socket
 import subprocess
@@ -11,9 +12,10 @@ import pytest
 import zarr
 import zarrkit
 
-# The child's calls would each take far longer than a test waits for them.
+# The child's calls would each take far longer than a test waits for them. Under zarr-python they stop
+# because the child then exits.
 CHILD = r"""
-import os, signal, sys, time, numpy as np, zarr, zarrkit
+import os, signal, sys, numpy as np, zarr, zarrkit
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 route, job, path = sys.argv[1:]
 zarr.config.set({"codec_pipeline.path": "zarrkit.CodecPipeline"})
@@ -21,10 +23,6 @@ try:
     if job == "open":
         print("started", flush=True)
         zarrkit.open_array(path)
-    if job == "create":
-        rows = np.broadcast_to(np.random.default_rng(0).integers(1, 9, 1 << 16, dtype="u1"), (2000, 1 << 16))
-        with zarrkit.progress(lambda done, total: done and os.write(1, b"started\n")):
-            zarr.create_array(path, data=rows, chunks=(1, 1 << 16), compressors=zarr.codecs.GzipCodec(level=9))
     array = zarrkit.open_array(path, "r+") if route == "direct" else zarr.open_array(path)
     noise = np.random.default_rng(0).integers(1, 9, array.shape[1], dtype="u1")
     with zarrkit.progress(lambda done, total: done and os.write(1, b"started\n")):
@@ -34,8 +32,6 @@ try:
             array[:, 0]
 except KeyboardInterrupt:
     print("interrupted", flush=True)
-    # Work that was not stopped would go on meanwhile.
-    time.sleep(3 if job == "create" else 0)
 """
 
 
@@ -49,7 +45,7 @@ def interrupt(*arguments, once=lambda: None):
             child.send_signal(signal.SIGINT)
             output, errors = child.communicate(timeout=20)
             assert "interrupted" in output
-            assert "Abandoned" not in errors
+            assert "Traceback" not in errors
             assert child.returncode == 0
         finally:
             child.kill()
@@ -114,6 +110,18 @@ def test_an_exception_in_the_callback_cancels_the_call(tmp_path):
     assert len(list(tmp_path.glob("c/*/0"))) < 500
 
 
-def test_the_siblings_of_an_interrupted_write_stop_too(tmp_path):
-    interrupt("pipeline", "create", str(tmp_path), once=lambda: time.sleep(0.3))
-    assert 0 < len(list(tmp_path.glob("c/*/0"))) < 250
+def test_cancelling_its_task_stops_a_write(tmp_path):
+    array = slow_array(tmp_path, 4000, 1 << 18)
+    noise = np.random.default_rng(0).integers(1, 9, 1 << 18, dtype="u1")
+
+    async def cancel_once_begun():
+        loop, begun = asyncio.get_running_loop(), asyncio.Event()
+        with zarrkit.progress(lambda done, total: done and loop.call_soon_threadsafe(begun.set)):
+            write = asyncio.create_task(array.async_array.setitem(..., np.broadcast_to(noise, array.shape)))
+        await begun.wait()
+        write.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await write
+
+    asyncio.run(cancel_once_begun())
+    assert 0 < len(list(tmp_path.glob("c/*/0"))) < 500

@@ -20,11 +20,11 @@ from zarr import config
 from zarr.abc.buffer import BufferPrototype
 from zarr.abc.store import ByteRequest, RangeByteRequest, Store, SuffixByteRequest
 from zarr.buffer import default_buffer_prototype
+from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, ObjectStore, StorePath, WrapperStore
 
 from . import _icechunk
 from ._address import connect, may_be_archive
-from ._loop import wait_for
 from ._native import Location
 
 _DOCUMENTS = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
@@ -247,12 +247,12 @@ def reach(store: Store) -> Location:
             await StorePath.open(store, "")
         return await route(store, default_buffer_prototype())
 
-    return location(wait_for(opened()))
+    return location(sync(opened()))
 
 
 def _start(request: Coroutine[Any, Any, Any], loop: asyncio.AbstractEventLoop, process: int) -> Future[Any]:
     # After a fork, nothing runs the parent's loop.
-    running = loop if process == os.getpid() else wait_for(_running_loop())
+    running = loop if process == os.getpid() else sync(_running_loop())
     return asyncio.run_coroutine_threadsafe(request, running)
 
 
