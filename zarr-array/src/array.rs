@@ -1,19 +1,17 @@
-//! The handle to an array. Reading is in `read`, and writing and resizing are in `write`.
+//! The handle to an array. Reading and writing begin in `access.rs`, and resizing is in `write/`.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use zarr_grid::{ChunkGrid, DimensionGrid};
-use zarr_meta::{ArrayMetadata, DataType, JsonObject, OddPart, ZarrFormat};
+use zarr_meta::{ArrayMetadata, DataType, JsonObject};
 
 use crate::document::{Documents, Guess};
 use crate::driver::{self, Io};
 use crate::state::State;
 use crate::write::STREAM_RECORD;
-use crate::{
-    ArrayBuilder, Error, IntoLocation, IntoShape, Location, Node, Result, Selection, document,
-};
+use crate::{ArrayBuilder, IntoLocation, IntoShape, Location, Node, Result, Selection};
 
 /// An open array. Clones are cheap, and a handle can be shared between threads.
 ///
@@ -141,28 +139,8 @@ impl Array {
         io: Io<'_>,
         change: impl FnMut(&mut JsonObject),
     ) -> Result<()> {
-        let stored = self.with_attributes(io, change).await?;
+        let stored = self.state.with_attributes(io, change).await?;
         self.adopt(io, stored).await;
         Ok(())
-    }
-
-    pub(crate) async fn with_attributes(
-        &self,
-        io: Io<'_>,
-        mut change: impl FnMut(&mut JsonObject),
-    ) -> Result<Arc<State>> {
-        if self.metadata().zarr_format() == ZarrFormat::V3 {
-            let change = |metadata: &mut ArrayMetadata| {
-                Error::refuse(self.location(), metadata.oddity(OddPart::Attributes))?;
-                change(&mut metadata.attributes);
-                Ok(true)
-            };
-            return self.state.modify(io, self.state.update(), change).await;
-        }
-        let current = self.state.current(io).await?;
-        let mut metadata = current.metadata.clone();
-        metadata.attributes = document::update_v2_attributes(io, self.location(), change).await?;
-        metadata.oddities.retain(|oddity| oddity.part != OddPart::Attributes);
-        Ok(Arc::new(current.successor(metadata, current.document.clone())?))
     }
 }

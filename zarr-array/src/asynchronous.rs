@@ -4,14 +4,14 @@
 use std::ops::Range;
 
 use tokio::runtime::{Builder, Runtime};
-use zarr_meta::JsonObject;
 use zarr_store::PerProcess;
+use zarr_values::target;
 
 use crate::{
-    Array, ArrayBuilder, DataType, Error, Group, Input, IntoLocation, Node, Readable, Result,
-    Selection,
+    Array, ArrayBuilder, ArrayMetadata, DimensionGrid, Error, Group, GroupMetadata, Input,
+    IntoLocation, IntoShape, JsonObject, Monitor, Node, Readable, Result, Selection, StreamOptions,
+    StreamWriter, Target, Values, attributes, driver,
 };
-use crate::{ArrayMetadata, DimensionGrid, Monitor, StreamOptions, StreamWriter, Target, Values};
 
 /// Runs `work` on a thread that may block. It goes on to its end if the future is dropped.
 async fn unblock<T: Send + 'static>(
@@ -19,86 +19,123 @@ async fn unblock<T: Send + 'static>(
 ) -> Result<T> {
     // Apart from the stores' runtime, whose name look-ups must not queue behind calls that await them.
     static THREADS: PerProcess<Runtime> = PerProcess::new();
-    let threads =
-        THREADS.get_or_try_init(|| Builder::new_current_thread().thread_name("zarr-call").build());
-    let threads = threads.map_err(|error| Error::Thread(std::io::Error::other(error)))?;
+    let start = || Builder::new_current_thread().thread_name("zarr-call").build();
+    let threads = THREADS.get_or_try_init(start).map_err(Error::Thread)?;
     let monitor = Monitor::current();
-    let watched = move || match monitor {
+    let call = threads.spawn_blocking(move || match monitor {
         Some(monitor) => monitor.watch(work),
         None => work(),
+    });
+    call.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+/// Defines the handle, and the methods that arrays and groups share.
+macro_rules! async_node {
+    ($(#[$doc:meta])* $name:ident($blocking:ident, $metadata:ty)) => {
+        $(#[$doc])*
+        ///
+        #[doc = concat!("Each method does what [`", stringify!($blocking), "`]'s of that name does, and fails as that one does.")]
+        /// Those that do no I/O are on [`blocking`](Self::blocking), and [`run`](Self::run) awaits any other.
+        #[derive(Debug, Clone)]
+        pub struct $name($blocking);
+
+        impl From<$blocking> for $name {
+            fn from(node: $blocking) -> Self {
+                Self(node)
+            }
+        }
+
+        impl $name {
+            /// Opens what is at a path, a URL or a store.
+            pub async fn open(location: impl IntoLocation + Send + 'static) -> Result<Self> {
+                unblock(|| $blocking::open(location)).await.map(Self)
+            }
+
+            /// Creates an empty one from finished metadata.
+            pub async fn create_with(
+                at: impl IntoLocation + Send + 'static,
+                metadata: $metadata,
+            ) -> Result<Self> {
+                unblock(|| $blocking::create_with(at, metadata)).await.map(Self)
+            }
+
+            /// The same, but first removes a Zarr node that is there.
+            pub async fn overwrite(
+                at: impl IntoLocation + Send + 'static,
+                metadata: $metadata,
+            ) -> Result<Self> {
+                unblock(|| $blocking::overwrite(at, metadata)).await.map(Self)
+            }
+
+            /// The same handle with blocking methods.
+            pub fn blocking(&self) -> &$blocking {
+                &self.0
+            }
+
+            /// All that is stored about it.
+            pub fn metadata(&self) -> &$metadata {
+                self.0.metadata()
+            }
+
+            /// Runs blocking calls on another thread, with a clone of the handle. It fails if `work` does.
+            pub async fn run<T: Send + 'static>(
+                &self,
+                work: impl FnOnce($blocking) -> Result<T> + Send + 'static,
+            ) -> Result<T> {
+                let handle = self.0.clone();
+                unblock(|| work(handle)).await
+            }
+
+            /// The handle takes its clone over if `work` succeeds.
+            async fn change<T: Send + 'static>(
+                &mut self,
+                work: impl FnOnce(&mut $blocking) -> Result<T> + Send + 'static,
+            ) -> Result<T> {
+                let result;
+                (result, self.0) = self.run(|mut handle| Ok((work(&mut handle)?, handle))).await?;
+                Ok(result)
+            }
+
+            /// Changes the attributes that are stored now.
+            pub async fn update_attributes(
+                &mut self,
+                update: impl FnMut(&mut JsonObject) + Send + 'static,
+            ) -> Result<()> {
+                self.change(|handle| handle.update_attributes(update)).await
+            }
+
+            /// Adds or replaces an attribute for each field of a struct or entry of a map.
+            pub async fn insert_attributes(
+                &mut self,
+                fields: &(impl serde::Serialize + ?Sized),
+            ) -> Result<()> {
+                let fields = attributes::from_serde(self.0.location(), fields)?;
+                self.change(move |handle| handle.edit_attributes(&fields, &[])).await
+            }
+
+            /// Reads the metadata again.
+            pub async fn refresh(&mut self) -> Result<()> {
+                self.change($blocking::refresh).await
+            }
+        }
     };
-    threads
-        .spawn_blocking(watched)
-        .await
-        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
-}
-
-/// Changes a copy of a handle on another thread, and takes the copy over if that succeeds.
-async fn change<H: Clone + Send + 'static, T: Send + 'static>(
-    handle: &mut H,
-    work: impl FnOnce(&mut H) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let mut copy = handle.clone();
-    let (changed, result) = unblock(move || work(&mut copy).map(|result| (copy, result))).await?;
-    *handle = changed;
-    Ok(result)
-}
-
-/// An [`Array`] whose methods are async. They run on any executor.
-///
-/// Dropping a read cancels its requests. A write owns a copy of its values, and once started runs
-/// to its end even if its future is dropped. A [`Monitor`] can cancel it.
-///
-/// ```
-/// # use zarr_array::{Array, AsyncArray, DataType, s, store::MemoryStore};
-/// # pollster::block_on(async {
-/// let builder = Array::builder([4], DataType::Int32).compressors([]);
-/// let array = AsyncArray::create(builder, std::sync::Arc::new(MemoryStore::default())).await?;
-/// array.write(s![1..3], 7).await?;
-/// assert_eq!(array.read::<Vec<i32>>(..).await?, [0, 7, 7, 0]);
-/// # Ok::<(), zarr_array::Error>(()) }).unwrap();
-/// ```
-#[derive(Debug, Clone)]
-pub struct AsyncArray(Array);
-
-impl From<Array> for AsyncArray {
-    fn from(array: Array) -> Self {
-        Self(array)
-    }
 }
 
 impl AsyncArray {
-    /// See [`Array::open`].
-    pub async fn open(location: impl IntoLocation + Send + 'static) -> Result<Self> {
-        unblock(|| Array::open(location)).await.map(Self)
-    }
-
-    /// See [`ArrayBuilder::create`].
-    pub async fn create(
-        builder: ArrayBuilder,
-        location: impl IntoLocation + Send + 'static,
-    ) -> Result<Self> {
-        unblock(|| builder.create(location)).await.map(Self)
-    }
-
-    /// The same array with blocking methods.
-    pub fn blocking(&self) -> &Array {
-        &self.0
-    }
-
-    /// See [`Array::metadata`].
-    pub fn metadata(&self) -> &ArrayMetadata {
-        self.0.metadata()
-    }
-
-    /// See [`Array::shape`].
-    pub fn shape(&self) -> &[u64] {
-        self.0.shape()
-    }
-
     /// See [`Array::read`].
     pub async fn read<R: Readable>(&self, selection: impl Into<Selection>) -> Result<R> {
         self.read_batch(&[selection.into()]).await.map(|mut one| one.swap_remove(0))
+    }
+
+    /// See [`Array::write`].
+    pub async fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
+        let (selection, values) = (selection.into(), values.as_view(self.0.data_type())?.copied()?);
+        self.run(move |array| array.write(selection, values.view())).await
+    }
+
+    /// See [`Array::read_as`]. It holds all stored values beside the result.
+    pub async fn read_as<R: Readable>(&self, selection: impl Into<Selection>) -> Result<R> {
+        Ok(self.read::<Values>(selection).await?.cast()?)
     }
 
     /// See [`Array::read_into`]. The target is written in one step at the end, from a copy, since
@@ -109,43 +146,59 @@ impl AsyncArray {
         target: &mut (impl Target + ?Sized),
     ) -> Result<()> {
         let selection = selection.into();
-        zarr_values::target::check(target, self.0.data_type(), &self.0.shape_of(&selection)?)?;
-        Ok(zarr_values::target::assign(target, self.read::<Values>(selection).await?)?)
+        target::check(target, self.0.data_type(), &self.0.shape_of(&selection)?)?;
+        Ok(target::assign(target, self.read(selection).await?)?)
     }
 
     /// See [`Array::read_batch`].
     pub async fn read_batch<R: Readable>(&self, selections: &[Selection]) -> Result<Vec<R>> {
         let results: Vec<Values> = if self.0.location().is_remote() {
-            self.0.clone().read_polled::<R>(selections).await?
-        } else {
-            selections.iter().try_for_each(|selection| {
-                Ok::<_, Error>(R::check(self.0.data_type(), &self.0.shape_of(selection)?)?)
-            })?;
+            // This future may be leaked, so it owns the handle that the workers borrow.
             let array = self.0.clone();
+            let call = driver::Call::polled(array.location());
+            call.io().supervise(array.read_values::<R>(call.io(), selections)).await?
+        } else {
+            for selection in selections {
+                R::check(self.0.data_type(), &self.0.shape_of(selection)?)?;
+            }
             let selections = selections.to_vec();
-            unblock(move || array.read_batch(&selections)).await?
+            self.run(move |array| array.read_batch(&selections)).await?
         };
         results.into_iter().map(|values| Ok(R::from_values(values)?)).collect()
     }
 
-    /// See [`Array::write`].
-    pub async fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
-        let array = self.0.clone();
-        let selection = selection.into();
-        let values = values.as_view(self.0.data_type())?.copied()?;
-        unblock(move || array.write(selection, values.view())).await
+    /// See [`ArrayBuilder::create`].
+    pub async fn create(
+        builder: ArrayBuilder,
+        at: impl IntoLocation + Send + 'static,
+    ) -> Result<Self> {
+        unblock(|| builder.create(at)).await.map(Self)
+    }
+
+    /// See [`ArrayBuilder::create_from`].
+    pub async fn create_from(
+        builder: ArrayBuilder,
+        at: impl IntoLocation + Send + 'static,
+        values: impl Input + Send + 'static,
+    ) -> Result<Self> {
+        unblock(|| builder.create_from(at, values)).await.map(Self)
+    }
+
+    /// See [`Array::shape`].
+    pub fn shape(&self) -> &[u64] {
+        self.0.shape()
     }
 
     /// See [`Array::append`].
     pub async fn append(&mut self, axis: usize, values: impl Input) -> Result<Range<u64>> {
         let values = values.as_view(self.0.data_type())?.copied()?;
-        change(&mut self.0, move |array| array.append(axis, values.view())).await
+        self.change(move |array| array.append(axis, values.view())).await
     }
 
     /// See [`Array::resize`].
-    pub async fn resize(&mut self, shape: impl AsRef<[u64]>) -> Result<()> {
-        let shape = shape.as_ref().to_vec();
-        change(&mut self.0, |array| array.resize(shape)).await
+    pub async fn resize<L>(&mut self, shape: impl IntoShape<L>) -> Result<()> {
+        let shape = shape.into_shape();
+        self.change(|array| array.resize(shape)).await
     }
 
     /// See [`Array::attach`].
@@ -155,74 +208,117 @@ impl AsyncArray {
 
     /// See [`Array::forget_dimension`].
     pub async fn forget_dimension(&mut self, axis: usize) -> Result<()> {
-        change(&mut self.0, move |array| array.forget_dimension(axis)).await
+        self.change(move |array| array.forget_dimension(axis)).await
     }
 
     /// See [`Array::add_edges`].
     pub async fn add_edges(&mut self, axis: usize, edges: impl AsRef<[u64]>) -> Result<()> {
         let edges = edges.as_ref().to_vec();
-        change(&mut self.0, move |array| array.add_edges(axis, edges)).await
-    }
-
-    /// See [`Array::update_attributes`].
-    pub async fn update_attributes(
-        &mut self,
-        update: impl FnMut(&mut JsonObject) + Send + 'static,
-    ) -> Result<()> {
-        change(&mut self.0, |array| array.update_attributes(update)).await
-    }
-
-    /// See [`Array::refresh`].
-    pub async fn refresh(&mut self) -> Result<()> {
-        change(&mut self.0, Array::refresh).await
+        self.change(move |array| array.add_edges(axis, edges)).await
     }
 
     /// See [`Array::stream`].
     pub async fn stream(&self, axis: usize) -> Result<AsyncStreamWriter> {
-        let array = self.0.clone();
-        unblock(move || array.stream(axis)).await.map(AsyncStreamWriter::new)
+        self.run(move |array| Ok(AsyncStreamWriter(Some(array.stream(axis)?)))).await
     }
 
     /// See [`Array::stream_with`].
     pub async fn stream_with(&self, options: &StreamOptions) -> Result<AsyncStreamWriter> {
-        let array = self.0.clone();
         let options = options.clone();
-        unblock(move || array.stream_with(&options)).await.map(AsyncStreamWriter::new)
+        self.run(move |array| Ok(AsyncStreamWriter(Some(array.stream_with(&options)?)))).await
     }
 }
 
-/// A [`StreamWriter`] whose methods are async. Dropping a call before it ends, ends the stream.
+async_node! {
+    /// An [`Array`] whose methods are async. They run on any executor.
+    ///
+    /// Dropping a read cancels its requests. A write owns a copy of its values, and once started runs
+    /// to its end even if its future is dropped. A [`Monitor`] can cancel it.
+    ///
+    /// ```
+    /// # use zarr_array::{Array, AsyncArray, DataType, s, store::MemoryStore};
+    /// # pollster::block_on(async {
+    /// let builder = Array::builder([4], DataType::Int32).compressors([]);
+    /// let array = AsyncArray::create(builder, std::sync::Arc::new(MemoryStore::default())).await?;
+    /// array.write(s![1..3], 7).await?;
+    /// assert_eq!(array.read::<Vec<i32>>(..).await?, [0, 7, 7, 0]);
+    /// # Ok::<(), zarr_array::Error>(()) }).unwrap();
+    /// ```
+    AsyncArray(Array, ArrayMetadata)
+}
+
+async_node! {
+    /// A [`Group`] whose methods are async. The nodes that it lists convert with `into`.
+    AsyncGroup(Group, GroupMetadata)
+}
+
+impl AsyncGroup {
+    /// See [`Group::create`].
+    pub async fn create(location: impl IntoLocation + Send + 'static) -> Result<Self> {
+        unblock(|| Group::create(location)).await.map(Self)
+    }
+
+    /// See [`Group::node`].
+    pub async fn node(&self, path: &str) -> Result<Node> {
+        let path = path.to_owned();
+        self.run(move |group| group.node(&path)).await
+    }
+
+    /// See [`Group::array`].
+    pub async fn array(&self, path: &str) -> Result<AsyncArray> {
+        self.node(path).await?.into_array().map(AsyncArray)
+    }
+
+    /// See [`Group::group`].
+    pub async fn group(&self, path: &str) -> Result<Self> {
+        self.node(path).await?.into_group().map(Self)
+    }
+
+    /// See [`Group::members`].
+    pub async fn members(&self) -> Result<Vec<(String, Result<Node>)>> {
+        self.run(|group| group.members()).await
+    }
+
+    /// See [`Group::walk`].
+    pub async fn walk(&self) -> Result<Vec<(String, Result<Node>)>> {
+        self.run(|group| group.walk()).await
+    }
+
+    /// See [`Group::delete`].
+    pub async fn delete(&mut self, path: &str) -> Result<()> {
+        let path = path.to_owned();
+        self.change(move |group| group.delete(&path)).await
+    }
+
+    /// See [`Group::consolidate`].
+    pub async fn consolidate(&mut self) -> Result<()> {
+        self.change(Group::consolidate).await
+    }
+}
+
+/// A [`StreamWriter`] whose methods are async, and fail as its own do. Dropping a call before it
+/// ends, ends the stream.
 #[derive(Debug)]
 #[must_use = "call `finish` to store the last frames and see any error"]
-pub struct AsyncStreamWriter {
-    data_type: DataType,
-    stream: Option<StreamWriter>,
-}
+pub struct AsyncStreamWriter(Option<StreamWriter>);
+
+const DROPPED: Error =
+    Error::StreamEnded("the stream has ended, because a push or a flush was dropped");
 
 impl AsyncStreamWriter {
-    fn new(stream: StreamWriter) -> Self {
-        Self { data_type: stream.data_type().clone(), stream: Some(stream) }
-    }
-
     async fn call(
         &mut self,
         work: impl FnOnce(&mut StreamWriter) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        let mut stream = self.take()?;
-        let (result, stream) = unblock(move || Ok((work(&mut stream), stream))).await?;
-        self.stream = Some(stream);
+        let mut stream = self.0.take().ok_or(DROPPED)?;
+        let result;
+        (result, self.0) = unblock(move || Ok((work(&mut stream), Some(stream)))).await?;
         result
-    }
-
-    fn take(&mut self) -> Result<StreamWriter> {
-        self.stream.take().ok_or_else(|| {
-            Error::StreamEnded("the stream has ended, because a push or a flush was dropped")
-        })
     }
 
     /// See [`StreamWriter::push`].
     pub async fn push(&mut self, frames: impl Input) -> Result<()> {
-        let frames = frames.as_view(&self.data_type)?.copied()?;
+        let frames = frames.as_view(self.0.as_ref().ok_or(DROPPED)?.data_type())?.copied()?;
         self.call(move |stream| stream.push(frames.view())).await
     }
 
@@ -232,85 +328,7 @@ impl AsyncStreamWriter {
     }
 
     /// See [`StreamWriter::finish`].
-    pub async fn finish(mut self) -> Result<AsyncArray> {
-        let stream = self.take()?;
-        unblock(|| stream.finish()).await.map(AsyncArray)
-    }
-}
-
-/// A [`Group`] whose methods are async. The nodes that it lists convert with `into`.
-#[derive(Debug, Clone)]
-pub struct AsyncGroup(Group);
-
-impl From<Group> for AsyncGroup {
-    fn from(group: Group) -> Self {
-        Self(group)
-    }
-}
-
-impl AsyncGroup {
-    /// See [`Group::open`].
-    pub async fn open(location: impl IntoLocation + Send + 'static) -> Result<Self> {
-        unblock(|| Group::open(location)).await.map(Self)
-    }
-
-    /// See [`Group::create`].
-    pub async fn create(location: impl IntoLocation + Send + 'static) -> Result<Self> {
-        unblock(|| Group::create(location)).await.map(Self)
-    }
-
-    /// The same group with blocking methods, and its metadata and location.
-    pub fn blocking(&self) -> &Group {
-        &self.0
-    }
-
-    /// See [`Group::array`].
-    pub async fn array(&self, path: &str) -> Result<AsyncArray> {
-        let group = self.0.clone();
-        let path = path.to_owned();
-        unblock(move || group.array(&path)).await.map(AsyncArray)
-    }
-
-    /// See [`Group::group`].
-    pub async fn group(&self, path: &str) -> Result<Self> {
-        let group = self.0.clone();
-        let path = path.to_owned();
-        unblock(move || group.group(&path)).await.map(Self)
-    }
-
-    /// See [`Group::members`].
-    pub async fn members(&self) -> Result<Vec<(String, Result<Node>)>> {
-        let group = self.0.clone();
-        unblock(move || group.members()).await
-    }
-
-    /// See [`Group::walk`].
-    pub async fn walk(&self) -> Result<Vec<(String, Result<Node>)>> {
-        let group = self.0.clone();
-        unblock(move || group.walk()).await
-    }
-
-    /// See [`Group::delete`].
-    pub async fn delete(&mut self, path: &str) -> Result<()> {
-        let path = path.to_owned();
-        change(&mut self.0, move |group| group.delete(&path)).await
-    }
-
-    /// See [`Group::update_attributes`].
-    pub async fn update_attributes(
-        &mut self,
-        update: impl FnMut(&mut JsonObject) + Send + 'static,
-    ) -> Result<()> {
-        change(&mut self.0, |group| group.update_attributes(update)).await
-    }
-
-    /// See [`Group::consolidate`].
-    pub async fn consolidate(&mut self) -> Result<()> {
-        change(&mut self.0, Group::consolidate).await
-    }
-
-    /// See [`Group::refresh`].
-    pub async fn refresh(&mut self) -> Result<()> {
-        change(&mut self.0, Group::refresh).await
+    pub async fn finish(self) -> Result<AsyncArray> {
+        unblock(|| self.0.ok_or(DROPPED)?.finish()).await.map(AsyncArray)
     }
 }

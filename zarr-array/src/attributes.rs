@@ -17,8 +17,7 @@ macro_rules! attribute_methods {
             /// Adds or replaces an attribute for each field of a struct or entry of a map. Fails for
             /// any other value, and as [`update_attributes`](Self::update_attributes) does.
             pub fn insert_attributes(&mut self, fields: &(impl Serialize + ?Sized)) -> Result<()> {
-                let fields = Json::from_serde(fields).and_then(Json::into_attributes);
-                self.edit_attributes(&fields.map_err(invalid(self.location()))?, &[])
+                self.edit_attributes(&from_serde(self.location(), fields)?, &[])
             }
 
             /// Removes the attributes named in `remove` and then adds or replaces those in `set`.
@@ -43,6 +42,10 @@ impl Node {
             Self::Group(group) => group.update_attributes(change),
         }
     }
+}
+
+pub(crate) fn from_serde(at: &Location, fields: &(impl Serialize + ?Sized)) -> Result<JsonObject> {
+    Json::from_serde(fields).and_then(Json::into_attributes).map_err(invalid(at))
 }
 
 fn invalid(location: &Location) -> impl Fn(zarr_meta::Error) -> Error {

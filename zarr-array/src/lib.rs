@@ -21,6 +21,7 @@
 //! # Ok::<(), zarr_array::Error>(())
 //! ```
 
+mod access;
 mod array;
 #[cfg(feature = "async")]
 mod asynchronous;

@@ -15,13 +15,12 @@ use crate::state::State;
 use crate::values::resolve_in;
 use crate::write::Writer;
 use crate::{
-    ArrayMetadata, DataType, Error, Input, Location, Result, Selection, Staleness, View, driver,
-    netcdf,
+    ArrayMetadata, DataType, Error, Input, IntoLocation, Result, Selection, Staleness, View,
+    driver, netcdf,
 };
 
 /// One stored object's share of a call.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Portion {
     /// The key, relative to the array.
     pub key: String,
@@ -29,7 +28,7 @@ pub struct Portion {
     pub shape: Vec<u64>,
     /// The elements, counted from the object's origin.
     pub selection: Selection,
-    /// Whether those are all of the object's elements that lie within the array. Off by default.
+    /// Whether those are all of the object's elements that lie within the array.
     pub is_complete: bool,
     /// Where in the caller's buffer the selection's result begins, in elements.
     pub start: usize,
@@ -37,22 +36,10 @@ pub struct Portion {
     pub strides: Vec<usize>,
 }
 
-impl Portion {
-    /// See the fields.
-    pub fn new(
-        key: String,
-        shape: Vec<u64>,
-        selection: Selection,
-        start: usize,
-        strides: Vec<usize>,
-    ) -> Self {
-        Self { key, shape, selection, is_complete: false, start, strides }
-    }
-}
-
 /// An array's codecs and store. Its shape and grid are not used, since the host may change them.
 ///
-/// A call fails if the stored array has been deleted or replaced, or has shrunk past an object.
+/// A call fails if the stored array has been deleted or replaced, or has shrunk past an object,
+/// and if a portion's key or selection does not fit its shape.
 #[derive(Debug)]
 pub struct Pipeline {
     state: Arc<State>,
@@ -60,26 +47,22 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// The store is read only for a v2 `shuffle` with an `elementsize` of 0, whose meaning depends
-    /// on who wrote the array.
-    pub fn new(location: &Location, mut metadata: ArrayMetadata) -> Result<Self> {
+    /// With `is_fixed` the host cannot change the metadata, as in a store that it only reads. Any
+    /// shrink or change of packing is then another writer's, and an error.
+    ///
+    /// It fails if the metadata or its codecs cannot be used. The store is read only for a v2
+    /// `shuffle` with an `elementsize` of 0, whose meaning depends on who wrote the array.
+    pub fn new(
+        location: impl IntoLocation,
+        mut metadata: ArrayMetadata,
+        is_fixed: bool,
+    ) -> Result<Self> {
+        let location = &location.into_location()?;
         if netcdf::is_ambiguous(&metadata) {
             driver::run(location, async |io| netcdf::settle(io, location, &mut metadata).await)?;
         }
-        Ok(Self {
-            state: Arc::new(State::new(location, metadata, None)?),
-            compare: Compare::Encoding,
-        })
-    }
-
-    /// Says that the host cannot change the metadata, as in a store that it only reads. Any shrink
-    /// or change of packing is then another writer's, and an error as it is for an
-    /// [`Array`](crate::Array).
-    pub fn with_fixed_metadata(self, is_metadata_fixed: bool) -> Self {
-        Self {
-            compare: if is_metadata_fixed { Compare::Everything } else { Compare::Encoding },
-            ..self
-        }
+        let compare = if is_fixed { Compare::Everything } else { Compare::Encoding };
+        Ok(Self { state: Arc::new(State::new(location, metadata, None)?), compare })
     }
 
     /// The type of the elements.
@@ -92,7 +75,8 @@ impl Pipeline {
         self.state.require(OddPart::Encoder)
     }
 
-    /// Returns the keys in the store of the objects that are absent.
+    /// Returns the keys in the store of the objects that are absent. It fails as
+    /// [`Array::read`](crate::Array::read) does.
     ///
     /// # Safety
     ///
@@ -124,7 +108,7 @@ impl Pipeline {
         Ok(absent.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Changes each object as [`Array::write`](crate::Array::write) does.
+    /// Changes each object as [`Array::write`](crate::Array::write) does, and fails as that does.
     ///
     /// # Panics
     ///

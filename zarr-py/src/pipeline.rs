@@ -18,9 +18,7 @@ pub struct Pipeline(pipeline::Pipeline);
 
 fn portion(given: Bound<PyAny>) -> PyResult<Portion> {
     let (key, shape, elements, is_complete, start, strides) = given.extract()?;
-    let mut portion = Portion::new(key, shape, selection(&elements)?, start, strides);
-    portion.is_complete = is_complete;
-    Ok(portion)
+    Ok(Portion { key, shape, selection: selection(&elements)?, is_complete, start, strides })
 }
 
 fn portions(given: Vec<Bound<PyAny>>) -> PyResult<Vec<Portion>> {
@@ -50,8 +48,7 @@ impl Pipeline {
         if let Some(limit) = max_chunk_size {
             location = location.with_options(|options| options.max_chunk_size = limit);
         }
-        let pipeline = py.detach(|| pipeline::Pipeline::new(&location, metadata))?;
-        Ok(Self(pipeline.with_fixed_metadata(is_read_only)))
+        Ok(Self(py.detach(|| pipeline::Pipeline::new(location, metadata, is_read_only))?))
     }
 
     fn check_encoder(&self) -> Result<()> {

@@ -157,9 +157,16 @@ fn an_array_that_has_only_its_consolidated_copy_reads_until_its_chunks_go_too() 
 fn a_pipeline_follows_its_hosts_growth_and_writes_to_no_other_array() {
     let location = Location::new(MemoryStore::default());
     let mut array = bytes_array(&[4]).chunks([4]).create(&location).unwrap();
-    let pipeline = Pipeline::new(&location, array.metadata().clone()).unwrap();
+    let pipeline = Pipeline::new(&location, array.metadata().clone(), false).unwrap();
     let write = |key: &str| {
-        let portion = Portion::new(key.into(), vec![4], s![..], 0, vec![1]);
+        let portion = Portion {
+            key: key.into(),
+            shape: vec![4],
+            selection: s![..],
+            is_complete: false,
+            start: 0,
+            strides: vec![1],
+        };
         pipeline.write(&[portion], &[7_u8; 4].as_view(pipeline.data_type())?)
     };
     assert_fails(write("c/1"), &["has shrunk"]);

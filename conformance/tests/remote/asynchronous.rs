@@ -40,6 +40,17 @@ async fn async_calls_can_do_what_blocking_ones_can(#[case] location: Location) {
         array.read_into(s![4..6], &mut target).await?;
         assert_eq!(target, [5, 0]);
         assert!(array.read::<Vec<f32>>(..).await.is_err());
+        assert_eq!(array.read_as::<Vec<f32>>(s![-2..]).await?, [0.0, 7.0]);
+        let sum = |_: &_, chunk: Vec<u32>| Ok(chunk.iter().sum::<u32>());
+        assert_eq!(array.run(move |array| array.map_chunks(sum)).await?, [3, 7, 5, 7]);
+
+        let builder = numbers(&[2]).overwrite(true);
+        let mut array = AsyncArray::create_from(builder, location.join("a")?, [8_u32, 9]).await?;
+        array.insert_attributes(&std::collections::BTreeMap::from([("k", 2)])).await?;
+        assert_eq!(root.node("a").await?.attributes()["k"], 2.into());
+        assert_eq!(array.read::<Vec<u32>>(..).await?, [8, 9]);
+        let array = AsyncArray::overwrite(location.join("a")?, array.metadata().clone()).await?;
+        assert_eq!(array.read::<Vec<u32>>(..).await?, [0, 0]);
         root.delete("a").await?;
         root.members().await.map(|members| assert!(members.is_empty()))
     });

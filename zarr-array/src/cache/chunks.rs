@@ -1,11 +1,10 @@
 //! Keeps decoded chunks between reads.
 
-use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use bytes::Bytes;
 use lru::LruCache;
@@ -13,8 +12,9 @@ use zarr_grid::Coordinates;
 use zarr_shard::{DecodedChunks, Keep};
 use zarr_store::{PerProcess, Version};
 
-use super::shelves::Shelves;
+use super::segments::Segments;
 use super::uses::Uses;
+use super::with_locked;
 use crate::object::Object;
 use crate::state::State;
 
@@ -32,10 +32,9 @@ const NAMED_ARRAYS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// ChunkCache::default().set_max_bytes(1 << 30);
 /// assert_eq!(ChunkCache::default().max_bytes(), 1 << 30);
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct ChunkCache(Arc<Shared>);
 
-#[derive(Debug)]
 struct Shared {
     max_bytes: AtomicUsize,
     hasher: RandomState,
@@ -43,14 +42,25 @@ struct Shared {
 }
 
 struct Contents {
-    shelves: Shelves<Key, Entry>,
+    segments: Segments<Key, Entry>,
     uses: Uses,
+    /// Handles that decode the same objects in the same way share an array's number.
     arrays: LruCache<String, u64>,
 }
 
-impl std::fmt::Debug for Contents {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "{} bytes", self.shelves.bytes())
+impl Default for Contents {
+    fn default() -> Self {
+        Self {
+            segments: Segments::new(),
+            uses: Uses::default(),
+            arrays: LruCache::sparse(NAMED_ARRAYS),
+        }
+    }
+}
+
+impl std::fmt::Debug for ChunkCache {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "ChunkCache({})", self.max_bytes())
     }
 }
 
@@ -77,12 +87,8 @@ impl Default for ChunkCache {
 impl ChunkCache {
     /// A cache of its own. With 0 bytes nothing is kept.
     pub fn new(max_bytes: usize) -> Self {
-        let max_bytes = max_bytes.into();
-        Self(Arc::new(Shared {
-            max_bytes,
-            hasher: RandomState::new(),
-            contents: PerProcess::new(),
-        }))
+        let (hasher, contents) = (RandomState::new(), PerProcess::new());
+        Self(Arc::new(Shared { max_bytes: max_bytes.into(), hasher, contents }))
     }
 
     /// The most memory that it takes.
@@ -93,37 +99,26 @@ impl ChunkCache {
     /// Changes that, and at once frees what is beyond it.
     pub fn set_max_bytes(&self, max_bytes: usize) {
         self.0.max_bytes.store(max_bytes, Ordering::Relaxed);
-        self.with(|contents| contents.shelves.trim(max_bytes));
+        self.with(|contents| contents.segments.trim(max_bytes));
     }
 
     fn with<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
-        let empty = || {
-            Ok::<_, Infallible>(Mutex::new(Contents {
-                shelves: Shelves::default(),
-                uses: Uses::default(),
-                arrays: LruCache::sparse(NAMED_ARRAYS),
-            }))
-        };
-        let Ok(contents) = self.0.contents.get_or_try_init(empty);
-        change(&mut contents.lock().unwrap_or_else(PoisonError::into_inner))
+        with_locked(&self.0.contents, change)
     }
 
     /// How a call may use the cache, if its objects have so many decoded `bytes` in all.
     pub(crate) fn for_call(&self, bytes: u64) -> Caching {
+        let used = || self.with(|contents| contents.segments.bytes as u64);
         match self.capacity() {
             0 => Caching::Off,
-            capacity if bytes.saturating_add(self.used_bytes()) <= capacity => Caching::AtOnce,
+            capacity if bytes.saturating_add(used()) <= capacity => Caching::AtOnce,
             _ => Caching::OnReuse,
         }
     }
 
-    /// The bytes that surely fit. They are less than the limit, since shelves come and go whole.
+    /// The bytes that surely fit. They are less than the limit, since segments come and go whole.
     fn capacity(&self) -> u64 {
         self.max_bytes() as u64 / 8 * 7
-    }
-
-    fn used_bytes(&self) -> u64 {
-        self.with(|contents| contents.shelves.bytes() as u64)
     }
 }
 
@@ -138,37 +133,17 @@ pub(crate) enum Caching {
     AtOnce,
 }
 
-/// The number by which the cache knows an array. Handles that decode the same objects in the same
-/// way share it.
-#[derive(Debug, Default)]
-pub(crate) struct ChunkScope(OnceLock<u64>);
-
-impl State {
-    fn number_in_cache(&self) -> u64 {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        if let Some(number) = self.chunk_scope.0.get() {
-            return *number;
-        }
-        let fresh = NEXT.fetch_add(1, Ordering::Relaxed);
-        let cache = &self.location.options().chunk_cache;
-        let number = match self.name_in_cache() {
-            Some(name) => cache.with(|contents| *contents.arrays.get_or_insert(name, || fresh)),
-            None => fresh,
-        };
-        *self.chunk_scope.0.get_or_init(|| number)
-    }
-
-    /// `None` if another handle cannot be seen to read alike.
-    fn name_in_cache(&self) -> Option<String> {
-        if !self.location.options().registry.is_built_in() {
-            return None;
-        }
-        let address = self.location.store().address()?;
-        let metadata = &self.metadata;
-        let place = (address, self.location.path(), &metadata.key_encoding);
-        let decoding = (&metadata.data_type, &metadata.encoding, metadata.fill_element());
-        Some(format!("{place:?}{decoding:?}"))
-    }
+/// Gives an array its number in the cache: that of earlier handles, if they surely read alike.
+fn number(state: &State) -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    let State { location, metadata, .. } = state;
+    let fresh = NEXT.fetch_add(1, Ordering::Relaxed);
+    let address = location.store().address().filter(|_| location.options().registry.is_built_in());
+    let Some(address) = address else { return fresh };
+    let place = (address, location.path(), &metadata.key_encoding);
+    let decoding = (&metadata.data_type, &metadata.encoding, metadata.fill_element());
+    let name = format!("{place:?}{decoding:?}");
+    location.options().chunk_cache.with(|contents| *contents.arrays.get_or_insert(name, || fresh))
 }
 
 /// The cache, as the read of one stored object sees it.
@@ -200,7 +175,7 @@ impl<'a> ObjectCache<'a> {
 
     pub fn forget(&self) {
         let key = self.key(&(0..0));
-        self.cache().with(|contents| contents.shelves.remove(&key));
+        self.cache().with(|contents| contents.segments.remove(&key));
     }
 
     fn cache(&self) -> &ChunkCache {
@@ -208,13 +183,13 @@ impl<'a> ObjectCache<'a> {
     }
 
     fn key(&self, stored: &Range<u64>) -> Key {
-        let array = self.state.number_in_cache();
+        let array = *self.state.number_in_cache.get_or_init(|| number(self.state));
         Key { array, object: self.object.chunk.clone(), stored: stored.clone() }
     }
 
     fn entry(&self, stored: &Range<u64>) -> Option<Entry> {
         let key = self.key(stored);
-        self.cache().with(|contents| contents.shelves.get(&key).cloned())
+        self.cache().with(|contents| contents.segments.get(&key).cloned())
     }
 }
 
@@ -242,12 +217,11 @@ impl DecodedChunks for ObjectCache<'_> {
     fn keep(&self, stored: &Range<u64>, decoded: &[u8]) {
         let Some(fingerprint) = self.fingerprint.clone() else { return };
         let cache = self.cache();
-        let reserve =
-            |contents: &mut Contents| contents.shelves.reserve(decoded.len(), cache.max_bytes());
-        let Some(mut space) = cache.with(reserve) else { return };
-        space.memory.copy_from_slice(decoded);
-        let key = self.key(stored);
-        let entry = Entry { fingerprint, decoded: space.memory.freeze() };
-        cache.with(|contents| contents.shelves.insert(key, entry, space.shelf, cache.max_bytes()));
+        let max_bytes = cache.max_bytes();
+        let reserved = cache.with(|contents| contents.segments.reserve(decoded.len(), max_bytes));
+        let Some((mut memory, segment)) = reserved else { return };
+        memory.copy_from_slice(decoded);
+        let (key, entry) = (self.key(stored), Entry { fingerprint, decoded: memory.freeze() });
+        cache.with(|contents| contents.segments.insert(key, entry, segment, max_bytes));
     }
 }

@@ -1,15 +1,15 @@
 //! Keeps shard indexes between reads.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use lru::LruCache;
 use zarr_grid::Coordinates;
 use zarr_shard::{IndexKey, ShardIndex};
 use zarr_store::{PerProcess, Version};
 
+use super::with_locked;
 use crate::driver::open_files_allowed;
 
 /// The memory that an entry takes beside its index.
@@ -30,9 +30,12 @@ struct Shared {
     entries: PerProcess<Mutex<Entries>>,
 }
 
+/// The number of a [`CacheScope`], and a shard's coordinates.
+type Key = (u64, Coordinates);
+
 #[derive(Debug)]
 struct Entries {
-    by_use: LruCache<(u64, Coordinates), Entry>,
+    by_use: LruCache<Key, Entry>,
     bytes: usize,
     files: usize,
 }
@@ -70,32 +73,37 @@ impl IndexCache {
         Self(Arc::new(Shared { max_bytes, max_files, entries: PerProcess::new() }))
     }
 
+    /// Evicts what is beyond the limits after the `change`.
     fn with<T>(&self, change: impl FnOnce(&mut Entries) -> T) -> T {
-        let empty = || {
-            Ok::<_, Infallible>(Mutex::new(Entries {
-                by_use: LruCache::unbounded(),
-                bytes: 0,
-                files: 0,
-            }))
-        };
-        let Ok(entries) = self.0.entries.get_or_try_init(empty);
-        let mut entries = entries.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = change(&mut entries);
-        while (entries.bytes > self.0.max_bytes || entries.files > self.0.max_files)
-            && let Some(oldest) = entries.by_use.peek_lru().map(|(key, _)| key.clone())
-        {
-            entries.remove(&oldest);
-        }
-        result
+        with_locked(&self.0.entries, |entries| {
+            let result = change(entries);
+            while (entries.bytes > self.0.max_bytes || entries.files > self.0.max_files)
+                && let Some(oldest) = entries.by_use.peek_lru().map(|(key, _)| key.clone())
+            {
+                entries.remove(&oldest);
+            }
+            result
+        })
+    }
+}
+
+impl Default for Entries {
+    fn default() -> Self {
+        Self { by_use: LruCache::unbounded(), bytes: 0, files: 0 }
     }
 }
 
 impl Entries {
-    fn remove(&mut self, key: &(u64, Coordinates)) {
+    fn remove(&mut self, key: &Key) {
         if let Some(entry) = self.by_use.pop(key) {
             self.bytes -= entry.bytes;
             self.files -= entry.files;
         }
+    }
+
+    /// The entry, unless it is for another version by now.
+    fn of(&mut self, key: &Key, shard: &Arc<OpenShard>) -> Option<&mut Entry> {
+        self.by_use.peek_mut(key).filter(|entry| Arc::ptr_eq(&entry.shard, shard))
     }
 }
 
@@ -105,47 +113,40 @@ pub(crate) struct CacheScope {
     cache: IndexCache,
     id: u64,
     is_local: bool,
-    used: AtomicBool,
+    is_used: AtomicBool,
 }
 
 impl CacheScope {
     pub fn new(cache: &IndexCache, is_local: bool) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self {
-            cache: cache.clone(),
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            is_local,
-            used: false.into(),
-        }
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self { cache: cache.clone(), id, is_local, is_used: false.into() }
     }
 
     pub fn get(&self, chunk: &Coordinates) -> Option<Arc<OpenShard>> {
-        self.cache.with(|entries| {
-            entries.by_use.get(&(self.id, chunk.clone())).map(|entry| entry.shard.clone())
-        })
+        self.cache
+            .with(|entries| Some(entries.by_use.get(&(self.id, chunk.clone()))?.shard.clone()))
     }
 
     pub fn insert(&self, chunk: &Coordinates, shard: &Arc<OpenShard>) {
         let bytes = ENTRY_OVERHEAD + shard.index.size_in_memory();
-        let files = usize::from(self.is_local);
-        if bytes > self.cache.0.max_bytes || !shard.version.as_ref().is_some_and(Version::is_strong)
-        {
+        let is_strong = shard.version.as_ref().is_some_and(Version::is_strong);
+        if bytes > self.cache.0.max_bytes || !is_strong {
             return self.forget(chunk);
         }
-        self.used.store(true, Ordering::Relaxed);
+        self.is_used.store(true, Ordering::Relaxed);
+        let (key, files) = ((self.id, chunk.clone()), usize::from(self.is_local));
+        let entry = Entry { shard: shard.clone(), nested: HashMap::new(), bytes, files };
         self.cache.with(|entries| {
-            let key = (self.id, chunk.clone());
             entries.remove(&key);
-            entries
-                .by_use
-                .put(key, Entry { shard: shard.clone(), nested: HashMap::new(), bytes, files });
+            entries.by_use.put(key, entry);
             entries.bytes += bytes;
             entries.files += files;
         });
     }
 
     pub fn forget(&self, chunk: &Coordinates) {
-        if self.used.load(Ordering::Relaxed) {
+        if self.is_used.load(Ordering::Relaxed) {
             self.cache.with(|entries| entries.remove(&(self.id, chunk.clone())));
         }
     }
@@ -156,7 +157,8 @@ impl CacheScope {
         shard: &Arc<OpenShard>,
         key: &IndexKey,
     ) -> Option<Arc<ShardIndex>> {
-        self.cache.with(|entries| self.entry_of(entries, chunk, shard)?.nested.get(key).cloned())
+        let outer = (self.id, chunk.clone());
+        self.cache.with(|entries| entries.of(&outer, shard)?.nested.get(key).cloned())
     }
 
     pub fn insert_nested(
@@ -167,7 +169,7 @@ impl CacheScope {
         index: &Arc<ShardIndex>,
     ) {
         self.cache.with(|entries| {
-            if let Some(entry) = self.entry_of(entries, chunk, shard)
+            if let Some(entry) = entries.of(&(self.id, chunk.clone()), shard)
                 && entry.nested.insert(key, index.clone()).is_none()
             {
                 let bytes = ENTRY_OVERHEAD + index.size_in_memory();
@@ -176,32 +178,14 @@ impl CacheScope {
             }
         });
     }
-
-    /// The entry, unless it is for another version by now.
-    fn entry_of<'a>(
-        &self,
-        entries: &'a mut Entries,
-        chunk: &Coordinates,
-        shard: &Arc<OpenShard>,
-    ) -> Option<&'a mut Entry> {
-        entries
-            .by_use
-            .peek_mut(&(self.id, chunk.clone()))
-            .filter(|entry| Arc::ptr_eq(&entry.shard, shard))
-    }
 }
 
 impl Drop for CacheScope {
     fn drop(&mut self) {
-        if *self.used.get_mut() {
+        if *self.is_used.get_mut() {
             self.cache.with(|entries| {
-                let ours: Vec<_> = entries
-                    .by_use
-                    .iter()
-                    .map(|(key, _)| key)
-                    .filter(|key| key.0 == self.id)
-                    .cloned()
-                    .collect();
+                let keys = entries.by_use.iter().map(|(key, _)| key);
+                let ours = Vec::from_iter(keys.filter(|key| key.0 == self.id).cloned());
                 ours.iter().for_each(|key| entries.remove(key));
             });
         }

@@ -4,40 +4,11 @@
 //! read from the page cache, so it is given only once reads have had to wait.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-
-use zarr_store::{Disk, Store};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// How far ahead of each worker the disk is kept busy.
 const BYTES_AHEAD: u64 = 32 << 20;
 const TASKS_AHEAD: u64 = 64;
-
-/// Whether an array's reads have waited for the disk, in this call or the one before.
-#[derive(Debug)]
-pub(crate) struct Stalls {
-    before_this_call: AtomicU64,
-    before_last_call: AtomicU64,
-}
-
-fn stalls(store: &dyn Store) -> u64 {
-    store.as_disk().map_or(0, Disk::stalls)
-}
-
-impl Stalls {
-    pub fn new(store: &dyn Store) -> Self {
-        let stalls = stalls(store);
-        Self { before_this_call: stalls.into(), before_last_call: stalls.into() }
-    }
-
-    pub fn begin_call(&self, store: &dyn Store) {
-        let earlier = self.before_this_call.swap(stalls(store), Ordering::Relaxed);
-        self.before_last_call.store(earlier, Ordering::Relaxed);
-    }
-
-    pub fn are_recent(&self, store: &dyn Store) -> bool {
-        stalls(store) != self.before_last_call.load(Ordering::Relaxed)
-    }
-}
 
 /// Which of some numbered tasks the disk has been told of. Each worker takes a run of them.
 pub(crate) struct Ahead {

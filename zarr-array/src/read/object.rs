@@ -6,8 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use zarr_index::Part;
-use zarr_shard::{DecodedChunks, Need, Output, Reader, Serial, ShardIndex, Step, Workers};
-use zarr_store::{ByteRange, Fetched, Version};
+use zarr_shard::{
+    DecodedChunks, IndexKey, Need, Output, Reader, Serial, ShardIndex, Step, Workers,
+};
+use zarr_store::{ByteRange, Disk, Fetched, Version};
 
 use super::Ahead;
 use crate::cache::{Caching, ObjectCache, OpenShard};
@@ -100,13 +102,20 @@ impl<'a> Reading<'a> {
         let _file = io.room_for_files(&state.location, 1).await;
         let uses_cache = destination.caching != Caching::Off && !part.covers(&object.spec.visible);
         let cache = uses_cache.then(|| ObjectCache::new(state, object, destination.caching));
-        self.with_cache(&cache).until_settled(io).await
+        let mut this = self.with_cache(&cache);
+        for _ in 0..RANGED_ATTEMPTS {
+            match this.attempt(io).await {
+                Err(error) if error.is_conflict() => state.cache.forget(&object.chunk),
+                result => return result.map_err(name_overlong),
+            }
+            this.destination.is_blank = false;
+        }
+        Box::pin(this.in_one_request(io, state.layout.decoded_size(object.shape()), None)).await
     }
 
-    /// Tells the store of the bytes that [`run`](Self::run) will ask for first.
-    pub fn read_ahead(self) {
-        let Ok(first) = self.first_step() else { return };
-        if let Some(disk) = self.state.location.store().as_disk() {
+    /// Tells the disk of the bytes that [`run`](Self::run) will ask for first.
+    pub fn read_ahead(self, disk: &dyn Disk) {
+        if let Ok(first) = self.first_step() {
             disk.read_ahead(&self.object.key, byte_range(first.need()), None);
         }
     }
@@ -120,18 +129,6 @@ impl<'a> Reading<'a> {
 
     fn cache_at(self, version: Option<&Version>) -> Option<ObjectCache<'a>> {
         self.cache?.at(version)
-    }
-
-    async fn until_settled(mut self, io: Io<'_>) -> Result<Presence> {
-        for _ in 0..RANGED_ATTEMPTS {
-            match self.attempt(io).await {
-                Err(error) if error.is_conflict() => self.state.cache.forget(&self.object.chunk),
-                result => return result.map_err(name_overlong),
-            }
-            self.destination.is_blank = false;
-        }
-        let likely = self.state.layout.decoded_size(self.object.shape());
-        Box::pin(self.in_one_request(io, likely, None)).await
     }
 
     /// Fetches all of the object, which is `likely` to have so many bytes.
@@ -306,8 +303,7 @@ impl<'a> Reading<'a> {
         let store = &**location.store();
         let take = |io, nth| {
             if steps.len() > 1
-                && self.state.stalls.are_recent(store)
-                && let Some(disk) = store.as_disk()
+                && let Some(disk) = self.state.stalls.slow_disk(store)
             {
                 let needs = ahead.untold(nth).map(|at| byte_range(steps[at].need()));
                 needs.for_each(|range| disk.read_ahead(key, range, version));
@@ -319,7 +315,7 @@ impl<'a> Reading<'a> {
 
     async fn take(self, io: Io<'_>, opened: &Opened<'_>, step: &Step) -> Result<()> {
         let following = match step.index_key() {
-            Some(_) => Box::pin(self.inner_shard(io, opened, step)).await?,
+            Some(key) => Box::pin(self.inner_shard(io, opened, step, key)).await?,
             None => self.fetch_and_advance(io, opened, step).await?,
         };
         if following.is_empty() { Ok(()) } else { self.take_following(io, opened, following).await }
@@ -353,30 +349,26 @@ impl<'a> Reading<'a> {
         self.advance(io, step, bytes, opened.pinned.size).await
     }
 
-    async fn inner_shard(self, io: Io<'_>, opened: &Opened<'_>, step: &Step) -> Result<Vec<Step>> {
-        let index = self.inner_index(io, opened, step).await?;
-        self.follow(io, step, &index).await
-    }
-
-    async fn inner_index(
+    async fn inner_shard(
         self,
         io: Io<'_>,
         opened: &Opened<'_>,
         step: &Step,
-    ) -> Result<Arc<ShardIndex>> {
+        key: IndexKey,
+    ) -> Result<Vec<Step>> {
         let Self { state, object, .. } = self;
         let shard = opened.shard.expect("only a shard has indexes within it");
-        let key = step.index_key().expect("the step needs an index");
         if let Some(index) = state.cache.get_nested(&object.chunk, shard, &key) {
-            return Ok(index);
+            return self.follow(io, step, &index).await;
         }
         let range = step.need().within(shard.size);
-        let _room = io.room_to_fetch(&state.location, range.end - range.start).await;
+        let room = io.room_to_fetch(&state.location, range.end - range.start).await;
         let bytes = opened.pinned.fetch(io, range).await?;
         opened.is_confirmed.store(true, Ordering::Relaxed);
         let index = Arc::new(parse_index(io, object, step, &bytes, shard.size).await?);
+        drop((bytes, room));
         state.cache.insert_nested(&object.chunk, shard, key, &index);
-        Ok(index)
+        self.follow(io, step, &index).await
     }
 
     async fn follow(self, io: Io<'_>, step: &Step, index: &ShardIndex) -> Result<Vec<Step>> {

@@ -4,10 +4,7 @@
 //! the read has met an absent chunk, or one that is newer than the handle's last look.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use arc_swap::ArcSwapOption;
 use futures_util::future::join;
 use zarr_grid::{Edges, Run};
 use zarr_meta::{JsonObject, ZarrFormat};
@@ -16,7 +13,7 @@ use super::Presence;
 use crate::document::{self, V2_ATTRIBUTES};
 use crate::driver::Io;
 use crate::group::is_only_consolidated;
-use crate::state::State;
+use crate::state::{Fingerprints, Found, Look, State};
 use crate::xarray::{is_packed, means_the_same};
 use crate::{Error, Result, Staleness};
 
@@ -27,70 +24,6 @@ pub(crate) enum Compare {
     Everything,
     /// Only how a chunk is encoded, for a host that changes the rest without telling us.
     Encoding,
-}
-
-/// What a handle knows of the stored document. Times are in nanoseconds since 1970.
-#[derive(Debug)]
-pub(crate) struct Freshness {
-    /// 0 until the first look, if the metadata came from elsewhere.
-    document_seen: AtomicU64,
-    newest_object: AtomicU64,
-    last_look: ArcSwapOption<Look>,
-}
-
-/// A look that found nothing wrong.
-#[derive(Debug)]
-struct Look {
-    fingerprints: Option<Fingerprints>,
-    found: Found,
-}
-
-/// Those of the main document and of `.zattrs`.
-type Fingerprints = (Vec<u8>, Vec<u8>);
-
-#[derive(Debug, Clone)]
-enum Found {
-    TheHandles,
-    Newer(Arc<State>),
-    /// A web server may have no documents but the consolidated ones.
-    OnlyConsolidated,
-}
-
-fn nanos(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
-}
-
-impl Freshness {
-    pub fn new(has_seen_document: bool) -> Self {
-        let seen = if has_seen_document { nanos(SystemTime::now()) } else { 0 };
-        Self { document_seen: seen.into(), newest_object: 0.into(), last_look: None.into() }
-    }
-
-    /// An object with no time may have been stored just now.
-    pub fn note_object(&self, stored_by: Option<SystemTime>) {
-        let time = nanos(stored_by.unwrap_or_else(SystemTime::now));
-        // Most objects are older, and the workers then share the cache line.
-        if time >= self.document_seen.load(Ordering::Relaxed) {
-            self.newest_object.fetch_max(time, Ordering::Relaxed);
-        }
-    }
-
-    pub fn note_look(&self) {
-        self.document_seen.fetch_max(nanos(SystemTime::now()), Ordering::Relaxed);
-    }
-
-    /// Spares the first read its look. `fingerprint` was taken before the handle's own `zarr.json`
-    /// was read.
-    pub fn note_document(&self, fingerprint: Option<Vec<u8>>) {
-        if let Some(main) = fingerprint {
-            let look = Look { fingerprints: Some((main, Vec::new())), found: Found::TheHandles };
-            self.last_look.store(Some(Arc::new(look)));
-        }
-    }
-
-    fn is_in_doubt(&self) -> bool {
-        self.newest_object.load(Ordering::Relaxed) >= self.document_seen.load(Ordering::Relaxed)
-    }
 }
 
 impl State {
@@ -104,16 +37,19 @@ impl State {
     ) -> Result<Option<Arc<Self>>> {
         // An archive on a server needs no request to tell that it has not changed.
         let look_costs_request = self.location.is_remote() && self.fingerprints().is_none();
-        let outcome =
-            if look_costs_request && self.freshness.document_seen.load(Ordering::Relaxed) == 0 {
-                // Side by side, so that the first look costs no round trip.
-                let (outcome, stored) = Box::pin(join(read, self.confirm(io, compare))).await;
-                stored.and(outcome)
-            } else {
-                read.await
-            };
+        let outcome = if look_costs_request && !self.freshness.has_seen_document() {
+            // Side by side, so that the first look costs no round trip.
+            let (outcome, stored) = Box::pin(join(read, self.confirm(io, compare))).await;
+            stored.and(outcome)
+        } else {
+            read.await
+        };
         match outcome {
-            Ok(Presence::Stored) if look_costs_request && !self.freshness.is_in_doubt() => Ok(None),
+            Ok(Presence::Stored)
+                if look_costs_request && !self.freshness.has_met_newer_object() =>
+            {
+                Ok(None)
+            }
             Ok(_) => self.confirm(io, compare).await,
             // A chunk of another array can also look like damage.
             Err(damage @ Error::Chunk { .. }) => match self.confirm(io, compare).await {
@@ -159,9 +95,7 @@ impl State {
         fingerprints: Option<Fingerprints>,
         compare: Compare,
     ) -> Result<Found> {
-        let freshness = &self.freshness;
-        let now = nanos(SystemTime::now());
-        let newest = freshness.newest_object.load(Ordering::Relaxed);
+        let end_look = self.freshness.begin_look();
         let last = last.map(|last| &last.found);
         // Its document need not be parsed again if that has not changed.
         let known = if let Some(Found::Newer(state)) = last { state } else { self };
@@ -170,7 +104,7 @@ impl State {
             Compare::Encoding => known.current(io).await,
         };
         let found = match stored {
-            Ok(stored) if Arc::ptr_eq(&stored, self) => Found::TheHandles,
+            Ok(stored) if Arc::ptr_eq(&stored, self) => Found::Unchanged,
             Ok(stored) => self.check_can_read(&stored, compare).map(|()| Found::Newer(stored))?,
             Err(error) => {
                 let may_have_none = self.document.is_none()
@@ -188,11 +122,7 @@ impl State {
                 Found::OnlyConsolidated
             }
         };
-        freshness.last_look.store(Some(Arc::new(Look { fingerprints, found: found.clone() })));
-        freshness.document_seen.fetch_max(now, Ordering::Relaxed);
-        // If the store's clock is ahead, reads of other objects need not pay for it.
-        let relaxed = Ordering::Relaxed;
-        let _ = freshness.newest_object.compare_exchange(newest, 0, relaxed, relaxed);
+        end_look(Look { fingerprints, found: found.clone() });
         Ok(found)
     }
 
@@ -246,7 +176,7 @@ impl State {
         if compare == Compare::Encoding {
             return Ok(());
         }
-        if !self.has_edges_of(stored) {
+        if !self.metadata.grid.axes.iter().zip(&stored.metadata.grid.axes).all(keeps_edges) {
             return Err(self.stale(Staleness::Replaced));
         }
         self.check_not_shrunk(stored)?;
@@ -268,22 +198,13 @@ impl State {
             false => Err(self.stale(Staleness::Repacked)),
         }
     }
-
-    /// Growing adds edges, and changes none.
-    fn has_edges_of(&self, stored: &Self) -> bool {
-        let mut axes = self.metadata.grid.axes.iter().zip(&stored.metadata.grid.axes);
-        axes.all(|axis| match axis {
-            (Edges::Runs(ours), Edges::Runs(theirs)) => {
-                let [ours, theirs] = [ours, theirs].map(|runs| Run::merge(runs.iter().copied()));
-                begins_with(&theirs, &ours)
-            }
-            (ours, theirs) => ours == theirs,
-        })
-    }
 }
 
-fn begins_with(runs: &[Run], start: &[Run]) -> bool {
-    let Some((last, before)) = start.split_last() else { return true };
+/// Growing adds edges, and changes none.
+fn keeps_edges((ours, stored): (&Edges, &Edges)) -> bool {
+    let (Edges::Runs(ours), Edges::Runs(stored)) = (ours, stored) else { return ours == stored };
+    let [ours, stored] = [ours, stored].map(|runs| Run::merge(runs.iter().copied()));
+    let Some((last, before)) = ours.split_last() else { return true };
     let goes_on = |run: &Run| run.size == last.size && run.count >= last.count;
-    runs.starts_with(before) && runs.get(before.len()).is_some_and(goes_on)
+    stored.starts_with(before) && stored.get(before.len()).is_some_and(goes_on)
 }

@@ -166,7 +166,8 @@ async fn plan(io: Io<'_>, array: &mut Array, action: &Action, report: &mut Repor
         Action::Refresh => array.state = array.state.current(io).await?,
         Action::Read([rows, columns]) => {
             let selection = Selection::axes([rows.clone(), columns.clone(), 0..1]);
-            report.values = Vec::from_values(array.read_cached(io, &selection).await?)?;
+            report.values =
+                Vec::from_values(array.read_values::<Values>(io, &[selection]).await?.remove(0))?;
         }
     }
     Ok(())

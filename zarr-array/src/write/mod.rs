@@ -14,7 +14,7 @@ mod turn;
 use std::sync::Arc;
 
 pub use stream::{StreamOptions, StreamWriter};
-use zarr_index::{Part, Selection};
+use zarr_index::Part;
 use zarr_meta::OddPart;
 use zarr_shard::Cells;
 
@@ -23,28 +23,17 @@ use self::decision::{Action, Covers, Lies, decide};
 use self::object::{Change, Edit};
 pub(crate) use self::stream::{STREAM_LOCK, STREAM_RECORD, Unfilled};
 pub(crate) use self::turn::TURN;
-use crate::driver::{self, Io, Tasks};
+use crate::driver::{Io, Tasks};
 use crate::lease::Lease;
 use crate::object::Object;
 use crate::read::Compare;
 use crate::state::State;
-use crate::{Array, Error, Input, Result, Staleness};
+use crate::{Array, Error, Result, Staleness};
 
 /// Replacing a file takes about as long as encoding this many bytes.
 const OBJECT_COST: u64 = 32 << 10;
 
 impl Array {
-    /// Writes `values` to the selected cells. Of repeated indices the last one wins.
-    ///
-    /// Each stored object is replaced atomically, and other writers' changes to other cells of it
-    /// are kept. A write that spans several objects is not atomic as a whole.
-    pub fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
-        let view = values.as_view(self.data_type())?;
-        let part = view.pair(selection.into().resolve(self.grid())?)?;
-        self.location().check_writable()?;
-        driver::run(self.location(), async |io| self.write_part(io, &part, view.cells()).await)
-    }
-
     pub(crate) async fn write_part(
         &self,
         io: Io<'_>,

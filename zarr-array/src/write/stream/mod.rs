@@ -1,35 +1,38 @@
 //! Takes frames one at a time, and writes each stored object once.
 //!
-//! The frames that share their chunks are a *band*, and the objects that a band goes to are a *row*.
-//! [`Intake`] copies frames into bands, a [`Worker`] hands those to [`Rows`], and that encodes and
-//! stores them.
+//! The [`Collector`] copies each frame into its [row of chunks](chunk_row). The [`Worker`] hands a full
+//! row to the [`Encoder`], which adds the encoded chunks to their [row of shards](shard_row). Once
+//! that is full it is stored, and the shape [grows](growth) over it.
 
-mod band;
+mod chunk_row;
 mod claim;
-mod intake;
+mod collector;
+mod encoder;
+mod growth;
 mod order;
 mod record;
-mod row;
-mod rows;
+mod shard_row;
 mod start;
 mod worker;
+
+use std::sync::{Weak, mpsc};
 
 use zarr_meta::OddPart;
 
 use self::claim::Claim;
 pub(crate) use self::claim::STREAM_LOCK;
-use self::intake::Intake;
-use self::order::Order;
+use self::collector::Collector;
+use self::encoder::Encoder;
+use self::order::FrameOrder;
 use self::record::Recorder;
 pub(crate) use self::record::{STREAM_RECORD, Unfilled};
-use self::rows::{Job, Rows};
-use self::worker::Worker;
+use self::worker::{Runner, Worker};
 use super::decision::Guard;
 use crate::driver::{self, Watched};
-use crate::{Array, Error, Input, Result, Values, View};
+use crate::{Array, Error, Input, Result, Values};
 
 const DEFAULT_MEMORY: u64 = 512 << 20;
-/// Enough thin bands to keep the encoders busy. More would only leave the processor's caches.
+/// Enough thin rows of chunks to keep the encoders busy. More would only leave the processor's caches.
 const FRAMES_IN_MEMORY: u64 = 64 << 20;
 /// The least room for the encoded chunks of unfinished rows. Those beyond it go to a scratch file.
 const ENCODED_IN_MEMORY: u64 = 32 << 20;
@@ -54,17 +57,18 @@ pub struct StreamOptions {
 /// It holds frames until their chunks are full. It holds encoded chunks until their shard is full,
 /// in a [scratch file](crate::Options::scratch) where they exceed both 32 MiB and its memory. The
 /// array's shape grows once all that it exposes is stored.
-#[derive(Debug)]
 #[must_use = "call `finish` to store the last frames and see any error"]
 pub struct StreamWriter {
-    intake: Intake,
+    collector: Collector,
     worker: Worker,
 }
 
 impl Array {
     /// Starts to add frames along `axis`, with bounded memory. The stored bytes are those of
     /// one large [`append`](Self::append), except that a rectilinear axis with no pattern repeats
-    /// its last edge. It fails if another stream is running, and nothing else may append meanwhile.
+    /// its last edge. Nothing else may append meanwhile.
+    ///
+    /// It fails if the array has no such axis, cannot be written, or has another stream running.
     ///
     /// An array in which nothing is stored is filled from its start. One that a stream has left
     /// partly filled has the attribute `zarrkit.stream`, and the next goes on from there unless
@@ -84,15 +88,14 @@ impl Array {
     /// # Ok::<(), zarr_array::Error>(())
     /// ```
     pub fn stream(&self, axis: usize) -> Result<StreamWriter> {
-        let (array, claim) = self.for_stream(axis)?;
-        let order = Order::new(array.shape(), vec![axis])?;
-        let (intake, recorder) = begin(&array, &order, None)?;
-        let rows = Rows::new(array, order, claim, recorder, ENCODED_IN_MEMORY);
-        Ok(StreamWriter { intake, worker: Worker::inline(rows) })
+        self.begin_stream(axis, &StreamOptions::default(), false)
     }
 
     /// Starts a [stream](Self::stream) whose pushes return while other threads encode. Frames fill
     /// the axes before their own in C order, and the first axis grows.
+    ///
+    /// It also fails if the frames leave no axis to grow, the start is past the array's end, or the
+    /// memory is too little. With no start, the last stream must have ended between two of these frames.
     ///
     /// ```
     /// # use zarr_array::{Array, DataType, StreamOptions, s, store::MemoryStore};
@@ -110,18 +113,35 @@ impl Array {
     /// # Ok::<(), zarr_array::Error>(())
     /// ```
     pub fn stream_with(&self, options: &StreamOptions) -> Result<StreamWriter> {
-        let (array, claim) = self.for_stream(0)?;
-        let rank = array.shape().len();
-        let frame_ndim = options.frame_ndim.unwrap_or(rank - 1);
-        if frame_ndim >= rank {
-            return Err(Error::WrongShape(format!(
-                "frames of {frame_ndim} axes leave no axis to grow in an array of {rank}"
-            )));
-        }
-        let order = Order::new(array.shape(), Vec::from_iter(0..rank - frame_ndim))?;
-        let (intake, recorder) = begin(&array, &order, options.start)?;
-        let least = intake.least_memory();
-        let memory = options.memory.unwrap_or(least.max(DEFAULT_MEMORY));
+        self.begin_stream(0, options, true)
+    }
+
+    fn begin_stream(
+        &self,
+        axis: usize,
+        options: &StreamOptions,
+        has_thread: bool,
+    ) -> Result<StreamWriter> {
+        Guard::check_reshapable(&self.state)?;
+        let claim = driver::run(self.location(), async |io| {
+            Claim::take(io, &self.state.current(io).await?).await
+        })?;
+        // Only from now on can no other stream change the array.
+        let mut array = Self { warning: None, ..self.clone() };
+        array.refresh()?;
+        array.state.check_rewritable()?;
+        array.check_axis(axis)?;
+        array.state.require(OddPart::Encoder)?;
+        array.state.require(OddPart::FillValue)?;
+
+        let order = FrameOrder::new(array.shape(), axis, options.frame_ndim)?;
+        let (position, reach) = start::unfilled_frames(&array, &order, options.start.is_none())?;
+        let mut collector = Collector::new(array.clone(), order.clone());
+        collector.seek(options.start.unwrap_or(position))?;
+
+        let least = collector.least_memory();
+        let usual = if has_thread { least.max(DEFAULT_MEMORY) } else { least };
+        let memory = options.memory.unwrap_or(usual);
         if memory < least {
             return Err(Error::Limit(format!(
                 "the chunks that fill side by side take {least} bytes of frames, and the stream's \
@@ -129,34 +149,31 @@ impl Array {
             )));
         }
         let for_frames = memory.min(least.saturating_mul(2).max(FRAMES_IN_MEMORY));
-        // One row may be stored while the next has begun.
-        let for_a_row = ((memory - for_frames) / 2).max(ENCODED_IN_MEMORY);
-        let worker =
-            Worker::spawn(Rows::new(array, order, claim, recorder, for_a_row), for_frames)?;
-        Ok(StreamWriter { intake, worker })
-    }
-
-    /// The right to stream, and a handle to the array as it is stored once that is ours.
-    fn for_stream(&self, axis: usize) -> Result<(Self, Claim)> {
-        Guard::check_reshapable(&self.state)?;
-        let claim = driver::run(self.location(), async |io| {
-            Claim::take(io, &self.state.current(io).await?).await
-        })?;
-        let mut array = Self { warning: None, ..self.clone() };
-        array.refresh()?;
-        array.state.check_rewritable()?;
-        array.check_axis(axis)?;
-        array.state.require(OddPart::Encoder)?;
-        array.state.require(OddPart::FillValue)?;
-        Ok((array, claim))
+        let (replies, answers) = mpsc::channel();
+        let encoder = Encoder {
+            recorder: Recorder::new(&array, order.clone(), position, reach).into(),
+            array,
+            order,
+            claim,
+            replies,
+            unfinished: Default::default(),
+            spill: Weak::new(),
+            // One row of shards may be stored while the next has begun.
+            spill_memory: ((memory - for_frames) / 2).max(ENCODED_IN_MEMORY),
+            is_within_steps: false,
+            changed: None,
+        };
+        let runner =
+            if has_thread { Runner::spawn(encoder)? } else { Runner::Caller(encoder.into()) };
+        Ok(StreamWriter { collector, worker: Worker::new(runner, answers, for_frames) })
     }
 }
 
-fn begin(array: &Array, order: &Order, start: Option<u64>) -> Result<(Intake, Recorder)> {
-    let (position, reach) = start::unfilled_frames(array, order, start.is_none())?;
-    let mut intake = Intake::new(array.clone(), order.clone());
-    intake.seek(start.unwrap_or(position))?;
-    Ok((intake, Recorder::new(array, order.clone(), position, reach)))
+impl std::fmt::Debug for StreamWriter {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Collector { array, position, .. } = &self.collector;
+        write!(out, "StreamWriter {{ array: {array:?}, position: {position}, .. }}")
+    }
 }
 
 impl StreamWriter {
@@ -168,27 +185,27 @@ impl StreamWriter {
     /// harm. After an error in encoding or storing, which may be that of an earlier frame, the array
     /// keeps the shape that it had by then, and the stream is over.
     pub fn push(&mut self, frames: impl Input) -> Result<()> {
-        let (frames, count) = self.intake.as_stack(&frames)?;
+        let (frames, count) = self.collector.as_stack(&frames)?;
         self.worker.check()?;
         let watched = Watched::current();
-        let frame_size = self.intake.frame_size();
+        let frame_size = self.collector.frame_size();
         watched.expect(frame_size.saturating_mul(count));
         for nth in 0..count {
-            self.push_frame(&frames, nth)?;
+            self.collector.push(&frames, nth, &mut self.worker)?;
             watched.advance(frame_size);
         }
         Ok(())
     }
 
     /// A copy of each frame that [`push`](Self::push) would take from `frames`, for a caller that
-    /// does more with them. Nothing is pushed.
+    /// does more with them. Nothing is pushed. Fails for values of a wrong type or shape.
     pub fn split<'a, F: Input>(
         &self,
         frames: &'a F,
     ) -> Result<impl Iterator<Item = Result<Values>> + use<'a, F>> {
-        let (frames, count) = self.intake.as_stack(frames)?;
-        let order = self.intake.order().clone();
-        let data_type = self.intake.data_type().clone();
+        let (frames, count) = self.collector.as_stack(frames)?;
+        let order = self.collector.order.clone();
+        let data_type = self.collector.array.data_type().clone();
         Ok((0..count).map(move |nth| {
             let mut frame = Values::zeros(data_type.clone(), &order.frame_shape)?;
             frames.copy_frame(order.axis(), nth, &mut frame, 0)?;
@@ -198,42 +215,39 @@ impl StreamWriter {
 
     /// The number of the next frame, counted from the array's origin.
     pub fn position(&self) -> u64 {
-        self.intake.position()
+        self.collector.position
     }
 
-    /// [Flushes](Self::flush), and goes on at another frame, which is at most the array's end.
-    /// Stored frames from there on are replaced.
+    /// [Flushes](Self::flush), and goes on at another frame. Stored frames from there on are replaced.
+    /// Fails if the flush does, or if that frame is past the array's end.
     pub fn seek(&mut self, position: u64) -> Result<()> {
-        self.begin_flush()?;
+        self.worker.check()?;
+        self.collector.flush(&mut self.worker)?;
         // This comes first, since the wait can be cancelled.
-        self.intake.seek(position)?;
+        self.collector.seek(position)?;
         self.worker.wait_for_all()
     }
 
     /// The array's [warning](Array::warning) as of the last flush.
     pub fn warning(&self) -> Option<&str> {
-        self.worker.warning()
+        self.worker.warning.as_deref()
     }
 
     /// Stores all that was pushed, and grows the shape over it. Cells that this exposes and that no
     /// frame has filled read as the fill value. Shards that are not full are written again later.
     ///
     /// Consolidated metadata follows now. Between flushes it does so at most twice a minute.
+    ///
+    /// It fails, and ends the stream, if a frame cannot be encoded or stored, or if another writer has
+    /// changed the shape.
     pub fn flush(&mut self) -> Result<()> {
-        self.begin_flush()?;
+        self.worker.check()?;
+        self.collector.flush(&mut self.worker)?;
         self.worker.wait_for_all()
     }
 
-    fn begin_flush(&mut self) -> Result<()> {
-        self.worker.check()?;
-        for band in self.intake.take_unfinished() {
-            self.worker.submit(Job::Take(band))?;
-        }
-        self.worker.submit(Job::Flush { position: self.position() })
-    }
-
-    /// [Flushes](Self::flush), and returns a handle with the final shape. Dropping the stream
-    /// flushes too, but cannot report an error.
+    /// [Flushes](Self::flush), and returns a handle with the final shape. It fails if the flush
+    /// does. Dropping the stream flushes too, but cannot report an error.
     pub fn finish(mut self) -> Result<Array> {
         let flushed = self.flush();
         let array = self.worker.end();
@@ -242,14 +256,7 @@ impl StreamWriter {
 
     #[cfg(feature = "async")]
     pub(crate) fn data_type(&self) -> &crate::DataType {
-        self.intake.data_type()
-    }
-
-    fn push_frame(&mut self, frames: &View, nth: u64) -> Result<()> {
-        match self.intake.take(frames, nth, &mut self.worker)? {
-            Some(full) => self.worker.submit(Job::Take(full)),
-            None => Ok(()),
-        }
+        self.collector.array.data_type()
     }
 }
 

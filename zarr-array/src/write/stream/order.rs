@@ -21,9 +21,10 @@ pub(super) fn origin(block: &Block) -> Coordinates {
     block.iter().map(|range| range.start).collect()
 }
 
-/// Frames are numbered in C order over the leading axes.
-#[derive(Debug, Clone)]
-pub(super) struct Order {
+/// Frames are numbered in C order over the leading axes. A step is all frames at one index of the axis
+/// that grows, such as a time point.
+#[derive(Clone)]
+pub(super) struct FrameOrder {
     /// The axes that a frame lacks. The first of them grows.
     pub leading: Vec<usize>,
     pub frame_shape: Vec<u64>,
@@ -33,8 +34,16 @@ pub(super) struct Order {
     pub per_step: u64,
 }
 
-impl Order {
-    pub fn new(shape: &[u64], leading: Vec<usize>) -> Result<Self> {
+impl FrameOrder {
+    /// With no `frame_ndim`, a frame has all axes but the one that grows.
+    pub fn new(shape: &[u64], axis: usize, frame_ndim: Option<usize>) -> Result<Self> {
+        let (rank, frame_ndim) = (shape.len(), frame_ndim.unwrap_or(shape.len() - 1));
+        if frame_ndim >= rank {
+            return Err(Error::WrongShape(format!(
+                "frames of {frame_ndim} axes leave no axis to grow in an array of {rank}"
+            )));
+        }
+        let leading = Vec::from_iter(axis..axis + rank - frame_ndim);
         let frame_axes = (0..shape.len()).filter(|axis| !leading.contains(axis));
         let frame_shape = frame_axes.map(|axis| shape[axis]).collect();
         let step_shape = Vec::from_iter(leading[1..].iter().map(|&axis| shape[axis]));
@@ -78,7 +87,7 @@ impl Order {
     }
 
     /// The frames of the stored objects at `indices`.
-    pub fn row_at(&self, state: &State, indices: &[u64]) -> Block {
+    pub fn shard_row_at(&self, state: &State, indices: &[u64]) -> Block {
         let along = |(&axis, &index): (&usize, &u64)| {
             let dimension = &state.grid.dimensions()[axis];
             let chunk = dimension.chunk_at(index);
@@ -100,7 +109,7 @@ impl Order {
     }
 
     /// The frames of the chunks at `indices`, within their `row`.
-    pub fn band_at(&self, state: &State, indices: &[u64], row: &Block) -> Block {
+    pub fn chunk_row_at(&self, state: &State, indices: &[u64], row: &Block) -> Block {
         let Some(inner) = state.layout.inner_shape() else { return row.clone() };
         let along = |((&axis, &index), row): ((&usize, &u64), &Range<u64>)| {
             let start = index - (index - row.start) % inner[axis];

@@ -3,15 +3,18 @@
 //! It is there only where the array itself would mislead. An array with no stored object counts as
 //! unfilled, and any other as filled to its end.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use zarr_index::Split;
 use zarr_meta::{ArrayMetadata, Json, JsonObject};
 
-use super::order::Order;
+use super::order::FrameOrder;
 use super::start::has_objects;
 use crate::driver::Io;
 use crate::state::State;
+use crate::write::reshape::Step;
 use crate::{Array, Result};
 
 /// The name of the attribute.
@@ -20,7 +23,7 @@ pub(crate) const STREAM_RECORD: &str = "zarrkit.stream";
 const COMPLETE: &str = "complete";
 
 /// Its value in an array whose last frames no stream has filled.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Unfilled {
     /// The axis that grows.
     pub axis: usize,
@@ -46,36 +49,25 @@ impl Unfilled {
     pub fn end(&self, metadata: &ArrayMetadata) -> u64 {
         metadata.shape[self.axis].saturating_mul(self.frames_per_step)
     }
-
-    fn to_json(&self) -> Json {
-        Json::object([
-            ("axis", self.axis.into()),
-            ("shape", self.shape.clone().into()),
-            ("frames_per_step", self.frames_per_step.into()),
-            ("position", self.position.into()),
-            ("reach", self.reach.into()),
-        ])
-    }
 }
 
 /// Keeps the attribute true while a stream runs. It writes under the right to change the shape.
-#[derive(Debug)]
 pub(super) struct Recorder {
-    order: Order,
+    order: FrameOrder,
     stored: Option<Json>,
     position: u64,
     reach: u64,
     /// The reach of the streams before this one.
     earlier_reach: u64,
     has_objects: bool,
-    /// The objects that were written since the position last moved.
-    unsynced: Vec<String>,
+    /// The objects that were written since the last sync.
+    unsynced: BTreeSet<String>,
 }
 
 impl Recorder {
-    pub fn new(array: &Array, order: Order, position: u64, reach: u64) -> Self {
+    pub fn new(array: &Array, order: FrameOrder, position: u64, reach: u64) -> Self {
         let stored = array.attributes().get(STREAM_RECORD).cloned();
-        let (has_objects, unsynced) = (false, Vec::new());
+        let (has_objects, unsynced) = (false, BTreeSet::new());
         Self { order, stored, position, reach, earlier_reach: reach, has_objects, unsynced }
     }
 
@@ -90,19 +82,20 @@ impl Recorder {
         self.store(io, state, Some(self.unfilled(state))).await
     }
 
-    pub fn has_written(&mut self, keys: impl Iterator<Item = String>) {
-        self.unsynced.extend(keys);
+    pub fn has_written(&mut self, state: &State, objects: &Split) {
+        self.unsynced.extend((0..objects.len()).map(|nth| state.key(&objects.chunk(nth))));
     }
 
-    /// Comes before the shape of `state` is stored. With `is_whole`, every frame below `end` has been
-    /// written, and otherwise some of them.
+    /// Syncs the frames and stores the position, before the step stores its shape. With `is_whole`,
+    /// every frame below `end` has been written, and otherwise some of them.
     pub async fn has_reached(
         &mut self,
         io: Io<'_>,
-        state: &Arc<State>,
+        step: &Step<'_>,
         end: u64,
         is_whole: bool,
     ) -> Result<()> {
+        let state = &step.after;
         if is_whole {
             self.position = self.position.max(end);
             self.reach = self.position.max(self.earlier_reach);
@@ -114,9 +107,9 @@ impl Recorder {
             self.has_objects = self.has_objects || has_objects(io, state).await?;
             (!self.has_objects).then(|| COMPLETE.into())
         };
-        // A power cut must not leave the position ahead of its frames.
-        let keys = if is_whole { std::mem::take(&mut self.unsynced) } else { Vec::new() };
-        if wanted != self.stored {
+        // A power cut must leave neither the position nor the shape ahead of the frames.
+        let keys = std::mem::take(&mut self.unsynced);
+        if wanted != self.stored || step.before.metadata.shape != state.metadata.shape {
             io.sync(&state.location, keys).await?;
         }
         self.store(io, state, wanted).await
@@ -136,14 +129,14 @@ impl Recorder {
     fn unfilled(&self, state: &State) -> Json {
         let Self { position, reach, .. } = *self;
         let (axis, frames_per_step) = (self.order.axis(), self.order.per_step);
-        Unfilled { axis, shape: state.metadata.shape.clone(), frames_per_step, position, reach }
-            .to_json()
+        let shape = state.metadata.shape.clone();
+        let record = Unfilled { axis, shape, frames_per_step, position, reach };
+        Json::from_serde(&record).expect("it has only numbers")
     }
 
     async fn store(&mut self, io: Io<'_>, state: &Arc<State>, value: Option<Json>) -> Result<()> {
         if value != self.stored {
-            let array = Array { state: state.clone(), attached: Default::default(), warning: None };
-            array.with_attributes(io, |attributes| set(attributes, value.as_ref())).await?;
+            state.with_attributes(io, |attributes| set(attributes, value.as_ref())).await?;
             self.stored = value;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use zarr_grid::Coordinates;
 use zarr_index::Selection;
 
-use super::order::Order;
+use super::order::FrameOrder;
 use super::record::{STREAM_RECORD, Unfilled};
 use crate::driver::{self, Io};
 use crate::remove::is_chunk_key;
@@ -17,7 +17,11 @@ const MEMORY: u64 = 32 << 20;
 
 /// The first frame that is not filled, and the first that no earlier stream can have written.
 /// With `is_exact`, the last stream must have ended between two frames of this one.
-pub(super) fn unfilled_frames(array: &Array, order: &Order, is_exact: bool) -> Result<(u64, u64)> {
+pub(super) fn unfilled_frames(
+    array: &Array,
+    order: &FrameOrder,
+    is_exact: bool,
+) -> Result<(u64, u64)> {
     let end = order.frames_in(&array.state);
     let Some(record) = Unfilled::of(array.metadata()).filter(|it| it.axis == order.axis()) else {
         let is_filled = end == 0
@@ -80,7 +84,7 @@ async fn visit_objects(
 }
 
 /// Whether a frame from `first` on holds anything but the fill value, or may.
-fn has_values_from(array: &Array, order: &Order, first: u64) -> Result<bool> {
+fn has_values_from(array: &Array, order: &FrameOrder, first: u64) -> Result<bool> {
     let indices = order.indices(first);
     let mut parts = Vec::new();
     let add_parts = |chunk: Coordinates| {

@@ -1,213 +1,184 @@
-//! Runs a stream's jobs, and bounds the memory of the frames that wait.
+//! Hands a stream's jobs to its encoder, and bounds the memory of the frames that wait.
 
-use std::cell::RefCell;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
-use super::rows::{Job, Rows};
+use super::chunk_row::ChunkRow;
+use super::encoder::Encoder;
 use crate::driver::Watched;
 use crate::state::State;
 use crate::{Array, Error, Monitor, Result, Values};
 
-/// A band is reckoned at no less, which bounds the number of tiny ones.
+/// A buffer is reckoned at no less, which bounds the number of tiny ones.
 const LEAST_COST: u64 = 16 << 10;
 
-#[derive(Debug)]
+const ENDED: Error = Error::StreamEnded("the stream has ended in an earlier error");
+
+pub(super) enum Job {
+    Add(ChunkRow),
+    /// Store all, and make the shape reach the frame before `position`.
+    Flush {
+        position: u64,
+    },
+}
+
+pub(super) enum Reply {
+    /// A buffer that is no longer needed.
+    Spare(Values),
+    Done {
+        jobs: usize,
+        warning: Option<Arc<str>>,
+    },
+    Failed(Error),
+}
+
 pub(super) struct Worker {
-    place: Place,
+    /// `None` once the stream has ended.
+    runner: Option<Runner>,
+    /// The lock only makes it `Sync`.
+    replies: Mutex<Receiver<Reply>>,
+    unanswered: usize,
     /// The limit for `allocated`.
     memory: u64,
     /// The cost of all buffers, wherever they are.
     allocated: u64,
     spare: Vec<Values>,
     /// The array's, after the last job that is known to be done.
-    warning: Option<Arc<str>>,
+    pub warning: Option<Arc<str>>,
 }
 
-#[derive(Debug)]
-enum Place {
-    /// Jobs run as they are submitted.
-    Caller(Box<Rows>),
-    Thread(Thread),
-    Ended,
+/// Where the jobs run. The replies come in the same way from both.
+pub(super) enum Runner {
+    Caller(Box<Encoder>),
+    /// A child of `fork` is another `process`, and does not have the thread.
+    Thread {
+        jobs: Sender<Job>,
+        monitor: Monitor,
+        handle: JoinHandle<Array>,
+        process: u32,
+    },
 }
 
-#[derive(Debug)]
-struct Thread {
-    jobs: Sender<Job>,
-    /// The lock only makes it `Sync`.
-    replies: Mutex<Receiver<Reply>>,
-    unanswered: usize,
-    monitor: Monitor,
-    handle: JoinHandle<Array>,
-    /// A child of `fork` does not have the thread.
-    process: u32,
-}
+impl Runner {
+    pub fn spawn(mut encoder: Encoder) -> Result<Self> {
+        let (jobs, queue) = mpsc::channel();
+        let serve = move || {
+            while let Ok(first) = queue.recv()
+                && encoder.run(std::iter::once(first).chain(queue.try_iter()).collect())
+            {
+            }
+            encoder.array
+        };
+        let monitor = Monitor::default();
+        let watching = monitor.clone();
+        let thread = std::thread::Builder::new().name("zarr-stream".into());
+        let handle = thread.spawn(move || watching.watch(serve)).map_err(Error::Thread)?;
+        Ok(Self::Thread { jobs, monitor, handle, process: std::process::id() })
+    }
 
-enum Reply {
-    Spare(Values),
-    Done { jobs: usize, warning: Option<Arc<str>> },
-    Failed(Error),
+    fn is_inherited(&self) -> bool {
+        matches!(self, Self::Thread { process, .. } if *process != std::process::id())
+    }
 }
 
 impl Worker {
-    pub fn inline(rows: Rows) -> Self {
-        Self::new(Place::Caller(Box::new(rows)), 0)
-    }
-
-    fn new(place: Place, memory: u64) -> Self {
-        Self { place, memory, allocated: 0, spare: Vec::new(), warning: None }
-    }
-
-    pub fn warning(&self) -> Option<&str> {
-        self.warning.as_deref()
-    }
-
-    pub fn spawn(rows: Rows, memory: u64) -> Result<Self> {
-        let (jobs, queue) = mpsc::channel();
-        let (reply, replies) = mpsc::channel();
-        let monitor = Monitor::default();
-        let watching = monitor.clone();
-        let handle = std::thread::Builder::new()
-            .name("zarr-stream".into())
-            .spawn(move || watching.watch(|| serve(rows, &queue, &reply)))
-            .map_err(Error::Thread)?;
-        let process = std::process::id();
-        let thread =
-            Thread { jobs, replies: replies.into(), unanswered: 0, monitor, handle, process };
-        Ok(Self::new(Place::Thread(thread), memory))
+    pub fn new(runner: Runner, replies: Receiver<Reply>, memory: u64) -> Self {
+        let (runner, replies, spare) = (Some(runner), replies.into(), Vec::new());
+        Self { runner, replies, unanswered: 0, memory, allocated: 0, spare, warning: None }
     }
 
     /// Fails if a job has, without waiting for any.
     pub fn check(&mut self) -> Result<()> {
-        while let Some(thread) = self.thread()?
-            && let Ok(reply) = thread.replies().try_recv()
-        {
+        if self.runner.as_ref().ok_or(ENDED)?.is_inherited() {
+            return Err(Error::StreamEnded("a stream belongs to the process that began it"));
+        }
+        while let Ok(reply) = self.replies().try_recv() {
             self.note(reply)?;
         }
         Ok(())
     }
 
     pub fn submit(&mut self, job: Job) -> Result<()> {
-        if let Some(thread) = self.thread()? {
-            // If the thread has ended, its last reply says why.
-            let _ = thread.jobs.send(job);
-            thread.unanswered += 1;
-        } else if let Place::Caller(rows) = &mut self.place {
-            let spare = RefCell::new(&mut self.spare);
-            let outcome = rows.run(vec![job], &|buffer| spare.borrow_mut().push(buffer));
-            self.warning = rows.array.warning.clone();
-            outcome.inspect_err(|_| self.place = Place::Ended)?;
+        // If the encoder fails or has failed, its last reply says why.
+        match self.runner.as_mut().ok_or(ENDED)? {
+            Runner::Caller(encoder) => _ = encoder.run(vec![job]),
+            Runner::Thread { jobs, .. } => _ = jobs.send(job),
+        }
+        self.unanswered += 1;
+        self.check()
+    }
+
+    pub fn wait_for_all(&mut self) -> Result<()> {
+        while self.unanswered > 0 {
+            self.wait_for_reply()?;
         }
         Ok(())
     }
 
-    pub fn wait_for_all(&mut self) -> Result<()> {
-        while self.wait_for_reply()? {}
-        Ok(())
-    }
-
-    /// Memory for a band. It waits for room, as long as there are jobs that can make some.
+    /// Memory for a row of chunks. It waits for room, as long as there are jobs that can make some.
     pub fn buffer(&mut self, state: &State, shape: &[u64]) -> Result<Values> {
         let cost_of = |shape: &[u64]| state.layout.decoded_size(shape).max(LEAST_COST);
         loop {
             if let Some(at) = self.spare.iter().rposition(|spare| spare.shape() == shape) {
                 return Ok(self.spare.swap_remove(at));
             }
-            if self.allocated.saturating_add(cost_of(shape)) <= self.memory {
-                break;
+            let fits = self.allocated.saturating_add(cost_of(shape)) <= self.memory;
+            if fits || (self.spare.is_empty() && self.unanswered == 0) {
+                let buffer = Values::zeros(state.metadata.data_type.clone(), shape)?;
+                self.allocated += cost_of(shape);
+                return Ok(buffer);
             }
-            if let Some(unfit) = self.spare.pop() {
-                self.allocated -= cost_of(unfit.shape());
-            } else if !self.wait_for_reply()? {
-                break;
+            match self.spare.pop() {
+                Some(unfit) => self.allocated -= cost_of(unfit.shape()),
+                None => self.wait_for_reply()?,
             }
         }
-        let buffer = Values::zeros(state.metadata.data_type.clone(), shape)?;
-        self.allocated += cost_of(shape);
-        Ok(buffer)
     }
 
     /// Cancels the jobs that are left, and returns the array as the stream has left it.
     pub fn end(&mut self) -> Result<Array> {
-        match std::mem::replace(&mut self.place, Place::Ended) {
-            Place::Caller(rows) => Ok(rows.array),
-            Place::Thread(thread) if thread.process == std::process::id() => {
-                thread.monitor.cancel();
-                drop(thread.jobs);
-                thread.handle.join().map_err(|_| thread_failed())
+        match self.runner.take().ok_or(ENDED)? {
+            inherited if inherited.is_inherited() => {
+                // The channels' locks may be held by a thread that is not here.
+                std::mem::forget((
+                    inherited,
+                    std::mem::replace(&mut self.replies, mpsc::channel().1.into()),
+                ));
+                Err(ENDED)
             }
-            inherited => {
-                // Its locks may be held by a thread that is not here.
-                std::mem::forget(inherited);
-                Err(ended())
+            Runner::Caller(encoder) => Ok(encoder.array),
+            Runner::Thread { jobs, monitor, handle, .. } => {
+                monitor.cancel();
+                drop(jobs);
+                handle.join().map_err(|_| ENDED)
             }
         }
     }
 
-    /// `None` if jobs run on the caller's.
-    fn thread(&mut self) -> Result<Option<&mut Thread>> {
-        match &mut self.place {
-            Place::Caller(_) => Ok(None),
-            Place::Thread(thread) if thread.process == std::process::id() => Ok(Some(thread)),
-            Place::Thread(_) => {
-                Err(Error::StreamEnded("a stream belongs to the process that began it"))
-            }
-            Place::Ended => Err(ended()),
-        }
+    fn replies(&mut self) -> &Receiver<Reply> {
+        self.replies.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// False if none is due.
-    fn wait_for_reply(&mut self) -> Result<bool> {
-        let Some(thread) = self.thread()?.filter(|thread| thread.unanswered > 0) else {
-            return Ok(false);
-        };
-        let reply = Watched::current().receive(thread.replies())?;
-        self.note(reply.unwrap_or_else(|| Reply::Failed(thread_failed()))).map(|()| true)
+    fn wait_for_reply(&mut self) -> Result<()> {
+        let reply = Watched::current().receive(self.replies())?;
+        self.note(
+            reply.unwrap_or(Reply::Failed(Error::StreamEnded("the stream's thread has failed"))),
+        )
     }
 
     fn note(&mut self, reply: Reply) -> Result<()> {
-        match (reply, &mut self.place) {
-            (Reply::Spare(buffer), _) => self.spare.push(buffer),
-            (Reply::Done { jobs, warning }, Place::Thread(thread)) => {
-                thread.unanswered -= jobs;
+        match reply {
+            Reply::Spare(buffer) => self.spare.push(buffer),
+            Reply::Done { jobs, warning } => {
+                self.unanswered -= jobs;
                 self.warning = warning;
             }
-            (Reply::Done { .. }, _) => {}
-            (Reply::Failed(error), _) => {
+            Reply::Failed(error) => {
                 let _ = self.end();
                 return Err(error);
             }
         }
         Ok(())
     }
-}
-
-impl Thread {
-    fn replies(&mut self) -> &Receiver<Reply> {
-        self.replies.get_mut().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn serve(mut rows: Rows, queue: &Receiver<Job>, replies: &Sender<Reply>) -> Array {
-    let reply = |reply| drop(replies.send(reply));
-    while let Ok(first) = queue.recv() {
-        let batch = Vec::from_iter(std::iter::once(first).chain(queue.try_iter()));
-        let jobs = batch.len();
-        if let Err(error) = rows.run(batch, &|buffer| reply(Reply::Spare(buffer))) {
-            reply(Reply::Failed(error));
-            break;
-        }
-        reply(Reply::Done { jobs, warning: rows.array.warning.clone() });
-    }
-    rows.array
-}
-
-fn ended() -> Error {
-    Error::StreamEnded("the stream has ended in an earlier error")
-}
-
-fn thread_failed() -> Error {
-    Error::StreamEnded("the stream's thread has failed")
 }

@@ -1,16 +1,21 @@
 //! An array's metadata, compiled for use.
 
-use std::sync::Arc;
+mod freshness;
+mod stalls;
+
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use zarr_grid::{ChunkGrid, Edges, Run};
-use zarr_meta::{ArrayMetadata, Json, OddPart, Oddity};
+use zarr_meta::{ArrayMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_shard::Layout;
 
-use crate::cache::{CacheScope, ChunkScope};
+use self::freshness::Freshness;
+pub(crate) use self::freshness::{Fingerprints, Found, Look};
+use self::stalls::Stalls;
+use crate::cache::CacheScope;
 use crate::document::{self, Documents, Metadata, Update};
 use crate::driver::Io;
-use crate::read::{Freshness, Stalls};
 use crate::{Error, Location, Result, Staleness, netcdf};
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
@@ -21,7 +26,8 @@ pub(crate) struct State {
     pub grid: ChunkGrid,
     pub layout: Arc<Layout>,
     pub cache: CacheScope,
-    pub chunk_scope: ChunkScope,
+    /// By which the cache of decoded chunks knows the array.
+    pub number_in_cache: OnceLock<u64>,
     pub stalls: Stalls,
     pub freshness: Freshness,
     /// The bytes of the array's own document. `None` if this came from a consolidated copy.
@@ -65,7 +71,7 @@ impl State {
             layout,
             grid: ChunkGrid::from_edges(&metadata.shape, &metadata.grid.axes)?,
             cache: CacheScope::new(&options.cache, !location.is_remote()),
-            chunk_scope: ChunkScope::default(),
+            number_in_cache: OnceLock::new(),
             stalls: Stalls::new(&**location.store()),
             freshness: Freshness::new(document.is_some() || !lenient),
             location: location.clone(),
@@ -139,12 +145,8 @@ impl State {
             Edges::Fixed(_) => 0,
             Edges::Runs(runs) => Run::total(runs).unwrap_or(u64::MAX),
         };
-        self.metadata
-            .shape
-            .iter()
-            .copied()
-            .chain(self.metadata.grid.axes.iter().map(reach))
-            .collect()
+        let ArrayMetadata { shape, grid, .. } = &self.metadata;
+        shape.iter().copied().chain(grid.axes.iter().map(reach)).collect()
     }
 
     pub fn key(&self, chunk: &[u64]) -> String {
@@ -217,5 +219,26 @@ impl State {
         let document = update.apply(io, change).await?;
         let modified = modified.ok_or_else(|| self.stale(Staleness::Deleted))?;
         Ok(Arc::new(Self { document, freshness: Freshness::new(true), ..modified }))
+    }
+
+    /// Applies `change` to the attributes that are stored now, and returns the new state.
+    pub async fn with_attributes(
+        self: &Arc<Self>,
+        io: Io<'_>,
+        mut change: impl FnMut(&mut JsonObject),
+    ) -> Result<Arc<Self>> {
+        if self.metadata.zarr_format() == ZarrFormat::V3 {
+            let change = |metadata: &mut ArrayMetadata| {
+                Error::refuse(&self.location, metadata.oddity(OddPart::Attributes))?;
+                change(&mut metadata.attributes);
+                Ok(true)
+            };
+            return self.modify(io, self.update(), change).await;
+        }
+        let current = self.current(io).await?;
+        let mut metadata = current.metadata.clone();
+        metadata.attributes = document::update_v2_attributes(io, &self.location, change).await?;
+        metadata.oddities.retain(|oddity| oddity.part != OddPart::Attributes);
+        Ok(Arc::new(current.successor(metadata, current.document.clone())?))
     }
 }

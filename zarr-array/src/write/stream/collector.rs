@@ -1,4 +1,4 @@
-//! Copies frames into their bands, on the caller's thread.
+//! Copies frames into their rows of chunks, on the caller's thread.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -6,48 +6,39 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use zarr_grid::Coordinates;
-use zarr_shard::CellsMut;
 
-use super::band::Band;
-use super::order::{Order, extents, origin};
-use super::worker::Worker;
+use super::chunk_row::ChunkRow;
+use super::order::{FrameOrder, extents, origin};
+use super::worker::{Job, Worker};
 use crate::state::State;
 use crate::values::element_count;
 use crate::write::append::longer_by;
 use crate::write::edges::Beyond;
-use crate::{Array, DataType, Error, Input, Result, Values, View};
+use crate::{Array, Error, Input, Result, View};
 
-#[derive(Debug)]
-pub(super) struct Intake {
+pub(super) struct Collector {
     /// As it was when the stream began.
-    array: Array,
-    order: Order,
-    position: u64,
+    pub array: Array,
+    pub order: FrameOrder,
+    /// The number of the next frame.
+    pub position: u64,
     /// The highest position before the last seek.
     furthest: u64,
-    /// The array, long enough for the rows in progress.
+    /// The array, long enough for the rows of shards in progress.
     state: Arc<State>,
     /// Where those end on the axis that grows.
     rows_end: u64,
     /// By their origins.
-    unfinished: BTreeMap<Coordinates, Band>,
+    unfinished: BTreeMap<Coordinates, ChunkRow>,
 }
 
-impl Intake {
-    pub fn new(array: Array, order: Order) -> Self {
-        let state = array.state.clone();
-        Self {
-            array,
-            order,
-            position: 0,
-            furthest: 0,
-            state,
-            rows_end: 0,
-            unfinished: BTreeMap::new(),
-        }
+impl Collector {
+    pub fn new(array: Array, order: FrameOrder) -> Self {
+        let (state, unfinished) = (array.state.clone(), BTreeMap::new());
+        Self { array, order, position: 0, furthest: 0, state, rows_end: 0, unfinished }
     }
 
-    /// No band may be unfinished.
+    /// Comes at the start, or after a [flush](Self::flush).
     pub fn seek(&mut self, position: u64) -> Result<()> {
         self.furthest = self.furthest.max(self.position);
         let length = self.order.length_with(self.furthest);
@@ -62,26 +53,14 @@ impl Intake {
         Ok(())
     }
 
-    pub fn position(&self) -> u64 {
-        self.position
-    }
-
-    pub fn order(&self) -> &Order {
-        &self.order
-    }
-
-    pub fn data_type(&self) -> &DataType {
-        self.array.data_type()
-    }
-
     pub fn frame_size(&self) -> u64 {
         self.state.layout.decoded_size(&self.order.frame_shape)
     }
 
-    /// The bytes of the bands that are unfinished at one time. From the first axis on which chunks
-    /// are more than one frame deep, all that follow fill side by side.
+    /// The bytes of the frames that wait for their chunks at one time. From the first axis on which
+    /// chunks are more than one frame deep, all that follow fill side by side.
     pub fn least_memory(&self) -> u64 {
-        let Order { leading, step_shape, .. } = &self.order;
+        let FrameOrder { leading, step_shape, .. } = &self.order;
         let inner = self.state.layout.inner_shape();
         for (nth, &axis) in leading.iter().enumerate() {
             let largest = || self.state.metadata.grid.axes[axis].sizes().max().unwrap_or(1);
@@ -97,8 +76,8 @@ impl Intake {
 
     /// The values with one axis that counts the frames, and its length.
     pub fn as_stack<'a>(&self, frames: &'a impl Input) -> Result<(View<'a>, u64)> {
-        let view = frames.as_view(self.data_type())?;
-        let Order { leading, frame_shape, .. } = &self.order;
+        let view = frames.as_view(self.array.data_type())?;
+        let FrameOrder { leading, frame_shape, .. } = &self.order;
         if let [axis] = leading[..] {
             return Ok(view.for_append(self.array.shape(), axis)?);
         }
@@ -109,15 +88,18 @@ impl Intake {
         })
     }
 
-    /// Copies frame `nth` of a [stack](Self::as_stack). Returns its band if that is then finished.
-    pub fn take(&mut self, stack: &View, nth: u64, worker: &mut Worker) -> Result<Option<Band>> {
+    /// Copies frame `nth` of a [stack](Self::as_stack), and submits its row of chunks if that is then full.
+    pub fn push(&mut self, stack: &View, nth: u64, worker: &mut Worker) -> Result<()> {
         let next = longer_by(self.position, 1)?;
         let indices = self.order.indices(self.position);
         if indices[0] >= self.rows_end {
-            self.reach(&indices)?;
+            // Only an array that reaches this frame has the edge at which its shards end.
+            let begun = self.at_least(longer_by(indices[0], 1)?)?;
+            let end = self.order.shard_row_at(&begun, &indices)[0].end;
+            (self.state, self.rows_end) = (self.at_least(end)?, end);
         }
-        let row = self.order.row_at(&self.state, &indices);
-        let block = self.order.band_at(&self.state, &indices, &row);
+        let shard_row = self.order.shard_row_at(&self.state, &indices);
+        let block = self.order.chunk_row_at(&self.state, &indices, &shard_row);
         let add = |slot, (range, index): (&Range<u64>, &u64)| {
             slot * (range.end - range.start) + (index - range.start)
         };
@@ -128,35 +110,23 @@ impl Intake {
                 let frames = worker.buffer(&self.state, &shape)?;
                 let slot = block.iter().zip(&indices).fold(0, add);
                 let state = self.state.clone();
-                entry.insert_entry(Band { state, row, block, frames, filled: slot..slot })
+                entry.insert_entry(ChunkRow { state, shard_row, block, frames, filled: slot..slot })
             }
         };
-        let band = entry.get_mut();
-        stack.copy_frame(self.order.axis(), nth, &mut band.frames, band.filled.end as usize)?;
-        band.filled.end += 1;
+        let chunks = entry.get_mut();
+        stack.copy_frame(self.order.axis(), nth, &mut chunks.frames, chunks.filled.end as usize)?;
+        chunks.filled.end += 1;
         self.position = next;
-        Ok(band.has_last_frame().then(|| entry.remove()))
+        if chunks.has_last_frame() { worker.submit(Job::Add(entry.remove())) } else { Ok(()) }
     }
 
-    /// Hands the unfinished bands over, with the fill value in the frames that they miss.
-    pub fn take_unfinished(&mut self) -> Vec<Band> {
-        let frame_len = element_count(&self.order.frame_shape);
-        let fill = self.state.metadata.fill_element();
-        let mut bands = Vec::from_iter(std::mem::take(&mut self.unfinished).into_values());
-        for band in &mut bands {
-            let Range { start, end } = band.missing();
-            set(&mut band.frames, (start * frame_len) as usize..(end * frame_len) as usize, &fill);
+    /// Submits all that was pushed, to be stored.
+    pub fn flush(&mut self, worker: &mut Worker) -> Result<()> {
+        for mut chunks in std::mem::take(&mut self.unfinished).into_values() {
+            chunks.pad(&self.order);
+            worker.submit(Job::Add(chunks))?;
         }
-        bands
-    }
-
-    /// Moves on to the rows at `indices`.
-    fn reach(&mut self, indices: &[u64]) -> Result<()> {
-        let begun = self.at_least(longer_by(indices[0], 1)?)?;
-        let end = self.order.row_at(&begun, indices)[0].end;
-        self.state = self.at_least(end)?;
-        self.rows_end = end;
-        Ok(())
+        worker.submit(Job::Flush { position: self.position })
     }
 
     fn at_least(&self, length: u64) -> Result<Arc<State>> {
@@ -167,16 +137,5 @@ impl Intake {
         shape[self.order.axis()] = length;
         let metadata = self.array.reshaped(&self.state.metadata, &shape, Beyond::RepeatLast)?;
         Ok(Arc::new(self.state.successor(metadata, None)?))
-    }
-}
-
-fn set(values: &mut Values, elements: Range<usize>, element: &[u8]) {
-    match values.cells_mut() {
-        CellsMut::Fixed(bytes) => {
-            let size = element.len();
-            let cells = bytes[elements.start * size..elements.end * size].chunks_exact_mut(size);
-            cells.for_each(|cell| cell.copy_from_slice(element));
-        }
-        CellsMut::Variable(cells) => cells[elements].fill(element.to_vec()),
     }
 }

@@ -1,21 +1,22 @@
-//! The frames that share their chunks.
+//! A row of chunks: the frames that share their chunks, before they are encoded.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use zarr_grid::order::unravel;
 use zarr_index::{Selection, Split};
+use zarr_shard::CellsMut;
 
-use super::order::{Block, Order, extents};
+use super::order::{Block, FrameOrder, extents};
 use crate::state::State;
 use crate::values::{c_strides, element_count};
-use crate::{Result, Values};
+use crate::{Result, Values, View};
 
-#[derive(Debug)]
-pub(super) struct Band {
-    /// The array, long enough for all of the row.
+pub(super) struct ChunkRow {
+    /// The array, long enough for all of the row of shards.
     pub state: Arc<State>,
-    pub row: Block,
+    /// The frames of the row of shards that this is a part of.
+    pub shard_row: Block,
     pub block: Block,
     /// A slot for each frame of the block, in C order.
     pub frames: Values,
@@ -23,7 +24,13 @@ pub(super) struct Band {
     pub filled: Range<u64>,
 }
 
-impl Band {
+/// Some frames, and each object's share of them.
+pub(super) struct SplitFrames<'a> {
+    pub frames: View<'a>,
+    pub split: Split,
+}
+
+impl ChunkRow {
     pub fn has_last_frame(&self) -> bool {
         self.filled.end == element_count(&extents(&self.block))
     }
@@ -32,9 +39,9 @@ impl Band {
         self.filled.start == 0 && self.has_last_frame()
     }
 
-    pub fn ends_its_row(&self) -> bool {
-        let ends_with = |(band, row): (&Range<u64>, &Range<u64>)| band.end == row.end;
-        self.has_last_frame() && self.block.iter().zip(&self.row).all(ends_with)
+    pub fn ends_its_shards(&self) -> bool {
+        let ends_with = |(chunks, row): (&Range<u64>, &Range<u64>)| chunks.end == row.end;
+        self.has_last_frame() && self.block.iter().zip(&self.shard_row).all(ends_with)
     }
 
     /// The slots in one step along the axis that grows.
@@ -42,9 +49,17 @@ impl Band {
         element_count(&extents(&self.block)[1..])
     }
 
-    /// The slots that the last step lacks.
-    pub fn missing(&self) -> Range<u64> {
-        self.filled.end..self.filled.end.next_multiple_of(self.per_step())
+    /// Puts the fill value in the slots that the last step lacks.
+    pub fn pad(&mut self, order: &FrameOrder) {
+        let slots = [self.filled.end, self.filled.end.next_multiple_of(self.per_step())];
+        let [start, end] = slots.map(|slot| (slot * element_count(&order.frame_shape)) as usize);
+        let fill = self.state.metadata.fill_element();
+        match self.frames.cells_mut() {
+            CellsMut::Fixed(bytes) => bytes[start * fill.len()..end * fill.len()]
+                .chunks_exact_mut(fill.len())
+                .for_each(|cell| cell.copy_from_slice(&fill)),
+            CellsMut::Variable(cells) => cells[start..end].fill(fill),
+        }
     }
 
     /// Whether its chunks have no other frames, in an array that is stored with `length`.
@@ -54,16 +69,15 @@ impl Band {
         self.filled.start == 0 && self.filled.end >= stored_steps * self.per_step()
     }
 
-    /// Each object's share of the pushed frames and of the [missing](Self::missing) ones.
-    pub fn split_padded(&self, order: &Order) -> Result<Split> {
-        let steps = self.missing().end / self.per_step();
+    /// The pushed frames and their [padding](Self::pad).
+    pub fn split_padded(&self, order: &FrameOrder) -> Result<SplitFrames<'_>> {
         let mut block = self.block.clone();
-        block[0].end = block[0].start + steps;
+        block[0].end = block[0].start + self.filled.end.div_ceil(self.per_step());
         self.split(order, &block, 0)
     }
 
-    /// The same for exactly the pushed frames, which may take several boxes.
-    pub fn split_exactly(&self, order: &Order) -> Result<Vec<Split>> {
+    /// Exactly the pushed frames, which may take several boxes.
+    pub fn split_exactly(&self, order: &FrameOrder) -> Result<Vec<SplitFrames<'_>>> {
         let mut splits = Vec::new();
         let mut slot = self.filled.start;
         while slot < self.filled.end {
@@ -92,7 +106,7 @@ impl Band {
     }
 
     /// `block` begins at `slot`.
-    fn split(&self, order: &Order, block: &Block, slot: u64) -> Result<Split> {
+    fn split(&self, order: &FrameOrder, block: &Block, slot: u64) -> Result<SplitFrames<'_>> {
         let grid = &self.state.grid;
         let in_buffer = c_strides(self.frames.shape());
         let (of_leading, of_frame) = in_buffer.split_at(block.len());
@@ -105,7 +119,8 @@ impl Band {
             strides.extend(nth.map(|nth| &of_leading[nth]).or_else(|| of_frame.next()));
         }
         let start = slot * element_count(&order.frame_shape);
-        let resolved = Selection::axes(ranges).resolve(grid)?;
-        Ok(resolved.into_strided_part(start as usize, &strides).split(grid.dimensions())?)
+        let part =
+            Selection::axes(ranges).resolve(grid)?.into_strided_part(start as usize, &strides);
+        Ok(SplitFrames { frames: self.frames.view(), split: part.split(grid.dimensions())? })
     }
 }
