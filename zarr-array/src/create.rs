@@ -5,9 +5,11 @@ use std::sync::Arc;
 use zarr_meta::{GroupMetadata, Json, ZarrFormat};
 use zarr_store::Condition;
 
+use crate::coordination::Coordination;
 use crate::document::{self, Documents, V2_ATTRIBUTES, V3};
 use crate::driver::{Io, Tasks};
 use crate::group::{blank_copies, refresh_copies_or_warn};
+use crate::lease::Lease;
 use crate::{Error, Location, Result, remove};
 
 impl Documents {
@@ -27,11 +29,8 @@ impl Documents {
     }
 
     async fn store(&self, io: Io<'_>, location: &Location) -> Result<()> {
-        let condition = if location.store().capabilities().conditional_put {
-            Condition::Absent
-        } else {
-            Condition::Always
-        };
+        let has_conditions = Coordination::of(location).has_conditions();
+        let condition = if has_conditions { Condition::Absent } else { Condition::Always };
         document::put(io, location, self.name, self.main.clone(), condition).await?;
         // Attributes that another writer has set in the meantime stay.
         match self.put_v2_attributes(io, location, condition).await {
@@ -42,6 +41,7 @@ impl Documents {
 
     /// Stores the node in place of the marker of an unfinished copy. The marker goes last.
     pub async fn replace_marker(&self, io: Io<'_>, location: &Location) -> Result<()> {
+        Lease::confirm_groups(io, location).await?;
         self.sync_contents(io, location).await?;
         self.put_v2_attributes(io, location, Condition::Always).await?;
         document::put(io, location, self.name, self.main.clone(), Condition::Always).await?;
@@ -98,7 +98,7 @@ impl Documents {
 
     /// What is stored in place of these documents until the node is whole.
     pub fn stand_in(&self, location: &Location, intent: Json) -> Result<Self> {
-        if location.is_transaction() {
+        if !Coordination::of(location).shows_unfinished_work() {
             return Ok(self.clone());
         }
         Ok(Self::of_main(V3, document::encode(location, V3, &document::marker(intent))?.into()))
@@ -145,8 +145,11 @@ impl Documents {
                 ));
             }
         }
+        Lease::confirm_groups(io, location).await?;
         blank_copies(io, location, self.zarr_format()).await?;
-        if !location.is_transaction() && !remove::holds_chunks(io, location).await? {
+        if Coordination::of(location).shows_unfinished_work()
+            && !remove::holds_chunks(io, location).await?
+        {
             remove::hide_group(io, location, &old).await?;
         }
         remove::remove_node(io, location).await?;

@@ -28,6 +28,7 @@ mod asynchronous;
 mod attributes;
 mod builder;
 mod cache;
+mod coordination;
 mod create;
 mod document;
 mod driver;
@@ -47,6 +48,7 @@ mod shapes;
 #[cfg(test)]
 mod simulation;
 mod state;
+mod takeover;
 mod threads;
 pub mod tools;
 mod transfer;

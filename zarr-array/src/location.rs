@@ -3,13 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use zarr_store::{
     CountingStore, Disk, LocalStore, MemoryStore, Store, StoreOptions, check_key, join,
 };
 
-use crate::group::Exclusion;
-use crate::{Options, Result};
+use crate::{LeaseKind, Options, Result};
 
 /// A folder in a store, and the [`Options`] for whatever is opened or created there.
 ///
@@ -29,8 +29,28 @@ pub struct Location {
     options: Arc<Options>,
     /// What messages call this location. It holds no secrets.
     name: String,
-    /// What a change of shape here depends on, within [`Group::exclusively`](crate::Group::exclusively).
+    /// The innermost call of [`Group::exclusively`](crate::Group::exclusively) that this comes from.
     pub(crate) exclusion: Option<Arc<Exclusion>>,
+}
+
+/// One run of the work of `Group::exclusively`.
+#[derive(Debug)]
+pub(crate) struct Exclusion {
+    /// As the call found it, and so with any exclusion around this one.
+    pub group: Location,
+    /// `None` where a lock, or the user's word, keeps others out.
+    pub lease: Option<LeaseId>,
+    /// A handle that outlives the work is then like any other.
+    pub has_ended: AtomicBool,
+}
+
+/// Names a lease, and one holder of it by its fencing token.
+#[derive(Debug, Clone)]
+pub(crate) struct LeaseId {
+    pub kind: LeaseKind,
+    pub location: Location,
+    pub key: String,
+    pub token: u64,
 }
 
 impl Location {
@@ -148,8 +168,10 @@ impl Location {
         self.store.as_writable().map_or(0, |store| store.unanswered_writes(key))
     }
 
-    pub(crate) fn is_transaction(&self) -> bool {
-        self.store.capabilities().is_transaction
+    /// Those that are still running, innermost first.
+    pub(crate) fn exclusions(&self) -> impl Iterator<Item = &Exclusion> {
+        std::iter::successors(self.exclusion.as_deref(), |inner| inner.group.exclusion.as_deref())
+            .filter(|exclusion| !exclusion.has_ended.load(Ordering::Relaxed))
     }
 
     /// Whether one is the other or within it, as far as their stores can tell.

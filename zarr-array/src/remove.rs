@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use zarr_meta::{GroupMetadata, Json, ZarrFormat};
 use zarr_store::Condition;
 
+use crate::coordination::Coordination;
 use crate::document::{self, Documents, Update, V2_ARRAY, V2_CONSOLIDATED, V2_GROUP, V3};
 use crate::driver::{Io, Tasks};
-use crate::lease::{GROUP_LEASE, LEASE};
-use crate::write::{STREAM_LOCK, TURN};
+use crate::lease::{GROUP_LOCK, LEASE, Lease, STREAM_LOCK, TURN};
 use crate::{Error, Location, Result};
 
 /// Whether `key`, relative to an array, has the form of a chunk's key in some encoding.
@@ -23,7 +23,7 @@ pub(crate) fn is_chunk_key(key: &str) -> bool {
 
 /// Whether `key`, relative to an array, is one by which writers to a bucket take turns.
 pub(crate) fn is_bookkeeping(key: &str) -> bool {
-    let is_lease = matches!(split_name(key), ("" | GROUP_LEASE | STREAM_LOCK, LEASE));
+    let is_lease = matches!(split_name(key), ("" | GROUP_LOCK | STREAM_LOCK, LEASE));
     is_lease || key.strip_suffix(TURN).is_some_and(is_chunk_key)
 }
 
@@ -68,6 +68,7 @@ pub(crate) async fn remove_node(io: Io<'_>, location: &Location) -> Result<()> {
         Ok(())
     };
     io.walk_all(location, location.path(), add).await?;
+    Lease::confirm_groups(io, location).await?;
     let mut levels = BTreeMap::<usize, Vec<_>>::new();
     for (folder, keys) in by_node(&keys) {
         let depth = if folder.is_empty() { 0 } else { folder.split('/').count() };
@@ -137,7 +138,7 @@ async fn remove_one(io: Io<'_>, node: &Location, keys: &Keys<'_>) -> Result<()> 
     if is_emptied {
         // An array first becomes a group. After a crash it then announces no data, and can still
         // be removed.
-        if !node.is_transaction() {
+        if Coordination::of(node).shows_unfinished_work() {
             let marker = format!("{:#}", being_deleted(ZarrFormat::V3).to_json());
             document::put(io, node, V3, marker, Condition::Always).await?;
         }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use zarr_store::{Condition, Fetched};
 
+use crate::coordination::Coordination;
 use crate::driver::Io;
 use crate::{Error, Location, Result};
 
@@ -67,30 +67,8 @@ impl Attempts {
 }
 
 /// Between 0 and 1, at random.
-fn fraction(io: Io) -> f64 {
+pub(crate) fn fraction(io: Io) -> f64 {
     io.random() as f64 / u64::MAX as f64
-}
-
-/// The looks at an object for whose writer we wait.
-#[derive(Default)]
-pub(crate) struct Polls {
-    /// What it holds, and since when we have known that.
-    seen: Option<(Option<Bytes>, Instant)>,
-    pause: Duration,
-}
-
-impl Polls {
-    /// For how long the object has been what was just `seen`.
-    pub fn unchanged_for(&mut self, io: Io, seen: Option<&Fetched>) -> Duration {
-        let bytes = seen.map(|seen| seen.bytes.clone());
-        self.seen.take_if(|(known, _)| *known != bytes);
-        io.since(self.seen.get_or_insert((bytes, io.now())).1)
-    }
-
-    pub async fn pause(&mut self, io: Io<'_>) -> Result<()> {
-        self.pause = (2 * self.pause).clamp(Duration::from_millis(10), Duration::from_millis(250));
-        io.sleep(self.pause.mul_f64(0.5 + fraction(io))).await
-    }
 }
 
 /// The condition for replacing what was `seen` under `key`.
@@ -99,11 +77,10 @@ pub(crate) fn unchanged<'a>(
     key: &str,
     seen: Option<&'a Fetched>,
 ) -> Result<Condition<'a>> {
+    let has_conditions = Coordination::of(location).has_conditions();
     match seen.map(|seen| &seen.version) {
-        None if location.store().capabilities().conditional_put => Ok(Condition::Absent),
-        Some(Some(version)) if location.store().capabilities().conditional_put => {
-            Ok(Condition::Unchanged(version))
-        }
+        None if has_conditions => Ok(Condition::Absent),
+        Some(Some(version)) if has_conditions => Ok(Condition::Unchanged(version)),
         _ if location.options().single_writer => Ok(Condition::Always),
         _ => Err(Error::UnsafeUpdate { key: key.to_owned() }),
     }

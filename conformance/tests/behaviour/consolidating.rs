@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rstest::rstest;
-use zarr_array::store::{Error, MemoryStore};
+use zarr_array::store::{self, Error, MemoryStore, Store};
 use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
-    Array, Group, GroupMetadata, JsonObject, Location, Node, VaryingDimension, ZarrFormat,
+    Array, DataType, Group, GroupMetadata, JsonObject, Location, Node, VaryingDimension, ZarrFormat,
 };
 
 use crate::support::*;
@@ -164,4 +164,59 @@ fn a_change_through_a_link_reaches_the_groups_above_its_target(
     Array::open(at(path)).unwrap().edit_attributes(&numbered(1), &[]).unwrap();
     let trusting = root.location().clone().with_options(|it| it.use_consolidated = Some(true));
     assert_eq!(*Group::open(trusting).unwrap().array("g/a").unwrap().attributes(), numbered(1));
+}
+
+#[test]
+fn exclusive_work_reaches_the_groups_above_the_path_that_was_opened() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut root = Group::create(folder.path()).unwrap();
+    Array::builder([1], DataType::UInt8).create(root.join("g/a").unwrap()).unwrap();
+    root.consolidate().unwrap();
+    let group = Group::open(folder.path().join("g")).unwrap();
+    group.exclusively("a", false, |group| group.array("a")?.resize([5])).unwrap();
+    let trusting = root.location().clone().with_options(|it| it.use_consolidated = Some(true));
+    assert_eq!(Group::open(trusting).unwrap().array("g/a").unwrap().shape(), [5]);
+}
+
+/// Every listing fails with an error of this kind.
+#[derive(Debug)]
+struct Unlisted(MemoryStore, std::io::ErrorKind);
+
+impl Store for Unlisted {
+    fn get(
+        &self,
+        key: &str,
+        range: store::ByteRange,
+        seen: Option<&store::Version>,
+    ) -> Result<Option<store::Fetched>, Error> {
+        self.0.get(key, range, seen)
+    }
+
+    fn as_listable(&self) -> Option<&dyn store::Listable> {
+        Some(self)
+    }
+}
+
+impl store::Listable for Unlisted {
+    fn list(&self, folder: &str) -> Result<store::Listing, Error> {
+        Err(Error::io("list", folder, self.1.into()))
+    }
+}
+
+#[test]
+fn a_failed_listing_does_not_pass_a_deleted_array_off_as_empty() {
+    let memory = MemoryStore::default();
+    let mut root = Group::create(&memory).unwrap();
+    Array::builder([1], DataType::UInt8).create(root.join("a").unwrap()).unwrap();
+    root.consolidate().unwrap();
+    root.location().store().delete("a/zarr.json", store::Condition::Always).unwrap();
+    let read = |kind| {
+        let location = Location::new(Unlisted(memory.clone(), kind));
+        let group = Group::open(location.with_options(|it| it.use_consolidated = Some(true)));
+        group.unwrap().array("a").unwrap().read::<Vec<u8>>(..)
+    };
+    let failure = read(std::io::ErrorKind::TimedOut).unwrap_err().to_string();
+    assert!(failure.contains("cannot list"), "{failure}");
+    // Where listing is not allowed, the consolidated copy is all that there is to go by.
+    assert_eq!(read(std::io::ErrorKind::PermissionDenied).unwrap(), [0]);
 }

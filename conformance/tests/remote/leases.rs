@@ -11,7 +11,7 @@ use zarr_array::store::{
     self, BucketStore, ByteRange, Condition, CountingStore, MemoryStore, Store,
 };
 use zarr_array::tools::{self, CopyOptions};
-use zarr_array::{Array, Error, Group, IntoLocation, Location, s};
+use zarr_array::{Array, Error, Group, IntoLocation, LeaseKind, Location, s};
 
 use crate::intercepted::{intercepted, paused_at};
 use crate::{Client, Served, numbers};
@@ -33,7 +33,7 @@ fn create(store: &Arc<dyn Store>) -> Array {
     numbers(&[2]).chunks([4]).create_from(store.clone(), [1_u32, 2]).unwrap()
 }
 
-/// The first appender's write of `key` goes out after the second has ousted it. The second's cells are
+/// The first appender's write of `key` goes out after the second has taken over. The second's cells are
 /// all the fill value, so that nothing but a fence stands in the way of that write.
 fn assert_pause_is_harmless(store: Arc<dyn Store>, key: &'static str, resizes: bool) {
     let mut second = create(&store);
@@ -174,6 +174,51 @@ fn a_damaged_lease_is_named() {
     store.put(".lease", &[b"{"], Condition::Always).unwrap();
     let message = array.append(0, [3_u32]).unwrap_err().to_string();
     assert!(message.contains(".lease") && message.contains("remove it"), "{message}");
+}
+
+#[test]
+fn a_lease_that_an_earlier_release_stored_is_honoured() {
+    let store = bucket();
+    let mut array = create(&store);
+    let lease = br#"{"status":"held","token":5,"writes":9,"patience_ms":100,"ousted":[],"claim":
+        {"token":5,"outline":[6,0],"objects":[{"start":1,"end":2}],"adds_objects":true,"has_landed":false}}"#;
+    store.put(".lease", &[lease], Condition::Always).unwrap();
+    array.resize([12]).unwrap();
+    // The chunk that its holder may still create is fenced, and no other.
+    assert_eq!(keys(&*store), [".lease", "c/0", "c/1", "zarr.json"]);
+}
+
+#[rstest]
+fn work_whose_group_was_taken_over_changes_nothing(#[values("outer", "inner")] lost: &str) {
+    let store = bucket();
+    let root = Group::create(store.clone()).unwrap();
+    numbers(&[6]).chunks([4]).create(root.join("a").unwrap()).unwrap().write(s![0], 1_u32).unwrap();
+    let mut runs = 0;
+    let mut work = |group: &Group| {
+        let mut array = group.array("a")?;
+        runs += 1;
+        if runs == 1 {
+            let freed = br#"{"status":"free","token":1,"writes":9,"patience_ms":1,"ousted":[]}"#;
+            store.put(&format!("{lost}/.group/.lease"), &[freed], Condition::Always)?;
+            for outcome in [
+                array.write(s![..4], 7_u32),
+                array.write(s![1], 7_u32),
+                array.write(s![5], 7_u32),
+                array.resize([9]),
+                array.update_attributes(|all| drop(all.insert("late".into(), true.into()))),
+            ] {
+                let is_lost =
+                    matches!(outcome, Err(Error::LeaseLost { kind: LeaseKind::Group, .. }));
+                assert!(is_lost, "{outcome:?}");
+            }
+        }
+        array.append(0, [2_u32])
+    };
+    let added = root.exclusively("outer", false, |it| it.exclusively("inner", false, &mut work));
+    assert_eq!((added.unwrap(), runs), (6..7, 2));
+    let array = root.array("a").unwrap();
+    assert_eq!(array.read::<Vec<u32>>(..).unwrap(), [1, 0, 0, 0, 0, 0, 2]);
+    assert!(array.attributes().is_empty());
 }
 
 #[test]

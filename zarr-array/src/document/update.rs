@@ -41,7 +41,7 @@ impl<'a> Update<'a> {
         Self { location, name, lease: None, ends_epoch: false }
     }
 
-    /// It fails if the lease has been lost.
+    /// It fails if the lease has been lost. Without one, [`apply`](Self::apply) goes by the group's.
     pub fn under(self, lease: Option<&'a Lease<'a>>) -> Self {
         Self { lease, ..self }
     }
@@ -66,7 +66,10 @@ impl<'a> Update<'a> {
             let spaces = old.map_or(0, epoch) + usize::from(self.ends_epoch);
             Ok(Some((encode(location, name, &document)? + &" ".repeat(spaces)).into()))
         };
-        self.apply_to_text(io, change_text).await
+        let groups = Lease::of_groups(io, location).map(Box::new);
+        Update { lease: self.lease.or(groups.as_deref()), ..self }
+            .apply_to_text(io, change_text)
+            .await
     }
 
     /// Changes the [`epoch`] alone.
@@ -86,7 +89,7 @@ impl<'a> Update<'a> {
         loop {
             let seen = fetch(io, location, name).await?;
             if let Some(lease) = self.lease {
-                lease.allow_write().await?;
+                lease.allow_write(true).await?;
             }
             let Some(text) = change(seen.as_ref().map(|seen| &seen.bytes[..]))? else {
                 return Ok(seen.map(|seen| seen.bytes));

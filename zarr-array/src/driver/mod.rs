@@ -87,6 +87,11 @@ pub(crate) fn run_with<T>(
     if call.has_refused_work.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { outcome }
 }
 
+/// Runs `work` on a thread of its own, which nobody joins.
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    std::thread::Builder::new().name(name.into()).spawn(work).map(drop)
+}
+
 /// Polls `future` to its end. One that is ready at once costs nothing more.
 fn block_on<T>(future: impl Future<Output = T>) -> T {
     // Tokio would make a caller's task yield once its budget is spent, and it cannot while we block.
@@ -199,6 +204,11 @@ impl<'a> Io<'a> {
     /// A number that no other call draws.
     pub fn random(self) -> u64 {
         self.call.clock.random()
+    }
+
+    /// Ends after `duration`, and lets other futures run meanwhile under either driver.
+    pub fn timer(self, duration: Duration) -> impl Future<Output = ()> + Unpin {
+        self.call.clock.sleep(duration)
     }
 
     pub async fn sleep(self, duration: Duration) -> Result<()> {

@@ -8,7 +8,7 @@ use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{check_key, join};
 
 use super::copies::{copies_in, stored_copies};
-use super::{Exclusion, Found, Group, Node, gone};
+use super::{Found, Group, Node, gone};
 use crate::document::{
     self, Documents, Guess, Lookup, Metadata, Update, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
 };
@@ -173,9 +173,6 @@ pub(crate) async fn consolidate(
         let old = stored_copies(io, location, format).await?;
         let live = Group::reopen(io, location, format).await?;
         let documents = gather(io, &live, unreached.clone()).await?;
-        if let Some(exclusion) = Exclusion::over(location) {
-            exclusion.confirm(io).await?;
-        }
         match replace_copies(io, &live, old, documents).await {
             Ok(()) => return Ok(()),
             Err(error) => attempts.after(io, error).await?,

@@ -290,7 +290,11 @@ pub(crate) async fn is_only_consolidated(
         return Ok(false);
     }
     // Another program may have deleted it and left the copy. A web server cannot tell us.
-    let Ok(listing) = io.list(node, node.path()).await else { return Ok(true) };
+    let listing = match io.list(node, node.path()).await {
+        Err(Error::Store(zarr_store::Error::Unlistable)) => return Ok(true),
+        Err(error) if is_forbidden(&error) => return Ok(true),
+        listing => listing?,
+    };
     let mut names = listing.objects.iter().map(|(name, _)| name).chain(&listing.folders);
     let is_other_node = names.clone().any(|name| document::MAIN.contains(&name.as_str()));
     Ok(!is_other_node && names.any(|name| remove::is_chunk_key(name)))

@@ -8,7 +8,7 @@ use zarr_meta::ZarrFormat;
 use zarr_store::PerProcess;
 
 use super::copies::{consolidate_above, stored_copies};
-use super::{Exclusion, Group, consolidate};
+use super::{Group, consolidate};
 use crate::driver::{self, Io};
 use crate::{Location, Result};
 
@@ -22,10 +22,12 @@ fn deferring_groups<T>(work: impl FnOnce(&mut Vec<String>) -> T) -> T {
 
 /// Whether the consolidated metadata of `group`, and all above it, is brought up to date later.
 pub(super) fn is_deferred(group: &Location) -> bool {
-    if Exclusion::over(group).is_some_and(|exclusion| exclusion.path == group.path()) {
-        return true;
-    }
-    deferring_groups(|groups| !groups.is_empty() && groups.contains(&group.identity()))
+    is_within_exclusion(group)
+        || deferring_groups(|groups| !groups.is_empty() && groups.contains(&group.identity()))
+}
+
+pub(super) fn is_within_exclusion(group: &Location) -> bool {
+    group.exclusions().any(|exclusion| exclusion.group.identity() == group.identity())
 }
 
 /// A run of changes below one group. See [`Group::defer_consolidation`].

@@ -19,7 +19,6 @@ pub(crate) use self::copies::{
     blank_copies, is_forbidden, is_only_consolidated, outdated_copies, refresh_copies_or_warn,
     renew_copies,
 };
-pub(crate) use self::exclusion::Exclusion;
 use crate::create::Parents;
 use crate::document::{Documents, Guess, Update};
 use crate::driver::{self, Io, Tasks};

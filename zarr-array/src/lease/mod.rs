@@ -1,275 +1,314 @@
-//! The sole right to change an array's shape, in a store that has conditional writes and no locks.
+//! A sole right, in a store that has compare-and-swap and no locks. `docs/leases.md` explains it.
 //!
 //! A holder can be paused at any point, and its requests can land at any later time. So each of its
 //! writes is on condition of a version that it saw while the lease was still its own, and whoever
 //! takes over changes those versions before relying on them. Time decides only how long others wait.
 
+mod keeper;
 mod record;
-mod tenure;
-mod vacancy;
 
-use std::ops::Range;
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use futures_util::future::{Either, select};
-use zarr_store::{ByteRange, Condition, Fetched, Store};
+use futures_util::future::{Either, select, try_join};
+use zarr_store::{ByteRange, Condition, Fetched};
 
+pub(crate) use self::keeper::Keeper;
 pub(crate) use self::record::Claim;
 use self::record::{Record, Status};
-pub(crate) use self::tenure::{GROUP_LEASE, Keeper, Tenure};
-pub(crate) use self::vacancy::Vacancy;
 use crate::driver::Io;
-use crate::retry::{self, Attempts, Deadline, Polls};
+use crate::location::LeaseId;
+use crate::retry::{self, Attempts, Deadline};
 use crate::{Error, LeaseKind, Location, Result};
 
-/// The name of the lease's object in the array's folder. It stays there, since a deletion that was
-/// delayed could remove a later holder's lease.
+/// The name of a lease's object. It stays, since a late deletion could remove a later holder's.
 pub(crate) const LEASE: &str = ".lease";
+/// A group's lock, or its lease's folder. It lies within a member, where no other reader warns of it.
+pub(crate) const GROUP_LOCK: &str = ".group";
+/// A stream's lock, or its lease's folder.
+pub(crate) const STREAM_LOCK: &str = ".stream";
+/// After a shard's key, it names the lock or the lease that is the shard's turn.
+pub(crate) const TURN: &str = ".turn";
+
 /// How long a holder may be silent, unless it asks for more.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(4);
+pub(crate) const LONGEST_TURN: Duration = Duration::from_secs(24);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(300);
 /// Google Cloud Storage takes about one write a second to an object.
-pub(crate) const RENEWAL: Duration = Duration::from_secs(1);
-/// No holder can ask for more patience than this.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const RENEWAL: Duration = Duration::from_secs(1);
 const LONGEST_RECORD: ByteRange = ByteRange::Whole { limit: 1 << 20 };
 
-/// Whether `error` says that another writer has taken the lease over.
-pub(crate) fn is_ousted(error: &Error) -> bool {
-    matches!(error, Error::LeaseLost { kind: LeaseKind::Array, .. })
-}
-
-/// Whether the shape of the array at `location` is being changed, or a holder's writes may still land.
-pub(crate) async fn is_taken(io: Io<'_>, location: &Location) -> Result<bool> {
-    Ok(Sighting::make(io, location).await?.record.status != Status::Free)
+/// One call's handle to a lease. If it is dropped while held, the next writer takes over at once.
+pub(crate) struct Lease<'a> {
+    io: Io<'a>,
+    pub id: LeaseId,
+    /// Within nested calls of `Group::exclusively`, the lease of the one around this.
+    outer: Option<Box<Lease<'a>>>,
+    seen: Mutex<Seen>,
+    /// Tasks share their confirmations. These count the ones that have begun and that have ended.
+    reads_begun: AtomicU64,
+    reads_ended: futures_util::lock::Mutex<u64>,
+    /// Whether this handle has taken it, and not yet ended or lost it.
+    is_held: AtomicBool,
+    has_written: AtomicBool,
 }
 
 /// One state of the lease's object.
-#[derive(Clone)]
-struct Sighting {
+#[derive(Clone, Default)]
+struct Seen {
     record: Record,
-    /// `None` if the array has never had a lease.
     fetched: Option<Fetched>,
-    /// When it was asked for.
-    time: Instant,
-}
-
-impl Sighting {
-    async fn make(io: Io<'_>, location: &Location) -> Result<Self> {
-        let key = location.key(LEASE);
-        let time = io.now();
-        let fetched = io.get(location, &key, LONGEST_RECORD, None).await?;
-        let record = fetched.as_ref().map(|fetched| Record::parse(&key, &fetched.bytes));
-        Ok(Self { record: record.transpose()?.unwrap_or_default(), fetched, time })
-    }
-
-    /// Waits until the lease is free or abandoned, or its holder has been silent for too long.
-    async fn once_unheld(io: Io<'_>, location: &Location) -> Result<Self> {
-        let mut polls = Polls::default();
-        let deadline = Deadline::begin(io, location);
-        loop {
-            let seen = Self::make(io, location).await?;
-            let patience = Duration::from_millis(seen.record.patience_ms).min(LONGEST_WAIT);
-            if seen.record.status != Status::Held
-                || polls.unchanged_for(io, seen.fetched.as_ref()) >= patience
-            {
-                return Ok(seen);
-            }
-            deadline.check(io, &location.key(LEASE))?;
-            polls.pause(io).await?;
-        }
-    }
-
-    async fn replace(&self, io: Io<'_>, location: &Location, record: Record) -> Result<()> {
-        let key = location.key(LEASE);
-        let condition = retry::unchanged(location, &key, self.fetched.as_ref())?;
-        io.put(location, &key, &[record.next_text()], condition).await
-    }
-}
-
-/// A lease that is held. If it is dropped, the next writer takes it over at once.
-pub(crate) struct Lease<'a> {
-    io: Io<'a>,
-    location: Location,
-    pub token: u64,
-    ousted: Vec<Claim>,
-    /// The latest that showed the lease to be ours, or the one that it was taken on.
-    latest: Mutex<Sighting>,
-    /// Tasks share their looks at the lease. These count the ones that have begun and that have ended.
-    looks_begun: AtomicU64,
-    looks_ended: futures_util::lock::Mutex<u64>,
-    has_written: AtomicBool,
-    has_ended: AtomicBool,
+    asked_at: Option<Instant>,
+    /// Whether we have replaced it since.
+    is_outdated: bool,
 }
 
 impl<'a> Lease<'a> {
-    /// `None` if the object has changed since it was `seen`.
-    async fn take(
-        io: Io<'a>,
-        location: &Location,
-        seen: Sighting,
-        token: u64,
-        claim: Option<Claim>,
-        patience: Duration,
-    ) -> Result<Option<Self>> {
-        let patience_ms = patience.as_millis() as u64;
-        let record =
-            Record { status: Status::Held, token, patience_ms, claim, ..seen.record.clone() };
-        let lease = Self {
-            location: location.clone(),
-            ousted: seen.record.ousted.clone(),
-            latest: Mutex::new(seen.clone()),
-            looks_begun: 0.into(),
-            looks_ended: 0.into(),
-            has_written: false.into(),
-            has_ended: false.into(),
-            token,
-            io,
-        };
-        let taken = match seen.replace(io, location, record).await {
-            // The conflict may be with our own request, whose answer was lost.
-            Err(error) if error.is_conflict() => lease.confirm().await,
-            taken => taken,
-        };
-        match taken {
-            Err(error) if is_ousted(&error) => Ok(None),
-            taken => taken.map(|()| Some(lease)),
-        }
+    /// A handle with a new fencing token. Until it reads the object, it takes that to be absent.
+    pub fn new(io: Io<'a>, kind: LeaseKind, location: &Location, key: String) -> Self {
+        Self::resume(io, LeaseId { kind, location: location.clone(), key, token: io.random() })
     }
 
-    fn latest(&self) -> MutexGuard<'_, Sighting> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn of_array(io: Io<'a>, location: &Location) -> Self {
+        Self::new(io, LeaseKind::Array, location, location.key(LEASE))
+    }
+
+    /// A handle to a lease that an earlier call has taken.
+    pub fn resume(io: Io<'a>, id: LeaseId) -> Self {
+        let (seen, reads_begun, reads_ended, is_held, has_written) = Default::default();
+        Self { io, id, outer: None, seen, reads_begun, reads_ended, is_held, has_written }
+    }
+
+    /// The leases of all calls of `Group::exclusively` that `location` comes from, as one.
+    pub fn of_groups(io: Io<'a>, location: &Location) -> Option<Self> {
+        let ids = location.exclusions().filter_map(|exclusion| exclusion.lease.clone());
+        ids.fold(None, |others, id| {
+            let mut lease = Self::resume(io, id);
+            lease.outer = others.map(Box::new);
+            Some(lease)
+        })
+    }
+
+    pub async fn confirm_groups(io: Io<'a>, location: &Location) -> Result<()> {
+        let Some(lease) = Self::of_groups(io, location) else { return Ok(()) };
+        Box::pin(lease.confirm()).await
+    }
+
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Looks into the record as it was last read.
+    pub fn record<T>(&self, look: impl FnOnce(&Record) -> T) -> T {
+        look(&self.seen().record)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.is_held.load(SeqCst)
+    }
+
+    async fn read(&self) -> Result<Seen> {
+        let LeaseId { kind, location, key, .. } = &self.id;
+        let asked_at = Some(self.io.now());
+        let fetched = self.io.get(location, key, LONGEST_RECORD, None).await?;
+        let record = fetched.as_ref().map(|fetched| Record::parse(*kind, key, &fetched.bytes));
+        let record = record.transpose()?.unwrap_or_default();
+        Ok(Seen { record, fetched, asked_at, is_outdated: false })
+    }
+
+    /// Changes the record, on condition that it is still as it was last read.
+    pub async fn compare_and_swap(&self, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let LeaseId { kind, location, key, .. } = &self.id;
+        let Seen { mut record, fetched, .. } = self.seen().clone();
+        change(&mut record);
+        let condition = retry::unchanged(location, key, fetched.as_ref())?;
+        let swapped = self.io.put(location, key, &[record.next_text(*kind)], condition).await;
+        self.seen().is_outdated = true;
+        swapped
+    }
+
+    /// False if it is held, or if a holder's writes may still land.
+    pub async fn is_free(&self) -> Result<bool> {
+        *self.seen() = self.read().await?;
+        Ok(self.record(|record| record.status == Status::Free))
+    }
+
+    /// Waits until it is free, and then says true, or until its holder has given up or gone silent.
+    pub async fn wait(&self) -> Result<bool> {
+        let Self { io, id: LeaseId { kind, location, key, .. }, .. } = self;
+        let longest = if *kind == LeaseKind::Turn { LONGEST_TURN } else { LONGEST_PATIENCE };
+        let deadline = Deadline::begin(*io, location);
+        let (mut known, mut since, mut states, mut pause) = (None, io.now(), 0, Duration::ZERO);
+        while !self.is_free().await? {
+            let Record { status, token, writes, patience_ms, .. } = self.record(Record::clone);
+            if known.replace((token, writes)) != Some((token, writes)) {
+                (since, states) = (io.now(), states + 1);
+            }
+            let patience = Duration::from_millis(patience_ms).min(longest);
+            if status == Status::Abandoned || io.since(since) >= patience {
+                return Ok(false);
+            }
+            // One change may be a takeover. Two show a stream that is alive, and it may run for days.
+            if *kind == LeaseKind::Stream && states > 2 {
+                return Err(Error::StreamRunning { location: location.to_string() });
+            }
+            deadline.check(*io, key)?;
+            pause = (2 * pause).clamp(Duration::from_millis(10), Duration::from_millis(250));
+            io.sleep(pause.mul_f64(0.5 + retry::fraction(*io))).await?;
+        }
+        Ok(true)
+    }
+
+    /// Takes it as it was last read. False if another writer was faster. Without a `claim`, that of
+    /// the last holder stays.
+    pub async fn try_take(&self, claim: Option<Claim>, patience: Duration) -> Result<bool> {
+        self.is_held.store(true, SeqCst);
+        let take = |record: &mut Record| {
+            (record.status, record.token) = (Status::Held, self.id.token);
+            record.patience_ms = patience.as_millis() as u64;
+            record.claim = claim.or(record.claim.take());
+        };
+        let taken = match self.compare_and_swap(take).await {
+            // The conflict may be with our own request, whose answer was lost.
+            Err(error) if error.is_conflict() => self.confirm().await,
+            taken => taken,
+        };
+        if self.is_held() { taken.map(|()| true) } else { Ok(false) }
+    }
+
+    /// Waits for it and takes it. Says whether the last holder may still be at work.
+    pub async fn acquire(&self, patience: Duration) -> Result<bool> {
+        let deadline = Deadline::begin(self.io, &self.id.location);
+        loop {
+            let was_free = self.wait().await?;
+            if self.try_take(None, patience).await? {
+                return Ok(!was_free);
+            }
+            deadline.check(self.io, &self.id.key)?;
+        }
     }
 
     /// Fails unless the lease was still ours at some time after this call began.
-    async fn confirm(&self) -> Result<()> {
-        let begun_before = self.looks_begun.load(Ordering::SeqCst);
-        let mut ended = self.looks_ended.lock().await;
+    pub async fn confirm(&self) -> Result<()> {
+        let Some(outer) = &self.outer else { return self.confirm_own().await };
+        try_join(self.confirm_own(), Box::pin(outer.confirm())).await.map(drop)
+    }
+
+    async fn confirm_own(&self) -> Result<()> {
+        let begun_before = self.reads_begun.load(SeqCst);
+        let mut ended = self.reads_ended.lock().await;
         if *ended > begun_before {
             return Ok(());
         }
-        let number = self.looks_begun.fetch_add(1, Ordering::SeqCst) + 1;
-        let seen = Sighting::make(self.io, &self.location).await?;
-        if !seen.record.is_held_by(self.token) {
-            self.has_ended.store(true, Ordering::Relaxed);
-            let location = self.location.to_string();
-            return Err(Error::LeaseLost { location, kind: LeaseKind::Array });
+        let number = self.reads_begun.fetch_add(1, SeqCst) + 1;
+        let seen = self.read().await?;
+        if !seen.record.is_held_by(self.id.token) {
+            self.is_held.store(false, SeqCst);
+            let location = self.id.location.to_string();
+            return Err(Error::LeaseLost { location, kind: self.id.kind });
         }
-        *self.latest() = seen;
-        *ended = number;
+        (*self.seen(), *ended) = (seen, number);
         Ok(())
     }
 
-    /// Comes between seeing an object's version and writing on condition of it.
-    pub async fn allow_write(&self) -> Result<()> {
-        self.confirm().await?;
-        self.has_written.store(true, Ordering::Relaxed);
-        Ok(())
-    }
-
-    /// Comes before writing on condition of an object's absence. That needs no look at the lease,
-    /// since a later holder leaves none of our claim absent. One is made after a pause, to stop early.
-    pub async fn allow_creation(&self) -> Result<()> {
-        if self.io.since(self.latest().time) >= RENEWAL {
+    /// Comes between seeing an object's version, or its absence, and writing on condition of that.
+    pub async fn allow_write(&self, is_stored: bool) -> Result<()> {
+        // A later holder of an array's lease leaves none of our claim absent, so a creation is safe
+        // anyway. After a pause it is confirmed all the same, to stop early.
+        let is_recent = self.seen().asked_at.is_some_and(|time| self.io.since(time) < RENEWAL);
+        if is_stored || self.id.kind != LeaseKind::Array || !is_recent {
             self.confirm().await?;
         }
-        self.has_written.store(true, Ordering::Relaxed);
+        self.has_written.store(true, SeqCst);
         Ok(())
     }
 
-    /// Whether an ousted holder's write could still replace the object at `chunk`. It must then get
-    /// a new version before the shape exposes its cells, even if its values stay.
-    pub fn must_fence(&self, chunk: &[u64], is_stored: bool) -> bool {
-        self.ousted.iter().any(|claim| claim.may_write(chunk, is_stored))
-    }
-
-    /// The boxes in the grid in which that holds for absent objects too.
-    pub fn boxes_to_fence(&self) -> impl Iterator<Item = &[Range<u64>]> {
-        self.ousted.iter().filter(|claim| claim.adds_objects).map(|claim| &claim.objects[..])
-    }
-
-    /// Renews the lease until `work` has ended, and drops the work if the lease is lost.
+    /// Renews the lease until `work` has ended. If it is lost, work that depends on it is dropped.
     pub async fn hold_during<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        match select(pin!(work), pin!(self.renew_until_lost())).await {
+        let renew_until_lost = async {
+            loop {
+                self.io.timer(RENEWAL).await;
+                // After any other failure the work may still be done in time.
+                if let Err(lost @ Error::LeaseLost { .. }) = self.update(|_| ()).await {
+                    return lost;
+                }
+            }
+        };
+        match select(pin!(work), pin!(renew_until_lost)).await {
             Either::Left((outcome, _)) => outcome,
-            Either::Right((error, _)) => Err(error),
+            Either::Right((_, work)) if self.id.kind == LeaseKind::Turn => work.await,
+            Either::Right((lost, _)) => Err(lost),
         }
     }
 
-    async fn renew_until_lost(&self) -> Error {
+    /// Changes the record, as long as the lease is ours.
+    pub async fn update(&self, change: impl Fn(&mut Record)) -> Result<()> {
+        let mut attempts = Attempts::begin(self.io, &self.id.location);
         loop {
-            if let Err(error) = self.io.sleep(RENEWAL).await {
-                return error;
+            let is_known = self.record(|record| record.is_held_by(self.id.token));
+            if !is_known || self.seen().is_outdated {
+                self.confirm().await?;
             }
-            // After any other failure the work may still be done in time.
-            if let Err(error) = self.rewrite(|_| ()).await
-                && is_ousted(&error)
-            {
-                return error;
-            }
-        }
-    }
-
-    async fn rewrite(&self, change: impl Fn(&mut Record)) -> Result<()> {
-        let mut attempts = Attempts::begin(self.io, &self.location);
-        if !self.latest().record.is_held_by(self.token) {
-            self.confirm().await?;
-        }
-        loop {
-            let seen = self.latest().clone();
-            let mut record = seen.record.clone();
-            change(&mut record);
-            match seen.replace(self.io, &self.location, record).await {
+            match self.compare_and_swap(&change).await {
                 Ok(()) => return Ok(()),
                 Err(error) => attempts.after(self.io, error).await?,
             }
-            self.confirm().await?;
         }
     }
 
-    async fn end(self, change: impl Fn(&mut Record)) -> Result<()> {
-        if self.has_ended.load(Ordering::Relaxed) {
-            return Ok(());
+    /// Ends the lease with a last `change`, unless it is lost.
+    pub async fn end_with(self, change: impl Fn(&mut Record)) -> Result<()> {
+        if self.is_held() {
+            self.update(change).await?;
+            self.is_held.store(false, SeqCst);
         }
-        let outcome = self.rewrite(change).await;
-        self.has_ended.fetch_or(outcome.is_ok(), Ordering::Relaxed);
-        outcome
+        Ok(())
     }
 
-    /// Ends the lease after all of its writes were answered. A failure only makes others wait.
-    pub async fn release(self) {
-        let _ = self.end(Record::release).await;
+    /// Work that has not succeeded may have requests under way, so the next holder must fence it.
+    /// A failure here only makes others wait.
+    pub async fn end(self, has_succeeded: bool) {
+        let is_clean = has_succeeded || !self.has_written.load(SeqCst);
+        let end = |record: &mut Record| {
+            record.status = if is_clean { Status::Free } else { Status::Abandoned };
+            record.claim.take_if(|_| is_clean);
+        };
+        let _ = self.end_with(end).await;
     }
 
-    /// Ends it after a failure.
-    pub async fn give_up(self) {
-        if !self.has_written.load(Ordering::Relaxed) {
-            return self.release().await;
+    /// Ends a turn, whoever has it. Nothing rests on one, so a late deletion does no harm.
+    pub async fn remove(&self) {
+        let LeaseId { location, key, .. } = &self.id;
+        if self.io.delete(location, key, Condition::Always).await.is_err() {
+            let _ = self.io.put(location, key, &[], Condition::Always).await;
         }
-        let _ = self.end(|record| record.status = Status::Abandoned).await;
+        self.is_held.store(false, SeqCst);
     }
 }
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        if !self.has_ended.load(Ordering::Relaxed) {
-            let store = self.location.store().clone();
-            let key = self.location.key(LEASE);
-            self.io.await_before_the_end(|| Box::pin(abandon(store, key, self.token)));
+        if self.is_held() {
+            self.io.await_before_the_end(|| Box::pin(abandon(self.id.clone())));
         }
     }
 }
 
 /// Goes straight to the store, since a call that is cancelled makes no more requests.
-async fn abandon(store: Arc<dyn Store>, key: String, token: u64) -> Result<(), zarr_store::Error> {
+async fn abandon(LeaseId { kind, location, key, token }: LeaseId) -> Result<(), zarr_store::Error> {
+    let store = location.store().clone();
+    if kind == LeaseKind::Turn {
+        return store.delete_async(key, Condition::Always).await;
+    }
     let seen = store.clone().get_async(key.clone(), LONGEST_RECORD, None).await?;
     if let Some(Fetched { bytes, version: Some(version), .. }) = seen
-        && let Ok(record) = Record::parse(&key, &bytes)
+        && let Ok(record) = Record::parse(kind, &key, &bytes)
         && record.is_held_by(token)
     {
-        let text = Record { status: Status::Abandoned, ..record }.next_text();
+        let text = Record { status: Status::Abandoned, ..record }.next_text(kind);
         store.put_async(key, vec![text], Condition::Unchanged(&version)).await?;
     }
     Ok(())

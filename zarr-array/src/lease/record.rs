@@ -6,30 +6,31 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{LeaseKind, Result};
 
-/// So many claims of ousted holders are kept, which bounds the object's size.
-const OUSTED_KEPT: usize = 64;
+/// The claims of so many earlier holders are kept apart, which bounds the object's size.
+const CLAIMS_KEPT: usize = 64;
 
 /// No two states of it have the same bytes, so its version never comes back.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(crate) struct Record {
     pub status: Status,
-    /// That of the present holder, or of the last.
+    /// The fencing token of the present holder, or of the last.
     pub token: u64,
     /// How often the object has been written.
     pub writes: u64,
     /// How long it must stay unchanged before a waiter takes it over.
     pub patience_ms: u64,
-    /// The change that is under way. Whoever takes over keeps it until it is fenced.
+    /// The change of shape that is under way.
     pub claim: Option<Claim>,
-    /// The oldest first.
-    pub ousted: Vec<Claim>,
+    /// The claims of the holders that were taken over, oldest first.
+    #[serde(rename = "ousted")]
+    pub lost: Vec<Claim>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Status {
+pub(crate) enum Status {
     #[default]
     Free,
     Held,
@@ -37,7 +38,7 @@ pub(super) enum Status {
     Abandoned,
 }
 
-/// What a holder sets out to do.
+/// What the holder of an array's lease sets out to do.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub token: u64,
@@ -47,19 +48,20 @@ pub(crate) struct Claim {
     pub objects: Vec<Range<u64>>,
     /// Whether it may also write those that are absent.
     pub adds_objects: bool,
-    /// For an ousted holder: whether the document has its change.
+    /// For a holder that was taken over: whether the document has its change.
     pub has_landed: bool,
 }
 
-impl Claim {
-    pub(super) fn may_write(&self, chunk: &[u64], is_stored: bool) -> bool {
-        let is_within = self.objects.iter().zip(chunk).all(|(range, at)| range.contains(at));
-        is_within && (is_stored || self.adds_objects)
-    }
-}
-
 impl Record {
-    pub fn parse(key: &str, text: &[u8]) -> Result<Self> {
+    pub(super) fn parse(kind: LeaseKind, key: &str, text: &[u8]) -> Result<Self> {
+        if kind == LeaseKind::Turn {
+            let text = String::from_utf8_lossy(text);
+            let mut numbers = text.split(' ').map(|word| word.parse().unwrap_or(0));
+            let [patience_ms, token, writes] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+            // An empty object counts as released: the holder could not delete it.
+            let status = if text.is_empty() { Status::Free } else { Status::Held };
+            return Ok(Self { status, token, writes, patience_ms, ..Self::default() });
+        }
         serde_json::from_slice(text).map_err(|cause| {
             let problem = format!("it is no lease ({cause}); remove it while nobody appends");
             zarr_store::Error::io("read", key, io::Error::other(problem)).into()
@@ -67,26 +69,63 @@ impl Record {
     }
 
     /// The text of this record as the next state of its object.
-    pub fn next_text(mut self) -> Bytes {
+    pub(super) fn next_text(mut self, kind: LeaseKind) -> Bytes {
         self.writes = self.writes.wrapping_add(1);
-        serde_json::to_vec(&self).expect("it has only numbers, lists and names").into()
+        match kind {
+            LeaseKind::Turn => {
+                format!("{} {} {}", self.patience_ms, self.token, self.writes).into()
+            }
+            _ => serde_json::to_vec(&self).expect("it has only numbers, lists and names").into(),
+        }
     }
 
-    pub fn is_held_by(&self, token: u64) -> bool {
+    pub(super) fn is_held_by(&self, token: u64) -> bool {
         self.status == Status::Held && self.token == token
     }
 
-    pub fn release(&mut self) {
+    /// Frees the lease of a holder that can no longer change the document, which has `outline`.
+    pub fn note_takeover(&mut self, outline: &[u64]) {
         self.status = Status::Free;
-        self.claim = None;
+        if let Some(claim) = self.claim.take() {
+            self.lost.push(Claim { has_landed: claim.outline == outline, ..claim });
+        }
+        if self.lost.len() > CLAIMS_KEPT {
+            // A newer claim grows to cover an older one of its kind, which so stays fenced.
+            let is_alike =
+                |&(a, b): &(usize, usize)| self.lost[a].adds_objects == self.lost[b].adds_objects;
+            let (older, newer) = [(0, 1), (0, 2)].into_iter().find(is_alike).unwrap_or((1, 2));
+            let covered = self.lost.remove(older).objects;
+            for (range, other) in self.lost[newer - 1].objects.iter_mut().zip(covered) {
+                *range = range.start.min(other.start)..range.end.max(other.end);
+            }
+        }
     }
 
-    /// Frees the lease of a holder that can no longer change the document, which has `outline`.
-    pub fn release_ousted(&mut self, outline: &[u64]) {
-        if let Some(claim) = self.claim.take() {
-            self.ousted.push(Claim { has_landed: claim.outline == outline, ..claim });
+    /// Whether an earlier holder's write could still replace the object at `chunk`. It must then
+    /// get a new version before the shape exposes its cells, even if its values stay.
+    pub fn must_fence(&self, chunk: &[u64], is_stored: bool) -> bool {
+        let mut claims = self.lost.iter().filter(|claim| is_stored || claim.adds_objects);
+        claims.any(|claim| claim.objects.iter().zip(chunk).all(|(range, at)| range.contains(at)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_stays_fenced_through_any_number_of_takeovers() {
+        let mut record = Record::default();
+        let adds = |nth: u64| nth.count_ones().is_multiple_of(2);
+        for nth in 0..500 {
+            let objects = vec![nth..nth + 1, 0..2];
+            let (outline, adds_objects) = (vec![nth], adds(nth));
+            record.claim =
+                Some(Claim { token: nth, outline, objects, adds_objects, has_landed: false });
+            record.note_takeover(&[0]);
+            assert!((0..=nth).all(|at| record.must_fence(&[at, 1], !adds(at))));
+            assert!(!record.must_fence(&[nth + 1, 1], true) && !record.must_fence(&[0, 2], true));
         }
-        self.ousted.drain(..self.ousted.len().saturating_sub(OUSTED_KEPT));
-        self.release();
+        assert_eq!(record.lost.len(), CLAIMS_KEPT);
     }
 }

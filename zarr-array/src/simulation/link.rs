@@ -15,8 +15,7 @@ use zarr_store::{
 use super::bucket::{Tag, Wanted};
 use super::world::{Shared, World};
 use crate::document;
-use crate::lease::LEASE;
-use crate::write::TURN;
+use crate::lease::{LEASE, TURN};
 
 type Result<T> = std::result::Result<T, Error>;
 

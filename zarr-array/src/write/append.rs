@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::Arc;
 
 use zarr_index::{Index, Selection};
 use zarr_meta::{ArrayMetadata, OddPart};
@@ -52,9 +51,9 @@ impl Array {
         added: &mut Option<Range<u64>>,
     ) -> Result<()> {
         self.check_axis(axis)?;
-        let append = Append { handle: self.clone(), axis, values, start: 0.into() };
-        let landing = Landing { array: self, append: &append, added };
-        landing.array.reshape(io, &append).await
+        let added = Cell::from_mut(added);
+        self.reshape(io, &Append { handle: self.clone(), axis, values, start: 0.into(), added })
+            .await
     }
 }
 
@@ -65,6 +64,7 @@ struct Append<'a, V> {
     values: &'a V,
     /// Where the frames go in the latest try.
     start: Cell<u64>,
+    added: &'a Cell<Option<Range<u64>>>,
 }
 
 impl<V: Input> Append<'_, V> {
@@ -92,29 +92,18 @@ impl<V: Input> Reshaping for Append<'_, V> {
         Some(self.axis)
     }
 
+    fn committed(&self, stored: &State) {
+        self.added.set(Some(self.start.get()..stored.metadata.shape[self.axis]));
+    }
+
     async fn prepare(&self, io: Io<'_>, step: &Step<'_>) -> Result<()> {
         let after = &step.after;
         self.handle.state.check_v2_packing(io).await?;
         let (view, length) = self.frames(&step.before.metadata)?;
         let start = self.start.get();
         let part = view.pair(slab(self.axis, start..start + length).resolve(&after.grid)?)?;
-        let writer = Writer { state: after, appended: Some((self.axis, start)), lease: step.lease };
+        let appended = Some((self.axis, start));
+        let writer = Writer { appended, lease: step.lease, ..Writer::new(after) };
         writer.write(io, &part, view.cells(), after.expect(io, &part)).await
-    }
-}
-
-/// Notes where the frames went when the plan ends in any way, if they have landed.
-struct Landing<'a, V> {
-    array: &'a mut Array,
-    append: &'a Append<'a, V>,
-    added: &'a mut Option<Range<u64>>,
-}
-
-impl<V> Drop for Landing<'_, V> {
-    fn drop(&mut self) {
-        let Append { handle, axis, start, .. } = self.append;
-        if !Arc::ptr_eq(&self.array.state, &handle.state) {
-            *self.added = Some(start.get()..self.array.shape()[*axis]);
-        }
     }
 }

@@ -30,8 +30,9 @@ impl Change<'_> {
         let location = &self.state.location;
         let key = &self.object.key;
         let seen = if let Replaces::Seen(seen) = replaces { seen } else { None };
-        let must_fence =
-            self.lease.is_some_and(|lease| lease.must_fence(&self.object.chunk, seen.is_some()));
+        let must_fence = self.lease.is_some_and(|lease| {
+            lease.record(|record| record.must_fence(&self.object.chunk, seen.is_some()))
+        });
         let changes_nothing = matches!(
             (replaces, &new),
             (_, Outcome::Unchanged) | (Replaces::Seen(None), Outcome::Empty)
@@ -43,10 +44,8 @@ impl Change<'_> {
             Replaces::Anything => Condition::Always,
             Replaces::Seen(seen) => retry::unchanged(location, key, seen)?,
         };
-        match (self.lease, seen) {
-            (Some(lease), Some(_)) => lease.allow_write().await?,
-            (Some(lease), None) => lease.allow_creation().await?,
-            (None, _) => {}
+        if let Some(lease) = self.lease {
+            Box::pin(lease.allow_write(seen.is_some())).await?;
         }
         self.state.cache.forget(&self.object.chunk);
         let pieces = match (new, seen) {

@@ -3,8 +3,7 @@
 //! An object at the array's edge has a *tail*: cells past the array's end. Another writer may have
 //! appended into it, so a write that covers all that is visible still cannot simply replace it.
 
-use crate::state::State;
-use crate::{Error, Location, Result};
+use crate::coordination::Coordination;
 
 /// How much of the object the write covers.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,41 +27,6 @@ pub(super) enum Lies {
     InUnfinishedCopy,
 }
 
-/// How other writers' changes are kept.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Guard {
-    /// The store has conditional writes.
-    Conditions,
-    /// It has none, and the user has said that nobody else writes.
-    SingleWriter,
-    Nothing,
-}
-
-impl Guard {
-    pub fn of(location: &Location) -> Self {
-        if location.store().capabilities().conditional_put {
-            Self::Conditions
-        } else if location.options().single_writer {
-            Self::SingleWriter
-        } else {
-            Self::Nothing
-        }
-    }
-
-    pub fn check_reshapable(state: &State) -> Result<()> {
-        Self::check(&state.location, &state.location.key(state.document_name()))
-    }
-
-    /// Fails unless `key` can be changed without losing another writer's changes.
-    pub fn check(location: &Location, key: &str) -> Result<()> {
-        location.check_writable()?;
-        if Self::of(location) == Self::Nothing {
-            return Err(Error::UnsafeUpdate { key: key.to_owned() });
-        }
-        Ok(())
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Action {
     /// Store the new object. There is no old one to delete if it is empty.
@@ -79,13 +43,14 @@ pub(super) enum Action {
     Refuse,
 }
 
-pub(super) fn decide(covers: Covers, lies: Lies, guard: Guard) -> Action {
-    match (covers, lies, guard) {
+pub(super) fn decide(covers: Covers, lies: Lies, coordination: Coordination) -> Action {
+    match (covers, lies, coordination) {
         (_, Lies::PastEnd, _) => Action::Replace,
-        (Covers::Part, _, Guard::Nothing) => Action::Refuse,
+        (Covers::Part, _, Coordination::Unprotected) => Action::Refuse,
         (Covers::Part, ..) => Action::Merge,
         (_, Lies::InUnfinishedCopy, _) => Action::Create,
-        (Covers::All, ..) | (.., Guard::SingleWriter | Guard::Nothing) => Action::Replace,
+        (Covers::All, ..) => Action::Replace,
+        _ if !coordination.has_conditions() => Action::Replace,
         (Covers::VisibleDroppingTail, ..) => Action::ReplaceIfTailUnused,
         (Covers::Visible, ..) => Action::MergeOrRepair,
     }
@@ -114,12 +79,9 @@ mod tests {
             (Lies::InUnfinishedCopy, Covers::All, [Create; 3]),
         ];
         for (lies, covers, actions) in table {
-            let guards = [Guard::Conditions, Guard::SingleWriter, Guard::Nothing];
-            assert_eq!(
-                guards.map(|guard| decide(covers, lies, guard)),
-                actions,
-                "{lies:?}, {covers:?}"
-            );
+            let single = Coordination::SingleWriter { has_conditions: false };
+            let ways = [Coordination::Lease, single, Coordination::Unprotected];
+            assert_eq!(ways.map(|way| decide(covers, lies, way)), actions, "{lies:?}, {covers:?}");
         }
     }
 }

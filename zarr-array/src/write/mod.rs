@@ -18,11 +18,10 @@ use zarr_index::Part;
 use zarr_meta::OddPart;
 use zarr_shard::Cells;
 
-pub(crate) use self::decision::Guard;
 use self::decision::{Action, Covers, Lies, decide};
 use self::object::{Change, Edit};
-pub(crate) use self::stream::{STREAM_LOCK, STREAM_RECORD, Unfilled};
-pub(crate) use self::turn::TURN;
+pub(crate) use self::stream::{STREAM_RECORD, Unfilled};
+use crate::coordination::Coordination;
 use crate::driver::{Io, Tasks};
 use crate::lease::Lease;
 use crate::object::Object;
@@ -43,7 +42,9 @@ impl Array {
         let state = self.state.current(io).await?;
         self.check_still_fits(&state)?;
         self.state.check_v2_packing(io).await?;
-        Writer::new(&state).write(io, part, values, state.expect(io, part)).await?;
+        let groups = Lease::of_groups(io, &state.location).filter(|_| !state.is_unannounced);
+        let writer = Writer { lease: groups.as_ref(), ..Writer::new(&state) };
+        writer.write(io, part, values, state.expect(io, part)).await?;
         // The chunks that we have just stored are no reason to look at the document again.
         if Arc::ptr_eq(&self.state, &state)
             || self.state.check_can_read(&state, Compare::Everything).is_ok()
@@ -70,11 +71,12 @@ pub(crate) struct Writer<'a> {
     /// In an append: the axis, and its length before.
     appended: Option<(usize, u64)>,
     lease: Option<&'a Lease<'a>>,
+    coordination: Coordination,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(state: &'a Arc<State>) -> Self {
-        Self { state, appended: None, lease: None }
+        Self { state, appended: None, lease: None, coordination: Coordination::of(&state.location) }
     }
 
     /// `worth` is its share of the call's progress.
@@ -88,7 +90,7 @@ impl<'a> Writer<'a> {
         if split.is_empty() {
             return Ok(());
         }
-        if Guard::of(&state.location) == Guard::Nothing {
+        if self.coordination == Coordination::Unprotected {
             for nth in 0..split.len() {
                 let object = Object::at(state, split.chunk(nth));
                 if self.action(&object, &split.part(nth)) == Action::Refuse {
@@ -122,7 +124,7 @@ impl<'a> Writer<'a> {
     }
 
     fn action(self, object: &Object, part: &Part) -> Action {
-        decide(self.covers(object, part), self.lies(object), Guard::of(&self.state.location))
+        decide(self.covers(object, part), self.lies(object), self.coordination)
     }
 
     fn covers(self, Object { spec, .. }: &Object, part: &Part) -> Covers {

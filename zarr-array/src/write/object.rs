@@ -13,13 +13,13 @@ use super::commit::{NewObject, Replaces};
 use super::decision::Action;
 use super::turn::Turn;
 use crate::driver::Io;
-use crate::lease::{self, Lease};
+use crate::lease::Lease;
 use crate::object::Object;
 use crate::read::{byte_range, name_overlong};
 use crate::retry::Attempts;
 use crate::state::State;
 use crate::transfer::{self, MEMORY_OF_AN_UPLOAD, Pinned, Spill};
-use crate::{Error, Result, document};
+use crate::{Error, LeaseKind, Result, document};
 
 /// With a shard's index come this many more bytes from a disk. A small shard is then read once.
 const LOCAL_HEAD_START: u64 = 256 << 10;
@@ -70,8 +70,8 @@ impl<'a> Change<'a> {
                 if action == Action::Create && matches!(new, Outcome::Empty) {
                     return Ok(());
                 }
-                if self.lease.is_some() {
-                    return Box::pin(self.replace_on_condition(io, new)).await;
+                if let Some(lease) = self.lease {
+                    return Box::pin(self.replace_on_condition(io, lease, new)).await;
                 }
                 self.commit(io, new, Replaces::Anything).await
             }
@@ -101,11 +101,17 @@ impl<'a> Change<'a> {
         Ok(layout.decoded_size(&inner).saturating_mul(touched as u64))
     }
 
-    /// An object that is rarely there, and whose contents do not matter, is replaced under a lease.
-    async fn replace_on_condition(self, io: Io<'_>, new: NewObject) -> Result<()> {
+    /// An object whose contents do not matter is replaced under a lease.
+    async fn replace_on_condition(
+        self,
+        io: Io<'_>,
+        lease: &Lease<'_>,
+        new: NewObject,
+    ) -> Result<()> {
         let location = &self.state.location;
         let mut attempts = Attempts::begin(io, location);
-        let mut must_look = !matches!(new, Outcome::Stored(_));
+        // What a growth writes is rarely there, so its first try is a creation.
+        let mut must_look = lease.id.kind != LeaseKind::Array || !matches!(new, Outcome::Stored(_));
         loop {
             let head = match std::mem::replace(&mut must_look, true) {
                 true => io.get(location, &self.object.key, ByteRange::NONE, None).await?,
@@ -121,14 +127,14 @@ impl<'a> Change<'a> {
     async fn until_it_lands(self, io: Io<'_>, action: Action, mut draft: Draft) -> Result<()> {
         let location = &self.state.location;
         let is_shard = self.state.layout.inner_shape().is_some();
-        let mut turn = is_shard.then(|| Turn::of(io, location, &self.object.key)).flatten();
+        let mut turn =
+            if is_shard { Turn::of_shard(io, location, &self.object.key) } else { Turn::None };
         // On a bucket, one attempt that fails costs far more than the turn.
-        if let Some(turn) = &mut turn
-            && location.is_remote()
+        if matches!(turn, Turn::Lease { .. })
             && action == Action::Merge
             && self.size_of_touched_chunks()? >= LONG_CHANGE
         {
-            Box::pin(turn.take()).await?;
+            Box::pin(turn.take(io)).await?;
         }
         // These inner chunks do not depend on the old object, so every attempt uses the same bytes.
         if let Edit::Write(values) = self.edit
@@ -136,24 +142,15 @@ impl<'a> Change<'a> {
         {
             let encode =
                 pin!(self.encode(io, |workers| draft.write_covered(self.part, values, workers)));
-            Turn::hold_during(turn.as_ref(), encode).await?;
+            turn.hold_during(encode).await?;
         }
         let mut attempts = Attempts::begin(io, location);
         loop {
-            let outcome = Turn::hold_during(
-                turn.as_ref(),
-                pin!(self.attempt(io, action, &draft, turn.as_ref())),
-            )
-            .await;
+            let outcome = turn.hold_during(pin!(self.attempt(io, action, &draft, &turn))).await;
             let Err(error) = outcome else { break };
-            match &mut turn {
-                None => attempts.after(io, error).await?,
-                Some(turn) => Box::pin(turn.after(&mut attempts, error)).await?,
-            }
+            Box::pin(turn.after(io, &mut attempts, error)).await?;
         }
-        if let Some(turn) = turn {
-            turn.end().await;
-        }
+        turn.end().await;
         Ok(())
     }
 
@@ -162,20 +159,14 @@ impl<'a> Change<'a> {
         io: Io<'_>,
         action: Action,
         draft: &Draft,
-        turn: Option<&Turn<'_>>,
+        turn: &Turn<'_>,
     ) -> Result<()> {
-        let io = turn.map_or(io, Turn::io);
+        let io = turn.io(io);
         if action == Action::ReplaceIfTailUnused && self.replace_unseen(io, action, draft).await? {
             return Ok(());
         }
-        // A bucket is asked about the turn beside the first request, and a disk at the last moment.
-        let is_remote = self.state.location.is_remote();
-        let start = self.state.fetch_start(io, &self.object.key, self.first_range());
-        let start = match turn.filter(|_| is_remote) {
-            Some(turn) => Box::pin(turn.give_way_beside(start)).await,
-            None => start.await,
-        };
-        let seen = match start {
+        let start = pin!(self.state.fetch_start(io, &self.object.key, self.first_range()));
+        let seen = match turn.give_way_beside(start).await {
             Err(Error::Store(zarr_store::Error::TooLarge { .. }))
                 if action == Action::MergeOrRepair
                     && self.replace_unseen(io, action, draft).await? =>
@@ -197,9 +188,7 @@ impl<'a> Change<'a> {
             }
             new => new?,
         };
-        if let Some(turn) = turn.filter(|_| !is_remote) {
-            turn.give_way_to_lock().await?;
-        }
+        turn.give_way_to_lock(io).await?;
         self.commit(io, new, Replaces::Seen(seen.as_ref())).await
     }
 
@@ -320,7 +309,7 @@ impl<'a> Change<'a> {
         let location = &state.location;
         let may_be_leased = !location.has_locks();
         if io.is_locked(location, &state.resize_lock())?
-            || (may_be_leased && Box::pin(lease::is_taken(io, location)).await?)
+            || (may_be_leased && !Box::pin(Lease::of_array(io, location).is_free()).await?)
         {
             return Ok(false);
         }

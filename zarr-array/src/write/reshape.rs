@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use zarr_meta::ArrayMetadata;
 
-use super::decision::Guard;
 use super::stored;
+use crate::coordination::Coordination;
 use crate::driver::{Io, Scoped};
-use crate::group::{Exclusion, outdated_copies, refresh_copies_or_warn};
-use crate::lease::{self, Claim, Lease, Vacancy};
+use crate::group::{outdated_copies, refresh_copies_or_warn};
+use crate::lease::{Claim, Lease, PATIENCE};
 use crate::retry::Deadline;
 use crate::state::State;
-use crate::{Array, Error, Result, Staleness, remembered};
+use crate::takeover::free_lease;
+use crate::{Array, Error, LeaseKind, Result, Staleness, remembered};
 
 /// An append, a resize, or another such change. All of it may run more than once.
 pub(super) trait Reshaping {
@@ -41,6 +42,9 @@ pub(super) trait Reshaping {
         Ok(())
     }
 
+    /// Is told as soon as the new shape is known to be stored, since the call may yet be cancelled.
+    fn committed(&self, _stored: &State) {}
+
     /// Runs once the new shape is stored.
     async fn tidy(&self, _io: Io<'_>, _step: &Step<'_>) -> Result<()> {
         Ok(())
@@ -59,9 +63,7 @@ pub(super) struct Step<'a> {
 
 impl Step<'_> {
     async fn plan(io: Io<'_>, state: &Arc<State>, change: &impl Reshaping) -> Result<Self> {
-        if let Some(exclusion) = Exclusion::over(&state.location) {
-            exclusion.confirm(io).await?;
-        }
+        Lease::confirm_groups(io, &state.location).await?;
         let before = state.current(io).await?;
         before.check_rewritable()?;
         let after = Arc::new(before.successor(change.target(&before)?, None)?);
@@ -95,11 +97,32 @@ impl Step<'_> {
         self.is_announced.load(Ordering::Relaxed) && self.changes_outline()
     }
 
-    /// Syncs every object that has new cells. A stream may have stored some in earlier steps.
-    async fn sync_exposed(&self, io: Io<'_>) -> Result<()> {
-        let regions = stored::regions_beyond(&self.after.grid, self.before.grid.shape());
-        let chunks = regions.into_iter().flat_map(stored::chunks_in);
-        io.sync(&self.after.location, chunks.map(|chunk| self.after.key(&chunk))).await
+    /// Makes the data right, and stores the new shape. Returns the stored state, unless the change
+    /// announces none.
+    async fn commit(&self, io: Io<'_>, change: &impl Reshaping) -> Result<Option<Arc<State>>> {
+        io.expect_sync();
+        change.prepare(io, self).await?;
+        if !change.announces() {
+            return Ok(None);
+        }
+        if change.appends_along().is_some() {
+            // Every object that has new cells. A stream may have stored some in earlier steps.
+            let regions = stored::regions_beyond(&self.after.grid, self.before.grid.shape());
+            let chunks = regions.into_iter().flat_map(stored::chunks_in);
+            io.sync(&self.after.location, chunks.map(|chunk| self.after.key(&chunk))).await?;
+        }
+        self.announce(io).await.map(Some)
+    }
+
+    /// A transaction takes only objects within the stored shape, so the order is the reverse.
+    async fn commit_shape_first(&self, io: Io<'_>, change: &impl Reshaping) -> Result<Arc<State>> {
+        change.tidy(io, self).await?;
+        let stored = self.announce(io).await?;
+        let Err(error) = change.prepare(io, self).await else { return Ok(stored) };
+        match Self::between(stored, self.before.clone()).announce(io).await {
+            Ok(_) => Err(error),
+            Err(_) => Err(in_doubt(&self.before, &error)),
+        }
     }
 
     /// Stores the new shape and edges, keeping attributes that were changed meanwhile.
@@ -130,54 +153,57 @@ impl Step<'_> {
 }
 
 impl Array {
-    /// The plan of a `change`. This handle gets a new state exactly when the change is known to
-    /// be stored, whatever happens after that.
+    /// The plan of a `change`.
     pub(super) async fn reshape(&mut self, io: Io<'_>, change: &impl Reshaping) -> Result<()> {
         let state = self.state.clone();
-        let location = &state.location;
-        Guard::check_reshapable(&state)?;
-        if let Some(_lock) = io.lock(location, &state.resize_lock()).await? {
-            let threads = Scoped::new(location.options().threads.count());
-            let io = io.under_lock(&threads);
-            return self.reshape_alone(io, change).await;
+        let coordination = Coordination::to_change(&state.location, state.document_name())?;
+        if coordination != Coordination::Lease {
+            return self.reshape_alone(io, coordination, change).await;
         }
-        if location.options().single_writer {
-            return self.reshape_alone(io, change).await;
-        }
-        let deadline = Deadline::begin(io, location);
-        let mut patience = lease::PATIENCE;
+        let deadline = Deadline::begin(io, &state.location);
+        let mut patience = PATIENCE;
         loop {
             match self.reshape_under_lease(io, change, patience).await {
-                Err(error) if lease::is_ousted(&error) && !deadline.has_passed(io) => {}
+                Err(Error::LeaseLost { kind: LeaseKind::Array, .. })
+                    if !deadline.has_passed(io) => {}
                 outcome => return outcome,
             }
-            // Otherwise writers that are too busy to renew could oust each other for ever.
+            // Otherwise writers that are too busy to renew could take each other over for ever.
             patience = patience.saturating_mul(2);
         }
     }
 
-    /// For when no other writer can change the shape meanwhile.
-    async fn reshape_alone(&mut self, io: Io<'_>, change: &impl Reshaping) -> Result<()> {
+    /// For when a lock, or the user's word, keeps other writers out.
+    async fn reshape_alone(
+        &mut self,
+        io: Io<'_>,
+        coordination: Coordination,
+        change: &impl Reshaping,
+    ) -> Result<()> {
         let state = self.state.clone();
+        let lock = io.lock(&state.location, &state.resize_lock()).await?;
+        let threads = Scoped::new(state.location.options().threads.count());
+        let io = if lock.is_some() { io.under_lock(&threads) } else { io };
         let step = Step::plan(io, &state, change).await?;
-        if state.location.is_transaction() && change.announces() {
-            return self.take_step_in_transaction(io, &step, change).await;
-        }
-        let outcome = self.take_step(io, &step, change).await;
-        let Err(error @ Error::Store(zarr_store::Error::Io { .. })) = outcome else {
-            return outcome;
-        };
-        if !step.may_have_landed() || !Arc::ptr_eq(&self.state, &state) {
-            return Err(error);
-        }
-        match state.current(io).await {
-            Ok(stored) if stored.outline() == step.after.outline() => {
-                self.conclude(io, stored, change).await
+        let stored = if !coordination.shows_unfinished_work() && change.announces() {
+            step.commit_shape_first(io, change).await?
+        } else {
+            match step.commit(io, change).await {
+                Ok(stored) => return self.finish(io, &step, stored, change).await,
+                Err(error @ Error::Store(zarr_store::Error::Io { .. }))
+                    if step.may_have_landed() =>
+                {
+                    match state.current(io).await {
+                        Ok(stored) if stored.outline() == step.after.outline() => stored,
+                        Ok(_) if lock.is_some() => return Err(error),
+                        // With no lease, nothing stops a request that is still on its way.
+                        _ => return Err(in_doubt(&state, &error)),
+                    }
+                }
+                Err(error) => return Err(error),
             }
-            Ok(_) if state.location.has_locks() => return Err(error),
-            // With no lease, nothing stops a request that is still on its way.
-            _ => return Err(in_doubt(&state, &error)),
-        }
+        };
+        self.conclude(io, stored, change).await;
         Ok(())
     }
 
@@ -190,27 +216,30 @@ impl Array {
         let state = self.state.clone();
         let deadline = Deadline::begin(io, &state.location);
         let (lease, step) = loop {
-            let vacancy = Vacancy::wait(io, &state).await?;
+            let lease = free_lease(io, &state).await?;
             let step = Step::plan(io, &state, change).await?;
-            let claim = step.claim(io.random(), change.appends_along());
-            if let Some(lease) = vacancy.take(io, claim, patience).await? {
+            let claim = step.claim(lease.id.token, change.appends_along());
+            if lease.try_take(Some(claim), patience).await? {
                 break (lease, step);
             }
-            deadline.check(io, &state.location.key(lease::LEASE))?;
+            deadline.check(io, &lease.id.key)?;
         };
         let step = Step { lease: Some(&lease), ..step };
-        let Err(error) = lease.hold_during(self.take_step(io, &step, change)).await else {
-            lease.release().await;
-            return Ok(());
+        let error = match lease.hold_during(step.commit(io, change)).await {
+            Ok(stored) => {
+                let tidied = lease.hold_during(self.finish(io, &step, stored, change)).await;
+                lease.end(tidied.is_ok()).await;
+                // The next holder does not depend on the tidying.
+                return if matches!(tidied, Err(Error::LeaseLost { .. })) {
+                    Ok(())
+                } else {
+                    tidied
+                };
+            }
+            Err(error) => error,
         };
-        let is_in_doubt = step.may_have_landed();
-        let Step { after, .. } = step;
-        let token = lease.token;
-        lease.give_up().await;
-        if !Arc::ptr_eq(&self.state, &state) {
-            // Only the tidying was cut short, and the next holder does not depend on that.
-            return if lease::is_ousted(&error) { Ok(()) } else { Err(error) };
-        }
+        let (is_in_doubt, after, token) = (step.may_have_landed(), step.after, lease.id.token);
+        lease.end(false).await;
         if !is_in_doubt || !has_landed(io, &state, token, &error).await? {
             return Err(error);
         }
@@ -218,45 +247,20 @@ impl Array {
         Ok(())
     }
 
-    async fn take_step(
+    async fn finish(
         &mut self,
         io: Io<'_>,
         step: &Step<'_>,
+        stored: Option<Arc<State>>,
         change: &impl Reshaping,
     ) -> Result<()> {
-        io.expect_sync();
-        change.prepare(io, step).await?;
-        if !change.announces() {
-            return Ok(());
-        }
-        if change.appends_along().is_some() {
-            step.sync_exposed(io).await?;
-        }
-        self.conclude(io, step.announce(io).await?, change).await;
+        let Some(stored) = stored else { return Ok(()) };
+        self.conclude(io, stored, change).await;
         change.tidy(io, step).await
     }
 
-    /// Such a store takes only objects within the stored shape, so the order is the reverse.
-    async fn take_step_in_transaction(
-        &mut self,
-        io: Io<'_>,
-        step: &Step<'_>,
-        change: &impl Reshaping,
-    ) -> Result<()> {
-        change.tidy(io, step).await?;
-        let stored = step.announce(io).await?;
-        if let Err(error) = change.prepare(io, step).await {
-            let undo = Step::between(stored, step.before.clone());
-            return Err(match undo.announce(io).await {
-                Ok(_) => error,
-                Err(_) => in_doubt(&step.before, &error),
-            });
-        }
-        self.conclude(io, stored, change).await;
-        Ok(())
-    }
-
     async fn conclude(&mut self, io: Io<'_>, stored: Arc<State>, change: &impl Reshaping) {
+        change.committed(&stored);
         if change.updates_copies() { self.adopt(io, stored).await } else { self.state = stored }
     }
 
@@ -273,11 +277,14 @@ fn in_doubt(state: &State, cause: &Error) -> Error {
 }
 
 /// Finds out what became of a document that was sent under `token`, before the try ended in
-/// `error`. Once its holder is ousted, it can no longer land.
+/// `error`. Once its lease has been taken over, it can no longer land.
 async fn has_landed(io: Io<'_>, state: &Arc<State>, token: u64, error: &Error) -> Result<bool> {
-    match Vacancy::wait(io, state).await {
-        Ok(vacancy) => vacancy.has_landed(token).ok_or_else(|| in_doubt(state, error)),
-        Err(Error::Cancelled) => Err(Error::Cancelled),
-        Err(_) => Err(in_doubt(state, error)),
-    }
+    let verdict = match free_lease(io, state).await {
+        Ok(lease) => {
+            lease.record(|it| Some(it.lost.iter().find(|it| it.token == token)?.has_landed))
+        }
+        Err(Error::Cancelled) => return Err(Error::Cancelled),
+        Err(_) => None,
+    };
+    verdict.ok_or_else(|| in_doubt(state, error))
 }

@@ -90,16 +90,17 @@ impl Reshaping for Resize<'_> {
     }
 }
 
-/// The objects with newly exposed cells that an ousted appender could still create.
+/// The objects with newly exposed cells that an appender that was taken over could still create.
 fn absent_to_fence(step: &Step) -> BTreeSet<Coordinates> {
     let grid = &step.after.grid;
     let mut found = BTreeSet::new();
-    for claimed in step.lease.iter().flat_map(|lease| lease.boxes_to_fence()) {
+    let claims = step.lease.map(|lease| lease.record(|record| record.lost.clone()));
+    for claimed in claims.into_iter().flatten().filter(|it| it.adds_objects).map(|it| it.objects) {
         for exposed in stored::regions_beyond(grid, step.before.grid.shape()) {
             if claimed.len() != exposed.len() {
                 continue;
             }
-            let both = exposed.iter().zip(claimed);
+            let both = exposed.iter().zip(&claimed);
             let both = Vec::from_iter(both.map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)));
             found.extend(stored::chunks_in(both));
         }

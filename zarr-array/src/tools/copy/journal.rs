@@ -13,6 +13,7 @@ use zarr_store::ByteRange;
 use super::encoded::Route;
 use super::plan::Planned;
 use super::versions::{MOST_OBJECTS, Versions, digest};
+use crate::coordination::Coordination;
 use crate::document::{UNFINISHED_COPY, Update, V3};
 use crate::driver::{Io, Tasks};
 use crate::tools::contents::{contents, size_in};
@@ -148,7 +149,10 @@ impl<'a> Journal<'a> {
     pub async fn checkpoint(&self, io: Io<'_>) -> Result<()> {
         let root = &self.nodes[0].location;
         let new = std::mem::take(&mut self.book().new);
-        if new.is_empty() || root.is_transaction() || self.versions.is_full() {
+        if new.is_empty()
+            || !Coordination::of(root).shows_unfinished_work()
+            || self.versions.is_full()
+        {
             return Ok(());
         }
         let mut by_node = BTreeMap::<usize, Vec<Coordinates>>::new();

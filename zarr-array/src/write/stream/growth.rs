@@ -9,6 +9,7 @@ use zarr_meta::ArrayMetadata;
 use super::encoder::Encoder;
 use super::order::origin;
 use super::shard_row::{RowWrite, ShardRow};
+use crate::coordination::Coordination;
 use crate::driver::{Io, Tasks};
 use crate::state::State;
 use crate::write::Writer;
@@ -51,7 +52,7 @@ impl Reshaping for Growth<'_> {
     fn announces(&self) -> bool {
         let Encoder { array, order, .. } = self.encoder;
         // A transaction takes only objects within the shape, and nobody else sees it yet.
-        let may_grow = self.is_whole || array.location().is_transaction();
+        let may_grow = self.is_whole || !Coordination::of(array.location()).shows_unfinished_work();
         may_grow && order.length_with(self.position) > array.shape()[order.axis()]
     }
 
@@ -62,7 +63,7 @@ impl Reshaping for Growth<'_> {
     async fn prepare(&self, io: Io<'_>, step: &Step<'_>) -> Result<()> {
         let Encoder { order, claim, recorder, .. } = self.encoder;
         let Step { before, after, .. } = step;
-        claim.confirm(io, before).await?;
+        claim.confirm(io).await?;
         let mut recorder = recorder.lock().await;
         recorder.will_write(io, before, self.position).await?;
 

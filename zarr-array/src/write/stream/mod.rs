@@ -20,14 +20,12 @@ use std::sync::{Weak, mpsc};
 use zarr_meta::OddPart;
 
 use self::claim::Claim;
-pub(crate) use self::claim::STREAM_LOCK;
 use self::collector::Collector;
 use self::encoder::Encoder;
 use self::order::FrameOrder;
 use self::record::Recorder;
 pub(crate) use self::record::{STREAM_RECORD, Unfilled};
 use self::worker::{Runner, Worker};
-use super::decision::Guard;
 use crate::driver::{self, Watched};
 use crate::{Array, Error, Input, Result, Values};
 
@@ -122,7 +120,6 @@ impl Array {
         options: &StreamOptions,
         has_thread: bool,
     ) -> Result<StreamWriter> {
-        Guard::check_reshapable(&self.state)?;
         let claim = driver::run(self.location(), async |io| {
             Claim::take(io, &self.state.current(io).await?).await
         })?;
