@@ -76,7 +76,7 @@ fn copy(source: &Location, target: &Location, layout: impl Fn(ArrayBuilder) -> A
     let layout = |_: &Array, builder| layout(builder);
     let mut options = CopyOptions::default();
     options.layout = Some(&layout);
-    tools::copy_at(source, target, &options, &|_, _| ()).unwrap();
+    tools::copy_at(source, target, &options).unwrap();
 }
 
 /// The value of every cell of a frame, and never the fill value.
@@ -117,7 +117,7 @@ fn run_step(name: &str, size: u64, root: &Location) {
             options.axes = Some("tcyx".into());
             options.method = Some(zarr_image::Method::Nearest);
             options.memory = 64 * MIB;
-            zarr_image::pyramid(&first, &second, &options, &|_, _| ()).unwrap();
+            zarr_image::pyramid(&first, &second, &options).unwrap();
             let last = Array::open(second.join("1").unwrap()).unwrap();
             assert_eq!(last.read::<u32>(s![-1, -1, -1, -1]).unwrap(), 9);
         }
@@ -125,7 +125,7 @@ fn run_step(name: &str, size: u64, root: &Location) {
             Array::open(first.clone()).unwrap().write(s![100, 7], 255_u8).unwrap();
             check_frames(first);
         }
-        "verify" => assert!(tools::verify_at(&first, &|_, _| ()).unwrap().is_empty()),
+        "verify" => assert!(tools::verify_at(&first).unwrap().is_empty()),
         "reshard" => {
             copy(&first, &second, |builder| builder.shards([size * 3 / 4, MIB]));
             check_frames(second);
@@ -143,9 +143,9 @@ fn run_step(name: &str, size: u64, root: &Location) {
             assert_eq!(Array::open(second).unwrap().read::<u8>(s![size / 3]).unwrap(), 9);
         }
         "diff" => {
-            assert_eq!(tools::diff_at(&first, &second, &|_, _| ()).unwrap(), []);
+            assert_eq!(tools::diff_at(&first, &second).unwrap(), []);
             Array::open(second.clone()).unwrap().write(s![size - 1], 1_u8).unwrap();
-            assert_eq!(tools::diff_at(&first, &second, &|_, _| ()).unwrap().len(), 1);
+            assert_eq!(tools::diff_at(&first, &second).unwrap().len(), 1);
         }
         "idle" => idle_threads_keep_little(size, first),
         _ => panic!("there is no step {name:?}"),

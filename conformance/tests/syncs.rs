@@ -230,7 +230,7 @@ fn a_node_is_finished_after_its_contents(
     let mut options = CopyOptions::default();
     options.layout = if rechunks { Some(&rechunk) } else { None };
     options.overwrite = true;
-    let copy = || tools::copy_at(&source, &disk.root.join("copy")?, &options, &|_, _| ());
+    let copy = || tools::copy_at(&source, &disk.root.join("copy")?, &options);
     let calls = disk.calls_of(copy);
     assert_safe(&calls);
     assert!(count(&calls, Call::WriteBack) >= 6);

@@ -155,7 +155,7 @@ impl AsyncArray {
         let results: Vec<Values> = if self.0.location().is_remote() {
             // This future may be leaked, so it owns the handle that the workers borrow.
             let array = self.0.clone();
-            let call = driver::Call::polled(array.location());
+            let call = driver::Call::polled(array.location())?;
             call.io().supervise(array.read_values::<R>(call.io(), selections)).await?
         } else {
             for selection in selections {

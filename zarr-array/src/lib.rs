@@ -61,7 +61,7 @@ pub use asynchronous::{AsyncArray, AsyncGroup, AsyncStreamWriter};
 pub use builder::{ArrayBuilder, IndexLocation, UnfinishedArray};
 pub use bytes::Bytes;
 pub use cache::{ChunkCache, IndexCache};
-pub use driver::Monitor;
+pub use driver::{Monitor, Parallel};
 pub use error::{Error, LeaseKind, Staleness};
 pub use group::{DeferredConsolidation, Group, Node};
 pub use location::{IntoLocation, Location};

@@ -47,8 +47,12 @@ pub struct Options {
     pub chunk_cache: ChunkCache,
     /// How requests to a remote store are shaped.
     pub network: Network,
-    /// Where a stream keeps the encoded chunks of large shards until they are stored. By default the
-    /// system's folder for temporary files.
+    /// The most bytes of values and chunks that a job on whole arrays holds, such as a copy, a
+    /// pyramid or `map_blocks`. It decides how many tasks run at once. Variable-length elements are
+    /// reckoned at 32 bytes each. Default 512 MiB.
+    pub memory: u64,
+    /// Where data waits that does not fit in that memory, such as the chunks of a large shard. By
+    /// default the system's folder for temporary files.
     pub scratch: Option<PathBuf>,
 }
 
@@ -73,6 +77,7 @@ impl Default for Options {
             cache: IndexCache::default(),
             chunk_cache: ChunkCache::default(),
             network: Network::default(),
+            memory: 512 << 20,
             scratch: None,
         }
     }

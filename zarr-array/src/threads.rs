@@ -5,6 +5,8 @@ use std::sync::{Arc, LazyLock};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use zarr_store::PerProcess;
 
+use crate::{Error, Result};
+
 /// A thread pool. The default is one for the whole process, with a thread for each core.
 ///
 /// Our own pools start on first use and again after a fork. One made from the caller's
@@ -51,8 +53,7 @@ impl Threads {
         }
     }
 
-    /// `None` if the system gives no threads.
-    pub(crate) fn pool(&self) -> Option<Arc<ThreadPool>> {
+    pub(crate) fn pool(&self) -> Result<Arc<ThreadPool>> {
         match &self.0 {
             Pool::Own { count, pool } => {
                 let builder = || {
@@ -60,14 +61,15 @@ impl Threads {
                         .num_threads(*count)
                         .thread_name(|at| format!("zarr-{at}"))
                 };
-                pool.get_or_try_init(|| builder().build()).ok()
+                pool.get_or_try_init(|| builder().build())
+                    .map_err(|cause| Error::Thread(std::io::Error::other(cause)))
             }
-            Pool::Lent(pool) => Some(pool.clone()),
+            Pool::Lent(pool) => Ok(pool.clone()),
         }
     }
 
     /// The pool for a blocking call, unless that is to work on its own thread.
-    pub(crate) fn shared_pool(&self) -> Option<Arc<ThreadPool>> {
-        if self.count() > 1 { self.pool() } else { None }
+    pub(crate) fn shared_pool(&self) -> Result<Option<Arc<ThreadPool>>> {
+        (self.count() > 1).then(|| self.pool()).transpose()
     }
 }

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use anyhow::Result;
+use zarr_array::Monitor;
 use zarr_array::grid::order::{slab_shape, unravel};
-use zarr_array::tools::Progress;
 use zarr_array::{DataType, Index, Json, Selection, Values};
 use zarr_dataset::Variable;
 
@@ -26,7 +26,7 @@ pub fn write(
     out: &mut dyn Write,
     reading: &Reading,
     memory: u64,
-    progress: Progress,
+    progress: &Monitor,
 ) -> Result<()> {
     let resolved = reading.selection.resolve(reading.array().grid())?;
     let shape = resolved.shape();
@@ -45,7 +45,7 @@ pub fn write(
             Vec::from_iter(Some(start..shape[axis].min(start.saturating_add(slab[axis]))))
         });
         write_slab(&mut lines, reading, &resolved.narrow(&Vec::from_iter(places))?)?;
-        progress(bytes / slabs * (nth + 1), bytes);
+        progress.advance(bytes / slabs);
     }
     Ok(lines.flush()?)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use zarr_array::index::AxisPart;
-use zarr_array::tools::{self, CopyOptions, Progress};
+use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, ArrayBuilder, Error, Group, Index, Json, JsonObject, Location, Node, Result, Selection,
     ZarrFormat,
@@ -29,7 +29,6 @@ pub fn copy(
     destination: &Location,
     changes: &Changes,
     options: &CopyOptions,
-    progress: Progress,
 ) -> zarr_dataset::Result<Vec<String>> {
     let mut survey = Survey::new(source, changes, options.zarr_format)?;
     let mut changes = changes.clone();
@@ -58,7 +57,7 @@ pub fn copy(
     let is_changed = is_converted || !wishes.is_empty() || survey.has_crops;
     all.layout = (options.layout.is_some() || is_changed).then_some(&layout as _);
     all.group_attributes = is_converted.then_some(&attributes as _);
-    let remarks = zarr_dataset::copy(source, destination, &changes, &all, progress)?;
+    let remarks = zarr_dataset::copy(source, destination, &changes, &all)?;
     Ok([survey.remarks.clone(), remarks].concat())
 }
 

@@ -9,7 +9,7 @@
 //! let plane = builder.create_from(store.join("plane")?, [1_u8, 3, 10, 5, 7, 20])?;
 //! let mut options = ImageOptions::default();
 //! options.compressors = Some(Vec::new());
-//! pyramid(plane.location(), &store.join("image")?, &options, &|_, _| ())?;
+//! pyramid(plane.location(), &store.join("image")?, &options)?;
 //!
 //! let image = Image::open(store.join("image")?)?;
 //! assert_eq!(image.levels()[1].array.read::<Vec<u8>>(..)?, [4, 15]);

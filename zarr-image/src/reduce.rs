@@ -4,7 +4,7 @@ use std::ops::{Add, AddAssign};
 
 use bytemuck::Pod;
 use half::{bf16, f16};
-use zarr_array::{Array, DataType, Error, Result, Values};
+use zarr_array::{Array, DataType, Error, Location, Parallel, Result, Values};
 use zarr_dataset::Variable;
 
 use crate::{Method, invalid};
@@ -49,12 +49,12 @@ impl Reducer {
     }
 }
 
-/// At most three axes are `halved`.
+/// At most three axes are `halved`. The work is spread over the threads of `location`, if given.
 pub(crate) fn reduce(
     input: &Input,
     halved: &[bool],
     reducer: &Reducer,
-    threads: usize,
+    location: Option<&Location>,
 ) -> Result<Values> {
     let kernel = reducer.kernel;
     let shape = halved_shape(input.shape, halved);
@@ -65,19 +65,18 @@ pub(crate) fn reduce(
         return Ok(result);
     };
     let job = &Job { input, halved, shape: &shape, reducer };
-    let threads = threads.min(bytes.len() / BYTES_PER_THREAD).max(1);
+    let Some(location) = location else {
+        kernel(job, 0, bytes);
+        return Ok(result);
+    };
+    let threads = location.options().threads.count().min(bytes.len() / BYTES_PER_THREAD).max(1);
     let rows_each = (bytes.len() / row_size).div_ceil(threads);
-    std::thread::scope(|scope| {
-        let mut shares = bytes.chunks_mut(rows_each * row_size).enumerate();
-        let own = shares.next();
-        for (nth, share) in shares {
-            let work = move || kernel(job, nth * rows_each, share);
-            let spawned = std::thread::Builder::new().spawn_scoped(scope, work);
-            spawned.map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;
-        }
-        own.into_iter().for_each(|(_, share)| kernel(job, 0, share));
+    let fill = |(nth, share): (usize, &mut [u8])| {
+        kernel(job, nth * rows_each, share);
         Ok::<_, Error>(())
-    })?;
+    };
+    let shares = bytes.chunks_mut(rows_each * row_size).enumerate();
+    Parallel::on(&[location]).for_each(shares, |_| 0, fill)?;
     Ok(result)
 }
 

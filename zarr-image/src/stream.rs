@@ -280,7 +280,7 @@ impl Halving {
         let shape = &[&[planes.len() as u64], &own[own.len() - 2..]].concat();
         let input = reduce::Input { shape, parts };
         // The encoders have the other cores.
-        reduce::reduce(&input, &self.halved, &self.reducer, 1)
+        reduce::reduce(&input, &self.halved, &self.reducer, None)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Compares what OME's attributes say with the hierarchy.
 
 use zarr_array::store::ByteRange;
-use zarr_array::tools::{self, Finding, Problem, Progress};
+use zarr_array::tools::{self, Finding, Problem};
 use zarr_array::{Error, Group, Json, Location, Node, Result, ZarrFormat};
 
 use crate::axes::{self, CHANNEL};
@@ -11,8 +11,8 @@ use crate::{Image, Level, channels, live};
 
 /// Does all that [`tools::verify_at`] does, and also finds OME metadata that disagrees with the
 /// arrays and groups that it describes. Versions after 0.6 are not checked for that.
-pub fn verify(root: &Location, progress: Progress) -> Result<Vec<Finding>> {
-    let mut findings = tools::verify_at(root, progress)?;
+pub fn verify(root: &Location) -> Result<Vec<Finding>> {
+    let mut findings = tools::verify_at(root)?;
     let is_omes = |found: &Finding| found.key.ends_with("OME/METADATA.ome.xml");
     findings.retain(|found| !(matches!(found.problem, Problem::Stray) && is_omes(found)));
     // If the root does not open, that has been found.

@@ -23,7 +23,7 @@ fn plain(shape: &[u64], data_type: DataType) -> ArrayBuilder {
 
 fn pyramid_of(source: &Location, options: &ImageOptions) -> zarr_array::Result<Image> {
     let destination = store();
-    pyramid(source, &destination, options, &|_, _| ())?;
+    pyramid(source, &destination, options)?;
     Image::open(destination)
 }
 
@@ -113,7 +113,7 @@ fn a_stream_leaves_nan_out_of_its_levels() {
 #[test]
 fn a_level_of_version_6_is_known_as_part_of_its_image() {
     let root = foreign("scale0/cells", NEWEST);
-    assert!(verify(&root, &|_, _| ()).unwrap().is_empty());
+    assert!(verify(&root).unwrap().is_empty());
     let image = pyramid_of(&root.join("scale0/cells").unwrap(), &options(|_| ())).unwrap();
     assert_eq!((image.version(), image.is_labels()), (Some("0.5"), true));
     let level = &image.levels()[1];
@@ -143,7 +143,7 @@ fn a_crop_of_labels_keeps_its_place_and_stays_labels() {
     let mut changes = Changes::default();
     changes.picks = vec![Pick::by_index("x", 2..4)];
     let crop = store();
-    let remarks = copy(&level, &crop, &changes, &CopyOptions::default(), &|_, _| ()).unwrap();
+    let remarks = copy(&level, &crop, &changes, &CopyOptions::default()).unwrap();
     assert_eq!(remarks, [""; 0]);
     let image = pyramid_of(&crop, &options(|_| ())).unwrap();
     assert_eq!(image.levels()[0].translation, [5.0, 13.0]);

@@ -37,6 +37,7 @@ impl From<Error> for Failure {
             Error::Store(store::Error::Forbidden { .. }) => PyPermissionError::new_err(message),
             Error::Store(store::Error::Busy { .. }) => PyTimeoutError::new_err(message),
             Error::InDoubt { .. }
+            | Error::Thread(_)
             | Error::Store(
                 store::Error::Conflict { .. }
                 | store::Error::ReadOnly

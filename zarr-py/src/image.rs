@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::group::format_of;
 use crate::location::Location;
 use crate::stream::{self, Stream, Writer};
-use crate::tools::{GivenLayout, UNSEEN, layout};
+use crate::tools::{GivenLayout, layout};
 use crate::watch::watched;
 
 #[derive(FromPyObject)]
@@ -79,7 +79,7 @@ pub fn pyramid(
     let mut options = settings.into_options()?;
     options.memory = memory;
     options.scratch = scratch.unwrap_or(options.scratch);
-    watched(py, || zarr_image::pyramid(&source.0, &destination.0, &options, UNSEEN))
+    watched(py, || zarr_image::pyramid(&source.0, &destination.0, &options))
 }
 
 #[pyclass(frozen, module = "zarrkit._native")]

@@ -15,9 +15,6 @@ use crate::location::Location;
 use crate::selection::index;
 use crate::watch::watched;
 
-/// The monitor counts the progress.
-pub const UNSEEN: tools::Progress = &|_, _| ();
-
 #[derive(FromPyObject)]
 pub enum GivenCut {
     ByAxis(Vec<GivenAxis>),
@@ -116,8 +113,7 @@ pub fn copy(
         options.scratch = scratch.unwrap_or(options.scratch);
         options.overwrite = overwrite;
         options.resume = resume;
-        let copy =
-            |to: &zarr_array::Location| zarr_image::copy(&source.0, to, &wanted, &options, UNSEEN);
+        let copy = |to: &zarr_array::Location| zarr_image::copy(&source.0, to, &wanted, &options);
         let Some(path) = archive else { return copy(&destination.0) };
         let archive = tools::archive_for_copy(&source.0, &path, &options)?;
         let entries = zarr_array::Location::new(archive.store().clone());
@@ -155,7 +151,7 @@ pub fn append(
 /// Each finding's key, its line of text, and whether it is damage.
 #[pyfunction]
 pub fn verify(py: Python, location: &Location) -> Result<Vec<(String, String, bool)>> {
-    let findings = watched(py, || zarr_image::verify(&location.0, UNSEEN))?.into_iter();
+    let findings = watched(py, || zarr_image::verify(&location.0))?.into_iter();
     Ok(findings
         .map(|found| (found.key.clone(), found.to_string(), found.problem.is_damage()))
         .collect())
@@ -170,12 +166,12 @@ pub fn diff(
 ) -> Result<Vec<(String, String)>> {
     let differences = watched(py, || {
         if !by_bytes {
-            return tools::diff_at(&first.0, &second.0, UNSEEN);
+            return tools::diff_at(&first.0, &second.0);
         }
         // Two paths that are mistyped must not come out equal.
         tools::members(&first.0)?;
         tools::members(&second.0)?;
-        tools::diff_bytes(&first.0, &second.0, UNSEEN)
+        tools::diff_bytes(&first.0, &second.0)
     })?;
     Ok(differences.into_iter().map(|found| (found.path, found.description)).collect())
 }

@@ -22,18 +22,17 @@ fn ones() -> MemoryStore {
 
 fn run(job: &str, array: &Array) -> Result<()> {
     let location = array.location();
-    let quiet = &|_, _| ();
     match job {
         "read" => array.read::<Vec<u8>>(..).map(drop),
         "write" => array.write(.., 2_u8),
         "patch" => array.write(s![..;2], 2_u8),
         "append" => array.clone().append(0, vec![2_u8; LENGTH as usize]).map(drop),
         "map" => array.map_blocks([SHARD as u64], |_, _: Vec<u8>| Ok(())).map(drop),
-        "verify" => tools::verify_at(location, quiet).map(drop),
-        "diff" => tools::diff_at(location, &Location::new(ones()), quiet).map(drop),
+        "verify" => tools::verify_at(location).map(drop),
+        "diff" => tools::diff_at(location, &Location::new(ones())).map(drop),
         _ => {
             let target = Location::new(MemoryStore::default());
-            tools::copy_at(location, &target, &CopyOptions::default(), quiet).map(drop)
+            tools::copy_at(location, &target, &CopyOptions::default()).map(drop)
         }
     }
 }
@@ -103,7 +102,7 @@ fn a_cancelled_check_of_one_shard_finds_no_damage() {
     let shared = monitor.clone();
     let location = interrupted(&store, "get", "c/0", move || shared.cancel());
     let location = Location::new(Arc::into_inner(location).unwrap());
-    assert_fails(monitor.watch(|| tools::verify_at(&location, &|_, _| ())), &["cancelled"]);
+    assert_fails(monitor.watch(|| tools::verify_at(&location)), &["cancelled"]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn copy(source: Location, change: Change) -> Result<(MemoryStore, Vec<String>)> 
         Change::Chunks => options.layout = Some(&rechunk),
         Change::Format => options.zarr_format = Some(ZarrFormat::V3),
     }
-    let remarks = tools::copy_at(&source, &at(&target), &options, &|_, _| ())?;
+    let remarks = tools::copy_at(&source, &at(&target), &options)?;
     Ok((target, remarks))
 }
 
@@ -33,7 +33,7 @@ fn at(store: &MemoryStore) -> Location {
 }
 
 fn differences(first: &MemoryStore, second: &MemoryStore) -> Vec<String> {
-    let found = tools::diff_at(&at(first), &at(second), &|_, _| ()).unwrap();
+    let found = tools::diff_at(&at(first), &at(second)).unwrap();
     found.into_iter().map(|difference| difference.path).collect()
 }
 
@@ -73,7 +73,7 @@ fn files_and_arrays_below_plain_folders_are_carried(
 fn verify_looks_below_plain_folders() {
     let source = plate();
     put(&source, "A/1/0/1", "cut");
-    let findings = tools::verify_at(&at(&source), &|_, _| ()).unwrap();
+    let findings = tools::verify_at(&at(&source)).unwrap();
     let damaged = findings.iter().filter(|finding| matches!(finding.problem, Problem::Damaged(_)));
     assert_eq!(Vec::from_iter(damaged.map(|finding| &finding.key)), ["A/1/0/1"]);
 }
@@ -191,7 +191,7 @@ fn what_only_the_consolidated_metadata_says_or_reaches_stays_in_it() {
                 .all(|key| consolidated(store).contains(&key.to_string()))
         );
     }
-    let findings = tools::verify_at(&at(&target), &|_, _| ()).unwrap();
+    let findings = tools::verify_at(&at(&target)).unwrap();
     assert!(
         findings.iter().all(|finding| matches!(finding.problem, Problem::Stray)),
         "{findings:?}"
@@ -215,7 +215,7 @@ fn an_inherited_filter_may_not_change_a_value() {
     let mut options = CopyOptions::default();
     options.layout = Some(&swap);
     assert_fails(
-        tools::copy_at(&at(&source), &at(&MemoryStore::default()), &options, &|_, _| ()),
+        tools::copy_at(&at(&source), &at(&MemoryStore::default()), &options),
         &["values would change"],
     );
 

@@ -57,7 +57,7 @@ fn change_at_random(root: &mut Group, rng: &mut fastrand::Rng) -> String {
         8 => Array::open(location).and_then(|mut array| array.add_edges(0, [3])),
         9 => {
             let source = root.join(rng.choice(["a", "B"]).unwrap()).unwrap();
-            tools::copy_at(&source, &location, &CopyOptions::default(), &|_, _| ()).map(drop)
+            tools::copy_at(&source, &location, &CopyOptions::default()).map(drop)
         }
         _ => root.delete(&path),
     };

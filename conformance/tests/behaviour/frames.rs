@@ -199,7 +199,7 @@ fn mistakes_are_refused_and_do_no_harm() {
 }
 
 fn findings(array: &Array) -> Vec<String> {
-    let found = tools::verify_at(array.location(), &|_, _| ()).unwrap();
+    let found = tools::verify_at(array.location()).unwrap();
     found.iter().map(ToString::to_string).collect()
 }
 

@@ -24,6 +24,7 @@ mod handles;
 mod limits;
 mod model;
 mod odd_metadata;
+mod parallel;
 mod real_files;
 mod registry;
 mod remembering;

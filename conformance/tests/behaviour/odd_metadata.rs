@@ -13,7 +13,7 @@ fn first_chunk(array: &Array) -> Vec<i32> {
 }
 
 fn odd_parts(store: &MemoryStore) -> Vec<OddPart> {
-    let findings = tools::verify(&Node::open(store).unwrap(), &|_, _| ()).unwrap();
+    let findings = tools::verify(&Node::open(store).unwrap()).unwrap();
     let part = |finding: tools::Finding| match finding.problem {
         Problem::Odd(oddity) => oddity.part,
         other => panic!("{other:?}"),

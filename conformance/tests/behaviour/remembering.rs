@@ -224,7 +224,7 @@ fn a_copy_remembers_while_the_axis_keeps_its_edges(
     options.layout = Some(&change);
     options.zarr_format = Some(format);
     let [from, to] = [&source, &copy].map(|store| Location::new(store.clone()));
-    tools::copy_at(&from, &to, &options, &|_, _| ()).unwrap();
+    tools::copy_at(&from, &to, &options).unwrap();
 
     let array = Array::open(&copy).unwrap();
     assert_eq!(array.metadata().extensions.get(FIELD).cloned(), field(&source).filter(|_| is_kept));

@@ -130,7 +130,7 @@ fn a_sparse_shard_is_taken_apart_in_a_few_requests() {
     options.memory = 16 << 20;
     let copy = MemoryStore::default();
     store.take_counts();
-    tools::copy_at(&uncached, &Location::new(copy.clone()), &options, &|_, _| ()).unwrap();
+    tools::copy_at(&uncached, &Location::new(copy.clone()), &options).unwrap();
     // The document, the index and the chunk.
     assert_eq!(store.take_counts().reads, 3);
     assert_eq!(keys(&copy), ["c/388", "zarr.json"]);

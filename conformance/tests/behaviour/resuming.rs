@@ -84,7 +84,7 @@ impl Interrupted {
         options.selection = matches!(self.route, Route::Part).then_some(&part as _);
         options.zarr_format = matches!(self.route, Route::OtherFormat).then_some(ZarrFormat::V2);
         let destination = destination.clone().with_options(|own| own.threads = Threads::new(1));
-        tools::copy_at(&self.source, &destination, &options, &|_, _| ())
+        tools::copy_at(&self.source, &destination, &options)
     }
 
     /// Returns the keys of the chunks that this stores.

@@ -15,7 +15,7 @@ fn copy_part(array: &Array, part: &Selection, threads: usize) -> Array {
     let target = target.with_options(|options| options.threads = Threads::new(threads));
     let (select, mut options) = (|_: &Array| Some(part.clone()), CopyOptions::default());
     options.selection = Some(&select);
-    tools::copy_at(array.location(), &target, &options, &|_, _| ()).unwrap();
+    tools::copy_at(array.location(), &target, &options).unwrap();
     Array::open(target).unwrap()
 }
 
@@ -70,7 +70,7 @@ fn only_stored_chunks_are_visited() {
 #[test]
 fn cells_that_neither_side_has_stored_differ_by_their_fill_values() {
     let [first, second] = [huge(7), huge(8)];
-    let found = tools::diff_at(first.location(), second.location(), &|_, _| ()).unwrap();
+    let found = tools::diff_at(first.location(), second.location()).unwrap();
     let expected = "9999999999999800 of the values, first at [0, 10]: 7 and 8";
     assert!(found.iter().any(|difference| difference.description == expected), "{found:?}");
 }

@@ -39,7 +39,6 @@ fn copy_on(
         &Node::open(from)?,
         &to.clone().with_options(|options| options.threads = Threads::new(threads)),
         &options,
-        &|_, _| (),
     )
 }
 
@@ -115,7 +114,7 @@ fn every_golden_store_survives_a_change_of_format() {
         case.check_values(Arc::new(target.clone()))
             .unwrap_or_else(|error| panic!("{}: {error}", case.name));
         let [source, target] = [source, target].map(|store| Node::open(&store).unwrap());
-        assert_eq!(tools::diff(&source, &target, &|_, _| ()).unwrap(), [], "{}", case.name);
+        assert_eq!(tools::diff(&source, &target).unwrap(), [], "{}", case.name);
         copied += 1;
     }
     assert!(copied > 300);
@@ -226,32 +225,35 @@ fn slabs_add_up_to_the_whole_result(#[values(1, 7, 50, 9999)] max_bytes: u64) {
 
 #[test]
 fn a_copy_removes_the_scratch_data_of_one_that_was_killed() {
-    let (source, target, scratch) = (
-        MemoryStore::default(),
-        Location::new(MemoryStore::default()),
-        tempfile::tempdir().unwrap(),
-    );
+    let (source, stored) = (MemoryStore::default(), MemoryStore::default());
+    let scratch = tempfile::tempdir().unwrap();
     bytes_array(&[64, 64]).chunks([1, 64]).create(&source).unwrap().write(.., 1_u8).unwrap();
-    let names =
-        || Vec::from_iter(scratch.path().read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    let names_in = |folder: &std::path::Path| {
+        Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()))
+    };
     let (layout, mut options) =
         (|_: &Array, builder: ArrayBuilder| builder.chunks([64, 1]), CopyOptions::default());
     (options.layout, options.scratch) = (Some(&layout as _), scratch.path().into());
     (options.memory, options.overwrite) = (1024, true);
-    let (source, target) = (
-        Node::open(&source).unwrap(),
-        target.with_options(|options| options.threads = Threads::new(1)),
-    );
+    let source = Node::open(&source).unwrap();
 
-    let used = std::sync::OnceLock::new();
-    tools::copy(&source, &target, &options, &|_, _| drop(used.set(names()))).unwrap();
+    let used = std::sync::Arc::new(std::sync::OnceLock::new());
+    let (seen, folder) = (used.clone(), scratch.path().to_owned());
+    let spied = Hooked::new(&stored, move |action, key| {
+        if action == "put" && key.starts_with("c/") {
+            seen.get_or_init(|| names_in(&folder));
+        }
+        Ok(())
+    });
+    let target = Location::new(spied).with_options(|options| options.threads = Threads::new(1));
+    tools::copy(&source, &target, &options).unwrap();
     let (killed, another) = (&used.get().unwrap()[0], scratch.path().join("zarr-copy-of-another"));
     let running = killed.with_added_extension("running");
     [killed, &another, &running].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
     let _held = LocalStore::new(&running).lock("in-use", Default::default()).unwrap();
-    tools::copy(&source, &target, &options, &|_, _| ()).unwrap();
+    tools::copy(&source, &target, &options).unwrap();
     assert_eq!([killed, &another, &running].map(|folder| folder.exists()), [false, true, true]);
-    assert_eq!(names().len(), 2);
+    assert_eq!(names_in(scratch.path()).len(), 2);
 }
 
 #[test]

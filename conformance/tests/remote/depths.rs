@@ -26,7 +26,7 @@ fn reshard(source: &Location, target: &Location, shards: [u64; 2]) {
     let layout = |_: &Array, builder: ArrayBuilder| builder.shards(shards);
     let mut options = CopyOptions::default();
     options.layout = Some(&layout);
-    tools::copy_at(source, target, &options, &|_, _| ()).unwrap();
+    tools::copy_at(source, target, &options).unwrap();
 }
 
 #[rstest]
@@ -116,24 +116,23 @@ fn jobs_on_a_hundred_arrays_are_thirty_deep(
     let bucket = Distant::new();
     let disk = Location::new(MemoryStore::default());
     hundred_arrays(bucket.near_at("g"), format);
-    let quiet = &|_, _| ();
     let copy = |from: &Location, to: &Location| {
-        tools::copy_at(from, to, &CopyOptions::default(), quiet).unwrap();
+        tools::copy_at(from, to, &CopyOptions::default()).unwrap();
     };
     match job {
         "copy from" => {
             copy(&bucket.at("g"), &disk);
-            assert_eq!(tools::diff_bytes(&bucket.near_at("g"), &disk, quiet).unwrap(), []);
+            assert_eq!(tools::diff_bytes(&bucket.near_at("g"), &disk).unwrap(), []);
         }
         "copy to" => {
             hundred_arrays(disk.clone(), format);
             copy(&disk, &bucket.at("h"));
-            assert_eq!(tools::diff_bytes(&bucket.near_at("h"), &disk, quiet).unwrap(), []);
+            assert_eq!(tools::diff_bytes(&bucket.near_at("h"), &disk).unwrap(), []);
         }
-        "verify" => assert!(tools::verify_at(&bucket.at("g"), quiet).unwrap().is_empty()),
+        "verify" => assert!(tools::verify_at(&bucket.at("g")).unwrap().is_empty()),
         "diff" => {
             hundred_arrays(disk.clone(), format);
-            assert_eq!(tools::diff_at(&bucket.at("g"), &disk, quiet).unwrap(), []);
+            assert_eq!(tools::diff_at(&bucket.at("g"), &disk).unwrap(), []);
         }
         _ => {
             let members = tools::members(&bucket.at("g")).unwrap();

@@ -228,18 +228,17 @@ fn the_tools_know_what_a_lease_leaves() {
     let location = &root.join("a").unwrap();
     let mut array = numbers(&[0]).chunks([2]).create(location).unwrap();
     array.append(0, [1_u32, 2, 3, 4, 5]).unwrap();
-    let quiet = &|_, _| ();
     let copy = &Location::new(MemoryStore::default());
-    tools::copy_at(location, copy, &CopyOptions::default(), quiet).unwrap();
-    assert_eq!(tools::diff_bytes(location, copy, quiet).unwrap(), []);
+    tools::copy_at(location, copy, &CopyOptions::default()).unwrap();
+    assert_eq!(tools::diff_bytes(location, copy).unwrap(), []);
 
     array.resize([2]).unwrap();
     store.put("a/c/0.turn", &[b"3000 1 1"], Condition::Always).unwrap();
-    assert!(tools::verify_at(location, quiet).unwrap().is_empty());
+    assert!(tools::verify_at(location).unwrap().is_empty());
     let copy = &Location::new(MemoryStore::default());
-    assert_eq!(tools::copy_at(location, copy, &CopyOptions::default(), quiet).unwrap(), [""; 0]);
+    assert_eq!(tools::copy_at(location, copy, &CopyOptions::default()).unwrap(), [""; 0]);
     assert_eq!(keys(&**copy.store()), ["c/0", "zarr.json"]);
-    assert_eq!(tools::diff_at(location, copy, quiet).unwrap(), []);
+    assert_eq!(tools::diff_at(location, copy).unwrap(), []);
 
     root.delete("a").unwrap();
     assert_eq!(keys(&*store), ["zarr.json"]);

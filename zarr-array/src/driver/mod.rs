@@ -12,41 +12,45 @@
 
 mod budget;
 mod clock;
-mod crew;
 mod monitor;
 mod offload;
+mod parallel;
 mod remote;
 mod requests;
 mod sync;
 mod tasks;
 mod timer;
 mod upload;
+mod workers;
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
 
 pub(crate) use self::budget::Permit;
 pub(crate) use self::clock::Clock;
 use self::clock::SystemClock;
-use self::crew::Crew;
-pub(crate) use self::crew::Scoped;
 pub use self::monitor::Monitor;
 pub(crate) use self::monitor::Watched;
 use self::monitor::{TICK, Watch};
+pub use self::parallel::Parallel;
 use self::remote::Remote;
 pub(crate) use self::requests::open_files_allowed;
 pub(crate) use self::tasks::{Tasks, batches};
 pub(crate) use self::upload::Upload;
-use crate::tools::Progress;
+use self::workers::Placement;
+pub(crate) use self::workers::Scoped;
 use crate::{Error, Location, Result, Threads};
 
 /// What a plan reaches the world through.
 #[derive(Clone, Copy)]
 pub(crate) struct Io<'a> {
     call: &'a Call<'a>,
-    crew: Crew<'a>,
+    placement: Placement<'a>,
 }
 
 /// What all tasks of one call share.
@@ -58,31 +62,31 @@ pub(crate) struct Call<'a> {
     watch: Option<Watch>,
     has_refused_work: AtomicBool,
     expects_sync: AtomicBool,
-    progress: Option<Progress<'a>>,
-    done: AtomicU64,
-    total: AtomicU64,
+    /// Workers cannot return this error, so it stops the call as a cancellation does.
+    no_thread: OnceLock<Error>,
     _reuse: zarr_codec::Reuse,
 }
 
 /// Blocks until `plan`, which works on `location` alone, has ended.
 pub(crate) fn run<T>(location: &Location, plan: impl AsyncFnOnce(Io) -> Result<T>) -> Result<T> {
-    run_with(&[location], None, plan)
+    run_with(&[location], plan)
 }
 
 /// The same for a plan on several locations. The threads are those of the first.
 pub(crate) fn run_with<T>(
     locations: &[&Location],
-    progress: Option<Progress>,
     plan: impl AsyncFnOnce(Io) -> Result<T>,
 ) -> Result<T> {
     // Taken away meanwhile, since a waiting thread of a pool may run somebody else's task.
     let watched = monitor::Suspended::new();
-    let mut call = Call::new(locations, watched.monitor().cloned(), true);
-    call.progress = progress;
+    let mut call = Call::new(locations, watched.monitor().cloned(), true)?;
     let outcome = match &call.remote {
         Some(remote) => block_on(remote.supervise(call.io(), plan(call.io()))),
         None => block_on(plan(call.io())),
     };
+    if let Some(error) = call.no_thread.take() {
+        return Err(error);
+    }
     // A plan that collects errors as results may have taken the cancellation for one.
     if call.has_refused_work.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { outcome }
 }
@@ -105,27 +109,25 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 impl<'a> Call<'a> {
-    fn new(locations: &[&'a Location], monitor: Option<Monitor>, may_block: bool) -> Self {
+    fn new(locations: &[&'a Location], monitor: Option<Monitor>, may_block: bool) -> Result<Self> {
         let threads = &locations[0].options().threads;
-        Self {
-            remote: Remote::new(locations, threads, may_block),
+        Ok(Self {
+            remote: Remote::new(locations, threads, may_block)?,
             watch: monitor.map(Watch::new),
             has_refused_work: AtomicBool::new(false),
             expects_sync: AtomicBool::new(false),
-            progress: None,
-            done: AtomicU64::new(0),
-            total: AtomicU64::new(0),
+            no_thread: OnceLock::new(),
             _reuse: zarr_codec::Reuse::begin(),
             clock: &SystemClock,
             threads,
-        }
+        })
     }
 
     /// A call on a remote store whose plan the user's executor polls, through [`Io::supervise`].
     ///
     /// That future may be leaked, so it must own all that the plan borrows.
     #[cfg(feature = "async")]
-    pub fn polled(location: &'a Location) -> Self {
+    pub fn polled(location: &'a Location) -> Result<Self> {
         Self::new(&[location], Monitor::current(), false)
     }
 
@@ -137,11 +139,11 @@ impl<'a> Call<'a> {
         monitor: Option<Monitor>,
         clock: &'a dyn Clock,
     ) -> Self {
-        Self { clock, ..Self::new(&[location], monitor, true) }
+        Self { clock, ..Self::new(&[location], monitor, true).unwrap() }
     }
 
     pub fn io(&'a self) -> Io<'a> {
-        Io { call: self, crew: Crew::Pool }
+        Io { call: self, placement: Placement::Pool }
     }
 }
 
@@ -159,7 +161,8 @@ impl<'a> Io<'a> {
     }
 
     fn is_cancelled(self) -> bool {
-        self.call.watch.as_ref().is_some_and(Watch::is_cancelled)
+        self.call.no_thread.get().is_some()
+            || self.call.watch.as_ref().is_some_and(Watch::is_cancelled)
     }
 
     fn check(self) -> Result<()> {
@@ -172,9 +175,6 @@ impl<'a> Io<'a> {
 
     /// Adds to the work that the call has to do, in bytes.
     pub fn expect(self, bytes: u64) {
-        if self.call.progress.is_some() {
-            saturating_add(&self.call.total, bytes);
-        }
         if let Some(watch) = &self.call.watch {
             watch.monitor.expect(bytes);
         }
@@ -182,12 +182,6 @@ impl<'a> Io<'a> {
 
     /// Counts some of that work as done. [`Tasks::worth`] does so for each task.
     pub fn advance(self, bytes: u64) {
-        if let Some(progress) = self.call.progress {
-            progress(
-                saturating_add(&self.call.done, bytes),
-                self.call.total.load(Ordering::Relaxed),
-            );
-        }
         if let Some(watch) = &self.call.watch {
             watch.monitor.advance(bytes);
         }
@@ -208,6 +202,10 @@ impl<'a> Io<'a> {
 
     /// Ends after `duration`, and lets other futures run meanwhile under either driver.
     pub fn timer(self, duration: Duration) -> impl Future<Output = ()> + Unpin {
+        if let Err(error) = timer::start() {
+            let _ = self.call.no_thread.set(error);
+            return std::future::pending().boxed();
+        }
         self.call.clock.sleep(duration)
     }
 
@@ -223,12 +221,4 @@ impl<'a> Io<'a> {
         }
         Ok(())
     }
-}
-
-/// Returns the new value.
-fn saturating_add(counter: &AtomicU64, more: u64) -> u64 {
-    let add = |value: u64| Some(value.saturating_add(more));
-    let (Ok(before) | Err(before)) =
-        counter.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
-    before.saturating_add(more)
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use super::workers::SpareThreads;
 use crate::{Error, Result};
 
 /// How often a call that waits looks at its monitor.
@@ -40,6 +41,11 @@ struct Shared {
     done: AtomicU64,
     total: AtomicU64,
     ticker: Option<Ticker>,
+    /// The monitor of the job that this one watches a part of. Its cancellation holds here too.
+    parent: Option<Watch>,
+    counts_for_parent: bool,
+    /// Within the tasks of a [`Parallel`](crate::Parallel).
+    spare_threads: Option<Arc<SpareThreads>>,
 }
 
 struct Ticker {
@@ -81,6 +87,7 @@ impl Monitor {
     /// Whether [`cancel`](Self::cancel) has been called.
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled.load(Ordering::Relaxed)
+            || self.0.parent.as_ref().is_some_and(|parent| parent.monitor.is_cancelled())
     }
 
     /// The work that is done and the work in all, in bytes of values, over the watched calls so far.
@@ -88,17 +95,57 @@ impl Monitor {
         (self.0.done.load(Ordering::Relaxed), self.0.total.load(Ordering::Relaxed))
     }
 
-    pub(crate) fn current() -> Option<Self> {
+    /// The monitor that watches this thread, if there is one.
+    pub fn current() -> Option<Self> {
         Suspended::new().monitor().cloned()
     }
 
-    pub(super) fn expect(&self, bytes: u64) {
-        super::saturating_add(&self.0.total, bytes);
+    /// Runs `work` so that this monitor can cancel its calls, and does not count them. That is for
+    /// a job of many calls, which tells its own progress with [`expect`](Self::expect) and
+    /// [`advance`](Self::advance).
+    pub fn uncounted<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.child(false, self.spare_threads()).watch(work)
     }
 
-    pub(super) fn advance(&self, bytes: u64) {
-        super::saturating_add(&self.0.done, bytes);
+    /// Adds to the work in all.
+    pub fn expect(&self, bytes: u64) {
+        self.and_those_that_count_it().for_each(|shared| saturating_add(&shared.total, bytes));
     }
+
+    /// Adds to the work that is done.
+    pub fn advance(&self, bytes: u64) {
+        self.and_those_that_count_it().for_each(|shared| saturating_add(&shared.done, bytes));
+    }
+
+    fn and_those_that_count_it(&self) -> impl Iterator<Item = &Shared> {
+        std::iter::successors(Some(&*self.0), |shared| {
+            shared.parent.as_ref().filter(|_| shared.counts_for_parent).map(|it| &*it.monitor.0)
+        })
+    }
+
+    fn child(&self, counts_for_parent: bool, spare_threads: Option<Arc<SpareThreads>>) -> Self {
+        let parent = Some(Watch::new(self.clone()));
+        Self(Arc::new(Shared { parent, counts_for_parent, spare_threads, ..Shared::default() }))
+    }
+
+    pub(super) fn for_tasks(&self, spare_threads: Arc<SpareThreads>) -> Self {
+        self.child(true, Some(spare_threads))
+    }
+
+    pub(super) fn spare_threads(&self) -> Option<Arc<SpareThreads>> {
+        self.0.spare_threads.clone()
+    }
+
+    /// Whether it is cancelled, after its parent has had a tick if one is due on this thread.
+    pub(super) fn poll(&self) -> bool {
+        self.0.parent.as_ref().is_some_and(Watch::is_cancelled)
+            || self.0.is_cancelled.load(Ordering::Relaxed)
+    }
+}
+
+fn saturating_add(counter: &AtomicU64, more: u64) {
+    let add = |value: u64| Some(value.saturating_add(more));
+    let _ = counter.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
 }
 
 impl std::fmt::Debug for Monitor {
@@ -175,7 +222,9 @@ impl Watch {
 
     /// Whether this thread owes the monitor its ticks, and so must not sleep for long.
     pub fn ticks_here(&self) -> bool {
-        self.monitor.0.ticker.is_some() && self.thread == this_thread()
+        let Shared { ticker, parent, .. } = &*self.monitor.0;
+        (ticker.is_some() && self.thread == this_thread())
+            || parent.as_ref().is_some_and(Self::ticks_here)
     }
 
     /// Also ticks, if that is due.
@@ -189,6 +238,6 @@ impl Watch {
                 (ticker.tick)(&self.monitor);
             }
         }
-        self.monitor.is_cancelled()
+        self.monitor.poll()
     }
 }

@@ -11,7 +11,7 @@ use rayon::ThreadPool;
 use zarr_store::{Pending, PerProcess};
 
 use super::budget::{Budget, Share};
-use super::{Io, TICK, open_files_allowed};
+use super::{Io, TICK, open_files_allowed, timer};
 use crate::{Error, Location, Result, Threads};
 
 /// How long a call waits with nothing moving, before it suspects that nothing will.
@@ -47,7 +47,7 @@ fn store_id(location: &Location) -> usize {
 }
 
 /// A client keeps its sockets open, and a copy has two stores with two clients each.
-fn max_requests(location: &Location) -> usize {
+pub(super) fn max_requests(location: &Location) -> usize {
     location.options().network.max_requests.clamp(1, 1 << 16).min(open_files_allowed())
 }
 
@@ -82,13 +82,18 @@ impl StoreShare {
 
 impl Remote {
     /// `None` if no store is remote.
-    pub fn new(locations: &[&Location], threads: &Threads, may_block: bool) -> Option<Box<Self>> {
+    pub fn new(
+        locations: &[&Location],
+        threads: &Threads,
+        may_block: bool,
+    ) -> Result<Option<Box<Self>>> {
         let remote = || locations.iter().copied().filter(|location| location.is_remote());
-        let window = 2 * remote().map(max_requests).max()?;
+        let Some(requests) = remote().map(max_requests).max() else { return Ok(None) };
+        timer::start()?;
         let pool = match may_block {
             // A thread of the pool works for itself, since all the others may be waiting like it.
-            true => threads.shared_pool().filter(|pool| pool.current_thread_index().is_none()),
-            false => threads.pool(),
+            true => threads.shared_pool()?.filter(|pool| pool.current_thread_index().is_none()),
+            false => Some(threads.pool()?),
         };
         let mut stores = Vec::<StoreShare>::new();
         for location in remote() {
@@ -96,14 +101,14 @@ impl Remote {
                 stores.push(StoreShare::new(location));
             }
         }
-        Some(Box::new(Self {
+        Ok(Some(Box::new(Self {
             stores,
             offloads: Budget::new(2 * threads.count() as u64).share(),
             files: Budget::new(open_files_allowed() as u64).share(),
             clean_up: Mutex::default(),
             pool,
-            window,
-        }))
+            window: 2 * requests,
+        })))
     }
 
     /// `None` for a local store.

@@ -6,8 +6,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use zarr_shard::{Workers, try_map};
 
-use super::crew::{Crew, Limited};
 use super::offload::offload;
+use super::workers::{Limited, Placement};
 use super::{Io, block_on};
 use crate::Result;
 
@@ -107,13 +107,9 @@ impl<'a> Io<'a> {
         std::thread::scope(|scope| {
             let run_second = || block_on(second());
             let thread = std::thread::Builder::new().spawn_scoped(scope, run_second);
+            let thread = thread.map_err(crate::Error::Thread)?;
             let first = block_on(first);
-            let second = match thread {
-                Ok(thread) => {
-                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                }
-                Err(_) => run_second(),
-            };
+            let second = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Ok((first?, second?))
         })
     }
@@ -140,7 +136,7 @@ impl<'a> Io<'a> {
         work: impl FnOnce() -> T + Send,
     ) -> T {
         let Some(remote) = &self.call.remote else { return work() };
-        let (Some(pool), Crew::Pool) = (&remote.pool, self.crew) else { return work() };
+        let (Some(pool), Placement::Pool) = (&remote.pool, self.placement) else { return work() };
         let _turn = remote.offloads.take(1).await;
         // SAFETY: no plan leaks a future. The blocking entry points drop theirs, and a polled call
         // owns all that it borrows.
@@ -168,10 +164,10 @@ impl<'a> Io<'a> {
             return run(self, 0);
         }
         let is_short = tasks.may_be_short
-            && matches!(self.crew, Crew::Pool)
+            && matches!(self.placement, Placement::Pool)
             && tasks.count >= 2 * self.call.threads.count()
             && tasks.bytes_each.saturating_mul(tasks.count as u64) <= SHORT_JOB;
-        let outer = if is_short { Self { crew: Crew::Assisted, ..self } } else { self };
+        let outer = if is_short { Self { placement: Placement::Assisted, ..self } } else { self };
         let inner = if is_short { self.alone() } else { self };
         let workers = Limited { io: outer, at_once: tasks.at_once };
         try_map(&workers, tasks.count, tasks.bytes_each, |nth| run(inner, nth))?;

@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use futures_channel::oneshot;
 use zarr_store::PerProcess;
 
+use crate::{Error, Result};
+
 #[derive(Default)]
-struct Timer {
+pub(super) struct Timer {
     alarms: Mutex<Alarms>,
     changed: Condvar,
 }
@@ -20,25 +22,24 @@ struct Alarms {
     next_number: u64,
 }
 
-pub(super) async fn sleep(duration: Duration) {
+/// Starts the process's timer, unless it runs already.
+pub(super) fn start() -> Result<Arc<Timer>> {
     static TIMER: PerProcess<Arc<Timer>> = PerProcess::new();
-    let Ok(timer) = TIMER.get_or_try_init(Timer::start) else {
-        // With no thread to be had, the caller's own must wait.
-        return std::thread::sleep(duration);
+    let spawn = || {
+        let timer = Arc::new(Timer::default());
+        let shared = timer.clone();
+        let builder = std::thread::Builder::new().name("zarr-timer".into());
+        builder.spawn(move || shared.ring_for_ever()).map(|_| timer)
     };
+    Ok(Arc::clone(&*TIMER.get_or_try_init(spawn).map_err(Error::Thread)?))
+}
+
+pub(super) async fn sleep(duration: Duration) {
+    let timer = start().expect("a call starts the timer before it sleeps");
     let _ = timer.set(Instant::now() + duration).await;
 }
 
 impl Timer {
-    fn start() -> std::io::Result<Arc<Self>> {
-        let timer = Arc::new(Self::default());
-        let shared = timer.clone();
-        std::thread::Builder::new()
-            .name("zarr-timer".into())
-            .spawn(move || shared.ring_for_ever())?;
-        Ok(timer)
-    }
-
     fn alarms(&self) -> MutexGuard<'_, Alarms> {
         self.alarms.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -10,9 +10,6 @@ use crate::driver::{self, Io, Tasks};
 use crate::values::element_count;
 use crate::{Array, Error, Readable, Result};
 
-/// The memory for the values of the blocks that are under way, unless one alone needs more.
-const MEMORY: u64 = 256 << 20;
-
 impl Array {
     /// Calls `function` with the bounds and the values of each [chunk](Self::chunk_shape), and
     /// returns its results in C order of the chunks. See [`map_blocks`](Self::map_blocks).
@@ -36,8 +33,8 @@ impl Array {
     /// each, on the array's threads. The values are the block's `visible` part. The results are in
     /// C order of the blocks, and the first error stops the rest.
     ///
-    /// Blocks of 256 MiB in all are held at a time. A chunk is decoded once for each block that it
-    /// reaches into, so let blocks be whole chunks.
+    /// As many blocks are held as fit in the [memory](crate::Options::memory). A chunk is decoded
+    /// once for each block that it reaches into, so let blocks be whole chunks.
     pub fn map_blocks<R: Readable, T: Send, E: From<Error> + Send>(
         &self,
         shape: impl AsRef<[u64]>,
@@ -71,7 +68,9 @@ impl Array {
         let apply = &apply;
         let results = driver::run(self.location(), async |io| {
             io.expect(all_bytes);
-            let tasks = Tasks::of_requests(count).within(MEMORY, block_bytes).worth(all_bytes);
+            let tasks = Tasks::of_requests(count)
+                .within(self.location().options().memory, block_bytes)
+                .worth(all_bytes);
             io.map(tasks, |io: Io, nth| async move {
                 let block = grid.chunk(&unravel(nth as u64, counts));
                 R::check(self.data_type(), &block.visible)?;

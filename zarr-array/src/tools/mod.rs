@@ -27,9 +27,6 @@ pub use verify::{Finding, Problem, verify, verify_at};
 use crate::driver::Io;
 use crate::{Array, Error};
 
-/// Is told the work that is done and the work in all, in bytes, from any thread.
-pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
-
 /// Makes the values of the arrays among `members` the call's work.
 fn expect_arrays<'a>(io: Io, members: impl IntoIterator<Item = &'a Member>) {
     members.into_iter().filter_map(Member::array).for_each(|array| io.expect(size_of(array)));

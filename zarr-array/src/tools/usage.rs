@@ -33,7 +33,7 @@ pub fn usages(arrays: &[&Array]) -> Result<Vec<Usage>> {
         return Ok(Vec::new());
     }
     let locations = Vec::from_iter(arrays.iter().map(|array| array.location()));
-    driver::run_with(&locations, None, async |io| {
+    driver::run_with(&locations, async |io| {
         io.map(Tasks::of_requests(arrays.len()), |io, nth| add_up(io, arrays[nth])).await
     })
 }

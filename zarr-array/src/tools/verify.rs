@@ -11,7 +11,7 @@ use super::blocks::chunk_shape;
 use super::contents::{Listing, Stored, if_listable, relative};
 use super::extras::{Extra, ExtraKind, has_hidden_array, misnamed_chunks};
 use super::members::{Member, live_members};
-use super::{Progress, expect_arrays, size_of};
+use super::{expect_arrays, size_of};
 use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
@@ -109,17 +109,17 @@ impl fmt::Display for Finding {
 
 /// Decodes every stored chunk under `root`, and returns all that is amiss, sorted by key.
 /// Nothing is changed. In a store that cannot list, every chunk of the grid is tried.
-pub fn verify(root: &Node, progress: Progress) -> Result<Vec<Finding>> {
-    verify_at(root.location(), progress)
+pub fn verify(root: &Node) -> Result<Vec<Finding>> {
+    verify_at(root.location())
 }
 
 /// As [`verify`], for a node that need not open.
-pub fn verify_at(root: &Location, progress: Progress) -> Result<Vec<Finding>> {
+pub fn verify_at(root: &Location) -> Result<Vec<Finding>> {
     let root = &root.clone().with_options(|options| {
         options.network.max_bytes = options.network.max_bytes.min(UNDER_WAY);
         options.require_chunks = false;
     });
-    driver::run_with(&[root], Some(progress), async |io| find_all(io, root).await)
+    driver::run_with(&[root], async |io| find_all(io, root).await)
 }
 
 async fn find_all(io: Io<'_>, root: &Location) -> Result<Vec<Finding>> {

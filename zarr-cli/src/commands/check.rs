@@ -26,7 +26,7 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, access: &Access) -> Result<()> {
         let location = access.locate(&self.path)?;
-        let findings = with_progress(|progress| zarr_image::verify(&location, progress))?;
+        let findings = with_progress(|| zarr_image::verify(&location))?;
         let damaged = findings.iter().filter(|finding| finding.problem.is_damage()).count();
         let mut out = io::stdout().lock();
         let printed =
@@ -61,11 +61,11 @@ impl Diff {
             Subject::open(&first)?;
             Subject::open(&second)?;
         }
-        let differences = with_progress(|progress| {
+        let differences = with_progress(|| {
             if self.bytes {
-                tools::diff_bytes(&first, &second, progress)
+                tools::diff_bytes(&first, &second)
             } else {
-                tools::diff_at(&first, &second, progress)
+                tools::diff_at(&first, &second)
             }
         })?;
         let printed = differences.iter().try_for_each(|found| {

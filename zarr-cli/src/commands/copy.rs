@@ -89,9 +89,7 @@ impl Copy {
         changes.layout = self.layout.grid();
         changes.compressors = self.layout.compressors();
         changes.filters = self.layout.filters();
-        let remarks = with_progress(|progress| {
-            zarr_image::copy(source, destination, &changes, options, progress)
-        })?;
+        let remarks = with_progress(|| zarr_image::copy(source, destination, &changes, options))?;
         remarks.iter().for_each(|text| remark(text));
         Ok(())
     }

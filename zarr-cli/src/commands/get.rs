@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
-use zarr_array::tools::Progress;
+use zarr_array::Monitor;
 use zarr_array::{DataType, Selection};
 
 use crate::access::Access;
@@ -151,8 +151,8 @@ impl Job {
             Format::Table => table::print(out, &self.reading),
             Format::Npy if self.stored_type().size().is_none() => self.write_padded(out),
             // A progress bar would be drawn over the values.
-            _ if self.on_screen => self.stream(out, &|_, _| ()),
-            _ => with_progress(|progress| self.stream(out, progress)),
+            _ if self.on_screen => self.stream(out),
+            _ => with_progress(|| self.stream(out)),
         }
     }
 
@@ -163,7 +163,13 @@ impl Job {
         Ok(out.write_all(&values.to_bytes())?)
     }
 
-    fn stream(&self, out: &mut dyn Write, progress: Progress) -> Result<()> {
+    fn stream(&self, out: &mut dyn Write) -> Result<()> {
+        let progress = &Monitor::current().unwrap_or_default();
+        progress.expect(self.bytes_in(&self.shape));
+        progress.uncounted(|| self.write_slabs(out, progress))
+    }
+
+    fn write_slabs(&self, out: &mut dyn Write, progress: &Monitor) -> Result<()> {
         if self.format == Format::Csv {
             return csv::write(out, &self.reading, self.memory, progress);
         }
@@ -175,15 +181,14 @@ impl Job {
         let memory = if self.reading.decodes { self.memory / 9 } else { self.memory };
         let mut printer = matches!(self.format, Format::Text | Format::Json)
             .then(|| Printer::new(&self.shape, self.format == Format::Json));
-        let mut done = 0;
         for slab in self.reading.array().read_slabs(&self.reading.selection, memory)? {
             let slab = slab?;
-            done += self.bytes_in(slab.shape());
+            let bytes = self.bytes_in(slab.shape());
             match &mut printer {
                 Some(printer) => printer.print(out, &self.reading.for_people(slab)?)?,
                 None => out.write_all(&self.reading.decoded(slab)?.to_bytes())?,
             }
-            progress(done, self.bytes_in(&self.shape));
+            progress.advance(bytes);
         }
         if let Some(printer) = printer {
             printer.finish(out)?;

@@ -85,9 +85,8 @@ impl Pyramid {
         let source = to_source.node(&self.source)?;
         let destination = to_destination.locate_new(&self.destination)?;
         let options = self.into_options();
-        let remarks = with_progress(|progress| {
-            zarr_image::pyramid(source.location(), &destination, &options, progress)
-        })?;
+        let remarks =
+            with_progress(|| zarr_image::pyramid(source.location(), &destination, &options))?;
         remarks.iter().for_each(|text| remark(text));
         Ok(())
     }

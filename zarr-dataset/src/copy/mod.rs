@@ -8,7 +8,7 @@ mod transform;
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
-use zarr_array::tools::{self, CopyOptions, Member, Progress};
+use zarr_array::tools::{self, CopyOptions, Member};
 use zarr_array::{Array, ArrayBuilder, Group, Index, JsonObject, Location};
 
 use self::fate::{Fate, Planner, part_of};
@@ -46,7 +46,6 @@ pub fn copy(
     destination: &Location,
     changes: &Changes,
     options: &CopyOptions,
-    progress: Progress,
 ) -> Result<Vec<String>> {
     let planned = OnceCell::new();
     if !changes.is_empty() {
@@ -100,7 +99,7 @@ pub fn copy(
     all.selection = Some(&selection);
     all.keep = changes.variables.is_some().then_some(&keep as _);
     all.inspect = changes.is_empty().then_some(&inspect as _);
-    let remarks = tools::copy_at(source, destination, &all, progress)?;
+    let remarks = tools::copy_at(source, destination, &all)?;
     let plan = plan();
     if plan.is_partial {
         let live =

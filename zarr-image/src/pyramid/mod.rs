@@ -4,10 +4,7 @@ mod blocks;
 mod pass;
 mod route;
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
-use zarr_array::tools::Progress;
-use zarr_array::{Error, Group, Location, Result};
+use zarr_array::{Error, Group, Location, Monitor, Result};
 
 use self::route::Route;
 use crate::level::parts;
@@ -27,9 +24,18 @@ pub fn pyramid(
     source: &Location,
     destination: &Location,
     options: &ImageOptions,
-    progress: Progress,
 ) -> Result<Vec<String>> {
-    let destination = &live(destination);
+    let progress = &Monitor::current().unwrap_or_default();
+    progress.uncounted(|| build(source, &live(destination), options, progress))
+}
+
+/// `progress` counts the bytes of the source.
+fn build(
+    source: &Location,
+    destination: &Location,
+    options: &ImageOptions,
+    progress: &Monitor,
+) -> Result<Vec<String>> {
     let (seed, image) = Seed::open(&live(source), destination, options)?;
     if source.overlaps(destination) {
         let [source, destination] = [source, destination].map(Location::to_string);
@@ -50,16 +56,11 @@ pub fn pyramid(
         }
     }
 
-    let works = labels.iter().map(|(_, route)| route.work());
-    let total = works.fold(main.work(), u64::saturating_add);
-    let done = AtomicU64::new(0);
-    let advance =
-        &|bytes| progress(done.fetch_add(bytes, Ordering::Relaxed).saturating_add(bytes), total);
-
+    labels.iter().map(|(_, route)| route).chain([&main]).for_each(|it| progress.expect(it.work()));
     let (group, deferred) = main.plan.create_group(destination, options.overwrite)?;
-    let levels = main.write(&group, advance)?;
+    let levels = main.write(&group, progress)?;
     for (name, route) in &labels {
-        add_labels(&group, name, route, advance)?;
+        add_labels(&group, name, route, progress)?;
     }
     if let Some(image) = image.filter(|_| !labels.is_empty()) {
         let others = Ome::of_labels(image.group().group(LABELS)?.attributes()).others;
@@ -72,12 +73,9 @@ pub fn pyramid(
     Ok(remarks)
 }
 
-/// Counts bytes of the source.
-type Advance<'a> = &'a (dyn Fn(u64) + Sync);
-
-fn add_labels(image: &Group, name: &str, route: &Route, advance: Advance) -> Result<()> {
+fn add_labels(image: &Group, name: &str, route: &Route, progress: &Monitor) -> Result<()> {
     let (group, deferred) = route.plan.create_group(&image.join(LABELS)?.join(name)?, false)?;
-    route.write(&group, advance)?.finish()?;
+    route.write(&group, progress)?.finish()?;
     route.plan.announce(group, deferred)?;
     list_labels(image, &route.plan.dialect, name, true)
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use zarr_array::{Array, Result, Selection, Values};
+use zarr_array::{Array, Monitor, Result, Selection, Values};
 
-use super::Advance;
 use super::blocks::{Blocks, Region, cells_in, shape_of, tiles};
 use crate::first::reordered;
 use crate::plan::Plan;
@@ -20,7 +19,7 @@ pub(super) struct Pass<'a> {
     pub source: &'a Array,
     pub blocks: &'a Blocks,
     pub sink: Sink<'a>,
-    pub advance: Advance<'a>,
+    pub progress: &'a Monitor,
 }
 
 impl Pass<'_> {
@@ -77,7 +76,8 @@ impl Pass<'_> {
         let left_out = by_corner
             .values()
             .fold(in_source(region), |left, (tile, _)| left.saturating_sub(in_source(tile)));
-        (self.advance)(left_out.saturating_mul(self.source.data_type().size().unwrap_or(1) as u64));
+        self.progress
+            .advance(left_out.saturating_mul(self.source.data_type().size().unwrap_or(1) as u64));
         by_corner.into_values().collect()
     }
 
@@ -93,7 +93,7 @@ impl Pass<'_> {
         let mut in_source = region.clone();
         order.iter().zip(region).for_each(|(&axis, range)| in_source[axis] = range.clone());
         let values: Values = self.source.read(Selection::axes(in_source))?;
-        (self.advance)(values.to_bytes().len() as u64);
+        self.progress.advance(values.to_bytes().len() as u64);
         if order.is_sorted() {
             return Ok(values);
         }
@@ -110,7 +110,6 @@ impl Pass<'_> {
             let end = range.end.saturating_mul(factor(axis)).min(levels[level - 1].shape[axis]);
             range.start * factor(axis)..end
         }));
-        let threads = source.location().options().threads.count();
         let mut block = Values::zeros(source.data_type().clone(), &shape_of(region))?;
         let fill = self.source.metadata().fill_element();
         if let Some(bytes) = block.as_bytes_mut().filter(|_| fill.iter().any(|&byte| byte != 0)) {
@@ -121,7 +120,7 @@ impl Pass<'_> {
             let input = Input { shape: values.shape(), parts: &[&values.to_bytes()] };
             let offset = |axis: usize| tile[axis].start / factor(axis) - region[axis].start;
             let corner = Vec::from_iter((0..tile.len()).map(offset));
-            paste(&reduce(&input, halved, reducer, threads)?, &mut block, &corner);
+            paste(&reduce(&input, halved, reducer, Some(source.location()))?, &mut block, &corner);
         }
         Ok(block)
     }

@@ -1,16 +1,14 @@
 //! How the levels get to the destination within the memory, each stored object in one write.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use tempfile::TempDir;
 use zarr_array::grid::{Bounds, Edges};
 use zarr_array::store::{LocalStore, MemoryStore};
-use zarr_array::tools::{self, CopyOptions, Progress};
+use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
-    Array, ArrayBuilder, Error, Group, Location, Result, Selection, UnfinishedArray, Values,
+    Array, ArrayBuilder, Error, Group, Location, Monitor, Result, Selection, UnfinishedArray,
+    Values,
 };
 
-use super::Advance;
 use super::blocks::{Blocks, Region, cells_in, common_multiple};
 use super::pass::Pass;
 use crate::first::reordered;
@@ -76,13 +74,13 @@ impl<'a> Route<'a> {
         Ok(Self { plan, blocks: chosen, is_direct, options })
     }
 
-    /// The bytes that progress counts.
+    /// The bytes that progress counts, beside those of a copy of the first level.
     pub fn work(&self) -> u64 {
         let size = self.plan.source.data_type().size().unwrap_or(1) as u64;
-        cells_in(self.plan.source.shape()).saturating_mul(size * if self.is_direct { 1 } else { 2 })
+        cells_in(self.plan.source.shape()).saturating_mul(size)
     }
 
-    pub fn write(&self, group: &Group, advance: Advance) -> Result<Written<'_>> {
+    pub fn write(&self, group: &Group, progress: &Monitor) -> Result<Written<'_>> {
         let mut levels = Vec::new();
         for (nth, level) in self.plan.levels.iter().enumerate() {
             levels.push(Pending::InPlace(
@@ -91,7 +89,7 @@ impl<'a> Route<'a> {
         }
         let mut written = Written { route: self, group: group.clone(), levels, _scratch: None };
         let source =
-            if self.is_direct { self.plan.source.clone() } else { written.stage(advance)? };
+            if self.is_direct { self.plan.source.clone() } else { written.stage(progress)? };
         let sink =
             &|level: usize, selection: Selection, values: &Values| match &written.levels[level] {
                 Pending::InPlace(array) => array.write(selection, values.view()),
@@ -99,7 +97,7 @@ impl<'a> Route<'a> {
                 Pending::Finished => Ok(()),
             };
         let occupied = self.occupied(&source, group)?;
-        Pass { plan: &self.plan, source: &source, blocks: &self.blocks, sink, advance }
+        Pass { plan: &self.plan, source: &source, blocks: &self.blocks, sink, progress }
             .run(&occupied)?;
         Ok(written)
     }
@@ -119,7 +117,7 @@ impl<'a> Route<'a> {
             keeps_absent &= model.metadata().fill_value.is_some()
                 && model.metadata().fill_element() == fill
                 && (!level.halved.contains(&true)
-                    || *reduce(&input, &level.halved, reducer, 1)?.to_bytes() == fill[..]);
+                    || *reduce(&input, &level.halved, reducer, None)?.to_bytes() == fill[..]);
         }
         if !keeps_absent {
             return Ok(vec![levels[0].shape.iter().map(|&length| 0..length).collect()]);
@@ -131,12 +129,9 @@ impl<'a> Route<'a> {
 
 impl Written<'_> {
     /// Copies the first level and returns it. Sharded ones are sent to the scratch folder.
-    fn stage(&mut self, advance: Advance) -> Result<Array> {
+    fn stage(&mut self, progress: &Monitor) -> Result<Array> {
         let Route { plan, options, .. } = self.route;
-        let counted = AtomicU64::new(0);
-        let progress =
-            |done: u64, _| advance(done.saturating_sub(counted.fetch_max(done, Ordering::Relaxed)));
-        self.copy(&plan.source, 0, &progress)?;
+        progress.watch(|| self.copy(&plan.source, 0))?;
         self.levels[0] = Pending::Finished;
 
         let scratch = TempDir::with_prefix_in("zarrkit-", &options.scratch).map_err(|error| {
@@ -160,7 +155,7 @@ impl Written<'_> {
         Array::open(place(&self.group, 0)?)
     }
 
-    fn copy(&self, source: &Array, level: usize, progress: Progress) -> Result<()> {
+    fn copy(&self, source: &Array, level: usize) -> Result<()> {
         let Route { plan, options, .. } = self.route;
         let layout = |_: &Array, _| -> ArrayBuilder { plan.levels[level].builder.clone() };
         let mut copying = CopyOptions::default();
@@ -169,14 +164,14 @@ impl Written<'_> {
         copying.memory = options.memory;
         copying.scratch = options.scratch.clone();
         copying.overwrite = true;
-        tools::copy_at(source.location(), &place(&self.group, level)?, &copying, progress).map(drop)
+        tools::copy_at(source.location(), &place(&self.group, level)?, &copying).map(drop)
     }
 
     pub fn finish(mut self) -> Result<()> {
         for (nth, level) in std::mem::take(&mut self.levels).into_iter().enumerate() {
             match level {
                 Pending::InPlace(array) => drop(array.finish()?),
-                Pending::InScratch(array) => self.copy(&array, nth, &|_, _| ())?,
+                Pending::InScratch(array) => self.copy(&array, nth)?,
                 Pending::Finished => {}
             }
         }

@@ -29,7 +29,7 @@ use self::versions::Versions;
 use super::contents::Stored;
 use super::extras::Inventory;
 use super::members::{Member, live_members};
-use super::{Progress, check_name, expect_arrays};
+use super::{check_name, expect_arrays};
 use crate::document::{self, UNFINISHED_COPY, V3};
 use crate::driver::{self, Io, Tasks, batches};
 use crate::group::{outdated_copies, renew_copies};
@@ -89,13 +89,8 @@ impl Default for CopyOptions<'_> {
 /// Copies `source` and all below it to `destination`: its [`members`](super::members) and the files
 /// beside them. Every node is checked before anything is written. Chunks that are absent stay so,
 /// and ones whose encoding stays are not decoded, unless the fill value changes.
-pub fn copy(
-    source: &Node,
-    destination: &Location,
-    options: &CopyOptions,
-    progress: Progress,
-) -> Result<()> {
-    copy_at(source.location(), destination, options, progress).map(drop)
+pub fn copy(source: &Node, destination: &Location, options: &CopyOptions) -> Result<()> {
+    copy_at(source.location(), destination, options).map(drop)
 }
 
 /// As [`copy`], for a node that need not open. It returns remarks for the user, such as which arrays
@@ -104,7 +99,6 @@ pub fn copy_at(
     source: &Location,
     destination: &Location,
     options: &CopyOptions,
-    progress: Progress,
 ) -> Result<Vec<String>> {
     destination.check_writable()?;
     if source.overlaps(destination) {
@@ -116,7 +110,7 @@ pub fn copy_at(
     let versions = Arc::new(Versions::of(source));
     let source = &source.through(versions.clone());
     let find = async |io: Io| survey(io, source, options).await;
-    let (members, inventories) = driver::run_with(&[destination, source], None, find)?;
+    let (members, inventories) = driver::run_with(&[destination, source], find)?;
     options.inspect.map_or(Ok(()), |inspect| inspect(&members))?;
     let mut planner = Planner::new(&members, destination, options);
     let nodes = &planner.plan_all(inventories)?;
@@ -130,7 +124,7 @@ pub fn copy_at(
     let journal = &Journal::new(nodes, &versions);
     let threads = destination.options().threads.count();
     let plan = async |io: Io| copy_all(io, nodes, options, threads, journal).await;
-    let outcome = driver::run_with(&[destination, source], Some(progress), plan);
+    let outcome = driver::run_with(&[destination, source], plan);
     if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Cancelled)) {
         // If this fails too, a resumed copy only has more to do.
         let _ = driver::run(destination, async |io| journal.checkpoint(io).await);

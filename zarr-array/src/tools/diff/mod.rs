@@ -12,7 +12,7 @@ use self::bytes::diff_keys;
 use super::contents::{if_listable, relative};
 use super::extras::{Extra, ExtraKind, has_hidden_array};
 use super::members::{Member, find_members, live_members};
-use super::{Progress, expect_arrays, size_of};
+use super::{expect_arrays, size_of};
 use crate::document::Documents;
 use crate::driver::{self, Io, Tasks, batches};
 use crate::lease::LEASE;
@@ -35,15 +35,13 @@ fn only_in(is_first: bool) -> String {
 /// Compares what two nodes mean: members, shapes, types, fill values, names, attributes, values and
 /// the files beside them. Formats, grids and codecs may differ. All NaNs are equal. Arrays that do not
 /// open are compared by their documents and bytes.
-pub fn diff(first: &Node, second: &Node, progress: Progress) -> Result<Vec<Difference>> {
-    diff_at(first.location(), second.location(), progress)
+pub fn diff(first: &Node, second: &Node) -> Result<Vec<Difference>> {
+    diff_at(first.location(), second.location())
 }
 
 /// As [`diff`], for nodes that need not open.
-pub fn diff_at(first: &Location, second: &Location, progress: Progress) -> Result<Vec<Difference>> {
-    driver::run_with(&[first, second], Some(progress), async |io| {
-        diff_nodes(io, first, second).await
-    })
+pub fn diff_at(first: &Location, second: &Location) -> Result<Vec<Difference>> {
+    driver::run_with(&[first, second], async |io| diff_nodes(io, first, second).await)
 }
 
 async fn diff_nodes(io: Io<'_>, first: &Location, second: &Location) -> Result<Vec<Difference>> {
@@ -129,12 +127,8 @@ fn files(member: &Member, extras: &[Extra]) -> Vec<String> {
 }
 
 /// Compares the keys under two locations, and their bytes. Leases are left out.
-pub fn diff_bytes(
-    first: &Location,
-    second: &Location,
-    progress: Progress,
-) -> Result<Vec<Difference>> {
-    driver::run_with(&[first, second], Some(progress), async |io| {
+pub fn diff_bytes(first: &Location, second: &Location) -> Result<Vec<Difference>> {
+    driver::run_with(&[first, second], async |io| {
         let ((ours, size), (theirs, _)) =
             io.join(all_keys(io, first), || all_keys(io, second)).await?;
         io.expect(size);

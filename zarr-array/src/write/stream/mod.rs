@@ -29,7 +29,6 @@ use self::worker::{Runner, Worker};
 use crate::driver::{self, Watched};
 use crate::{Array, Error, Input, Result, Values};
 
-const DEFAULT_MEMORY: u64 = 512 << 20;
 /// Enough thin rows of chunks to keep the encoders busy. More would only leave the processor's caches.
 const FRAMES_IN_MEMORY: u64 = 64 << 20;
 /// The least room for the encoded chunks of unfinished rows. Those beyond it go to a scratch file.
@@ -137,7 +136,7 @@ impl Array {
         collector.seek(options.start.unwrap_or(position))?;
 
         let least = collector.least_memory();
-        let usual = if has_thread { least.max(DEFAULT_MEMORY) } else { least };
+        let usual = if has_thread { least.max(self.location().options().memory) } else { least };
         let memory = options.memory.unwrap_or(usual);
         if memory < least {
             return Err(Error::Limit(format!(

@@ -1,6 +1,6 @@
 //! The threads that work for a plan.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -9,12 +9,14 @@ use rayon::prelude::*;
 use zarr_shard::{Serial, Workers};
 
 use super::{Io, TICK, Watch};
+use crate::{Error, Result};
 
 /// How long the calling thread spins for its helpers, where to be woken would take longer.
 const LAST_TASK: Duration = Duration::from_micros(200);
 
+/// Which threads run a plan's tasks.
 #[derive(Clone, Copy)]
-pub(super) enum Crew<'a> {
+pub(super) enum Placement<'a> {
     Pool,
     /// The calling thread beside the pool. That saves a short job the time for which it would sleep
     /// and be woken, but idle threads cannot help with what the tasks nest.
@@ -27,12 +29,26 @@ impl<'a> Io<'a> {
     /// For work under a lock. A thread of the pool that waits may take up a task that needs the
     /// same lock, so such work stays out of the pool.
     pub fn under_lock(self, threads: &'a Scoped) -> Self {
-        Self { crew: Crew::Scoped(threads), ..self }
+        Self { placement: Placement::Scoped(threads), ..self }
     }
 
     /// The same with no more threads.
     pub fn alone(self) -> Self {
-        Self { crew: Crew::Alone, ..self }
+        Self { placement: Placement::Alone, ..self }
+    }
+
+    fn try_run(self, count: usize, task: &(dyn Fn(usize) + Sync)) -> Result<()> {
+        let pool = match self.placement {
+            Placement::Scoped(threads) => return threads.run(count, task),
+            Placement::Alone => None,
+            Placement::Pool | Placement::Assisted => self.call.threads.shared_pool()?,
+        };
+        match (pool, self.placement) {
+            (Some(pool), Placement::Assisted) => assisted(&pool, count, task),
+            (Some(pool), _) => self.in_pool(&pool, count, task),
+            (None, _) => Serial.run(count, task),
+        }
+        Ok(())
     }
 
     fn in_pool(self, pool: &ThreadPool, count: usize, task: &(dyn Fn(usize) + Sync)) {
@@ -63,15 +79,8 @@ impl Workers for Io<'_> {
                 task(nth);
             }
         };
-        let pool = match self.crew {
-            Crew::Scoped(threads) => return threads.run(count, task),
-            Crew::Alone => None,
-            Crew::Pool | Crew::Assisted => self.call.threads.shared_pool(),
-        };
-        match (pool, self.crew) {
-            (Some(pool), Crew::Assisted) => assisted(&pool, count, task),
-            (Some(pool), _) => self.in_pool(&pool, count, task),
-            (None, _) => Serial.run(count, task),
+        if let Err(error) = self.try_run(count, task) {
+            let _ = self.call.no_thread.set(error);
         }
     }
 }
@@ -116,36 +125,53 @@ impl Workers for Limited<'_> {
     }
 }
 
-/// Plain threads that last for one job.
-pub(crate) struct Scoped {
-    /// How many more threads may start, so that nested jobs do not multiply them.
-    spare: AtomicUsize,
+/// A semaphore for threads, so that nested jobs do not multiply them.
+pub(super) struct SpareThreads {
+    /// With the thread that made it.
+    pub limit: usize,
+    spare: AtomicIsize,
 }
+
+impl SpareThreads {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, spare: AtomicIsize::new(limit.cast_signed() - 1) }
+    }
+
+    pub fn take(&self) -> bool {
+        let one_less = |spare: isize| (spare > 0).then(|| spare - 1);
+        self.spare.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less).is_ok()
+    }
+
+    pub fn give_back(&self) {
+        self.spare.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Takes one even if none is spare, for a thread that exists already.
+    pub fn reclaim(&self) {
+        self.spare.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// Plain threads that last for one job.
+pub(crate) struct Scoped(SpareThreads);
 
 impl Scoped {
     pub fn new(count: usize) -> Self {
-        Self { spare: AtomicUsize::new(count.saturating_sub(1)) }
+        Self(SpareThreads::new(count))
     }
 
-    fn take_spare(&self) -> bool {
-        let one_less = |spare: usize| spare.checked_sub(1);
-        self.spare.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less).is_ok()
-    }
-}
-
-impl Workers for Scoped {
-    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
+    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) -> Result<()> {
         let next = AtomicUsize::new(0);
-        let work = || work_through(&next, count, task);
+        let help = || {
+            work_through(&next, count, task);
+            self.0.give_back();
+        };
         std::thread::scope(|scope| {
-            for _ in (1..count).take_while(|_| self.take_spare()) {
-                // If no thread can be had, the others do its share.
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || {
-                    work();
-                    self.spare.fetch_add(1, Ordering::Relaxed);
-                });
+            for _ in (1..count).take_while(|_| self.0.take()) {
+                std::thread::Builder::new().spawn_scoped(scope, help).map_err(Error::Thread)?;
             }
-            work();
-        });
+            work_through(&next, count, task);
+            Ok(())
+        })
     }
 }
