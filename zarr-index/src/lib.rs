@@ -38,7 +38,7 @@ mod view;
 pub use part::Part;
 pub use resolve::Resolved;
 pub use rows::Rows;
-pub use selection::{Index, Integer, Selection};
+pub use selection::{AxisRange, Index, Integer, Selection};
 pub use split::Split;
 pub use view::{AxisPart, AxisSlice};
 

@@ -51,8 +51,10 @@ fn narrow_axis(indices: &Indices, ranges: &[Range<u64>]) -> Index {
         Indices::Slice { start, step, count, reversed, .. } => {
             let at = |place: u64| start + step * if reversed { count - 1 - place } else { place };
             match ranges {
-                [one] if !one.is_empty() => Index::from(at(one.start)..=at(one.end - 1))
-                    .step(if reversed { -i128::from(step) } else { step.into() }),
+                [one] if !one.is_empty() => {
+                    let step = if reversed { -i128::from(step) } else { step.into() };
+                    Index::stepped(at(one.start)..=at(one.end - 1), step)
+                }
                 _ => Vec::from_iter(places.map(at)).into(),
             }
         }

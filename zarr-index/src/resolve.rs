@@ -187,7 +187,6 @@ fn along_axis(index: &Index, axis: usize, length: u64) -> Result<Indices> {
             "the mask on axis {axis} has {} entries and the axis has {length}",
             mask.len()
         ))),
-        Index::BadStep => Err(Error::Invalid(format!("axis {axis} has a step but no range"))),
     }
 }
 

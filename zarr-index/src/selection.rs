@@ -25,8 +25,11 @@ macro_rules! s {
     (@[$($done:expr,)*] ... $(, $($rest:tt)*)?) => {
         $crate::s!(@[$($done,)* $crate::Index::Ellipsis,] $($($rest)*)?)
     };
-    (@[$($done:expr,)*] $index:expr $(; $step:expr)? $(, $($rest:tt)*)?) => {
-        $crate::s!(@[$($done,)* $crate::Index::from($index)$(.step($step))?,] $($($rest)*)?)
+    (@[$($done:expr,)*] $range:expr ; $step:expr $(, $($rest:tt)*)?) => {
+        $crate::s!(@[$($done,)* $crate::Index::stepped($range, $step),] $($($rest)*)?)
+    };
+    (@[$($done:expr,)*] $index:expr $(, $($rest:tt)*)?) => {
+        $crate::s!(@[$($done,)* $crate::Index::from($index),] $($($rest)*)?)
     };
     ($($indices:tt)*) => { $crate::s!(@[] $($indices)*) };
 }
@@ -55,30 +58,23 @@ pub enum Index {
     Mask(Vec<bool>),
     /// All of as many axes as the other indices leave.
     Ellipsis,
-    /// Made by a step on something that takes none, and refused when it is used.
-    // Hidden because it is no selection. It only carries the error that `step`, which was released
-    // with no `Result`, cannot return.
-    #[doc(hidden)]
-    BadStep,
 }
 
 impl Index {
-    /// Gives a range a step, which may be negative.
-    pub fn step(self, step: impl Integer) -> Self {
-        match self {
-            Self::Slice { start, stop, .. } => Self::Slice { start, stop, step: step.widen() },
-            Self::Through { start, last, .. } => Self::Through { start, last, step: step.widen() },
-            _ => Self::BadStep,
-        }
+    /// A range with a step, which may be negative. Nothing else takes a step:
+    ///
+    /// ```compile_fail,E0277
+    /// zarr_index::s![1;2];
+    /// ```
+    pub fn stepped(range: impl AxisRange, step: impl Integer) -> Self {
+        range.with_step(step.widen())
     }
+}
 
-    fn range(start: Option<i128>, stop: Option<i128>) -> Self {
-        Self::Slice { start, stop, step: 1 }
-    }
-
-    fn through(start: Option<i128>, last: i128) -> Self {
-        Self::Through { start, last, step: 1 }
-    }
+/// `..`, or any of Rust's ranges of [`Integer`]s.
+pub trait AxisRange {
+    /// Every `step`th position of the range.
+    fn with_step(self, step: i128) -> Index;
 }
 
 macro_rules! integers {
@@ -92,6 +88,34 @@ macro_rules! integers {
 }
 integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, usize);
 
+macro_rules! ranges {
+    ($([$($generics:tt)*] $source:ty => |$range:pat_param, $step:ident| $index:expr;)*) => {$(
+        impl<$($generics)*> AxisRange for $source {
+            fn with_step(self, $step: i128) -> Index {
+                let $range = self;
+                $index
+            }
+        }
+
+        impl<$($generics)*> From<$source> for Index {
+            fn from(range: $source) -> Self {
+                range.with_step(1)
+            }
+        }
+    )*};
+}
+
+ranges! {
+    [] RangeFull => |_, step| Index::Slice { start: None, stop: None, step };
+    [T: Integer] Range<T> => |r, step|
+        Index::Slice { start: Some(r.start.widen()), stop: Some(r.end.widen()), step };
+    [T: Integer] RangeFrom<T> => |r, step| Index::Slice { start: Some(r.start.widen()), stop: None, step };
+    [T: Integer] RangeTo<T> => |r, step| Index::Slice { start: None, stop: Some(r.end.widen()), step };
+    [T: Integer] RangeInclusive<T> => |r, step|
+        Index::Through { start: Some(r.start().widen()), last: r.end().widen(), step };
+    [T: Integer] RangeToInclusive<T> => |r, step| Index::Through { start: None, last: r.end.widen(), step };
+}
+
 macro_rules! index_from {
     ($([$($generics:tt)*] $source:ty => |$value:pat_param| $index:expr;)*) => {$(
         impl<$($generics)*> From<$source> for Index {
@@ -104,12 +128,6 @@ macro_rules! index_from {
 
 index_from! {
     [T: Integer] T => |at| Index::At(at.widen());
-    [] RangeFull => |_| Index::range(None, None);
-    [T: Integer] Range<T> => |r| Index::range(Some(r.start.widen()), Some(r.end.widen()));
-    [T: Integer] RangeFrom<T> => |r| Index::range(Some(r.start.widen()), None);
-    [T: Integer] RangeTo<T> => |r| Index::range(None, Some(r.end.widen()));
-    [T: Integer] RangeInclusive<T> => |r| Index::through(Some(r.start().widen()), r.end().widen());
-    [T: Integer] RangeToInclusive<T> => |r| Index::through(None, r.end.widen());
     [T: Integer] &[T] => |list| Index::List(list.iter().map(|at| at.widen()).collect());
     [T: Integer] Vec<T> => |list| list[..].into();
     [T: Integer] &Vec<T> => |list| list[..].into();

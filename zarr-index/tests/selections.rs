@@ -62,7 +62,6 @@ fn inclusive_ranges_and_blocks() {
 #[case(s![0, 0], "there are 2 indices and the array has 1 axes")]
 #[case(s![..., ...], "only once")]
 #[case(s![..;0], "the step on axis 0 is 0")]
-#[case(s![1;2], "a step but no range")]
 #[case(s![[true]], "has 1 entries and the axis has 10")]
 #[case(s![..;2].blocks(), "step 1")]
 #[case(Selection::points([vec![1], vec![1, 2], vec![1]]), "each point needs 1 coordinates")]

@@ -35,7 +35,7 @@ impl NodeKind {
 
     /// The kind of a parsed document. Only the fields that say so are checked, so this also works
     /// for an array with an unknown data type or codec.
-    pub fn of_json(document: &Json) -> Result<Self> {
+    pub(crate) fn of_json(document: &Json) -> Result<Self> {
         let fields = document.as_object().ok_or_else(|| Error::expected("an object", document))?;
         if fields.contains_key("zarr_consolidated_format") {
             return Err(Error::invalid("this is a .zmetadata, which holds many nodes' documents"));

@@ -31,8 +31,7 @@ pub enum CellsMut<'a> {
     Variable(&'a mut [Vec<u8>]),
 }
 
-/// Takes elements of variable length, each with its place. Workers call it at the same time.
-pub type TakeElements<'a> = dyn Fn(&mut dyn Iterator<Item = (usize, &[u8])>) + Sync + 'a;
+type TakeElements<'a> = dyn Fn(&mut dyn Iterator<Item = (usize, &[u8])>) + Sync + 'a;
 
 /// The buffers that a [`Reader`] fills.
 pub struct Output<'a> {
@@ -89,8 +88,9 @@ impl<'a> Output<'a> {
         Self { buffers: vec![RawCells::Fixed(bytes)], borrow: PhantomData }
     }
 
-    /// One buffer of variable-length elements that `take` keeps in a form of its own. If a read
-    /// starts again, a place is given a second element, which replaces the first.
+    /// One buffer of variable-length elements that `take` keeps in a form of its own. Workers
+    /// call it at the same time, with each element's place and bytes. If a read starts again,
+    /// a place is given a second element, which replaces the first.
     pub fn from_fn(take: &'a TakeElements<'a>) -> Self {
         Self { buffers: vec![RawCells::Taker(take)], borrow: PhantomData }
     }

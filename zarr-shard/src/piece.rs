@@ -6,7 +6,6 @@ use bytes::Bytes;
 
 /// A stretch of a new object.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Piece {
     /// Bytes in memory.
     New(Bytes),

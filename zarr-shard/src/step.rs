@@ -13,7 +13,6 @@ use crate::{Error, Layout, Result, ShardIndex};
 
 /// The bytes of a stored object that a [`Step`] needs.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Need {
     /// All of them. No intact object is longer than `limit`.
     #[allow(missing_docs)]

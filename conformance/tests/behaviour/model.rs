@@ -146,9 +146,9 @@ fn random_index(rng: &mut Rng, length: u64) -> (Index, Vec<u64>) {
     let (at, step) = (rng.u64(..length), rng.usize(1..4));
     match rng.u8(..7) {
         0 => (signed(rng, at).into(), vec![at]),
-        1 => (Index::from(signed(rng, at)..).step(step), (at..length).step_by(step).collect()),
+        1 => (Index::stepped(signed(rng, at).., step), (at..length).step_by(step).collect()),
         2 => (
-            Index::from(signed(rng, at)..).step(-(step as i32)),
+            Index::stepped(signed(rng, at).., -(step as i32)),
             (0..=at).rev().step_by(step).collect(),
         ),
         3 => ((..signed(rng, at)).into(), (0..at).collect()),

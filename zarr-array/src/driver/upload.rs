@@ -19,10 +19,14 @@ impl<'a> Io<'a> {
         key: &str,
         condition: Condition<'_>,
     ) -> Result<Option<Upload<'a>>> {
-        let attempt = |store: Arc<dyn Store>| async move {
+        let begin = |store: Arc<dyn Store>| async move {
             let request = store.writable()?.upload(key.into(), condition);
-            self.send(location, Beginning::run(self, request)).await
+            let mut beginning = Beginning { io: self, unanswered: None };
+            let answer = beginning.unanswered.insert(request).await;
+            beginning.unanswered = None;
+            answer
         };
+        let attempt = |store| self.send(location, begin(store));
         let begun = self.when_unlocked(location, key, attempt).await?;
         // A local upload holds its key's lock.
         let io = if self.is_remote() { self } else { self.alone() };
@@ -34,18 +38,6 @@ impl<'a> Io<'a> {
 struct Beginning<'a> {
     io: Io<'a>,
     unanswered: Option<Pending<Option<Parts>>>,
-}
-
-impl<'a> Beginning<'a> {
-    async fn run(
-        io: Io<'a>,
-        request: Pending<Option<Parts>>,
-    ) -> Result<Option<Parts>, zarr_store::Error> {
-        let mut beginning = Self { io, unanswered: None };
-        let answer = beginning.unanswered.insert(request).await;
-        beginning.unanswered = None;
-        answer
-    }
 }
 
 impl Drop for Beginning<'_> {

@@ -429,7 +429,7 @@ pub(crate) fn byte_range(need: Need) -> ByteRange {
     match need {
         Need::Span(range) => ByteRange::Span(range),
         Need::Suffix(len) => ByteRange::Suffix(len),
-        _ => ByteRange::ALL,
+        Need::Whole { .. } => ByteRange::ALL,
     }
 }
 

@@ -47,7 +47,6 @@ impl Sources<'_> {
                     ranges.push(range);
                     all.push(Bytes::new());
                 }
-                other => unreachable!("{other:?} is from a newer zarr-shard than ours"),
             }
         }
         if wanted.is_empty() {
