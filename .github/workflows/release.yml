@@ -31,6 +31,13 @@ jobs:
       - run: .ci/clouds
       - run: .ci/packages
 
+  miri:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install nightly --profile minimal --component miri,rust-src
+      - run: .ci/miri
+
   build:
     strategy:
       fail-fast: false
@@ -53,7 +60,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [check, build]
+    needs: [check, miri, build]
     runs-on: ubuntu-24.04
     environment: release
     permissions:

@@ -25,9 +25,9 @@ fn lock_options(location: &Location) -> LockOptions {
 
 /// How many files or sockets any one use may keep open: an eighth of the process's limit.
 pub(crate) fn open_files_allowed() -> usize {
-    #[cfg(unix)]
+    #[cfg(all(unix, not(miri)))]
     let limit = || rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    #[cfg(not(unix))]
+    #[cfg(any(not(unix), miri))]
     let limit = || None::<u64>;
     static ALLOWED: OnceLock<usize> = OnceLock::new();
     *ALLOWED.get_or_init(|| (limit().unwrap_or(u64::MAX) / 8).clamp(2, 1 << 16) as usize)
