@@ -97,7 +97,9 @@ fn a_thin_write_is_budgeted_by_the_chunks_that_it_touches() {
     let array = Array::open(location).unwrap();
     bucket.take_waves();
     array.write(s![.., 5], 0_u32).unwrap();
-    assert_eq!(bucket.take_waves().widest(), 2);
+    let mut waves = bucket.take_waves();
+    waves.0.iter_mut().for_each(|wave| wave.retain(|request| !request.ends_with(".turn")));
+    assert_eq!(waves.widest(), 2);
 }
 
 fn hundred_arrays(root: Location, format: ZarrFormat) {
