@@ -50,14 +50,19 @@ def zarrkit(tmp_path, monkeypatch):
     return Command(binary)
 
 
+@pytest.fixture(params=["docs", "conformance/released/docs"], ids=["present", "released"])
+def manual(request):
+    return Path(__file__).parents[2] / request.param
+
+
 @pytest.fixture
-def run_manual(zarrkit):
+def run_manual(zarrkit, manual):
     """Runs a page's blocks in order, and saves those that begin with a file's name."""
 
     def run(page, env):
         folders = [os.path.dirname(zarrkit.binary), os.path.dirname(sys.executable), env["PATH"]]
         env = env | {"PATH": os.pathsep.join(folders)}
-        text = (Path(__file__).parents[2] / "docs" / page).read_text()
+        text = (manual / page).read_text()
         for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
             if name := re.match(r"# (\w+\.py)\n", code):
                 Path(name[1]).write_text(code)

@@ -312,14 +312,17 @@ def test_a_mistake_names_its_cause_and_overwrites_nothing(zarrkit):
     validate("b")
 
 
-def test_the_manual_goes_from_frames_to_a_picture(run_manual):
+def test_the_manual_goes_from_frames_to_a_picture(run_manual, manual):
     run_manual("images.md", os.environ)
     for image in ("live", "old", "new"):
         np.testing.assert_equal(levels(f"{image}.ome.zarr"), levels("cells.ome.zarr"))
+    pixels = np.asarray(Image.open("cells.png"))
+    assert pixels.shape == (150, 200, 4)
+    if manual.parent.name == "released":
+        # That page has no crop and no colours.
+        return
     np.testing.assert_array_equal(
         levels("crop.ome.zarr")[0], levels("cells.ome.zarr")[0][:, 1:, :, 100:200, 150:300]
     )
     assert transformations("crop.ome.zarr", "translation")[0][3:] == [1250, -265]
-    pixels = np.asarray(Image.open("cells.png"))
-    assert pixels.shape == (150, 200, 4)
     assert pixels[75, [60, 110], :3].tolist() == [[0, 0, 255], [0, 255, 0]]

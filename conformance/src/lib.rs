@@ -33,3 +33,16 @@ mod manual {
     #[doc = include_str!("../../docs/extending.md")]
     struct Extending;
 }
+
+/// The same for the last release's manual and examples.
+#[cfg(doctest)]
+mod released {
+    #[doc = include_str!("../released/README.md")]
+    struct Readme;
+    #[doc = include_str!("../released/docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../released/docs/extending.md")]
+    struct Extending;
+    #[doc = include_str!("../released/examples.md")]
+    struct Examples;
+}
