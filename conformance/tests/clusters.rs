@@ -243,6 +243,6 @@ fn without_locks_only_a_single_writer_writes() {
         array.append(0, [3_u8]).unwrap();
         array.resize([6]).unwrap();
         assert_eq!(all(&array), [2, 1, 1, 1, 3, 0]);
-        assert!(zarr_array::tools::verify_at(&location).unwrap().is_empty());
+        assert!(zarr_tools::verify(&location).unwrap().is_empty());
     }
 }

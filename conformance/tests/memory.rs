@@ -4,9 +4,9 @@ use std::process::Command;
 
 use conformance::servers::{S3_ENDPOINT, fresh_s3_url, s3_server};
 use libtest_mimic::{Arguments, Failed, Trial};
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{Array, ArrayBuilder, DataType, Location, StreamOptions, s};
 use zarr_image::ImageOptions;
+use zarr_tools::{CopyOptions, CopyPlan};
 
 const STEP: &str = "ZARRKIT_TEST_STEP";
 const MIB: u64 = 1 << 20;
@@ -73,10 +73,9 @@ fn status(field: &str) -> u64 {
 }
 
 fn copy(source: &Location, target: &Location, layout: impl Fn(ArrayBuilder) -> ArrayBuilder) {
-    let layout = |_: &Array, builder| layout(builder);
-    let mut options = CopyOptions::default();
-    options.layout = Some(&layout);
-    tools::copy_at(source, target, &options).unwrap();
+    let mut plan = CopyPlan::new(source, target, &CopyOptions::default()).unwrap();
+    plan.lay_out(|_, builder| layout(builder)).unwrap();
+    plan.run().unwrap();
 }
 
 /// The value of every cell of a frame, and never the fill value.
@@ -116,7 +115,7 @@ fn run_step(name: &str, size: u64, root: &Location) {
             let mut options = ImageOptions::default();
             options.axes = Some("tcyx".into());
             options.method = Some(zarr_image::Method::Nearest);
-            options.memory = 64 * MIB;
+            let second = second.with_options(|options| options.memory = 64 * MIB);
             zarr_image::pyramid(&first, &second, &options).unwrap();
             let last = Array::open(second.join("1").unwrap()).unwrap();
             assert_eq!(last.read::<u32>(s![-1, -1, -1, -1]).unwrap(), 9);
@@ -125,7 +124,7 @@ fn run_step(name: &str, size: u64, root: &Location) {
             Array::open(first.clone()).unwrap().write(s![100, 7], 255_u8).unwrap();
             check_frames(first);
         }
-        "verify" => assert!(tools::verify_at(&first).unwrap().is_empty()),
+        "verify" => assert!(zarr_tools::verify(&first).unwrap().is_empty()),
         "reshard" => {
             copy(&first, &second, |builder| builder.shards([size * 3 / 4, MIB]));
             check_frames(second);
@@ -143,9 +142,9 @@ fn run_step(name: &str, size: u64, root: &Location) {
             assert_eq!(Array::open(second).unwrap().read::<u8>(s![size / 3]).unwrap(), 9);
         }
         "diff" => {
-            assert_eq!(tools::diff_at(&first, &second).unwrap(), []);
+            assert_eq!(zarr_tools::diff(&first, &second).unwrap(), []);
             Array::open(second.clone()).unwrap().write(s![size - 1], 1_u8).unwrap();
-            assert_eq!(tools::diff_at(&first, &second).unwrap().len(), 1);
+            assert_eq!(zarr_tools::diff(&first, &second).unwrap().len(), 1);
         }
         "idle" => idle_threads_keep_little(size, first),
         _ => panic!("there is no step {name:?}"),

@@ -12,10 +12,10 @@ use std::sync::Mutex;
 
 use rstest::rstest;
 use zarr_array::store::LocalStore;
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, ArrayBuilder, DataType, Group, GroupMetadata, Location, StreamOptions, ZarrFormat, s,
 };
+use zarr_tools::{CopyOptions, CopyPlan};
 
 #[derive(Debug, Clone, PartialEq)]
 enum Call {
@@ -226,11 +226,15 @@ fn a_node_is_finished_after_its_contents(
         let key = format!("source/{name}");
         disk.root.store().put(&key, &[b"text"], zarr_array::store::Condition::Always).unwrap();
     }
-    let rechunk = |_: &Array, builder: ArrayBuilder| builder.without_grid().chunks([3, 1]);
     let mut options = CopyOptions::default();
-    options.layout = if rechunks { Some(&rechunk) } else { None };
     options.overwrite = true;
-    let copy = || tools::copy_at(&source, &disk.root.join("copy")?, &options);
+    let copy = || {
+        let mut plan = CopyPlan::new(&source, &disk.root.join("copy")?, &options)?;
+        if rechunks {
+            plan.lay_out(|_, builder| builder.without_grid().chunks([3, 1]))?;
+        }
+        plan.run()
+    };
     let calls = disk.calls_of(copy);
     assert_safe(&calls);
     assert!(count(&calls, Call::WriteBack) >= 6);

@@ -40,9 +40,8 @@ impl Documents {
     }
 
     /// Stores the node in place of the marker of an unfinished copy. The marker goes last.
-    pub async fn replace_marker(&self, io: Io<'_>, location: &Location) -> Result<()> {
+    pub(crate) async fn replace_marker(&self, io: Io<'_>, location: &Location) -> Result<()> {
         Lease::confirm_groups(io, location).await?;
-        self.sync_contents(io, location).await?;
         self.put_v2_attributes(io, location, Condition::Always).await?;
         document::put(io, location, self.name, self.main.clone(), Condition::Always).await?;
         if self.name != V3 {
@@ -51,25 +50,8 @@ impl Documents {
         Ok(())
     }
 
-    /// Syncs the chunks and files of a node. A group's members have been synced as nodes of their own.
-    async fn sync_contents(&self, io: Io<'_>, location: &Location) -> Result<()> {
-        if !location.needs_sync() {
-            return Ok(());
-        }
-        if !self.is_group(location)? {
-            return io.sync_all(location, location.path()).await;
-        }
-        let listing = io.list(location, location.path()).await?;
-        for name in &listing.folders {
-            if Self::fetch_main(io, &location.join(name)?).await?.is_none() {
-                io.sync_all(location, &location.key(name)).await?;
-            }
-        }
-        io.sync(location, listing.objects.iter().map(|(name, _)| location.key(name))).await
-    }
-
     /// Everything that can refuse the node is checked first. Returns a warning for the user.
-    pub async fn create(
+    pub(crate) async fn create(
         &self,
         io: Io<'_>,
         location: &Location,
@@ -83,7 +65,7 @@ impl Documents {
     }
 
     /// The same, but stores a marker, for [`replace_marker`](Self::replace_marker).
-    pub async fn create_marker(
+    pub(crate) async fn create_marker(
         &self,
         io: Io<'_>,
         location: &Location,
@@ -97,7 +79,7 @@ impl Documents {
     }
 
     /// What is stored in place of these documents until the node is whole.
-    pub fn stand_in(&self, location: &Location, intent: Json) -> Result<Self> {
+    pub(crate) fn stand_in(&self, location: &Location, intent: Json) -> Result<Self> {
         if !Coordination::of(location).shows_unfinished_work() {
             return Ok(self.clone());
         }
@@ -112,7 +94,7 @@ impl Documents {
     }
 
     /// Fails unless the node can be a member of what is above it.
-    pub async fn check_parents(&self, io: Io<'_>, location: &Location) -> Result<Parents> {
+    pub(crate) async fn check_parents(&self, io: Io<'_>, location: &Location) -> Result<Parents> {
         location.check_writable()?;
         let parents = Parents::of(io, location).await?;
         if parents.zarr_format.is_some_and(|format| format != self.zarr_format()) {
@@ -124,7 +106,12 @@ impl Documents {
         Ok(parents)
     }
 
-    pub async fn make_room(&self, io: Io<'_>, location: &Location, overwrite: bool) -> Result<()> {
+    pub(crate) async fn make_room(
+        &self,
+        io: Io<'_>,
+        location: &Location,
+        overwrite: bool,
+    ) -> Result<()> {
         let Some(old) = Self::fetch_main(io, location).await? else {
             return self.check_folder(io, location, overwrite).await;
         };

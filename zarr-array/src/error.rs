@@ -17,7 +17,6 @@ pub enum Error {
     UnfinishedCopy { location: String },
     /// Something is in the way of a new node.
     #[error("cannot create a node at {location:?}: {problem}")]
-    #[non_exhaustive]
     Occupied { location: String, problem: String },
     /// A document is invalid, or needs something that is not supported.
     #[error("{key:?}: {cause}")]
@@ -29,11 +28,9 @@ pub enum Error {
     Codecs { key: String, cause: zarr_shard::Error },
     /// The operation needs a part of the metadata that cannot be used.
     #[error("{location:?}: {oddity}")]
-    #[non_exhaustive]
     Odd { location: String, oddity: zarr_meta::Oddity },
     /// One stored chunk or shard is damaged or missing, or its values cannot be encoded.
     #[error("chunk {key:?}: {cause}")]
-    #[non_exhaustive]
     Chunk { key: String, cause: zarr_shard::Error },
     /// The selection does not fit the array.
     #[error(transparent)]
@@ -57,6 +54,21 @@ pub enum Error {
     )]
     #[non_exhaustive]
     Dimension { location: String, axis: usize, problem: String },
+    /// The source and the destination of a job are one place, or one is within the other.
+    #[error("{first:?} and {second:?} overlap")]
+    Overlap { first: String, second: String },
+    /// A job cannot run within [`Options::memory`](crate::Options::memory). It could with `enough` bytes.
+    #[error("{problem}")]
+    TooLittleMemory { problem: String, enough: u64 },
+    /// The copy that was asked for would lose or change something.
+    #[error("cannot copy {location:?}: {problem}")]
+    CannotCopy { location: String, problem: String },
+    /// An array's folder holds a chunk under a key at which no reader looks.
+    #[error(
+        "{location:?} holds {name:?}, and by its metadata chunks have keys like {example:?}, so that \
+         one is never read; correct the separator or the key encoding in the metadata, or remove the file"
+    )]
+    MisnamedChunk { location: String, name: String, example: String },
     /// A shape or an axis does not go with the array.
     #[error("{0}")]
     WrongShape(String),

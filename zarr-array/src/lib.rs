@@ -39,7 +39,9 @@ mod location;
 mod netcdf;
 mod object;
 mod options;
+mod packing;
 pub mod pipeline;
+pub mod raw;
 mod read;
 mod remembered;
 mod remove;
@@ -50,10 +52,8 @@ mod simulation;
 mod state;
 mod takeover;
 mod threads;
-pub mod tools;
 mod transfer;
 mod write;
-mod xarray;
 
 pub use array::Array;
 #[cfg(feature = "async")]

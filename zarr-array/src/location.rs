@@ -91,7 +91,7 @@ impl Location {
     }
 
     /// The same folder in a store that stands for this one's.
-    pub(crate) fn through(&self, store: Arc<dyn Store>) -> Self {
+    pub fn through(&self, store: Arc<dyn Store>) -> Self {
         Self { store, ..self.clone() }
     }
 
@@ -110,7 +110,8 @@ impl Location {
         &self.options
     }
 
-    pub(crate) fn key(&self, name: &str) -> String {
+    /// The key in the store of `name`, which is relative to this folder.
+    pub fn key(&self, name: &str) -> String {
         join(&self.path, name)
     }
 
@@ -143,20 +144,23 @@ impl Location {
     }
 
     /// The same for all ways to reach one folder, as far as its store can tell.
-    pub(crate) fn identity(&self) -> String {
+    pub fn identity(&self) -> String {
         join(self.store_identity().trim_end_matches('/'), &self.path) + "/"
     }
 
-    pub(crate) fn store_identity(&self) -> String {
+    /// The same for its store alone.
+    pub fn store_identity(&self) -> String {
         let in_memory = || format!("{:p}", Arc::as_ptr(&self.store).cast::<()>());
         self.store.address().unwrap_or_else(in_memory)
     }
 
-    pub(crate) fn is_remote(&self) -> bool {
+    /// Whether requests take long, so that many should be under way at once.
+    pub fn is_remote(&self) -> bool {
         self.store.capabilities().remote
     }
 
-    pub(crate) fn needs_sync(&self) -> bool {
+    /// Whether a power cut can undo what is stored here and not yet synced.
+    pub fn needs_sync(&self) -> bool {
         self.store.as_disk().is_some_and(Disk::needs_sync)
     }
 
@@ -185,7 +189,8 @@ impl Location {
         self.options.use_consolidated.unwrap_or(self.is_remote())
     }
 
-    pub(crate) fn check_writable(&self) -> Result<()> {
+    /// Fails if the store is read-only.
+    pub fn check_writable(&self) -> Result<()> {
         self.store.writable()?;
         Ok(())
     }

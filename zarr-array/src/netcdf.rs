@@ -90,7 +90,7 @@ pub(crate) fn settle_like(before: &ArrayMetadata, metadata: &mut ArrayMetadata) 
 
 /// Makes the document of an open array mean the same wherever it is put. Gives whether that
 /// changes it.
-pub(crate) fn spell_out(metadata: &mut ArrayMetadata) -> bool {
+pub fn spell_out(metadata: &mut ArrayMetadata) -> bool {
     let is_needed = is_stored_ambiguously(metadata);
     if is_needed {
         metadata.respell(metadata.encoding.clone(), false);
@@ -99,7 +99,7 @@ pub(crate) fn spell_out(metadata: &mut ArrayMetadata) -> bool {
 }
 
 /// Whether netCDF-C's meaning holds for this node and those below it.
-pub(crate) fn is_marked(node: &Documents) -> bool {
+pub fn is_marked(node: &Documents) -> bool {
     has_mark(&node.main) || node.v2_attributes.iter().flatten().any(|text| has_mark(text))
 }
 

@@ -13,7 +13,7 @@ use crate::{Error, Location, Result};
 
 /// Whether `key`, relative to an array, has the form of a chunk's key in some encoding.
 /// This does not ask the metadata, which may be what is damaged.
-pub(crate) fn is_chunk_key(key: &str) -> bool {
+pub fn is_chunk_key(key: &str) -> bool {
     let mut names = key.split(['/', '.']).enumerate();
     names.all(|(at, name)| {
         (at == 0 && name == "c")
@@ -22,7 +22,7 @@ pub(crate) fn is_chunk_key(key: &str) -> bool {
 }
 
 /// Whether `key`, relative to an array, is one by which writers to a bucket take turns.
-pub(crate) fn is_bookkeeping(key: &str) -> bool {
+pub fn is_bookkeeping(key: &str) -> bool {
     let is_lease = matches!(split_name(key), ("" | GROUP_LOCK | STREAM_LOCK, LEASE));
     is_lease || key.strip_suffix(TURN).is_some_and(is_chunk_key)
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use zarr_array::store::StoreOptions;
-use zarr_array::tools::is_archive;
 use zarr_array::{Array, Error, Group, InnerOrder, Location, Node, Options, Threads};
+use zarr_tools::is_archive;
 
 use crate::{secrets, syntax};
 

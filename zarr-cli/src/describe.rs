@@ -4,9 +4,10 @@ use anyhow::Result;
 use indicatif::BinaryBytes;
 use zarr_array::grid::{Edges, Run};
 use zarr_array::meta::{Encoding, OddPart};
-use zarr_array::tools::{self, Usage};
 use zarr_array::{Array, CodecSpec, Error, Group, Json, JsonObject, Node, ZarrFormat, s};
 use zarr_dataset::Variable;
+use zarr_tools::Usage;
+use zarr_tools::xarray::Xarray;
 
 use crate::subject::Subject;
 use crate::{print, reading};
@@ -19,7 +20,8 @@ pub fn usages<'a>(
     is_wanted: bool,
 ) -> Result<Vec<Option<Usage>>> {
     let arrays = Vec::from_iter(subjects.map(|subject| subject?.array().filter(|_| is_wanted)));
-    let mut usages = tools::usages(&Vec::from_iter(arrays.iter().flatten().copied()))?.into_iter();
+    let mut usages =
+        zarr_tools::usage(&Vec::from_iter(arrays.iter().flatten().copied()))?.into_iter();
     Ok(arrays.iter().map(|array| array.and_then(|_| usages.next())).collect())
 }
 

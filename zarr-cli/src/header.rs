@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use zarr_array::tools::{self, Usage};
 use zarr_array::{Json, JsonObject, Node};
 use zarr_dataset::{Dataset, Variable};
+use zarr_tools::Usage;
+use zarr_tools::xarray::Xarray;
 
 use crate::subject::Subject;
 use crate::{describe, print};
@@ -43,7 +44,7 @@ pub fn of_dataset(subject: &Subject, with_usage: bool) -> Result<Option<Vec<Stri
     lines.push("variables:".into());
     let arrays =
         Vec::from_iter(dataset.variables().iter().filter(|_| with_usage).map(Variable::array));
-    let mut usages = tools::usages(&arrays)?.into_iter();
+    let mut usages = zarr_tools::usage(&arrays)?.into_iter();
     let lengths = HashSet::from_iter(dimensions);
     for variable in dataset.variables() {
         lines.extend(variable_lines(variable, &lengths, usages.next()));

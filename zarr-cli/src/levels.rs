@@ -1,7 +1,7 @@
 //! An OME-Zarr image in words.
 
 use anyhow::Result;
-use zarr_array::{Node, tools};
+use zarr_array::Node;
 use zarr_image::{Axis, Channel, Image};
 
 use crate::describe::{self, Rows};
@@ -45,7 +45,7 @@ fn axis(axis: &Axis) -> String {
 
 fn level_lines(image: &Image, with_usage: bool) -> Result<Vec<String>> {
     let arrays = image.levels().iter().filter(|_| with_usage).map(|level| &level.array);
-    let mut usages = tools::usages(&Vec::from_iter(arrays))?.into_iter();
+    let mut usages = zarr_tools::usage(&Vec::from_iter(arrays))?.into_iter();
     let lines = image.levels().iter().map(|level| {
         let storage = describe::storage(&level.array, usages.next());
         format!("{}  {:?}  scale {:?}  {storage}", level.path, level.array.shape(), level.scale)

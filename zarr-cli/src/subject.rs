@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use zarr_array::meta::OddPart;
-use zarr_array::tools::{self, Member};
 use zarr_array::{Array, Error, Json, JsonObject, Location, Node};
+use zarr_tools::Member;
 
 pub enum Subject {
     Open(Box<Node>),
@@ -19,7 +19,7 @@ impl Subject {
         match Node::open(location) {
             Ok(node) => Ok(Self::Open(node.into())),
             Err(error) if error.is_unsupported() => {
-                let root = tools::members(location)?.into_iter().next().ok_or(error)?;
+                let root = zarr_tools::members(location)?.into_iter().next().ok_or(error)?;
                 Ok(Self::of(root)?)
             }
             Err(error) => Err(error.into()),

@@ -21,7 +21,7 @@
 //! # Ok::<(), zarr_dataset::Error>(())
 //! ```
 //!
-//! [`append`] is the call of a daily job, and [`copy`] cuts out and rechunks. This crate uses only
+//! [`append`] is the call of a daily job, and [`Changes`] make a copy cut out and rechunk. This crate uses only
 //! the public API of the others.
 
 mod append;
@@ -45,7 +45,7 @@ mod variable;
 
 pub use append::{AppendOptions, Appended, append};
 pub use codecs::Codecs;
-pub use copy::{Changes, copy};
+pub use copy::Changes;
 pub use dataset::Dataset;
 pub use labels::Label;
 pub use layout::{Cut, Layout, Length};

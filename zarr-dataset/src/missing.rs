@@ -1,6 +1,7 @@
 //! Which elements a variable declares to be missing.
 
 use zarr_array::{Array, DataType, Group, Json, Location, ZarrFormat};
+use zarr_tools::xarray::Xarray;
 
 use crate::{Result, Variable};
 

@@ -16,36 +16,37 @@ pub(crate) fn renew_list(group: &Group) -> Result<()> {
     if !has_list(group.attributes()) {
         return Ok(());
     }
-    let mut arrays = Vec::new();
-    let mut groups = Vec::new();
+    let mut names = Vec::new();
     let mut variables = Vec::new();
     for (name, node) in group.members()? {
-        match node {
-            Ok(Node::Group(_)) => groups.push(name),
-            Ok(Node::Array(array)) => {
-                variables.push(Variable::new(&name, array));
-                arrays.push(name);
-            }
-            Err(_) => arrays.push(name),
+        if let Ok(Node::Array(array)) = node {
+            variables.push(Variable::new(&name, array));
         }
+        names.push(name);
     }
     let dataset = Dataset::new(variables, JsonObject::new());
-    Ok(group.clone().update_attributes(|attributes| {
-        let Some(list) = attributes.get_mut(LIST) else { return };
-        keep_only(list.get_mut("arrays"), &arrays);
-        keep_only(list.get_mut("groups"), &groups);
-        let dimensions = list.get_mut("dimensions").and_then(Json::as_object_mut);
-        for (name, entry) in dimensions.into_iter().flatten() {
-            if let Some(length) = dataset.length(name) {
-                set_length(entry, length);
-            }
-        }
-    })?)
+    let is_member = |name: &str| names.iter().any(|own| own == name);
+    let length = |name: &str| dataset.length(name);
+    Ok(group.clone().update_attributes(|attributes| renew(attributes, is_member, length))?)
 }
 
-fn keep_only(listed: Option<&mut Json>, present: &[String]) {
-    if let Some(names) = listed.and_then(Json::as_array_mut) {
-        names.retain(|name| present.iter().any(|own| name.as_str() == Some(own)));
+/// The same in a group's `attributes`.
+pub(crate) fn renew(
+    attributes: &mut JsonObject,
+    is_member: impl Fn(&str) -> bool,
+    length: impl Fn(&str) -> Option<u64>,
+) {
+    let Some(list) = attributes.get_mut(LIST) else { return };
+    for kind in ["arrays", "groups"] {
+        if let Some(names) = list.get_mut(kind).and_then(Json::as_array_mut) {
+            names.retain(|name| name.as_str().is_some_and(&is_member));
+        }
+    }
+    let dimensions = list.get_mut("dimensions").and_then(Json::as_object_mut);
+    for (name, entry) in dimensions.into_iter().flatten() {
+        if let Some(length) = length(name) {
+            set_length(entry, length);
+        }
     }
 }
 

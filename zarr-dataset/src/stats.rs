@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use zarr_array::DataType;
 use zarr_array::meta::Number;
-use zarr_array::{DataType, tools};
 
 use crate::decode::Decoder;
 use crate::{Result, Variable};
@@ -119,7 +119,7 @@ impl Variable {
             if is_raw { Decoder::raw(self.array().data_type()) } else { Decoder::of(self)? };
         let Some(decoder) = decoder else { return Ok(None) };
         let all = Mutex::new(Stats::default());
-        let absent = tools::for_each_stored(self.array(), |values| {
+        let absent = zarr_tools::for_each_stored(self.array(), |values| {
             let stats = Stats::of_chunk(&decoder, &values.to_bytes());
             all.lock().unwrap_or_else(PoisonError::into_inner).merge(&stats);
         })?;

@@ -1,14 +1,14 @@
-//! Copies hierarchies so that the images in them stay valid.
+//! Edits the plan of a copy so that the images in it stay valid.
 
 use std::collections::HashMap;
 
 use zarr_array::index::AxisPart;
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
-    Array, ArrayBuilder, Error, Group, Index, Json, JsonObject, Location, Node, Result, Selection,
-    ZarrFormat,
+    Array, ArrayBuilder, Error, Group, Index, Json, JsonObject, Node, Result, Selection, ZarrFormat,
 };
 use zarr_dataset::{Changes, Cut, Dataset, Layout, Pick};
+use zarr_tools::CopyPlan;
+use zarr_tools::xarray::Xarray;
 
 use crate::level::{CROP, USUAL_DEPTH, indices_of};
 use crate::multiscale::{self, SYSTEMS, TRANSFORMATIONS, axes_to_json, list};
@@ -16,49 +16,39 @@ use crate::ome::{Dialect, MULTISCALES, Ome, version_for};
 use crate::plan::as_level;
 use crate::seed::Seed;
 use crate::tiling::{Tiling, Wishes};
-use crate::{Image, axes, channels, invalid, live};
+use crate::{Image, axes, channels, invalid};
 
-/// Copies as [`zarr_dataset::copy`] does, and returns remarks for the user.
+/// Does what [`Changes::apply`] does, and keeps the images in the copy valid.
 ///
 /// With a new Zarr format, images, labels, plates and wells become OME-Zarr 0.5 in v3 and 0.4 in v2.
-/// New chunks and shards are cut to levels that are smaller. A `layout` in the options is applied last.
-/// Their `group_attributes` are not used. A crop of a level keeps its axes, place and channels in an
-/// attribute, where [`pyramid`](crate::pyramid) finds them.
-pub fn copy(
-    source: &Location,
-    destination: &Location,
-    changes: &Changes,
-    options: &CopyOptions,
-) -> zarr_dataset::Result<Vec<String>> {
-    let mut survey = Survey::new(source, changes, options.zarr_format)?;
+/// New chunks and shards are cut to levels that are smaller. A crop of a level keeps its axes, place
+/// and channels in an attribute, where [`pyramid`](crate::pyramid) finds them.
+///
+/// # Errors
+///
+/// Those of `Changes::apply`, for a part of an image, and if the new format has no place for
+/// something in an image's metadata.
+pub fn apply_changes(plan: &mut CopyPlan, changes: &Changes) -> zarr_dataset::Result<()> {
+    let mut survey = Survey::new(plan, changes)?;
     let mut changes = changes.clone();
-    if let Ok(array) = Array::open(live(source)) {
-        survey.add_single(&array, &mut changes)?;
+    if let Some(array) = plan.members()[0].array() {
+        survey.add_single(array, &mut changes)?;
     }
     let wishes = survey.take_wishes(&mut changes.layout)?;
-    let layout = |array: &Array, builder| {
-        let mut builder = survey.lay_out(array, builder, &wishes);
-        if let Some(crop) = &survey.crop {
-            builder = builder.attribute(CROP, crop.clone());
-        } else if !changes.picks.is_empty() {
-            builder = builder.without_attribute(CROP);
+    plan.warn(std::mem::take(&mut survey.remarks));
+    plan.set_group_attributes(|group, _| survey.attributes.get(group.location().path()).cloned());
+    changes.apply(plan)?;
+    if survey.attributes.is_empty() && wishes.is_empty() && !survey.has_crops {
+        return Ok(());
+    }
+    Ok(plan.lay_out(|array, builder| {
+        let builder = survey.lay_out(array, builder, &wishes);
+        match &survey.crop {
+            Some(crop) => builder.attribute(CROP, crop.clone()),
+            None if changes.picks.is_empty() => builder,
+            None => builder.without_attribute(CROP),
         }
-        options.layout.map_or(builder.clone(), |change| change(array, builder))
-    };
-    let attributes = |group: &Group| survey.attributes.get(group.location().path()).cloned();
-
-    let mut all = CopyOptions::default();
-    all.zarr_format = options.zarr_format;
-    all.memory = options.memory;
-    all.scratch = options.scratch.clone();
-    all.overwrite = options.overwrite;
-    all.resume = options.resume;
-    let is_converted = !survey.attributes.is_empty();
-    let is_changed = is_converted || !wishes.is_empty() || survey.has_crops;
-    all.layout = (options.layout.is_some() || is_changed).then_some(&layout as _);
-    all.group_attributes = is_converted.then_some(&attributes as _);
-    let remarks = zarr_dataset::copy(source, destination, &changes, &all)?;
-    Ok([survey.remarks.clone(), remarks].concat())
+    })?)
 }
 
 /// What the source has of OME. The keys are paths in its store.
@@ -78,14 +68,15 @@ struct Survey {
 }
 
 impl Survey {
-    fn new(source: &Location, changes: &Changes, format: Option<ZarrFormat>) -> Result<Self> {
+    fn new(plan: &CopyPlan, changes: &Changes) -> Result<Self> {
+        let format = plan.options().zarr_format;
         let mut survey = Self { format, ..Self::default() };
         let is_partial = changes.variables.is_some() || !changes.picks.is_empty();
         let is_recut = changes.layout.chunks.is_some() || changes.layout.shards.is_some();
         if format.is_none() && !is_partial && !is_recut {
             return Ok(survey);
         }
-        for member in tools::members(&live(source))? {
+        for member in plan.members() {
             if let Ok(Node::Array(array)) = &member.node
                 && !member.path.is_empty()
                 && !changes.picks.is_empty()
@@ -95,14 +86,14 @@ impl Survey {
                 let remark = "its scale and place are left out; crop it alone to keep them";
                 survey.remarks.push(format!("{:?}: {remark}", member.path));
             }
-            let Ok(Node::Group(group)) = member.node else { continue };
-            let Some(ome) = Ome::of(&group) else { continue };
+            let Ok(Node::Group(group)) = &member.node else { continue };
+            let Some(ome) = Ome::of(group) else { continue };
             if is_partial && !ome.multiscales().is_empty() {
                 let cause = "a part of an image would have levels that disagree; \
                              copy a part of its first level, and make a pyramid of that";
                 return Err(invalid(group.location(), cause));
             }
-            survey.add(&group, ome)?;
+            survey.add(group, ome)?;
         }
         Ok(survey)
     }

@@ -17,8 +17,8 @@
 //! # Ok::<(), zarr_array::Error>(())
 //! ```
 //!
-//! [`Image::stream`] builds the levels from a camera's frames. [`copy`] and [`verify`] are those of the
-//! layers below, and keep images valid too. This crate uses only the public API of the others.
+//! [`Image::stream`] builds the levels from a camera's frames. [`apply_changes`] keeps the images
+//! in a copy valid, and [`verify`] checks them. This crate uses only the public API of the others.
 
 mod axes;
 mod channels;
@@ -41,7 +41,7 @@ mod verify;
 
 pub use axes::Axis;
 pub use channels::Channel;
-pub use copy::copy;
+pub use copy::apply_changes;
 pub use image::{Image, Level};
 pub use level::select;
 pub use options::{ImageOptions, Method, Scale};

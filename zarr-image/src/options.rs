@@ -1,7 +1,6 @@
 //! What a user can say of a new image.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::str::FromStr;
 
 use zarr_array::{CodecSpec, Error, ZarrFormat};
@@ -52,7 +51,7 @@ pub enum Scale {
 
 /// For [`pyramid`](crate::pyramid) and [`Image::create`](crate::Image::create). What is not given is
 /// as in the source.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct ImageOptions {
     /// The names of the source's axes, as `czyx` or `c,z,y,x`. The image has them in OME's order.
@@ -84,33 +83,4 @@ pub struct ImageOptions {
     pub compressors: Option<Vec<CodecSpec>>,
     /// Removes a Zarr node that is at the destination.
     pub overwrite: bool,
-    /// The memory for values, in bytes. Default 512 MiB.
-    pub memory: u64,
-    /// Where levels wait whose shards are too large for the memory. By default the system's folder
-    /// for temporary files.
-    pub scratch: PathBuf,
-}
-
-impl Default for ImageOptions {
-    fn default() -> Self {
-        let of_a_copy = zarr_array::tools::CopyOptions::default();
-        Self {
-            axes: None,
-            scale: None,
-            translation: None,
-            unit: None,
-            time_unit: None,
-            channels: None,
-            colors: None,
-            levels: None,
-            method: None,
-            is_labels: false,
-            zarr_format: None,
-            layout: Layout::default(),
-            compressors: None,
-            overwrite: false,
-            memory: of_a_copy.memory,
-            scratch: of_a_copy.scratch,
-        }
-    }
 }

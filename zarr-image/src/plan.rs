@@ -7,6 +7,7 @@ use zarr_array::{
     Json, JsonObject, Location, Result, ZarrFormat,
 };
 use zarr_dataset::Variable;
+use zarr_tools::xarray::Xarray;
 
 use crate::axes::{self, Axis};
 use crate::first::{First, Step, reordered};
@@ -231,7 +232,7 @@ impl Plan {
         if !self.order.is_sorted() {
             model.attributes.shift_remove(zarr_array::StreamWriter::ATTRIBUTE);
         }
-        ArrayBuilder::like(&model, self.format)
+        zarr_tools::xarray::like(&model, self.format)
     }
 
     /// Creates the levels in memory, so that nothing is overwritten for a plan that cannot work.
@@ -253,7 +254,7 @@ impl Plan {
         location: &Location,
         overwrite: bool,
     ) -> Result<(Group, DeferredConsolidation)> {
-        zarr_array::tools::check_name(location)?;
+        zarr_tools::check_name(location)?;
         if let Some((host, name)) = &self.host {
             let is_listed = host.labels()?.contains(name);
             list_labels(host.group(), &self.dialect, name, is_listed && !overwrite)?;
@@ -265,12 +266,18 @@ impl Plan {
         Ok((group, deferred))
     }
 
-    pub fn announce(&self, mut group: Group, deferred: DeferredConsolidation) -> Result<()> {
+    /// Returns a warning for the user.
+    pub fn announce(
+        &self,
+        mut group: Group,
+        deferred: DeferredConsolidation,
+    ) -> Result<Option<String>> {
         group.edit_attributes(&self.attributes, &[])?;
         deferred.finish()?;
-        self.host
-            .iter()
-            .try_for_each(|(host, name)| list_labels(host.group(), &self.dialect, name, true))
+        if let Some((host, name)) = &self.host {
+            list_labels(host.group(), &self.dialect, name, true)?;
+        }
+        Ok(group.warning().map(str::to_owned))
     }
 }
 

@@ -1,22 +1,24 @@
 //! Compares what OME's attributes say with the hierarchy.
 
 use zarr_array::store::ByteRange;
-use zarr_array::tools::{self, Finding, Problem};
 use zarr_array::{Error, Group, Json, Location, Node, Result, ZarrFormat};
+use zarr_tools::xarray::Xarray;
+use zarr_tools::{Finding, Problem};
 
 use crate::axes::{self, CHANNEL};
 use crate::multiscale::{self, TRANSFORMATIONS, kind_of, list};
 use crate::ome::{Dialect, MULTISCALES, Ome, version_for};
 use crate::{Image, Level, channels, live};
 
-/// Does all that [`tools::verify_at`] does, and also finds OME metadata that disagrees with the
+/// Does all that [`zarr_tools::verify`] does, and also finds OME metadata that disagrees with the
 /// arrays and groups that it describes. Versions after 0.6 are not checked for that.
 pub fn verify(root: &Location) -> Result<Vec<Finding>> {
-    let mut findings = tools::verify_at(root)?;
+    let mut findings = zarr_tools::verify(root)?;
     let is_omes = |found: &Finding| found.key.ends_with("OME/METADATA.ome.xml");
     findings.retain(|found| !(matches!(found.problem, Problem::Stray) && is_omes(found)));
     // If the root does not open, that has been found.
-    let members = if Group::open(root).is_ok() { tools::members(&live(root))? } else { Vec::new() };
+    let members =
+        if Group::open(root).is_ok() { zarr_tools::members(&live(root))? } else { Vec::new() };
     for member in members {
         let Ok(Node::Group(group)) = member.node else { continue };
         let Some(ome) = Ome::of(&group).filter(Ome::is_known) else { continue };

@@ -1,10 +1,10 @@
 //! Images through the public API, with values that were worked out from the rules.
 
 use zarr_array::store::MemoryStore;
-use zarr_array::tools::CopyOptions;
 use zarr_array::{Array, ArrayBuilder, DataType, Group, Json, Location, StreamOptions, ZarrFormat};
 use zarr_dataset::{Changes, Pick};
-use zarr_image::{Image, ImageOptions, Method, Scale, copy, pyramid, verify};
+use zarr_image::{Image, ImageOptions, Method, Scale, apply_changes, pyramid, verify};
+use zarr_tools::{CopyOptions, CopyPlan};
 
 fn store() -> Location {
     Location::new(MemoryStore::default())
@@ -143,8 +143,9 @@ fn a_crop_of_labels_keeps_its_place_and_stays_labels() {
     let mut changes = Changes::default();
     changes.picks = vec![Pick::by_index("x", 2..4)];
     let crop = store();
-    let remarks = copy(&level, &crop, &changes, &CopyOptions::default()).unwrap();
-    assert_eq!(remarks, [""; 0]);
+    let mut plan = CopyPlan::new(&level, &crop, &CopyOptions::default()).unwrap();
+    apply_changes(&mut plan, &changes).unwrap();
+    assert_eq!(plan.run().unwrap(), [""; 0]);
     let image = pyramid_of(&crop, &options(|_| ())).unwrap();
     assert_eq!(image.levels()[0].translation, [5.0, 13.0]);
     assert_eq!(image.levels()[1].array.read::<Vec<u8>>(..).unwrap(), [10]);

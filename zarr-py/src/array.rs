@@ -6,8 +6,9 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use zarr_array::grid::Edges;
 use zarr_array::meta::{ByteOrder, OddPart};
-use zarr_array::tools::check_name;
 use zarr_array::{DataType, Json, Values, View, ViewMut};
+use zarr_tools::check_name;
+use zarr_tools::xarray::Xarray;
 
 use crate::create::{Calendar, Description};
 use crate::elements::{to_python, with_outputs, with_view};

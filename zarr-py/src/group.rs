@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use zarr_array::meta::OddPart;
-use zarr_array::tools::check_name;
 use zarr_array::{GroupMetadata, Json, Node, ZarrFormat};
+use zarr_tools::check_name;
 
 use crate::array::Array;
 use crate::error::{Failure, Result};

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::group::format_of;
 use crate::location::Location;
 use crate::stream::{self, Stream, Writer};
-use crate::tools::{GivenLayout, layout};
+use crate::tools::{GivenLayout, layout, with_memory};
 use crate::watch::watched;
 
 #[derive(FromPyObject)]
@@ -76,10 +76,9 @@ pub fn pyramid(
     memory: u64,
     scratch: Option<PathBuf>,
 ) -> Result<Vec<String>> {
-    let mut options = settings.into_options()?;
-    options.memory = memory;
-    options.scratch = scratch.unwrap_or(options.scratch);
-    watched(py, || zarr_image::pyramid(&source.0, &destination.0, &options))
+    let options = settings.into_options()?;
+    let destination = with_memory(destination, memory, scratch);
+    watched(py, || zarr_image::pyramid(&source.0, &destination, &options))
 }
 
 #[pyclass(frozen, module = "zarrkit._native")]

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use zarr_array::Index;
-use zarr_array::tools::{self, CopyOptions};
 use zarr_dataset::{AppendOptions, Codecs, Cut, Dataset, Layout, Length, Pick};
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::create::{GivenAxis, axes, codecs};
 use crate::error::Result;
@@ -82,6 +82,17 @@ pub struct Changes<'py> {
     resume: bool,
 }
 
+pub fn with_memory(
+    location: &Location,
+    memory: u64,
+    scratch: Option<PathBuf>,
+) -> zarr_array::Location {
+    location.0.clone().with_options(|options| {
+        options.memory = memory;
+        options.scratch = scratch.or(options.scratch.take());
+    })
+}
+
 /// Returns remarks. With an archive among the changes, `destination` gives only the options.
 #[pyfunction]
 pub fn copy(
@@ -109,15 +120,18 @@ pub fn copy(
     watched(py, || {
         let mut options = CopyOptions::default();
         options.zarr_format = zarr_format;
-        options.memory = memory;
-        options.scratch = scratch.unwrap_or(options.scratch);
         options.overwrite = overwrite;
         options.resume = resume;
-        let copy = |to: &zarr_array::Location| zarr_image::copy(&source.0, to, &wanted, &options);
-        let Some(path) = archive else { return copy(&destination.0) };
-        let archive = tools::archive_for_copy(&source.0, &path, &options)?;
+        let destination = with_memory(destination, memory, scratch);
+        let copy = |to: &zarr_array::Location| -> zarr_dataset::Result<_> {
+            let mut plan = CopyPlan::new(&source.0, to, &options)?;
+            zarr_image::apply_changes(&mut plan, &wanted)?;
+            Ok(plan.run()?)
+        };
+        let Some(path) = archive else { return copy(&destination) };
+        let archive = zarr_tools::archive_for_copy(&source.0, &path, &options)?;
         let entries = zarr_array::Location::new(archive.store().clone());
-        let remarks = copy(&entries.with_options(|own| *own = destination.0.options().clone()))?;
+        let remarks = copy(&entries.with_options(|own| *own = destination.options().clone()))?;
         archive.finish().map_err(zarr_array::Error::from)?;
         Ok(remarks)
     })
@@ -125,7 +139,7 @@ pub fn copy(
 
 #[pyfunction]
 pub fn is_archive(path: PathBuf) -> bool {
-    tools::is_archive(&path)
+    zarr_tools::is_archive(&path)
 }
 
 /// Returns the number of steps that were added, and remarks.
@@ -142,7 +156,7 @@ pub fn append(
     options.dimension = dimension;
     options.layout = self::layout(layout)?;
     options.consolidate = consolidate;
-    watched(py, || tools::check_name(&target.0))?;
+    watched(py, || zarr_tools::check_name(&target.0))?;
     let appended =
         watched(py, || zarr_dataset::append(&Dataset::open(&source.0)?, &target.0, &options))?;
     Ok((appended.added, appended.remarks))
@@ -164,14 +178,7 @@ pub fn diff(
     second: &Location,
     by_bytes: bool,
 ) -> Result<Vec<(String, String)>> {
-    let differences = watched(py, || {
-        if !by_bytes {
-            return tools::diff_at(&first.0, &second.0);
-        }
-        // Two paths that are mistyped must not come out equal.
-        tools::members(&first.0)?;
-        tools::members(&second.0)?;
-        tools::diff_bytes(&first.0, &second.0)
-    })?;
+    let diff = if by_bytes { zarr_tools::diff_bytes } else { zarr_tools::diff };
+    let differences = watched(py, || diff(&first.0, &second.0))?;
     Ok(differences.into_iter().map(|found| (found.path, found.description)).collect())
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rstest::rstest;
 use zarr_array::store::MemoryStore;
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{Array, Error, Location, Monitor, Result, s};
+use zarr_tools::CopyOptions;
 
 use crate::support::*;
 
@@ -28,11 +28,11 @@ fn run(job: &str, array: &Array) -> Result<()> {
         "patch" => array.write(s![..;2], 2_u8),
         "append" => array.clone().append(0, vec![2_u8; LENGTH as usize]).map(drop),
         "map" => array.map_blocks([SHARD as u64], |_, _: Vec<u8>| Ok(())).map(drop),
-        "verify" => tools::verify_at(location).map(drop),
-        "diff" => tools::diff_at(location, &Location::new(ones())).map(drop),
+        "verify" => zarr_tools::verify(location).map(drop),
+        "diff" => zarr_tools::diff(location, &Location::new(ones())).map(drop),
         _ => {
             let target = Location::new(MemoryStore::default());
-            tools::copy_at(location, &target, &CopyOptions::default()).map(drop)
+            zarr_tools::copy(location, &target, &CopyOptions::default()).map(drop)
         }
     }
 }
@@ -102,7 +102,7 @@ fn a_cancelled_check_of_one_shard_finds_no_damage() {
     let shared = monitor.clone();
     let location = interrupted(&store, "get", "c/0", move || shared.cancel());
     let location = Location::new(Arc::into_inner(location).unwrap());
-    assert_fails(monitor.watch(|| tools::verify_at(&location)), &["cancelled"]);
+    assert_fails(monitor.watch(|| zarr_tools::verify(&location)), &["cancelled"]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use rstest::rstest;
 use zarr_array::store::{Condition, MemoryStore};
-use zarr_array::tools::{self, CopyOptions, Problem};
-use zarr_array::{Array, ArrayBuilder, Group, Location, Result, Values, ZarrFormat, s};
+use zarr_array::{Array, Group, Location, Result, Values, ZarrFormat, s};
+use zarr_tools::{CopyOptions, CopyPlan, Problem};
 
 use crate::support::*;
 
@@ -18,14 +18,12 @@ enum Change {
 
 fn copy(source: Location, change: Change) -> Result<(MemoryStore, Vec<String>)> {
     let (target, mut options) = (MemoryStore::default(), CopyOptions::default());
-    let rechunk = |_: &Array, builder: ArrayBuilder| builder.without_grid().chunks([3]);
-    match change {
-        Change::Nothing => {}
-        Change::Chunks => options.layout = Some(&rechunk),
-        Change::Format => options.zarr_format = Some(ZarrFormat::V3),
+    options.zarr_format = matches!(change, Change::Format).then_some(ZarrFormat::V3);
+    let mut plan = CopyPlan::new(&source, &at(&target), &options)?;
+    if matches!(change, Change::Chunks) {
+        plan.lay_out(|_, builder| builder.without_grid().chunks([3]))?;
     }
-    let remarks = tools::copy_at(&source, &at(&target), &options)?;
-    Ok((target, remarks))
+    Ok((target, plan.run()?))
 }
 
 fn at(store: &MemoryStore) -> Location {
@@ -33,7 +31,7 @@ fn at(store: &MemoryStore) -> Location {
 }
 
 fn differences(first: &MemoryStore, second: &MemoryStore) -> Vec<String> {
-    let found = tools::diff_at(&at(first), &at(second)).unwrap();
+    let found = zarr_tools::diff(&at(first), &at(second)).unwrap();
     found.into_iter().map(|difference| difference.path).collect()
 }
 
@@ -73,7 +71,7 @@ fn files_and_arrays_below_plain_folders_are_carried(
 fn verify_looks_below_plain_folders() {
     let source = plate();
     put(&source, "A/1/0/1", "cut");
-    let findings = tools::verify_at(&at(&source)).unwrap();
+    let findings = zarr_tools::verify(&at(&source)).unwrap();
     let damaged = findings.iter().filter(|finding| matches!(finding.problem, Problem::Damaged(_)));
     assert_eq!(Vec::from_iter(damaged.map(|finding| &finding.key)), ["A/1/0/1"]);
 }
@@ -191,7 +189,7 @@ fn what_only_the_consolidated_metadata_says_or_reaches_stays_in_it() {
                 .all(|key| consolidated(store).contains(&key.to_string()))
         );
     }
-    let findings = tools::verify_at(&at(&target)).unwrap();
+    let findings = zarr_tools::verify(&at(&target)).unwrap();
     assert!(
         findings.iter().all(|finding| matches!(finding.problem, Problem::Stray)),
         "{findings:?}"
@@ -210,14 +208,10 @@ fn an_inherited_filter_may_not_change_a_value() {
     put(&source, "1", FOUR);
     assert_eq!(differences(&source, &copy(at(&source), Change::Chunks).unwrap().0), [""; 0]);
 
-    let swap =
-        |_: &Array, builder: ArrayBuilder| builder.byte_order(zarr_array::meta::ByteOrder::Big);
-    let mut options = CopyOptions::default();
-    options.layout = Some(&swap);
-    assert_fails(
-        tools::copy_at(&at(&source), &at(&MemoryStore::default()), &options),
-        &["values would change"],
-    );
+    let target = at(&MemoryStore::default());
+    let mut plan = CopyPlan::new(&at(&source), &target, &CopyOptions::default()).unwrap();
+    plan.lay_out(|_, builder| builder.byte_order(zarr_array::meta::ByteOrder::Big)).unwrap();
+    assert_fails(plan.run(), &["values would change"]);
 
     let rounded_fill = stored(&v2_document(&filter.replace(r#""NaN""#, "0.26")), FOUR);
     assert_fails(copy(at(&rounded_fill), Change::Chunks), &["fixedscaleoffset", "0.26 into 0.3"]);

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rstest::rstest;
 use zarr_array::store::{self, Error, MemoryStore, Store};
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, DataType, Group, GroupMetadata, JsonObject, Location, Node, VaryingDimension, ZarrFormat,
 };
+use zarr_tools::CopyOptions;
 
 use crate::support::*;
 
@@ -57,7 +57,7 @@ fn change_at_random(root: &mut Group, rng: &mut fastrand::Rng) -> String {
         8 => Array::open(location).and_then(|mut array| array.add_edges(0, [3])),
         9 => {
             let source = root.join(rng.choice(["a", "B"]).unwrap()).unwrap();
-            tools::copy_at(&source, &location, &CopyOptions::default()).map(drop)
+            zarr_tools::copy(&source, &location, &CopyOptions::default()).map(drop)
         }
         _ => root.delete(&path),
     };

@@ -3,8 +3,8 @@
 use rstest::rstest;
 use zarr_array::meta::OddPart;
 use zarr_array::store::MemoryStore;
-use zarr_array::tools::{self, Problem};
-use zarr_array::{Array, Group, Json, Node, Values, s};
+use zarr_array::{Array, Group, Json, Location, Node, Values, s};
+use zarr_tools::Problem;
 
 use crate::support::*;
 
@@ -13,8 +13,8 @@ fn first_chunk(array: &Array) -> Vec<i32> {
 }
 
 fn odd_parts(store: &MemoryStore) -> Vec<OddPart> {
-    let findings = tools::verify(&Node::open(store).unwrap()).unwrap();
-    let part = |finding: tools::Finding| match finding.problem {
+    let findings = zarr_tools::verify(&Location::new(store.clone())).unwrap();
+    let part = |finding: zarr_tools::Finding| match finding.problem {
         Problem::Odd(oddity) => oddity.part,
         other => panic!("{other:?}"),
     };

@@ -3,11 +3,11 @@
 use rstest::rstest;
 use zarr_array::grid::{DimensionSpec, Edges, Run};
 use zarr_array::store::MemoryStore;
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, ArrayBuilder, DimensionGrid, Json, Location, VaryingDimension, ZarrFormat,
 };
 use zarr_tiled::{Calendar, TiledDimension};
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::support::*;
 
@@ -221,10 +221,11 @@ fn a_copy_remembers_while_the_axis_keeps_its_edges(
     let source = daily(40);
     let copy = MemoryStore::default();
     let mut options = CopyOptions::default();
-    options.layout = Some(&change);
     options.zarr_format = Some(format);
     let [from, to] = [&source, &copy].map(|store| Location::new(store.clone()));
-    tools::copy_at(&from, &to, &options).unwrap();
+    let mut plan = CopyPlan::new(&from, &to, &options).unwrap();
+    plan.lay_out(change).unwrap();
+    plan.run().unwrap();
 
     let array = Array::open(&copy).unwrap();
     assert_eq!(array.metadata().extensions.get(FIELD).cloned(), field(&source).filter(|_| is_kept));

@@ -2,10 +2,8 @@
 
 use rstest::rstest;
 use zarr_array::store::MemoryStore;
-use zarr_array::tools::{self, CopyOptions};
-use zarr_array::{
-    Array, ArrayBuilder, CodecSpec, IndexCache, IndexLocation, Location, Selection, s,
-};
+use zarr_array::{Array, CodecSpec, IndexCache, IndexLocation, Location, Selection, s};
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::support::*;
 
@@ -124,13 +122,12 @@ fn a_sparse_shard_is_taken_apart_in_a_few_requests() {
     builder.create(Location::new(store.clone())).unwrap().write(s![777], 5_u8).unwrap();
     let uncached =
         Location::new(store.clone()).with_options(|options| options.cache = IndexCache::new(0, 0));
-    let layout = |_: &Array, builder: ArrayBuilder| builder.shards([2]);
-    let mut options = CopyOptions::default();
-    options.layout = Some(&layout);
-    options.memory = 16 << 20;
     let copy = MemoryStore::default();
+    let target = Location::new(copy.clone()).with_options(|options| options.memory = 16 << 20);
     store.take_counts();
-    tools::copy_at(&uncached, &Location::new(copy.clone()), &options).unwrap();
+    let mut plan = CopyPlan::new(&uncached, &target, &CopyOptions::default()).unwrap();
+    plan.lay_out(|_, builder| builder.shards([2])).unwrap();
+    plan.run().unwrap();
     // The document, the index and the chunk.
     assert_eq!(store.take_counts().reads, 3);
     assert_eq!(keys(&copy), ["c/388", "zarr.json"]);

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use rstest::rstest;
 use zarr_array::store::{Condition, Error, MemoryStore};
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{
     Array, ArrayBuilder, Group, InnerOrder, Location, Options, Threads, ZarrFormat, s,
 };
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::support::*;
 
@@ -78,13 +78,15 @@ impl Interrupted {
             Route::Values => builder.chunks([3]),
             _ => builder,
         };
-        let part = |_: &Array| Some(s![2..]);
         let mut options = CopyOptions::default();
-        (options.layout, options.resume, options.memory) = (Some(&layout as _), true, 12);
-        options.selection = matches!(self.route, Route::Part).then_some(&part as _);
+        options.resume = true;
         options.zarr_format = matches!(self.route, Route::OtherFormat).then_some(ZarrFormat::V2);
-        let destination = destination.clone().with_options(|own| own.threads = Threads::new(1));
-        tools::copy_at(&self.source, &destination, &options)
+        let small = |own: &mut Options| (own.threads, own.memory) = (Threads::new(1), 12);
+        let destination = destination.clone().with_options(small);
+        let mut plan = CopyPlan::new(&self.source, &destination, &options)?;
+        plan.select(|_| matches!(self.route, Route::Part).then(|| s![2..]))?;
+        plan.lay_out(layout)?;
+        plan.run()
     }
 
     /// Returns the keys of the chunks that this stores.

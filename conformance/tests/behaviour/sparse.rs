@@ -5,17 +5,17 @@ use std::sync::Mutex;
 use fastrand::Rng;
 use rstest::rstest;
 use zarr_array::store::MemoryStore;
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{Array, Index, Location, Selection, Threads, s};
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::support::*;
 
 fn copy_part(array: &Array, part: &Selection, threads: usize) -> Array {
     let target = Location::new(MemoryStore::default());
     let target = target.with_options(|options| options.threads = Threads::new(threads));
-    let (select, mut options) = (|_: &Array| Some(part.clone()), CopyOptions::default());
-    options.selection = Some(&select);
-    tools::copy_at(array.location(), &target, &options).unwrap();
+    let mut plan = CopyPlan::new(array.location(), &target, &CopyOptions::default()).unwrap();
+    plan.select(|_| Some(part.clone())).unwrap();
+    plan.run().unwrap();
     Array::open(target).unwrap()
 }
 
@@ -63,14 +63,14 @@ fn only_stored_chunks_are_visited() {
     let add = |values: zarr_array::Values| {
         *sum.lock().unwrap() += values.to_bytes().iter().map(|&it| u64::from(it)).sum::<u64>();
     };
-    assert_eq!(tools::for_each_stored(&huge(7), add).unwrap(), 10_u64.pow(16) - 200);
+    assert_eq!(zarr_tools::for_each_stored(&huge(7), add).unwrap(), 10_u64.pow(16) - 200);
     assert_eq!(sum.into_inner().unwrap(), 300);
 }
 
 #[test]
 fn cells_that_neither_side_has_stored_differ_by_their_fill_values() {
     let [first, second] = [huge(7), huge(8)];
-    let found = tools::diff_at(first.location(), second.location()).unwrap();
+    let found = zarr_tools::diff(first.location(), second.location()).unwrap();
     let expected = "9999999999999800 of the values, first at [0, 10]: 7 and 8";
     assert!(found.iter().any(|difference| difference.description == expected), "{found:?}");
 }

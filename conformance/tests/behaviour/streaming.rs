@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use fastrand::Rng;
 use zarr_array::store::{Error, MemoryStore};
-use zarr_array::{Array, ArrayBuilder, Group, Location, StreamOptions, StreamWriter, s, tools};
+use zarr_array::{Array, ArrayBuilder, Group, Location, StreamOptions, StreamWriter, s};
 
 use crate::support::{Hooked, all, assert_fails, bytes_array, contents};
 
@@ -199,7 +199,7 @@ fn mistakes_are_refused_and_do_no_harm() {
 }
 
 fn findings(array: &Array) -> Vec<String> {
-    let found = tools::verify_at(array.location()).unwrap();
+    let found = zarr_tools::verify(array.location()).unwrap();
     found.iter().map(ToString::to_string).collect()
 }
 

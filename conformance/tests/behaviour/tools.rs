@@ -6,11 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use conformance::Case;
 use rstest::rstest;
 use zarr_array::store::{Error, LocalStore, Lockable, MemoryStore};
-use zarr_array::tools::{self, CopyOptions};
-use zarr_array::{
-    Array, ArrayBuilder, CodecSpec, Group, Location, Node, Threads, Values, ZarrFormat, s,
-};
+use zarr_array::{Array, ArrayBuilder, CodecSpec, Group, Location, Threads, Values, ZarrFormat, s};
 use zarr_tiled::TiledDimension;
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::support::*;
 
@@ -32,14 +30,16 @@ fn copy_on(
     change: Change,
     set: impl FnOnce(&mut CopyOptions),
 ) -> zarr_array::Result<()> {
-    let (layout, mut options) = (|_: &Array, builder| change(builder), CopyOptions::default());
-    options.layout = Some(&layout);
+    let mut options = CopyOptions::default();
     set(&mut options);
-    tools::copy(
-        &Node::open(from)?,
-        &to.clone().with_options(|options| options.threads = Threads::new(threads)),
-        &options,
-    )
+    let to = to.clone().with_options(|options| options.threads = Threads::new(threads));
+    let mut plan = CopyPlan::new(&Location::new(from.clone()), &to, &options)?;
+    plan.lay_out(|_, builder| change(builder))?;
+    plan.run().map(drop)
+}
+
+fn within(memory: u64, location: Location) -> Location {
+    location.with_options(|options| options.memory = memory)
 }
 
 const LAYOUTS: [Change; 7] = [
@@ -75,9 +75,13 @@ fn any_layout_copies_to_the_bytes_of_a_direct_write(
         for (to, expected) in stores.iter().enumerate() {
             let copied = MemoryStore::default();
             let attempt = |memory| {
-                copy_on(threads, source, &Location::new(copied.clone()), LAYOUTS[to], |options| {
-                    options.memory = memory
-                })
+                copy_on(
+                    threads,
+                    source,
+                    &within(memory, Location::new(copied.clone())),
+                    LAYOUTS[to],
+                    |_| (),
+                )
             };
             // The least memory that is accepted, from the given amount on.
             let mut attempts = (0..6).map(|doublings| attempt(memory << doublings));
@@ -113,8 +117,8 @@ fn every_golden_store_survives_a_change_of_format() {
         result.unwrap_or_else(|error| panic!("{}: {error}", case.name));
         case.check_values(Arc::new(target.clone()))
             .unwrap_or_else(|error| panic!("{}: {error}", case.name));
-        let [source, target] = [source, target].map(|store| Node::open(&store).unwrap());
-        assert_eq!(tools::diff(&source, &target).unwrap(), [], "{}", case.name);
+        let [source, target] = [source, target].map(Location::new);
+        assert_eq!(zarr_tools::diff(&source, &target).unwrap(), [], "{}", case.name);
         copied += 1;
     }
     assert!(copied > 300);
@@ -147,11 +151,9 @@ fn an_interrupted_copy_cannot_be_opened_and_resumes(
     let run = |to: Hooked, resume| {
         copy(
             &source,
-            &Location::new(to),
+            &within(12, Location::new(to)),
             |builder| builder.chunks([3]),
-            |options| {
-                (options.zarr_format, options.resume, options.memory) = (Some(format), resume, 12)
-            },
+            |options| (options.zarr_format, options.resume) = (Some(format), resume),
         )
     };
     let whole = MemoryStore::default();
@@ -186,7 +188,7 @@ fn a_copy_refuses_what_would_lose_data() {
         &["there is one already"],
     );
     let overwrite = |to: &Location, change, memory| {
-        copy(&source, to, change, |options| (options.overwrite, options.memory) = (true, memory))
+        copy(&source, &within(memory, to.clone()), change, |options| options.overwrite = true)
     };
     assert_fails(
         overwrite(&Location::new(source.clone()).join("inside").unwrap(), LAYOUTS[0], 1 << 20),
@@ -231,11 +233,6 @@ fn a_copy_removes_the_scratch_data_of_one_that_was_killed() {
     let names_in = |folder: &std::path::Path| {
         Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()))
     };
-    let (layout, mut options) =
-        (|_: &Array, builder: ArrayBuilder| builder.chunks([64, 1]), CopyOptions::default());
-    (options.layout, options.scratch) = (Some(&layout as _), scratch.path().into());
-    (options.memory, options.overwrite) = (1024, true);
-    let source = Node::open(&source).unwrap();
 
     let used = std::sync::Arc::new(std::sync::OnceLock::new());
     let (seen, folder) = (used.clone(), scratch.path().to_owned());
@@ -245,13 +242,15 @@ fn a_copy_removes_the_scratch_data_of_one_that_was_killed() {
         }
         Ok(())
     });
-    let target = Location::new(spied).with_options(|options| options.threads = Threads::new(1));
-    tools::copy(&source, &target, &options).unwrap();
+    let target = within(1024, Location::new(spied));
+    let target = target.with_options(|options| options.scratch = Some(scratch.path().into()));
+    let transpose = || copy(&source, &target, |it| it.chunks([64, 1]), |it| it.overwrite = true);
+    transpose().unwrap();
     let (killed, another) = (&used.get().unwrap()[0], scratch.path().join("zarr-copy-of-another"));
     let running = killed.with_added_extension("running");
     [killed, &another, &running].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
     let _held = LocalStore::new(&running).lock("in-use", Default::default()).unwrap();
-    tools::copy(&source, &target, &options).unwrap();
+    transpose().unwrap();
     assert_eq!([killed, &another, &running].map(|folder| folder.exists()), [false, true, true]);
     assert_eq!(names_in(scratch.path()).len(), 2);
 }

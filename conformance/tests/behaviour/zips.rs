@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rstest::rstest;
 use zarr_array::store::{ByteRange, CountingStore, MemoryStore, Store, ZipStore, ZipWriter, suite};
-use zarr_array::{Array, Location, s, tools};
+use zarr_array::{Array, Location, s};
 use zip::CompressionMethod;
 
 use crate::support::*;
@@ -130,7 +130,7 @@ fn a_chunk_may_inflate_to_what_its_metadata_says() {
     assert_eq!(Array::open(&zipped).unwrap().read::<Vec<u8>>(s![-2..]).unwrap(), [0, 7]);
     let copy = MemoryStore::default();
     let target = Location::new(copy.clone());
-    zarr_array::tools::copy_at(&zipped, &target, &Default::default()).unwrap();
+    zarr_tools::copy(&zipped, &target, &Default::default()).unwrap();
     assert!(contents(&copy) == contents(&store));
 }
 
@@ -192,11 +192,11 @@ fn a_directory_that_disagrees_with_an_entry_is_damage(
     assert_fails(array.read::<u8>(s![2]), &["c/2", "directory"]);
     assert_eq!(array.read::<u8>(s![1]).unwrap(), 2);
 
-    let findings = tools::verify_at(&root()).unwrap();
-    let is_damage = |problem: &_| matches!(problem, tools::Problem::Damaged(_));
+    let findings = zarr_tools::verify(&root()).unwrap();
+    let is_damage = |problem: &_| matches!(problem, zarr_tools::Problem::Damaged(_));
     assert!(findings.iter().any(|found| found.key == "c/2" && is_damage(&found.problem)));
     let target = Location::new(MemoryStore::default());
-    assert_fails(tools::copy_at(&root(), &target, &Default::default()), &["directory"]);
+    assert_fails(zarr_tools::copy(&root(), &target, &Default::default()), &["directory"]);
 }
 
 #[test]

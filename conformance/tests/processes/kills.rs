@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use conformance::servers::fresh_s3_url;
+use zarr_array::Array;
 use zarr_array::store::{ByteRange, CountingStore};
-use zarr_array::{Array, tools};
 
 use crate::growth::{appends_in, create};
 use crate::{Running, as_child, locate, run_together};
@@ -75,6 +75,6 @@ fn kills_among_appenders_lose_nothing_on_s3() {
         let (place, value) = receipt.split_once(' ').unwrap();
         assert_eq!(appends[place.parse::<usize>().unwrap()].to_string(), value);
     }
-    assert!(tools::verify_at(&locate(url)).unwrap().is_empty());
+    assert!(zarr_tools::verify(&locate(url)).unwrap().is_empty());
     std::fs::remove_file(path).unwrap();
 }

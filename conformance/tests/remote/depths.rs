@@ -5,8 +5,8 @@ use std::time::Duration;
 use rstest::rstest;
 use zarr_array::meta::GroupMetadata;
 use zarr_array::store::MemoryStore;
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{Array, ArrayBuilder, Group, Location, Node, ZarrFormat, s};
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::distant::Distant;
 use crate::{Client, Served, numbers};
@@ -23,10 +23,9 @@ fn values_at(location: Location) -> Vec<u32> {
 }
 
 fn reshard(source: &Location, target: &Location, shards: [u64; 2]) {
-    let layout = |_: &Array, builder: ArrayBuilder| builder.shards(shards);
-    let mut options = CopyOptions::default();
-    options.layout = Some(&layout);
-    tools::copy_at(source, target, &options).unwrap();
+    let mut plan = CopyPlan::new(source, target, &CopyOptions::default()).unwrap();
+    plan.lay_out(|_, builder| builder.shards(shards)).unwrap();
+    plan.run().unwrap();
 }
 
 #[rstest]
@@ -119,30 +118,30 @@ fn jobs_on_a_hundred_arrays_are_thirty_deep(
     let disk = Location::new(MemoryStore::default());
     hundred_arrays(bucket.near_at("g"), format);
     let copy = |from: &Location, to: &Location| {
-        tools::copy_at(from, to, &CopyOptions::default()).unwrap();
+        zarr_tools::copy(from, to, &CopyOptions::default()).unwrap();
     };
     match job {
         "copy from" => {
             copy(&bucket.at("g"), &disk);
-            assert_eq!(tools::diff_bytes(&bucket.near_at("g"), &disk).unwrap(), []);
+            assert_eq!(zarr_tools::diff_bytes(&bucket.near_at("g"), &disk).unwrap(), []);
         }
         "copy to" => {
             hundred_arrays(disk.clone(), format);
             copy(&disk, &bucket.at("h"));
-            assert_eq!(tools::diff_bytes(&bucket.near_at("h"), &disk).unwrap(), []);
+            assert_eq!(zarr_tools::diff_bytes(&bucket.near_at("h"), &disk).unwrap(), []);
         }
-        "verify" => assert!(tools::verify_at(&bucket.at("g")).unwrap().is_empty()),
+        "verify" => assert!(zarr_tools::verify(&bucket.at("g")).unwrap().is_empty()),
         "diff" => {
             hundred_arrays(disk.clone(), format);
-            assert_eq!(tools::diff_at(&bucket.at("g"), &disk).unwrap(), []);
+            assert_eq!(zarr_tools::diff(&bucket.at("g"), &disk).unwrap(), []);
         }
         _ => {
-            let members = tools::members(&bucket.at("g")).unwrap();
+            let members = zarr_tools::members(&bucket.at("g")).unwrap();
             let arrays = Vec::from_iter(members.iter().filter_map(|member| match &member.node {
                 Ok(Node::Array(array)) => Some(array),
                 _ => None,
             }));
-            assert_eq!(tools::usages(&arrays).unwrap().len(), 100);
+            assert_eq!(zarr_tools::usage(&arrays).unwrap().len(), 100);
         }
     }
     let waves = bucket.take_waves();

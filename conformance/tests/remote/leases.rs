@@ -10,8 +10,8 @@ use zarr_array::store::object_store::memory::InMemory;
 use zarr_array::store::{
     self, BucketStore, ByteRange, Condition, CountingStore, MemoryStore, Store,
 };
-use zarr_array::tools::{self, CopyOptions};
 use zarr_array::{Array, Error, Group, IntoLocation, LeaseKind, Location, s};
+use zarr_tools::CopyOptions;
 
 use crate::intercepted::{intercepted, paused_at};
 use crate::{Client, Served, numbers};
@@ -229,16 +229,16 @@ fn the_tools_know_what_a_lease_leaves() {
     let mut array = numbers(&[0]).chunks([2]).create(location).unwrap();
     array.append(0, [1_u32, 2, 3, 4, 5]).unwrap();
     let copy = &Location::new(MemoryStore::default());
-    tools::copy_at(location, copy, &CopyOptions::default()).unwrap();
-    assert_eq!(tools::diff_bytes(location, copy).unwrap(), []);
+    zarr_tools::copy(location, copy, &CopyOptions::default()).unwrap();
+    assert_eq!(zarr_tools::diff_bytes(location, copy).unwrap(), []);
 
     array.resize([2]).unwrap();
     store.put("a/c/0.turn", &[b"3000 1 1"], Condition::Always).unwrap();
-    assert!(tools::verify_at(location).unwrap().is_empty());
+    assert!(zarr_tools::verify(location).unwrap().is_empty());
     let copy = &Location::new(MemoryStore::default());
-    assert_eq!(tools::copy_at(location, copy, &CopyOptions::default()).unwrap(), [""; 0]);
+    assert_eq!(zarr_tools::copy(location, copy, &CopyOptions::default()).unwrap(), [""; 0]);
     assert_eq!(keys(&**copy.store()), ["c/0", "zarr.json"]);
-    assert_eq!(tools::diff_at(location, copy).unwrap(), []);
+    assert_eq!(zarr_tools::diff(location, copy).unwrap(), []);
 
     root.delete("a").unwrap();
     assert_eq!(keys(&*store), ["zarr.json"]);

@@ -7,7 +7,7 @@ use zarr_array::Json;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Each crate, and the Zarr crates that it may use.
-const LAYERS: [(&str, &[&str]); 13] = [
+const LAYERS: [(&str, &[&str]); 14] = [
     ("meta", &[]),
     ("store", &[]),
     ("grid", &["meta"]),
@@ -17,10 +17,11 @@ const LAYERS: [(&str, &[&str]); 13] = [
     ("values", &["meta", "grid", "index", "codec", "shard"]),
     ("array", &["meta", "store", "grid", "index", "codec", "shard", "values", "tiled"]),
     ("tiled", &["grid"]),
-    ("dataset", &["array", "tiled"]),
-    ("image", &["array", "dataset"]),
-    ("cli", &["array", "tiled", "dataset", "image"]),
-    ("py", &["array", "tiled", "dataset", "image", "cli"]),
+    ("tools", &["array"]),
+    ("dataset", &["array", "tools", "tiled"]),
+    ("image", &["array", "tools", "dataset"]),
+    ("cli", &["array", "tools", "tiled", "dataset", "image"]),
+    ("py", &["array", "tools", "tiled", "dataset", "image", "cli"]),
 ];
 
 fn cargo(arguments: &str) -> Vec<u8> {

@@ -47,6 +47,7 @@ impl UnfinishedArray {
 
     async fn announce(&self, io: Io<'_>) -> Result<Array> {
         let location = self.target.location();
+        io.sync_all(location, location.path()).await?;
         self.documents.replace_marker(io, location).await?;
         let warning = refresh_copies_or_warn(io, location, self.documents.zarr_format()).await;
         let mut state = State::strict(location, self.target.metadata().clone())?;

@@ -32,7 +32,7 @@ fn encoded_in_v3(filter: &CodecSpec, elements: &DataType) -> Option<DataType> {
 
 /// The chunk shape of each level of shards that has no other codec around it, outermost first, and
 /// the codecs within them. These are the levels that a builder can make again.
-pub(crate) fn peel(codecs: &[CodecSpec]) -> (Vec<Vec<u64>>, Vec<CodecSpec>) {
+pub fn peel(codecs: &[CodecSpec]) -> (Vec<Vec<u64>>, Vec<CodecSpec>) {
     let mut levels = Vec::new();
     let mut codecs = codecs.to_vec();
     while let [only] = &codecs[..]
@@ -64,9 +64,13 @@ pub(super) fn with_rest_of(model: &ArrayMetadata, mut new: ArrayMetadata) -> Arr
 
 impl ArrayBuilder {
     /// Describes an array like the one with `metadata`, as nearly as `format` allows. v2 has no
-    /// shards, so there the inner chunks become the chunks. Between formats, the names of the axes
-    /// and the value for missing data go where xarray looks for them, which can change the fill value.
+    /// shards, so there the inner chunks become the chunks. The attributes and the fill
+    /// value stay as they are; `zarr_tools::xarray::like` also translates them for xarray.
     /// An axis remembers its dimension as long as it keeps its edges.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsupported`] if the format changes, and the attributes or names cannot be read.
     pub fn like(metadata: &ArrayMetadata, format: ZarrFormat) -> Result<Self> {
         let is_converted = metadata.zarr_format() != format;
         let is_lost = |part| [OddPart::Attributes, OddPart::DimensionNames].contains(&part);
@@ -75,8 +79,6 @@ impl ArrayBuilder {
         {
             return Err(Error::Unsupported(oddity.to_string()));
         }
-        let translated = is_converted.then(|| crate::xarray::translated(metadata));
-        let metadata = translated.as_ref().unwrap_or(metadata);
         let mut builder =
             Self::new(&metadata.shape, metadata.data_type.clone()).zarr_format(format);
         builder.chunks = Some(

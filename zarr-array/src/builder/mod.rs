@@ -13,7 +13,7 @@ use zarr_meta::{
 };
 
 pub use self::filled::UnfinishedArray;
-pub(crate) use self::like::peel;
+pub use self::like::peel;
 use crate::create::Parents;
 use crate::driver::Io;
 use crate::{
@@ -282,11 +282,12 @@ impl ArrayBuilder {
         self.shards.is_some() || !self.shards_along.is_empty()
     }
 
-    pub(crate) fn metadata(
-        &self,
-        location: &Location,
-        format: ZarrFormat,
-    ) -> Result<ArrayMetadata> {
+    /// The metadata that the array would have at `location`. Nothing is read or stored.
+    ///
+    /// # Errors
+    ///
+    /// If the settings do not go with each other or with `format`.
+    pub fn metadata(&self, location: &Location, format: ZarrFormat) -> Result<ArrayMetadata> {
         let invalid = document::invalid(location, document::array_document(format));
         let is_v2 = format == ZarrFormat::V2;
         let shard_settings =
@@ -440,7 +441,7 @@ fn automatic_chunks(shape: &[u64], element_size: usize) -> Vec<u64> {
     chunk
 }
 
-pub(crate) fn variable_length_codec(data_type: &DataType) -> Option<CodecSpec> {
+fn variable_length_codec(data_type: &DataType) -> Option<CodecSpec> {
     match data_type {
         DataType::String => Some(CodecSpec::new("vlen-utf8")),
         DataType::Bytes => Some(CodecSpec::new("vlen-bytes")),

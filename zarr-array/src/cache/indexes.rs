@@ -50,11 +50,14 @@ struct Entry {
 
 /// One version of a stored shard, with its outermost index.
 #[derive(Debug)]
-pub(crate) struct OpenShard {
+pub struct OpenShard {
+    /// That of the shard, if the store has versions.
     pub version: Option<Version>,
     /// The version may be made from the present second, and so would hide another change in it.
     pub may_change_unseen: bool,
+    /// The length of the shard.
     pub size: u64,
+    /// Where its inner chunks are.
     pub index: ShardIndex,
 }
 

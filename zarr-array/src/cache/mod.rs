@@ -10,8 +10,9 @@ use std::sync::{Mutex, PoisonError};
 
 pub use chunks::ChunkCache;
 pub(crate) use chunks::{Caching, ObjectCache};
+pub(crate) use indexes::CacheScope;
 pub use indexes::IndexCache;
-pub(crate) use indexes::{CacheScope, OpenShard};
+pub use indexes::OpenShard;
 use zarr_store::PerProcess;
 
 /// Locks a cache's contents. The child of a fork starts with none.

@@ -10,21 +10,28 @@ use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{ByteRange, Condition, Fetched};
 
 pub(crate) use self::lookup::{Guess, Lookup};
-pub(crate) use self::stored::{Documents, Metadata};
+pub use self::stored::Documents;
+pub(crate) use self::stored::Metadata;
 pub(crate) use self::update::{Update, epoch};
 use crate::driver::Io;
 use crate::{Error, Location, Result};
 
-pub(crate) const V3: &str = "zarr.json";
-pub(crate) const V2_ARRAY: &str = ".zarray";
-pub(crate) const V2_GROUP: &str = ".zgroup";
-pub(crate) const V2_ATTRIBUTES: &str = ".zattrs";
-pub(crate) const V2_CONSOLIDATED: &str = ".zmetadata";
+/// The document of a v3 array or group.
+pub const V3: &str = "zarr.json";
+/// The document of a v2 array.
+pub const V2_ARRAY: &str = ".zarray";
+/// The document of a v2 group.
+pub const V2_GROUP: &str = ".zgroup";
+/// The attributes of a v2 node.
+pub const V2_ATTRIBUTES: &str = ".zattrs";
+/// The consolidated metadata of a v2 group.
+pub const V2_CONSOLIDATED: &str = ".zmetadata";
 /// The field of the marker that stands in for a node until its copy is whole.
 pub(crate) const UNFINISHED_COPY: &str = "unfinished_copy";
 /// The documents that make a folder a node, in their order of precedence.
 pub(crate) const MAIN: [&str; 3] = [V3, V2_ARRAY, V2_GROUP];
-pub(crate) const ALL: [&str; 5] = [V3, V2_ARRAY, V2_GROUP, V2_ATTRIBUTES, V2_CONSOLIDATED];
+/// Every document that a node can have.
+pub const ALL: [&str; 5] = [V3, V2_ARRAY, V2_GROUP, V2_ATTRIBUTES, V2_CONSOLIDATED];
 
 pub(crate) fn array_document(format: ZarrFormat) -> &'static str {
     if format == ZarrFormat::V2 { V2_ARRAY } else { V3 }

@@ -10,9 +10,10 @@ use crate::{Error, Location, Result};
 
 /// The stored text of a node.
 #[derive(Debug, Clone)]
-pub(crate) struct Documents {
+pub struct Documents {
     /// The name of the main document.
     pub name: &'static str,
+    /// The text of that.
     pub main: Bytes,
     /// `.zattrs`, or why it was not fetched.
     pub v2_attributes: Option<Result<Bytes, Oddity>>,
@@ -25,6 +26,8 @@ pub(crate) enum Metadata {
 }
 
 impl Documents {
+    /// Those with the main document `name`. The `attributes` count only in v2. It fails if one
+    /// could not be read back.
     pub fn new(
         location: &Location,
         name: &'static str,
@@ -39,22 +42,23 @@ impl Documents {
         Ok(documents)
     }
 
-    pub fn of_array(state: &State) -> Result<Self> {
+    pub(crate) fn of_array(state: &State) -> Result<Self> {
         let State { location, metadata, .. } = state;
         Self::new(location, state.document_name(), &metadata.to_json(), &metadata.attributes)
     }
 
+    /// The same for a group.
     pub fn of_group(location: &Location, group: &GroupMetadata) -> Result<Self> {
         let name = super::group_document(group.zarr_format);
         Self::new(location, name, &group.to_json(), &group.attributes)
     }
 
-    pub fn of_main(name: &'static str, main: Bytes) -> Self {
+    pub(crate) fn of_main(name: &'static str, main: Bytes) -> Self {
         Self { name, main, v2_attributes: None }
     }
 
     /// Leaves `.zattrs` out.
-    pub async fn fetch_main(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
+    pub(crate) async fn fetch_main(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
         let mut lookup = Lookup::new(io, location, Guess::V3);
         lookup.ask(&super::MAIN);
         let found = Self::main_in(&mut lookup).await;
@@ -62,7 +66,7 @@ impl Documents {
         found
     }
 
-    pub async fn fetch(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
+    pub(crate) async fn fetch(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
         let mut lookup = Lookup::new(io, location, Guess::V3);
         let found = Self::look_up(&mut lookup).await;
         lookup.end().await;
@@ -78,7 +82,7 @@ impl Documents {
         Ok(None)
     }
 
-    pub async fn look_up(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {
+    pub(crate) async fn look_up(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {
         if let Some(fetched) = lookup.get(V3).await? {
             return Ok(Some(Self::of_main(V3, fetched.bytes)));
         }
@@ -99,6 +103,7 @@ impl Documents {
         Ok(Some(Self { name, main: main.bytes, v2_attributes }))
     }
 
+    /// The format that they are in.
     pub fn zarr_format(&self) -> ZarrFormat {
         if self.name == V3 { ZarrFormat::V3 } else { ZarrFormat::V2 }
     }
@@ -118,7 +123,7 @@ impl Documents {
         Json::parse(&self.main).map_err(super::invalid(location, self.name))
     }
 
-    pub fn is_group(&self, location: &Location) -> Result<bool> {
+    pub(crate) fn is_group(&self, location: &Location) -> Result<bool> {
         Ok(self.name == V2_GROUP || (self.name == V3 && says_group(&self.parse(location)?.0)))
     }
 
@@ -130,7 +135,7 @@ impl Documents {
         }
     }
 
-    pub fn interpret(&self, location: &Location) -> Result<Metadata> {
+    pub(crate) fn interpret(&self, location: &Location) -> Result<Metadata> {
         Metadata::new(location, self.name, self.parse(location)?, self.parse_v2_attributes())
     }
 }

@@ -24,7 +24,7 @@ fn lock_options(location: &Location) -> LockOptions {
 }
 
 /// How many files or sockets any one use may keep open: an eighth of the process's limit.
-pub(crate) fn open_files_allowed() -> usize {
+pub fn open_files_allowed() -> usize {
     #[cfg(all(unix, not(miri)))]
     let limit = || rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
     #[cfg(any(not(unix), miri))]

@@ -94,26 +94,6 @@ impl<'a> Io<'a> {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
-    /// Runs two plans side by side. Under the local driver the second gets a thread of its own.
-    pub async fn join<A, B: Send, F: Future<Output = Result<B>>>(
-        self,
-        first: impl Future<Output = Result<A>>,
-        second: impl Fn() -> F + Sync,
-    ) -> Result<(A, B)> {
-        if self.is_remote() {
-            let (first, second) = futures_util::future::join(first, second()).await;
-            return Ok((first?, second?));
-        }
-        std::thread::scope(|scope| {
-            let run_second = || block_on(second());
-            let thread = std::thread::Builder::new().spawn_scoped(scope, run_second);
-            let thread = thread.map_err(crate::Error::Thread)?;
-            let first = block_on(first);
-            let second = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok((first?, second?))
-        })
-    }
-
     /// Encodes, decodes or does other heavy work on about `bytes`.
     pub async fn compute<T: Send>(
         self,
@@ -202,22 +182,4 @@ impl<'a> Io<'a> {
             }
         }
     }
-}
-
-/// Consecutive runs of `items` that each cost at most `limit`, or are one item.
-pub(crate) fn batches<T>(
-    items: impl IntoIterator<Item = T>,
-    limit: u64,
-    cost: impl Fn(&T) -> u64,
-) -> impl Iterator<Item = Vec<T>> {
-    let mut items = items.into_iter().peekable();
-    std::iter::from_fn(move || {
-        let mut batch = vec![items.next()?];
-        let mut total = cost(&batch[0]);
-        while let Some(item) = items.next_if(|item| total.saturating_add(cost(item)) <= limit) {
-            total += cost(&item);
-            batch.push(item);
-        }
-        Some(batch)
-    })
 }

@@ -25,7 +25,7 @@ use crate::retry::{self, Attempts, Deadline};
 use crate::{Error, LeaseKind, Location, Result};
 
 /// The name of a lease's object. It stays, since a late deletion could remove a later holder's.
-pub(crate) const LEASE: &str = ".lease";
+pub const LEASE: &str = ".lease";
 /// A group's lock, or its lease's folder. It lies within a member, where no other reader warns of it.
 pub(crate) const GROUP_LOCK: &str = ".group";
 /// A stream's lock, or its lease's folder.

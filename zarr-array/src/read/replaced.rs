@@ -13,8 +13,8 @@ use super::Presence;
 use crate::document::{self, V2_ATTRIBUTES};
 use crate::driver::Io;
 use crate::group::is_only_consolidated;
+use crate::packing::{is_packed, means_the_same};
 use crate::state::{Fingerprints, Found, Look, State};
-use crate::xarray::{is_packed, means_the_same};
 use crate::{Error, Result, Staleness};
 
 /// What of the stored array must be as the handle knows it.

@@ -17,10 +17,14 @@ const LOCAL_GAP: u64 = 8 << 10;
 
 /// One version of a stored object. If it has changed, reading it ends in a conflict.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Pinned<'a> {
+pub struct Pinned<'a> {
+    /// Any folder in its store.
     pub location: &'a Location,
+    /// Its key in the store.
     pub key: &'a str,
+    /// `None` if the store has no versions. Then only the size is compared.
     pub version: Option<&'a Version>,
+    /// Its length in bytes.
     pub size: u64,
 }
 
@@ -61,7 +65,7 @@ impl<'a> Pinned<'a> {
         Error::chunk(self.key, cause.into())
     }
 
-    pub async fn lend(self, io: Io<'_>, range: Range<u64>) -> Result<Lent> {
+    pub(crate) async fn lend(self, io: Io<'_>, range: Range<u64>) -> Result<Lent> {
         if self.location.is_remote() || range.is_empty() {
             return self.fetch(io, range).await.map(Lent::Fetched);
         }
@@ -71,7 +75,7 @@ impl<'a> Pinned<'a> {
         Ok(Lent::Scratch(buffer))
     }
 
-    pub async fn fetch(self, io: Io<'_>, range: Range<u64>) -> Result<Bytes> {
+    pub(crate) async fn fetch(self, io: Io<'_>, range: Range<u64>) -> Result<Bytes> {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
@@ -82,7 +86,12 @@ impl<'a> Pinned<'a> {
     }
 
     /// `start` and then `range`, which comes in requests of a bounded length.
-    pub async fn fetch_after(self, io: Io<'_>, start: &[u8], range: Range<u64>) -> Result<Bytes> {
+    pub(crate) async fn fetch_after(
+        self,
+        io: Io<'_>,
+        start: &[u8],
+        range: Range<u64>,
+    ) -> Result<Bytes> {
         let len = range.end - range.start;
         let total = usize::try_from(len.saturating_add(start.len() as u64)).unwrap_or(usize::MAX);
         let mut bytes = zeroed::<u8>(total).map_err(|cause| self.out_of_memory(cause))?;
@@ -105,7 +114,7 @@ impl<'a> Pinned<'a> {
     }
 
     /// The bytes of each of `ranges`. Those that lie close together come in one request.
-    pub async fn fetch_all(self, io: Io<'_>, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    pub(crate) async fn fetch_all(self, io: Io<'_>, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let groups = self.neighbours(ranges);
         let longest = groups.iter().map(|(span, _)| span.end - span.start).max().unwrap_or(0);
         let groups = &groups;

@@ -4,8 +4,8 @@ mod fetch;
 mod spill;
 mod store;
 
-pub(crate) use self::fetch::{Lent, Pinned, same_object};
-pub(crate) use self::spill::Spill;
-pub(crate) use self::store::{
-    MEMORY_OF_AN_UPLOAD, Sources, Target, copy_object, memory_to_store, store_pieces,
-};
+pub use self::fetch::Pinned;
+pub(crate) use self::fetch::{Lent, same_object};
+pub use self::spill::Spill;
+pub use self::store::{MEMORY_OF_AN_UPLOAD, Sources};
+pub(crate) use self::store::{Target, memory_to_store, store_pieces};

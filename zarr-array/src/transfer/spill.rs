@@ -11,8 +11,9 @@ use zarr_shard::Piece;
 
 use crate::{Error, Result};
 
+/// Bytes that wait to be stored: the first in memory, and the rest in a scratch file.
 #[derive(Debug)]
-pub(crate) struct Spill {
+pub struct Spill {
     /// `None` is the system's folder for temporary files.
     folder: Option<PathBuf>,
     kept: Mutex<Kept>,
@@ -29,8 +30,9 @@ struct Kept {
 
 impl Spill {
     /// The source that the pieces in the file have.
-    pub const SOURCE: usize = usize::MAX;
+    pub(crate) const SOURCE: usize = usize::MAX;
 
+    /// One that keeps up to `memory` bytes, and makes its file in `folder` or else in the system's.
     pub fn new(folder: Option<PathBuf>, memory: u64) -> Self {
         Self { folder, kept: Mutex::new(Kept { room: memory, file: None, len: 0 }) }
     }
@@ -44,6 +46,7 @@ impl Spill {
         zarr_store::Error::io("use a scratch file in", &folder.to_string_lossy(), cause).into()
     }
 
+    /// The piece that stands for `bytes`. It fails if the scratch file cannot be written.
     pub fn keep(&self, bytes: Bytes) -> Result<Piece> {
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         let size = bytes.len() as u64;

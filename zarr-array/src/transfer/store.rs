@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use futures_util::future::{try_join, try_join_all};
 use zarr_shard::Piece;
-use zarr_store::{Condition, Fetched};
+use zarr_store::Condition;
 
 use super::{Pinned, Spill};
 use crate::driver::{Io, Tasks, Upload};
@@ -16,7 +16,7 @@ use crate::{Location, Result};
 const ONE_REQUEST: u64 = 96 << 20;
 /// The most bytes that storing one object fetches and holds: two parts go up while two come down,
 /// and the client needs about one more.
-pub(crate) const MEMORY_OF_AN_UPLOAD: u64 = 32 << 20;
+pub const MEMORY_OF_AN_UPLOAD: u64 = 32 << 20;
 const PART: u64 = 6 << 20;
 /// That of S3.
 const MAX_PARTS: u64 = 10_000;
@@ -27,15 +27,16 @@ const WORTH_COPYING: u64 = 64 << 10;
 
 /// Where kept pieces come from.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Sources<'a> {
+pub struct Sources<'a> {
     /// By the pieces' numbers for them.
     pub objects: &'a [Pinned<'a>],
+    /// For the pieces that it has given.
     pub spill: Option<&'a Spill>,
 }
 
 impl Sources<'_> {
     /// The bytes of each piece.
-    pub async fn fetch(self, io: Io<'_>, pieces: Vec<Piece>) -> Result<Vec<Bytes>> {
+    pub(crate) async fn fetch(self, io: Io<'_>, pieces: Vec<Piece>) -> Result<Vec<Bytes>> {
         let mut wanted = BTreeMap::<usize, (Vec<usize>, Vec<Range<u64>>)>::new();
         let mut all = Vec::with_capacity(pieces.len());
         for (at, piece) in pieces.into_iter().enumerate() {
@@ -193,20 +194,4 @@ async fn send_in_turn(
         upload.append(sources.fetch(upload.io, part).await?).await?;
     }
     Ok(())
-}
-
-/// Copies the object whose `start` has been fetched.
-pub(crate) async fn copy_object(
-    io: Io<'_>,
-    (source, source_key): (&Location, &str),
-    start: &Fetched,
-    (target, target_key): (&Location, &str),
-) -> Result<()> {
-    let rest = start.bytes.len() as u64..start.size;
-    let mut pieces = vec![Piece::New(start.bytes.clone())];
-    if !rest.is_empty() {
-        pieces.push(Piece::Kept { source: 0, range: rest });
-    }
-    let sources = Sources { objects: &[Pinned::of(source, source_key, start)], spill: None };
-    store_pieces(io, Target::new(target, target_key, Condition::Always), pieces, sources).await
 }

@@ -3,12 +3,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use zarr_array::tools;
 
 use crate::access::Access;
 use crate::print::escaped;
 use crate::progress::with_progress;
-use crate::subject::Subject;
 
 /// Decode everything under a node, and list what is amiss. Exit 1 on damage
 #[derive(Args)]
@@ -56,16 +54,11 @@ impl Diff {
         let [to_first, to_second] = access.sides(&self.first, &self.second)?;
         let first = to_first.locate(&self.first)?;
         let second = to_second.locate(&self.second)?;
-        if self.bytes {
-            // Two paths that are mistyped must not come out equal.
-            Subject::open(&first)?;
-            Subject::open(&second)?;
-        }
         let differences = with_progress(|| {
             if self.bytes {
-                tools::diff_bytes(&first, &second)
+                zarr_tools::diff_bytes(&first, &second)
             } else {
-                tools::diff_at(&first, &second)
+                zarr_tools::diff(&first, &second)
             }
         })?;
         let printed = differences.iter().try_for_each(|found| {

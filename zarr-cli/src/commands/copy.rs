@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use zarr_array::tools::{CopyOptions, archive_for_copy, is_archive};
-use zarr_array::{Array, ArrayBuilder, Location};
+use zarr_array::Location;
 use zarr_dataset::{Changes, Variable};
+use zarr_tools::{CopyOptions, CopyPlan, archive_for_copy, is_archive};
 
 use crate::access::Access;
 use crate::layout::Layout;
@@ -56,20 +56,10 @@ impl Copy {
     pub fn run(self, access: &Access) -> Result<()> {
         let [to_source, access] = access.sides(&self.source, &self.destination)?;
         let source = to_source.locate(&self.source)?;
-        let change = |array: &Array, mut builder: ArrayBuilder| {
-            let is_single = array.location().path() == source.path();
-            if is_single || self.layout.is_for(Variable::of(array.clone()).dimensions()) {
-                builder = self.layout.apply_shard_settings(builder);
-            }
-            self.layout.apply_encoding(builder)
-        };
         let mut options = CopyOptions::default();
         options.zarr_format = self.layout.zarr_format();
-        options.memory = self.memory;
         options.overwrite = self.overwrite;
         options.resume = self.resume;
-        options.layout = self.layout.has_details().then_some(&change as _);
-        options.scratch = self.scratch.clone().unwrap_or(options.scratch);
 
         if !is_archive(&self.destination) {
             return self.copy(&source, &access.locate_new(&self.destination)?, &options);
@@ -89,7 +79,22 @@ impl Copy {
         changes.layout = self.layout.grid();
         changes.compressors = self.layout.compressors();
         changes.filters = self.layout.filters();
-        let remarks = with_progress(|| zarr_image::copy(source, destination, &changes, options))?;
+        let destination = &destination.clone().with_options(|options| {
+            options.memory = self.memory;
+            options.scratch = self.scratch.clone();
+        });
+        let mut plan = CopyPlan::new(source, destination, options)?;
+        zarr_image::apply_changes(&mut plan, &changes)?;
+        if self.layout.has_details() {
+            plan.lay_out(|array, mut builder| {
+                let is_single = array.location().path() == source.path();
+                if is_single || self.layout.is_for(Variable::of(array.clone()).dimensions()) {
+                    builder = self.layout.apply_shard_settings(builder);
+                }
+                self.layout.apply_encoding(builder)
+            })?;
+        }
+        let remarks = with_progress(|| plan.run())?;
         remarks.iter().for_each(|text| remark(text));
         Ok(())
     }

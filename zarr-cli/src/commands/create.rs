@@ -50,7 +50,7 @@ impl Create {
         let [to_other, access] =
             access.sides(self.like.as_ref().unwrap_or(&self.path), &self.path)?;
         let location = access.locate_new(&self.path)?;
-        zarr_array::tools::check_name(&location)?;
+        zarr_tools::check_name(&location)?;
         if let Some(other) = &self.like {
             let create = if self.overwrite { Array::overwrite } else { Array::create_with };
             let metadata = to_other.array(other)?.metadata().clone();

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use zarr_array::tools::{self, ShardEntry, Usage};
 use zarr_array::{Error, Json};
+use zarr_tools::{ShardEntry, Usage};
 
 use crate::access::Access;
 use crate::print::escaped;
@@ -49,7 +49,7 @@ pub(super) fn print_json(json: Json) -> Result<()> {
 impl Info {
     pub fn run(self, access: &Access) -> Result<()> {
         if let Some(key) = &self.shard {
-            let entries = tools::shard_entries(&access.array(&self.path)?, key)?;
+            let entries = zarr_tools::shard_entries(&access.array(&self.path)?, key)?;
             if self.detail.json {
                 return print_json(entries.iter().map(entry_json).collect());
             }
@@ -117,7 +117,7 @@ impl Tree {
     pub fn run(self, access: &Access) -> Result<()> {
         let location = access.locate(&self.path)?;
         let mut nodes: Vec<Found> = Vec::new();
-        for member in tools::members(&location)? {
+        for member in zarr_tools::members(&location)? {
             let path = member.path.clone();
             match Subject::of(member) {
                 Err(error) if nodes.is_empty() => return Err(error.into()),

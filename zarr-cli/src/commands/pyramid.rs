@@ -83,7 +83,10 @@ impl Pyramid {
     pub fn run(self, access: &Access) -> Result<()> {
         let [to_source, to_destination] = access.sides(&self.source, &self.destination)?;
         let source = to_source.node(&self.source)?;
-        let destination = to_destination.locate_new(&self.destination)?;
+        let destination = to_destination.locate_new(&self.destination)?.with_options(|options| {
+            options.memory = self.memory;
+            options.scratch = self.scratch.clone();
+        });
         let options = self.into_options();
         let remarks =
             with_progress(|| zarr_image::pyramid(source.location(), &destination, &options))?;
@@ -110,8 +113,6 @@ impl Pyramid {
         options.compressors = self
             .compressor
             .map(|codecs| codecs.into_iter().filter(|codec| codec.name != "none").collect());
-        options.memory = self.memory;
-        options.scratch = self.scratch.unwrap_or(options.scratch);
         options.overwrite = self.overwrite;
         options
     }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use zarr_array::meta::Number;
 use zarr_array::{DataType, Group, Index, Json, Location, Node, Values};
+use zarr_tools::xarray::Xarray;
 
 use super::transfer::{along, as_stored, needs_packing, steps_in_memory};
 use super::{Job, parallel};

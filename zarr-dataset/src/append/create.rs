@@ -36,7 +36,7 @@ impl<'a> Job<'a> {
         if let Some(axis) = variable.axis_of(self.dimension) {
             metadata.shape[axis] = 0;
         }
-        let builder = ArrayBuilder::like(&metadata, format)?;
+        let builder = zarr_tools::xarray::like(&metadata, format)?;
         if variable.name() == self.dimension {
             return Ok(builder.without_grid().chunks([COORDINATE_CHUNK]));
         }

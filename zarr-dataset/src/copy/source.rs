@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zarr_array::store::join;
-use zarr_array::tools::{self, Member};
 use zarr_array::{Array, Location, Node};
+use zarr_tools::Member;
 
 use super::Changes;
 use crate::dataset::companions;
@@ -25,18 +25,6 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub fn read(location: &Location, changes: &Changes) -> Result<Self> {
-        let live = location.clone().with_options(|options| options.use_consolidated = Some(false));
-        let mut members = tools::members(&live)?;
-        if members
-            .first()
-            .is_some_and(|root| root.node.as_ref().is_err_and(|it| !it.is_unsupported()))
-        {
-            members.swap_remove(0).node?;
-        }
-        Self::new(location, &members, changes)
-    }
-
     pub fn new(location: &Location, members: &[Member], changes: &Changes) -> Result<Self> {
         let mut groups = BTreeMap::<String, (Vec<Variable>, _)>::new();
         let mut source = Self::default();

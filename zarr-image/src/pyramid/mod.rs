@@ -17,7 +17,7 @@ use crate::{Image, ImageOptions, live};
 /// Makes an image from an array, or from the first level of an image and of each of its labels.
 /// Returns remarks for the user.
 ///
-/// The source is read once, within the [memory](ImageOptions::memory). Until all is stored, the
+/// The source is read once, within the destination's [memory](zarr_array::Options::memory). Until all is stored, the
 /// destination is no image and its levels do not open. A destination in an image's group `labels`
 /// gets that image's axes and levels, and is listed there.
 pub fn pyramid(
@@ -38,10 +38,10 @@ fn build(
 ) -> Result<Vec<String>> {
     let (seed, image) = Seed::open(&live(source), destination, options)?;
     if source.overlaps(destination) {
-        let [source, destination] = [source, destination].map(Location::to_string);
-        return Err(Error::Invalid(format!("{source:?} and {destination:?} overlap")));
+        let [first, second] = [source, destination].map(Location::to_string);
+        return Err(Error::Overlap { first, second });
     }
-    let main = Route::choose(Plan::new(seed, destination, options)?, options)?;
+    let main = Route::choose(Plan::new(seed, destination, options)?, destination.options())?;
     let mut remarks = main.plan.remarks.clone();
     remarks.extend(image.as_ref().and_then(left_out));
     let mut labels = Vec::new();
@@ -52,7 +52,7 @@ fn build(
             let plan = main.plan.for_labels(image, &source, &destination.join(&path)?, options)?;
             let lost = plan.remarks.iter().cloned().chain(left_out(&source));
             remarks.extend(lost.map(|remark| format!("{path:?}: {remark}")));
-            labels.push((name, Route::choose(plan, options)?));
+            labels.push((name, Route::choose(plan, destination.options())?));
         }
     }
 
@@ -60,7 +60,7 @@ fn build(
     let (group, deferred) = main.plan.create_group(destination, options.overwrite)?;
     let levels = main.write(&group, progress)?;
     for (name, route) in &labels {
-        add_labels(&group, name, route, progress)?;
+        remarks.extend(add_labels(&group, name, route, progress)?);
     }
     if let Some(image) = image.filter(|_| !labels.is_empty()) {
         let others = Ome::of_labels(image.group().group(LABELS)?.attributes()).others;
@@ -68,16 +68,17 @@ fn build(
             group.group(LABELS)?.edit_attributes(&others, &[])?;
         }
     }
-    levels.finish()?;
-    main.plan.announce(group, deferred)?;
+    remarks.extend(levels.finish()?);
+    remarks.extend(main.plan.announce(group, deferred)?);
     Ok(remarks)
 }
 
-fn add_labels(image: &Group, name: &str, route: &Route, progress: &Monitor) -> Result<()> {
+fn add_labels(image: &Group, name: &str, route: &Route, progress: &Monitor) -> Result<Vec<String>> {
     let (group, deferred) = route.plan.create_group(&image.join(LABELS)?.join(name)?, false)?;
-    route.write(&group, progress)?.finish()?;
-    route.plan.announce(group, deferred)?;
-    list_labels(image, &route.plan.dialect, name, true)
+    let mut warnings = route.write(&group, progress)?.finish()?;
+    warnings.extend(route.plan.announce(group, deferred)?);
+    list_labels(image, &route.plan.dialect, name, true)?;
+    Ok(warnings)
 }
 
 /// Such as tables and notes. A web server cannot list them.

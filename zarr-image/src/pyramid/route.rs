@@ -2,12 +2,11 @@
 
 use tempfile::TempDir;
 use zarr_array::grid::{Bounds, Edges};
-use zarr_array::store::{LocalStore, MemoryStore};
-use zarr_array::tools::{self, CopyOptions};
+use zarr_array::store::{self, LocalStore, MemoryStore};
 use zarr_array::{
-    Array, ArrayBuilder, Error, Group, Location, Monitor, Result, Selection, UnfinishedArray,
-    Values,
+    Array, Error, Group, Location, Monitor, Options, Result, Selection, UnfinishedArray, Values,
 };
+use zarr_tools::{CopyOptions, CopyPlan};
 
 use super::blocks::{Blocks, Region, cells_in, common_multiple};
 use super::pass::Pass;
@@ -15,7 +14,6 @@ use crate::first::reordered;
 use crate::plan::Plan;
 use crate::reduce::{Input, reduce};
 use crate::tiling::Tiling;
-use crate::{ImageOptions, invalid};
 
 pub(super) struct Route<'a> {
     pub plan: Plan,
@@ -23,7 +21,7 @@ pub(super) struct Route<'a> {
     /// If not, blocks of whole objects and whole chunks of the source are too large. The first level
     /// is then copied and read again, and sharded levels are put together as plain chunks first.
     is_direct: bool,
-    options: &'a ImageOptions,
+    options: &'a Options,
 }
 
 /// Levels that do not open yet.
@@ -31,6 +29,7 @@ pub(super) struct Written<'a> {
     route: &'a Route<'a>,
     group: Group,
     levels: Vec<Pending>,
+    warnings: Vec<String>,
     _scratch: Option<TempDir>,
 }
 
@@ -41,7 +40,7 @@ enum Pending {
 }
 
 impl<'a> Route<'a> {
-    pub fn choose(plan: Plan, options: &'a ImageOptions) -> Result<Self> {
+    pub fn choose(plan: Plan, options: &'a Options) -> Result<Self> {
         let size = plan.source.data_type().size().unwrap_or(1) as u64;
         let blocks = |units: &[Vec<u64>]| Blocks::grown(&plan.levels, units, size, options.memory);
         let mut objects =
@@ -65,11 +64,12 @@ impl<'a> Route<'a> {
         }
         let needed = chosen.memory().max(if is_direct { 0 } else { memory_to_stage(&plan, size) });
         if needed > options.memory {
-            let cause = format!(
-                "these levels need {} MiB of memory; allow that, or give smaller chunks or shards",
+            let problem = format!(
+                "{:?}: these levels need {} MiB of memory; allow that, or give smaller chunks or shards",
+                plan.source.location().to_string(),
                 needed.div_ceil(1 << 20)
             );
-            return Err(invalid(plan.source.location(), cause));
+            return Err(Error::TooLittleMemory { problem, enough: needed });
         }
         Ok(Self { plan, blocks: chosen, is_direct, options })
     }
@@ -87,7 +87,13 @@ impl<'a> Route<'a> {
                 level.builder.clone().create_unfinished(place(group, nth)?)?,
             ));
         }
-        let mut written = Written { route: self, group: group.clone(), levels, _scratch: None };
+        let mut written = Written {
+            route: self,
+            group: group.clone(),
+            levels,
+            warnings: Vec::new(),
+            _scratch: None,
+        };
         let source =
             if self.is_direct { self.plan.source.clone() } else { written.stage(progress)? };
         let sink =
@@ -123,7 +129,7 @@ impl<'a> Route<'a> {
             return Ok(vec![levels[0].shape.iter().map(|&length| 0..length).collect()]);
         }
         let in_level = |bounds: Bounds| order.iter().map(|&axis| bounds[axis].clone()).collect();
-        Ok(tools::stored_boxes(source)?.into_iter().map(in_level).collect())
+        Ok(zarr_tools::stored_boxes(source)?.into_iter().map(in_level).collect())
     }
 }
 
@@ -134,8 +140,9 @@ impl Written<'_> {
         progress.watch(|| self.copy(&plan.source, 0))?;
         self.levels[0] = Pending::Finished;
 
-        let scratch = TempDir::with_prefix_in("zarrkit-", &options.scratch).map_err(|error| {
-            Error::Invalid(format!("cannot use the scratch folder {:?}: {error}", options.scratch))
+        let parent = options.scratch.clone().unwrap_or_else(std::env::temp_dir);
+        let scratch = TempDir::with_prefix_in("zarrkit-", &parent).map_err(|cause| {
+            store::Error::io("use the scratch folder", &parent.to_string_lossy(), cause)
         })?;
         for (nth, level) in plan
             .levels
@@ -155,27 +162,29 @@ impl Written<'_> {
         Array::open(place(&self.group, 0)?)
     }
 
-    fn copy(&self, source: &Array, level: usize) -> Result<()> {
-        let Route { plan, options, .. } = self.route;
-        let layout = |_: &Array, _| -> ArrayBuilder { plan.levels[level].builder.clone() };
-        let mut copying = CopyOptions::default();
-        copying.zarr_format = Some(plan.format);
-        copying.layout = Some(&layout);
-        copying.memory = options.memory;
-        copying.scratch = options.scratch.clone();
-        copying.overwrite = true;
-        tools::copy_at(source.location(), &place(&self.group, level)?, &copying).map(drop)
+    fn copy(&mut self, source: &Array, level: usize) -> Result<()> {
+        let plan = &self.route.plan;
+        let mut options = CopyOptions::default();
+        options.zarr_format = Some(plan.format);
+        options.overwrite = true;
+        let mut copy = CopyPlan::new(source.location(), &place(&self.group, level)?, &options)?;
+        copy.lay_out(|_, _| plan.levels[level].builder.clone())?;
+        self.warnings.extend(copy.run()?);
+        Ok(())
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    /// Returns warnings for the user.
+    pub fn finish(mut self) -> Result<Vec<String>> {
         for (nth, level) in std::mem::take(&mut self.levels).into_iter().enumerate() {
             match level {
-                Pending::InPlace(array) => drop(array.finish()?),
+                Pending::InPlace(array) => {
+                    self.warnings.extend(array.finish()?.warning().map(str::to_owned));
+                }
                 Pending::InScratch(array) => self.copy(&array, nth)?,
                 Pending::Finished => {}
             }
         }
-        Ok(())
+        Ok(self.warnings)
     }
 }
 

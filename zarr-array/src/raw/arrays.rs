@@ -1,0 +1,117 @@
+//! The stored objects of an array, by their coordinates in its [grid](Array::grid).
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use zarr_meta::ArrayMetadata;
+use zarr_shard::Layout;
+use zarr_store::{ByteRange, Fetched};
+
+use crate::cache::OpenShard;
+use crate::driver::run;
+use crate::object::Object;
+use crate::read::{self, Compare, name_overlong};
+use crate::state::State;
+use crate::write::{STREAM_RECORD, Unfilled};
+use crate::{Array, Location, Result, Selection, Threads, Values, remembered};
+
+/// An object up to this size is checked from one request.
+const SMALL_OBJECT: u64 = 1 << 20;
+
+/// A handle for an array whose document is not stored yet, and that nobody else writes. It fails if
+/// the metadata or the codecs cannot be used.
+pub fn unannounced(location: &Location, metadata: ArrayMetadata) -> Result<Array> {
+    let mut state = State::new(location, metadata, None)?;
+    state.is_unannounced = true;
+    Ok(Array::from_state(state))
+}
+
+/// The array's codecs, ready for use.
+pub fn layout(array: &Array) -> &Arc<Layout> {
+    &array.state.layout
+}
+
+/// The key of an object in the store.
+pub fn object_key(array: &Array, object: &[u64]) -> String {
+    array.state.key(object)
+}
+
+/// Whether the two have one fill value, as it is stored.
+pub fn fill_alike(first: &Array, second: &Array) -> bool {
+    first.state.fills_like(&second.state)
+}
+
+/// Whether the same key and bytes mean the same chunk to both.
+pub fn encode_alike(first: &Array, second: &Array) -> bool {
+    first.state.encodes_like(&second.state)
+}
+
+/// The last frames of an array, if a stream has yet to fill them.
+pub fn unfilled_frames(metadata: &ArrayMetadata) -> Option<Range<u64>> {
+    Unfilled::of(metadata).map(|record| record.position..record.end(metadata))
+}
+
+/// Shortens an axis, which is then no longer what a stream wrote. Unless it `keeps_its_start`, it no
+/// longer begins where its dimension does either.
+pub fn cut_axis(metadata: &mut ArrayMetadata, axis: usize, length: u64, keeps_its_start: bool) {
+    metadata.shape[axis] = length;
+    metadata.attributes.shift_remove(STREAM_RECORD);
+    if !keeps_its_start {
+        remembered::forget(metadata, axis);
+    }
+}
+
+/// Fails if the array has been deleted, shrunk or replaced since it was opened.
+pub fn check_current(array: &Array) -> Result<()> {
+    run(array.location(), async |io| array.state.confirm(io, Compare::Everything).await.map(drop))
+}
+
+/// Reads on `threads`, and leaves nothing in the cache. The memory of `spare` serves again if it has
+/// the right type and shape. It fails as [`Array::read`] does.
+pub fn read_uncached(
+    array: &Array,
+    selection: &Selection,
+    threads: &Threads,
+    spare: Option<Values>,
+) -> Result<Values> {
+    let shape = array.shape_of(selection)?;
+    let spare = spare.filter(|it| it.shape() == shape && it.data_type() == array.data_type());
+    let is_blank = spare.is_none();
+    let mut values = spare.map_or_else(|| Values::zeros(array.data_type().clone(), &shape), Ok)?;
+    let location = array.location().clone().with_options(|own| own.threads = threads.clone());
+    run(&location, async |io| array.fill(io, selection, &mut values, is_blank).await)?;
+    Ok(values)
+}
+
+/// A range of an object as its codecs made it, or all of it if the rest could not be tied to the
+/// same version.
+pub fn get_object(array: &Array, object: &[u64], range: ByteRange) -> Result<Option<Fetched>> {
+    let key = array.state.key(object);
+    run(array.location(), async |io| array.state.fetch_start(io, &key, range).await)
+}
+
+/// All of an object. It fails if that is longer than an intact one can be.
+pub fn get_intact_object(array: &Array, object: &[u64]) -> Result<Option<Fetched>> {
+    let range = array.state.whole_range(&array.grid().chunk(object).shape);
+    get_object(array, object, range).map_err(name_overlong)
+}
+
+/// Fetches the outermost index of a shard. It fails if that is damaged or cannot be read alone.
+pub fn open_shard(array: &Array, object: &[u64]) -> Result<Option<Arc<OpenShard>>> {
+    let state = &array.state;
+    let object = Object::at(state, object.into());
+    let step = state.layout.index_step(object.shape()).map_err(|cause| object.error(cause))?;
+    run(array.location(), async |io| read::open_shard(io, state, &object, &step).await)
+}
+
+/// The index that this handle has last fetched of a shard, which may have changed since.
+pub fn cached_shard(array: &Array, object: &[u64]) -> Option<Arc<OpenShard>> {
+    array.state.cache.get(&object.into())
+}
+
+/// Decodes all of an object of about `size` bytes, and keeps nothing. It fails on damage.
+pub fn check_object(array: &Array, object: &[u64], size: u64) -> Result<()> {
+    let object = Object::at(&array.state, object.into());
+    let small_size = (size <= SMALL_OBJECT).then_some(size);
+    run(array.location(), async |io| array.state.check_object(io, &object, small_size).await)
+}

@@ -1,0 +1,68 @@
+//! Makes sure that filters which a copy inherits do not change its values a second time.
+//!
+//! Most values come back from such a filter as they are, since they have come from it. The fill
+//! value of an absent chunk may not, nor may sums of floats that start elsewhere.
+
+use zarr_array::meta::{CodecSpec, Encoding, Json};
+use zarr_array::raw::{self, peel};
+
+use super::cannot_copy;
+use zarr_array::{Array, Result, Selection, Values};
+
+const MAY_CHANGE_VALUES: [&str; 8] = [
+    "astype",
+    "bitround",
+    "cast_value",
+    "categorize",
+    "delta",
+    "fixedscaleoffset",
+    "quantize",
+    "scale_offset",
+];
+
+/// Each without what a change of format or byte order respells.
+fn filters(array: &Array) -> Vec<CodecSpec> {
+    let mut codecs = match &array.metadata().encoding {
+        Encoding::V3 { codecs } => peel(codecs).1,
+        Encoding::V2 { filters, .. } => filters.clone(),
+    };
+    for codec in &mut codecs {
+        codec.name = codec.name.trim_start_matches("numcodecs.").to_owned();
+        for value in codec.configuration.iter_mut().flat_map(|settings| settings.values_mut()) {
+            if let Json::String(code) = value {
+                *code = code.replace('>', "<");
+            }
+        }
+    }
+    codecs.retain(|codec| MAY_CHANGE_VALUES.contains(&codec.name.as_str()));
+    codecs
+}
+
+/// The name of such a filter, unless the user has chosen other ones and so accepts what they do.
+pub(super) fn inherited_filter(source: &Array, target: &Array) -> Option<String> {
+    let before = filters(source);
+    let after = filters(target);
+    let is_inherited = after.iter().all(|filter| before.contains(filter));
+    after.into_iter().next().filter(|_| is_inherited).map(|filter| filter.name)
+}
+
+/// Reads back the `values` that have been written to `selection`. NaNs count as equal.
+pub(super) fn check(
+    target: &Array,
+    filter: &str,
+    selection: &Selection,
+    values: &Values,
+) -> Result<()> {
+    let back = raw::read_uncached(target, selection, &target.location().options().threads, None)?;
+    let show = |element| values.data_type().element_to_json(element);
+    let mut pairs = values.elements().zip(back.elements());
+    let Some((given, got)) = pairs.find(|(given, got)| given != got && show(given) != show(got))
+    else {
+        return Ok(());
+    };
+    let [given, got] = [given, got].map(show);
+    let problem = format!(
+        "the filter {filter:?} would turn {given} into {got}; copy with no filter, or keep the layout"
+    );
+    Err(cannot_copy(target.location(), problem))
+}
