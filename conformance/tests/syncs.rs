@@ -213,6 +213,25 @@ fn a_streams_shape_comes_after_all_frames_of_a_time_point() {
     }));
 }
 
+#[test]
+fn a_flush_that_stores_a_position_and_a_shape_syncs_each_chunk_once() {
+    let disk = Disk::new(|store| store);
+    let builder = Array::builder([0, 3, 2], DataType::UInt8).chunks([1, 1, 2]).compressors([]);
+    let array = builder.create(&disk.root).unwrap();
+    let mut options = StreamOptions::default();
+    options.frame_ndim = Some(1);
+    let calls = disk.calls_of(|| {
+        let mut stream = array.stream_with(&options)?;
+        stream.push([1_u8, 2, 3, 4])?;
+        stream.finish()
+    });
+    assert_safe(&calls);
+    for key in ["c/0/0/0", "c/0/1/0"] {
+        let syncs = calls.iter().filter(|(call, path)| *call == Call::Sync && path.ends_with(key));
+        assert_eq!(syncs.count(), 1, "{key}");
+    }
+}
+
 #[rstest]
 fn a_node_is_finished_after_its_contents(
     #[values(ZarrFormat::V2, ZarrFormat::V3)] format: ZarrFormat,

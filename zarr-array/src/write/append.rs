@@ -104,6 +104,8 @@ impl<V: Input> Reshaping for Append<'_, V> {
         let part = view.pair(slab(self.axis, start..start + length).resolve(&after.grid)?)?;
         let appended = Some((self.axis, start));
         let writer = Writer { appended, lease: step.lease, ..Writer::new(after) };
-        writer.write(io, &part, view.cells(), after.expect(io, &part)).await
+        writer.write(io, &part, view.cells(), after.expect(io, &part)).await?;
+        let objects = part.split(after.grid.dimensions())?;
+        io.sync(&after.location, (0..objects.len()).map(|nth| after.key(&objects.chunk(nth)))).await
     }
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use zarr_meta::ArrayMetadata;
 
-use super::stored;
 use crate::coordination::Coordination;
 use crate::driver::{Io, Scoped};
 use crate::group::{outdated_copies, refresh_copies_or_warn};
@@ -37,7 +36,7 @@ pub(super) trait Reshaping {
         true
     }
 
-    /// Makes the cells right that the new shape exposes.
+    /// Makes the cells right that the new shape exposes, and syncs them.
     async fn prepare(&self, _io: Io<'_>, _step: &Step<'_>) -> Result<()> {
         Ok(())
     }
@@ -104,12 +103,6 @@ impl Step<'_> {
         change.prepare(io, self).await?;
         if !change.announces() {
             return Ok(None);
-        }
-        if change.appends_along().is_some() {
-            // Every object that has new cells. A stream may have stored some in earlier steps.
-            let regions = stored::regions_beyond(&self.after.grid, self.before.grid.shape());
-            let chunks = regions.into_iter().flat_map(stored::chunks_in);
-            io.sync(&self.after.location, chunks.map(|chunk| self.after.key(&chunk))).await?;
         }
         self.announce(io).await.map(Some)
     }

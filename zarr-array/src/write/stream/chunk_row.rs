@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use zarr_grid::order::unravel;
-use zarr_index::{Selection, Split};
+use zarr_index::Split;
 use zarr_shard::CellsMut;
 
 use super::order::{Block, FrameOrder, extents};
@@ -73,7 +73,7 @@ impl ChunkRow {
     pub fn split_padded(&self, order: &FrameOrder) -> Result<SplitFrames<'_>> {
         let mut block = self.block.clone();
         block[0].end = block[0].start + self.filled.end.div_ceil(self.per_step());
-        self.split(order, &block, 0)
+        self.split(order, block, 0)
     }
 
     /// Exactly the pushed frames, which may take several boxes.
@@ -82,8 +82,9 @@ impl ChunkRow {
         let mut slot = self.filled.start;
         while slot < self.filled.end {
             let block = self.largest_box_from(slot);
-            splits.push(self.split(order, &block, slot)?);
-            slot += element_count(&extents(&block));
+            let count = element_count(&extents(&block));
+            splits.push(self.split(order, block, slot)?);
+            slot += count;
         }
         Ok(splits)
     }
@@ -106,21 +107,15 @@ impl ChunkRow {
     }
 
     /// `block` begins at `slot`.
-    fn split(&self, order: &FrameOrder, block: &Block, slot: u64) -> Result<SplitFrames<'_>> {
-        let grid = &self.state.grid;
-        let in_buffer = c_strides(self.frames.shape());
-        let (of_leading, of_frame) = in_buffer.split_at(block.len());
-        let mut of_frame = of_frame.iter();
-        let mut ranges = Vec::new();
-        let mut strides = Vec::new();
-        for (axis, &length) in grid.shape().iter().enumerate() {
-            let nth = order.leading.iter().position(|&leading| leading == axis);
-            ranges.push(nth.map_or(0..length, |nth| block[nth].clone()));
-            strides.extend(nth.map(|nth| &of_leading[nth]).or_else(|| of_frame.next()));
-        }
-        let start = slot * element_count(&order.frame_shape);
-        let part =
-            Selection::axes(ranges).resolve(grid)?.into_strided_part(start as usize, &strides);
-        Ok(SplitFrames { frames: self.frames.view(), split: part.split(grid.dimensions())? })
+    fn split(&self, order: &FrameOrder, block: Block, slot: u64) -> Result<SplitFrames<'_>> {
+        // The buffer has the leading axes first, and the array may have a frame's axes before them.
+        let mut strides = c_strides(self.frames.shape());
+        strides[..order.leading.end].rotate_left(block.len());
+        let start = (slot * element_count(&order.frame_shape)) as usize;
+        let part = order.select(&self.state, block)?.into_strided_part(start, &strides);
+        Ok(SplitFrames {
+            frames: self.frames.view(),
+            split: part.split(self.state.grid.dimensions())?,
+        })
     }
 }

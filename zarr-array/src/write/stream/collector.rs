@@ -62,7 +62,7 @@ impl Collector {
     pub fn least_memory(&self) -> u64 {
         let FrameOrder { leading, step_shape, .. } = &self.order;
         let inner = self.state.layout.inner_shape();
-        for (nth, &axis) in leading.iter().enumerate() {
+        for (nth, axis) in leading.clone().enumerate() {
             let largest = || self.state.metadata.grid.axes[axis].sizes().max().unwrap_or(1);
             let depth = inner.as_ref().map_or_else(largest, |inner| inner[axis]);
             let depth = if nth == 0 { depth } else { depth.min(step_shape[nth - 1]) };
@@ -78,8 +78,8 @@ impl Collector {
     pub fn as_stack<'a>(&self, frames: &'a impl Input) -> Result<(View<'a>, u64)> {
         let view = frames.as_view(self.array.data_type())?;
         let FrameOrder { leading, frame_shape, .. } = &self.order;
-        if let [axis] = leading[..] {
-            return Ok(view.for_append(self.array.shape(), axis)?);
+        if leading.len() == 1 {
+            return Ok(view.for_append(self.array.shape(), leading.start)?);
         }
         view.for_append(&[&[0], &frame_shape[..]].concat(), 0).map_err(|_| {
             Error::WrongShape(format!(

@@ -103,8 +103,7 @@ impl Growth<'_> {
         let objects = objects.split(grid.dimensions())?;
         let clear = |io, nth| {
             let chunk = objects.chunk(nth);
-            let corner = grid.chunk(&chunk).origin;
-            let indices = Coordinates::from_iter(order.leading.iter().map(|&axis| corner[axis]));
+            let indices = Coordinates::from(&grid.chunk(&chunk).origin[order.leading.clone()]);
             let is_full = order.end_of(&order.shard_row_at(&step.after, &indices)) <= self.position;
             let is_right = is_full || replaced.contains(&indices);
             async move { if is_right { Ok(()) } else { clear_exposed(io, step, chunk).await } }

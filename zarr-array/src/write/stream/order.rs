@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use zarr_grid::Coordinates;
 use zarr_grid::order::unravel;
-use zarr_index::{Selection, Split};
+use zarr_index::{Resolved, Selection, Split};
 
 use crate::state::State;
 use crate::values::element_count;
@@ -26,7 +26,7 @@ pub(super) fn origin(block: &Block) -> Coordinates {
 #[derive(Clone)]
 pub(super) struct FrameOrder {
     /// The axes that a frame lacks. The first of them grows.
-    pub leading: Vec<usize>,
+    pub leading: Range<usize>,
     pub frame_shape: Vec<u64>,
     /// The lengths of the leading axes that do not grow.
     pub step_shape: Vec<u64>,
@@ -43,10 +43,9 @@ impl FrameOrder {
                 "frames of {frame_ndim} axes leave no axis to grow in an array of {rank}"
             )));
         }
-        let leading = Vec::from_iter(axis..axis + rank - frame_ndim);
-        let frame_axes = (0..shape.len()).filter(|axis| !leading.contains(axis));
-        let frame_shape = frame_axes.map(|axis| shape[axis]).collect();
-        let step_shape = Vec::from_iter(leading[1..].iter().map(|&axis| shape[axis]));
+        let leading = axis..axis + rank - frame_ndim;
+        let frame_shape = [&shape[..axis], &shape[leading.end..]].concat();
+        let step_shape = shape[axis + 1..leading.end].to_vec();
         let per_step = element_count(&step_shape);
         if per_step == 0 || per_step == u64::MAX {
             return Err(Error::WrongShape(format!(
@@ -59,7 +58,7 @@ impl FrameOrder {
 
     /// The axis that grows.
     pub fn axis(&self) -> usize {
-        self.leading[0]
+        self.leading.start
     }
 
     /// The length of that axis once it has so many frames.
@@ -88,33 +87,40 @@ impl FrameOrder {
 
     /// The frames of the stored objects at `indices`.
     pub fn shard_row_at(&self, state: &State, indices: &[u64]) -> Block {
-        let along = |(&axis, &index): (&usize, &u64)| {
+        let along = |(axis, &index): (usize, &u64)| {
             let dimension = &state.grid.dimensions()[axis];
             let chunk = dimension.chunk_at(index);
             let start = dimension.chunk_start(chunk);
             let end = start.saturating_add(dimension.chunk_size(chunk));
             start..if axis == self.axis() { end } else { end.min(state.grid.shape()[axis]) }
         };
-        self.leading.iter().zip(indices).map(along).collect()
+        self.leading.clone().zip(indices).map(along).collect()
     }
 
     /// The objects that the frame at `indices` goes to.
     pub fn objects_at(&self, state: &State, indices: &[u64]) -> Result<Split> {
-        let grid = &state.grid;
-        let mut ranges = Vec::from_iter(grid.shape().iter().map(|&length| 0..length));
-        for (&axis, &index) in self.leading.iter().zip(indices) {
-            ranges[axis] = index..index + 1;
-        }
-        Ok(Selection::axes(ranges).resolve(grid)?.into_part().split(grid.dimensions())?)
+        let frame = self.select(state, indices.iter().map(|&index| index..index + 1))?;
+        Ok(frame.into_part().split(state.grid.dimensions())?)
+    }
+
+    /// The cells of a box of frames.
+    pub fn select(
+        &self,
+        state: &State,
+        block: impl IntoIterator<Item = Range<u64>>,
+    ) -> Result<Resolved> {
+        let mut ranges = Vec::from_iter(state.grid.shape().iter().map(|&length| 0..length));
+        ranges.splice(self.leading.clone(), block);
+        Ok(Selection::axes(ranges).resolve(&state.grid)?)
     }
 
     /// The frames of the chunks at `indices`, within their `row`.
     pub fn chunk_row_at(&self, state: &State, indices: &[u64], row: &Block) -> Block {
         let Some(inner) = state.layout.inner_shape() else { return row.clone() };
-        let along = |((&axis, &index), row): ((&usize, &u64), &Range<u64>)| {
+        let along = |((axis, &index), row): ((usize, &u64), &Range<u64>)| {
             let start = index - (index - row.start) % inner[axis];
             start..start.saturating_add(inner[axis]).min(row.end)
         };
-        self.leading.iter().zip(indices).zip(row).map(along).collect()
+        self.leading.clone().zip(indices).zip(row).map(along).collect()
     }
 }

@@ -92,7 +92,7 @@ fn has_values_from(array: &Array, order: &FrameOrder, first: u64) -> Result<bool
         let ranges = object.origin.iter().zip(&object.visible);
         let mut rest = Vec::from_iter(ranges.map(|(&start, length)| start..start + length));
         // The frames that follow `first` on one axis and agree with it on those before, and itself.
-        for (&axis, &index) in order.leading.iter().zip(&indices) {
+        for (axis, &index) in order.leading.clone().zip(&indices) {
             let mut later = rest.clone();
             later[axis].start = later[axis].start.max(index.saturating_add(1));
             parts.extend((!later[axis].is_empty()).then_some(later));
