@@ -10,7 +10,7 @@ use crate::read::Destination;
 use crate::{Array, Error, Input, Readable, Result, Target};
 
 impl Array {
-    /// Reads the selected elements, as a `Vec`, one element, [`Values`] or an `ndarray`.
+    /// Reads the selected elements, as a `Vec`, one element, `Values` or an `ndarray`.
     ///
     /// It fails if the selection does not fit the array, `R` does not fit its type or shape, the
     /// result cannot be allocated, or a chunk is damaged. An absent chunk reads as the fill value,

@@ -17,6 +17,12 @@ use crate::{ArrayBuilder, IntoLocation, IntoShape, Location, Node, Result, Selec
 ///
 /// A handle keeps the shape and attributes that it last saw. [`refresh`](Self::refresh) shows it
 /// what others have changed.
+///
+/// Every call that reaches the store fails if a request does, if its [`Monitor`](crate::Monitor) is
+/// cancelled, or with [`Stale`](crate::Error::Stale) if the array has been deleted or replaced. Reads
+/// and writes also fail if it has shrunk or got another packing. A call that changes something fails
+/// in a read-only store, and if other writers keep it waiting past the
+/// [timeout](crate::Options::conflict_timeout). Each method says when else it does.
 #[derive(Clone)]
 pub struct Array {
     pub(crate) state: Arc<State>,
@@ -42,19 +48,24 @@ impl Array {
         ArrayBuilder::new(&shape.into_shape(), data_type)
     }
 
-    /// Opens the v3 or v2 array at a path, a URL or a store. Nothing is written.
+    /// Opens the v3 or v2 array at a path, a URL or a store. Nothing is written. It fails if there is
+    /// no array, if its metadata is invalid or needs a missing feature, or if it is an unfinished
+    /// copy.
     pub fn open(location: impl IntoLocation) -> Result<Self> {
         let location = location.into_location()?;
         Node::open_as(&location, Guess::Array, "array")?.into_array()
     }
 
-    /// Creates an empty array from finished metadata, such as another array's.
+    /// Creates an empty array from finished metadata, such as another array's. It fails if the
+    /// metadata or its codecs cannot be used, if a node or chunks are in the way, or if the group
+    /// above is in the other format.
     pub fn create_with(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
         let location = location.into_location()?;
         driver::run(&location, async |io| Self::store_new(io, &location, metadata, false).await)
     }
 
-    /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there.
+    /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there. It fails
+    /// as that does, except that the node is not in its way.
     pub fn overwrite(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
         let location = location.into_location()?;
         driver::run(&location, async |io| Self::store_new(io, &location, metadata, true).await)
@@ -79,7 +90,7 @@ impl Array {
         Self { state: Arc::new(state), attached: BTreeMap::new(), warning: None }
     }
 
-    /// Reads the metadata again.
+    /// Reads the metadata again. It fails as [`open`](Self::open) does.
     pub fn refresh(&mut self) -> Result<()> {
         self.state = Self::open(self.location())?.state;
         Ok(())
@@ -122,13 +133,15 @@ impl Array {
         &self.metadata().attributes
     }
 
-    /// The shape of what `selection` gives.
+    /// The shape of what `selection` gives. It fails if that does not fit the array.
     pub fn shape_of(&self, selection: &Selection) -> Result<Vec<u64>> {
         Ok(selection.resolve(self.grid())?.shape().to_vec())
     }
 
     /// Changes the attributes that are stored now, so that other handles' changes stand.
     /// `change` runs again if another writer comes in between.
+    ///
+    /// It fails if the stored attributes do not parse.
     pub fn update_attributes(&mut self, change: impl FnMut(&mut JsonObject)) -> Result<()> {
         let location = self.location().clone();
         driver::run(&location, async |io| self.change_attributes(io, change).await)

@@ -64,14 +64,17 @@ impl Location {
         Self { store, path: String::new(), options, name: String::new(), exclusion: None }
     }
 
-    /// The folder at a path or URL, as [`zarr_store::open`] reads it.
+    /// The folder at a path or URL, as [`zarr_store::open`] reads it. It fails if the URL or a
+    /// setting is not valid, the store needs a missing feature, or an archive cannot be read. Nothing
+    /// need be stored there.
     pub fn open(path_or_url: impl AsRef<Path>, options: &StoreOptions) -> Result<Self> {
         let (store, path) = zarr_store::open(&path_or_url, options)?;
         let name = zarr_store::redact(&path_or_url.as_ref().to_string_lossy());
         Ok(Self { name, ..Self::in_store(store).join(&path)? })
     }
 
-    /// The folder `path` below this one. Slashes at either end are ignored, and `..` is refused.
+    /// The folder `path` below this one. Slashes at either end are ignored. It fails if a name in it
+    /// is empty, `.`, `..` or that of a lock file.
     pub fn join(&self, path: &str) -> Result<Self> {
         let path = path.trim_matches('/');
         if !path.is_empty() {
@@ -211,7 +214,7 @@ impl fmt::Display for Location {
 
 /// A path, a URL, a store or a [`Location`].
 pub trait IntoLocation {
-    /// The location that this names.
+    /// The location that this names. A path or URL fails as in [`Location::open`].
     fn into_location(self) -> Result<Location>;
 }
 

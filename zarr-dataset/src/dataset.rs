@@ -88,6 +88,8 @@ impl Dataset {
 
     /// A dataset whose first variable is `array`. The others are its coordinates, from the groups
     /// above it if there are any. The store need not be able to list.
+    ///
+    /// It fails if one of those coordinates is there and does not open.
     pub fn around(array: &Array) -> Result<Self> {
         let own = Variable::of(array.clone());
         let names = own.named_dimensions().chain(own.named_in("coordinates"));
@@ -123,7 +125,7 @@ impl Dataset {
         &self.variables
     }
 
-    /// The variable of that name. The error lists those that there are.
+    /// The variable of that name. It fails if there is none, and lists those that there are.
     pub fn variable(&self, name: &str) -> Result<&Variable> {
         let names = || self.variables.iter().map(Variable::name);
         self.find(name).ok_or_else(|| Error::unknown("variable", name, names()))

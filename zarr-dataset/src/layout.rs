@@ -76,7 +76,9 @@ impl Layout {
         (!axes.is_empty()).then_some(axes.len())
     }
 
-    /// Gives a new array of `shape` these chunks and shards. An axis that is not named is not cut.
+    /// Gives a new array of `shape` these chunks and shards. An axis that is not named is not cut. It
+    /// fails if a name is not in `dimensions` or is given twice, if a length is 0, or if one needs
+    /// dates that the array does not have yet.
     pub fn apply(
         &self,
         builder: ArrayBuilder,

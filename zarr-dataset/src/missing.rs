@@ -15,6 +15,8 @@ impl Variable {
     /// The elements that stay out of the means of an image that is made of it: the
     /// [missing values](Self::missing_values) that it would have as a level, and then a fill value
     /// that is negative or at least 9999. Any other is a background, such as black or white.
+    ///
+    /// It fails as `missing_values` does.
     pub fn missing_in_image(&self) -> Result<Vec<Vec<u8>>> {
         let mut level = self.clone();
         level.is_level = true.into();

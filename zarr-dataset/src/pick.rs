@@ -78,6 +78,9 @@ impl Pick {
 impl Dataset {
     /// The selection in the array of `variable` that `picks` make. Other dimensions are taken whole,
     /// but for the steps that [`left_out`](Self::left_out) tells of.
+    ///
+    /// It fails if a pick names no dimension of the variable, if its position or label is not there,
+    /// or if the coordinate that a label needs cannot be read.
     pub fn selection(&self, variable: &Variable, picks: &[Pick]) -> Result<Selection> {
         let mut cuts = self.cuts_of(variable);
         for pick in picks {

@@ -114,6 +114,8 @@ impl Stats {
 impl Variable {
     /// Goes through the [decoded](Self::decode) values, a stored chunk on each thread. With `is_raw` they
     /// are taken as they are stored. `None` unless they are real numbers or times.
+    ///
+    /// It fails as [`decode`](Self::decode) and reading the array do.
     pub fn stats(&self, is_raw: bool) -> Result<Option<Stats>> {
         let decoder =
             if is_raw { Decoder::raw(self.array().data_type()) } else { Decoder::of(self)? };

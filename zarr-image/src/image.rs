@@ -42,13 +42,15 @@ pub struct Level {
 }
 
 impl Image {
-    /// Opens the image at a path, a URL or a store, with all its levels.
+    /// Opens the image at a path, a URL or a store, with all its levels. It fails if there is no
+    /// group that says it is an image, and as [`of`](Self::of) does.
     pub fn open(location: impl IntoLocation) -> Result<Self> {
         let group = Group::open(location)?;
         Self::of(&group)?.ok_or_else(|| no_image(&group))
     }
 
-    /// `None` if the group does not say that it is an image.
+    /// `None` if the group does not say that it is an image. It fails if the OME metadata is unsound
+    /// or of an unknown version, or a level does not open or has the wrong number of axes.
     pub fn of(group: &Group) -> Result<Option<Self>> {
         let ome = Ome::of(group).filter(|ome| !ome.multiscales().is_empty());
         ome.map(|ome| Self::new(group, &ome, &ome.multiscales()[0])).transpose()
@@ -81,14 +83,17 @@ impl Image {
 
     /// Creates an image whose cells all have the fill value 0, to [stream](Self::stream) frames
     /// into. Its first axis may have the length 0. By default a chunk is a tile of one plane.
-    pub fn create(
+    ///
+    /// It fails if the options do not fit the shape or the type, or if something is in the way.
+    pub fn create<L>(
         location: impl IntoLocation,
-        shape: impl AsRef<[u64]>,
+        shape: impl zarr_array::IntoShape<L>,
         data_type: DataType,
         options: &ImageOptions,
     ) -> Result<Self> {
         let location = &location.into_location()?;
-        let plan = Plan::new(Seed::empty(shape.as_ref(), data_type, options)?, location, options)?;
+        let plan =
+            Plan::new(Seed::empty(&shape.into_shape(), data_type, options)?, location, options)?;
         let (group, deferred) = plan.create_group(location, options.overwrite)?;
         for (nth, level) in plan.levels.iter().enumerate() {
             level.builder.clone().create(group.join(&nth.to_string())?)?;
@@ -160,7 +165,8 @@ impl Image {
         Some(has(layer, "category", "segmentation"))
     }
 
-    /// The paths of its label images, below its group `labels`.
+    /// The paths of its label images, below its group `labels`. It fails if that group is there and
+    /// does not open.
     pub fn labels(&self) -> Result<Vec<String>> {
         let group = match self.group.group(LABELS) {
             Err(Error::NotFound { .. } | Error::WrongKind { .. }) => return Ok(Vec::new()),

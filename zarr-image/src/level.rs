@@ -22,12 +22,15 @@ pub(crate) const USUAL_DEPTH: usize = 2;
 
 /// The selection that `picks` make in `array`, by the names of its image's axes and channels.
 /// `None` unless the array is a level of an image, or a crop of one.
+///
+/// It fails as [`Image::select`] does, or if the image does not open.
 pub fn select(array: &Array, picks: &[Pick]) -> zarr_dataset::Result<Option<Selection>> {
     Seed::of_part(array)?.map(|seed| seed.select(picks)).transpose()
 }
 
 impl Image {
     /// The selection that `picks` make in the first level. A channel's name is its label.
+    /// It fails if a pick names no axis, or its position or label is not there.
     pub fn select(&self, picks: &[Pick]) -> zarr_dataset::Result<Selection> {
         Seed::of_level(self, 0).select(picks)
     }

@@ -41,6 +41,10 @@ impl Image {
     /// for the other levels as they come. Levels that a crash has left behind are first brought up
     /// to the start.
     ///
+    /// It fails as `stream_with` does for any level, if the image has under three axes, or if its
+    /// levels are not halves of each other. With no start, it also fails if the first level is empty
+    /// and another is full.
+    ///
     /// ```
     /// # use zarr_array::{DataType, StreamOptions, store::MemoryStore};
     /// # use zarr_image::{Image, ImageOptions};
@@ -114,7 +118,7 @@ impl Image {
 }
 
 impl ImageStream {
-    /// Copies one plane, or a stack of them. See [`StreamWriter::push`].
+    /// Copies one plane, or a stack of them. It fails as [`StreamWriter::push`] does.
     pub fn push(&mut self, frames: impl Input) -> Result<()> {
         for frame in self.stages[0].writer.split(&frames)? {
             self.drain()?;
@@ -135,6 +139,8 @@ impl ImageStream {
 
     /// Stores all that was pushed, in every level. A plane that lacks its partner is halved with
     /// what the level has in that place, and again when the partner comes.
+    ///
+    /// It fails as [`StreamWriter::flush`] does.
     pub fn flush(&mut self) -> Result<()> {
         self.drain()?;
         let mut early = None;
@@ -150,6 +156,8 @@ impl ImageStream {
 
     /// [Flushes](Self::flush) and ends. Dropping the stream flushes too, but cannot report an error.
     /// To see a [warning](Self::warning), flush first.
+    ///
+    /// It fails if the flush does.
     pub fn finish(mut self) -> Result<()> {
         let flushed = self.flush();
         self.stages.clear();

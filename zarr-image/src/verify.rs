@@ -1,7 +1,7 @@
 //! Compares what OME's attributes say with the hierarchy.
 
 use zarr_array::store::ByteRange;
-use zarr_array::{Error, Group, Json, Location, Node, Result, ZarrFormat};
+use zarr_array::{Error, Group, IntoLocation, Json, Node, Result, ZarrFormat};
 use zarr_tools::xarray::Xarray;
 use zarr_tools::{Finding, Problem};
 
@@ -12,7 +12,10 @@ use crate::{Image, Level, channels, live};
 
 /// Does all that [`zarr_tools::verify`] does, and also finds OME metadata that disagrees with the
 /// arrays and groups that it describes. Versions after 0.6 are not checked for that.
-pub fn verify(root: &Location) -> Result<Vec<Finding>> {
+///
+/// It fails if there is no node, or a request does. Damage is a finding, and no error.
+pub fn verify(root: impl IntoLocation) -> Result<Vec<Finding>> {
+    let root = &root.into_location()?;
     let mut findings = zarr_tools::verify(root)?;
     let is_omes = |found: &Finding| found.key.ends_with("OME/METADATA.ome.xml");
     findings.retain(|found| !(matches!(found.problem, Problem::Stray) && is_omes(found)));

@@ -197,3 +197,19 @@ fn the_case_of_a_unit_counts_where_it_tells_two_apart() {
     assert!(unit_of(1, "MM").unwrap_err().contains("millimeter or megameter"));
     assert!(unit_of(0, "mm").unwrap_err().contains("no unit of time"));
 }
+
+#[test]
+fn a_path_or_a_store_serves_as_a_location() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, memory) = (folder.path().join("cells.zarr"), MemoryStore::default());
+    let text = path.to_str().unwrap();
+    plain(&[2, 2], DataType::UInt8).create_from(&path, [1_u8, 2, 3, 6]).unwrap();
+    zarr_tools::copy(text, &memory, &CopyOptions::default()).unwrap();
+    assert_eq!(zarr_tools::diff(&path, &memory).unwrap(), []);
+    assert!(zarr_tools::verify(text).unwrap().is_empty());
+
+    let image = folder.path().join("image.zarr");
+    pyramid(&memory, &image, &options(|_| ())).unwrap();
+    assert!(verify(&image).unwrap().is_empty());
+    assert_eq!(Image::open(image).unwrap().levels()[1].array.read::<u8>(..).unwrap(), 3);
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use zarr_array::store::{LocalStore, ZipWriter, is_archive_name};
 
 use crate::CopyOptions;
-use zarr_array::{Error, Location, Result};
+use zarr_array::{Error, IntoLocation, Location, Result};
 
 /// Whether `path` is a local archive, or would be one once it is written.
 pub fn is_archive(path: &Path) -> bool {
@@ -19,10 +19,12 @@ pub fn is_archive(path: &Path) -> bool {
 /// [`Error::Unsupported`] if the options ask to resume, [`Error::Occupied`] if there is a file that
 /// they do not allow to overwrite, and [`Error::Overlap`] if the source is in that file.
 pub fn archive_for_copy(
-    source: &Location,
-    path: &Path,
+    source: impl IntoLocation,
+    path: impl AsRef<Path>,
     options: &CopyOptions,
 ) -> Result<ZipWriter> {
+    let path = path.as_ref();
+    let source = &source.into_location()?;
     if options.resume {
         return Err(Error::Unsupported("a copy into an archive cannot be resumed".into()));
     }

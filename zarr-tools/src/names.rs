@@ -1,6 +1,6 @@
 //! Keeps a new node from taking the name of another format's file.
 
-use zarr_array::{Error, Location, Result, raw};
+use zarr_array::{Error, IntoLocation, Result, raw};
 
 /// The extensions of other formats, and what writes them.
 const FORMATS: [(&[&str], &str); 8] = [
@@ -23,7 +23,8 @@ const FORMATS: [(&[&str], &str); 8] = [
 /// # Errors
 ///
 /// [`Error::Invalid`] if it would be a folder with the name of another format's file, such as `part.nc`.
-pub fn check_name(destination: &Location) -> Result<()> {
+pub fn check_name(destination: impl IntoLocation) -> Result<()> {
+    let destination = &destination.into_location()?;
     // Within a store, the folders above a node become groups.
     let Some((above, name)) = destination.above().filter(|_| destination.path().is_empty()) else {
         return Ok(());

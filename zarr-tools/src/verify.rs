@@ -8,7 +8,7 @@ use zarr_array::grid::order::unravel;
 use zarr_array::meta::{OddPart, Oddity};
 use zarr_array::raw::{self, Member};
 use zarr_array::values::element_count;
-use zarr_array::{Array, Error, Location, Monitor, Node, Parallel, Result};
+use zarr_array::{Array, Error, IntoLocation, Monitor, Node, Parallel, Result};
 
 use crate::blocks::chunk_shape;
 use crate::contents::{Listing, Stored};
@@ -107,7 +107,8 @@ impl fmt::Display for Finding {
 /// # Errors
 ///
 /// [`Error::NotFound`] if there is no node. Damage is a finding, and no error.
-pub fn verify(root: &Location) -> Result<Vec<Finding>> {
+pub fn verify(root: impl IntoLocation) -> Result<Vec<Finding>> {
+    let root = &root.into_location()?;
     let root = &root.clone().with_options(|options| {
         options.network.max_bytes = options.network.max_bytes.min(UNDER_WAY);
         options.require_chunks = false;

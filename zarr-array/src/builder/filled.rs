@@ -35,12 +35,12 @@ impl UnfinishedArray {
         Ok(Self { target: Array::from_state(state), documents })
     }
 
-    /// See [`Array::write`].
+    /// See [`Array::write`]. It fails as that does.
     pub fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
         self.target.write(selection, values)
     }
 
-    /// Stores the array's metadata, so that it opens.
+    /// Stores the array's metadata, so that it opens. It fails if a request to the store does.
     pub fn finish(self) -> Result<Array> {
         driver::run(self.target.location(), async |io| self.announce(io).await)
     }

@@ -229,7 +229,8 @@ impl ArrayBuilder {
         Self { overwrite, ..self }
     }
 
-    /// Checks the description and stores the array's metadata, with groups for missing parents.
+    /// Checks the description and stores the array's metadata, with groups for missing parents. It
+    /// fails if the settings do not go together, and as [`Array::create_with`] does.
     pub fn create(self, location: impl IntoLocation) -> Result<Array> {
         self.store(location.into_location()?, None)
     }
@@ -237,6 +238,8 @@ impl ArrayBuilder {
     /// Creates the array with `values` in all of its cells. Until they are all stored, every reader
     /// refuses it as an unfinished copy. If they cannot be encoded, nothing is
     /// [overwritten](Self::overwrite).
+    ///
+    /// It fails as [`create`](Self::create) and [`Array::write`] do.
     pub fn create_from(self, location: impl IntoLocation, values: impl Input) -> Result<Array> {
         let values = values.as_view(&self.data_type)?;
         self.store(location.into_location()?, Some(&values))
@@ -244,6 +247,8 @@ impl ArrayBuilder {
 
     /// Creates an array that every reader refuses until it has been written and is
     /// [finished](UnfinishedArray::finish).
+    ///
+    /// It fails as [`create`](Self::create) does.
     pub fn create_unfinished(self, location: impl IntoLocation) -> Result<UnfinishedArray> {
         let location = &location.into_location()?;
         driver::run(location, async |io| {
@@ -287,7 +292,12 @@ impl ArrayBuilder {
     /// # Errors
     ///
     /// If the settings do not go with each other or with `format`.
-    pub fn metadata(&self, location: &Location, format: ZarrFormat) -> Result<ArrayMetadata> {
+    pub fn metadata(
+        &self,
+        location: impl IntoLocation,
+        format: ZarrFormat,
+    ) -> Result<ArrayMetadata> {
+        let location = &location.into_location()?;
         let invalid = document::invalid(location, document::array_document(format));
         let is_v2 = format == ZarrFormat::V2;
         let shard_settings =

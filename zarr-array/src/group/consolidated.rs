@@ -123,6 +123,9 @@ impl Group {
     /// Stores copies of all descendants' documents with this group. Every change of ours keeps them
     /// up to date; call this again after another program's. A node that the old copies describe and
     /// a walk does not reach stays in them, as long as there are chunks or nodes in its folder.
+    ///
+    /// It fails if the store cannot list, or if the copies are larger than a document [may
+    /// be](crate::Options::max_metadata_size).
     pub fn consolidate(&mut self) -> Result<()> {
         self.change(async |group, io| {
             let (location, format) = (&group.location, group.metadata.zarr_format);

@@ -67,6 +67,8 @@ impl Group {
 impl DeferredConsolidation {
     /// Brings consolidated metadata up to date. Dropping this does so too, but cannot report
     /// an error.
+    ///
+    /// It fails if a group's document cannot be read or stored.
     pub fn finish(mut self) -> Result<()> {
         self.end()
     }

@@ -29,6 +29,9 @@ impl Group {
     /// A holder of the lease that is held up for seconds is taken over. It can then change no more
     /// shapes, and overwrite no cells or attributes that the new holder has changed. `work` then runs
     /// again, so it must be able to go on from wherever a run has stopped.
+    ///
+    /// It fails if `work` does, if `member` is no valid path, or if the store has neither locks nor
+    /// conditional writes and there may be other writers.
     pub fn exclusively<T, E: From<Error>>(
         &self,
         member: &str,

@@ -41,7 +41,10 @@ pub(crate) fn too_deep(path: &str) -> Error {
     Error::Limit(format!("groups are nested deeper than the limit of {MAX_DEPTH} at {path:?}"))
 }
 
-/// An open group: attributes, and arrays and groups below it.
+/// An open group: attributes, and arrays and groups below it. Every call that reaches the store fails
+/// if a request does, or if its [`Monitor`](crate::Monitor) is cancelled. A call that changes
+/// something also fails if the group is gone, the store is read-only, or other writers keep it
+/// waiting past the [timeout](crate::Options::conflict_timeout). Each method says when else it does.
 ///
 /// ```
 /// use zarr_array::store::MemoryStore;
@@ -73,7 +76,8 @@ impl std::fmt::Debug for Group {
 }
 
 impl Group {
-    /// Opens the v3 or v2 group at a path, a URL or a store. Nothing is written.
+    /// Opens the v3 or v2 group at a path, a URL or a store. Nothing is written. It fails if there is
+    /// no group, if its metadata is invalid, or if it is an unfinished copy.
     pub fn open(location: impl IntoLocation) -> Result<Self> {
         Node::open_as(&location.into_location()?, Guess::Anything, "group")?.into_group()
     }
@@ -89,6 +93,7 @@ impl Group {
     }
 
     /// Creates an empty group, and any missing parents, in the format of the group above or else v3.
+    /// It fails if a node is in the way, an array is above it, or its name is one that Zarr reserves.
     pub fn create(location: impl IntoLocation) -> Result<Self> {
         let location = location.into_location()?;
         driver::run(&location, async |io| {
@@ -97,13 +102,15 @@ impl Group {
         })
     }
 
-    /// Creates an empty group with the format and attributes of `metadata`.
+    /// Creates an empty group with the format and attributes of `metadata`. It fails as
+    /// [`create`](Self::create) does, and if the group above is in the other format.
     pub fn create_with(location: impl IntoLocation, metadata: GroupMetadata) -> Result<Self> {
         let location = location.into_location()?;
         driver::run(&location, async |io| Self::store_new(io, &location, metadata, false).await)
     }
 
-    /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there.
+    /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there. It fails
+    /// as that does, except that the node is not in its way.
     pub fn overwrite(location: impl IntoLocation, metadata: GroupMetadata) -> Result<Self> {
         let location = location.into_location()?;
         driver::run(&location, async |io| Self::store_new(io, &location, metadata, true).await)
@@ -128,7 +135,7 @@ impl Group {
         Self { location: location.clone(), metadata, snapshot: None, warning: None }
     }
 
-    /// Reads the metadata again.
+    /// Reads the metadata again. It fails as [`open`](Self::open) does.
     pub fn refresh(&mut self) -> Result<()> {
         self.change(async |_, _| Ok(()))
     }
@@ -169,12 +176,14 @@ impl Group {
         &self.metadata.attributes
     }
 
-    /// The location `path` below this group, at which to create something.
+    /// The location `path` below this group, at which to create something. It fails as
+    /// [`Location::join`] does.
     pub fn join(&self, path: &str) -> Result<Location> {
         self.location.join(path)
     }
 
-    /// Opens the node at `path` below this group.
+    /// Opens the node at `path` below this group. It fails as [`join`](Self::join) and [`Node::open`]
+    /// do.
     pub fn node(&self, path: &str) -> Result<Node> {
         let location = self.join(path)?;
         let found = driver::run(&location, async |io| self.find(io, &location).await)?;
@@ -184,12 +193,14 @@ impl Group {
         })
     }
 
-    /// Opens the array at `path` below this group.
+    /// Opens the array at `path` below this group. It fails as [`node`](Self::node) does, and if that
+    /// is a group.
     pub fn array(&self, path: &str) -> Result<Array> {
         self.node(path)?.into_array()
     }
 
-    /// Opens the group at `path` below this group.
+    /// Opens the group at `path` below this group. It fails as [`node`](Self::node) does, and if that
+    /// is an array.
     pub fn group(&self, path: &str) -> Result<Group> {
         self.node(path)?.into_group()
     }
@@ -204,7 +215,8 @@ impl Group {
         Node::find(io, location, Guess::member_of(self.metadata.zarr_format)).await
     }
 
-    /// The nodes directly below, by name. One that cannot be opened has its error in its place.
+    /// The nodes directly below, by name. One that cannot be opened has its error in its place. It
+    /// fails if the store cannot list, unless the group [is consolidated](Self::is_consolidated).
     pub fn members(&self) -> Result<Vec<(String, Result<Node>)>> {
         driver::run(&self.location, async |io| self.find_members(io).await)
     }
@@ -227,7 +239,8 @@ impl Group {
         })
     }
 
-    /// All nodes below, by path, each group before its members.
+    /// All nodes below, by path, each group before its members. It fails as
+    /// [`members`](Self::members) does, and if groups nest more than 32 deep.
     pub fn walk(&self) -> Result<Vec<(String, Result<Node>)>> {
         driver::run(&self.location, async |io| self.walk_below(io, String::new()).await)
     }
@@ -257,6 +270,8 @@ impl Group {
 
     /// Removes the node at `path` and all below it, also from all consolidated metadata above it.
     /// Files that are not part of a node stay.
+    ///
+    /// It fails if there is no such node.
     pub fn delete(&mut self, path: &str) -> Result<()> {
         self.change(async |group, io| group.remove(io, path.trim_matches('/')).await)
     }
@@ -273,6 +288,8 @@ impl Group {
 
     /// Changes the attributes that are stored now, so that other handles' changes stand.
     /// `change` runs again if another writer comes in between.
+    ///
+    /// It fails if the stored attributes do not parse.
     pub fn update_attributes(&mut self, change: impl FnMut(&mut JsonObject)) -> Result<()> {
         let mut warning = None;
         self.change(async |group, io| {

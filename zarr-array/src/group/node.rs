@@ -20,7 +20,8 @@ pub enum Node {
 }
 
 impl Node {
-    /// Opens what is at a path, a URL or a store. Where a folder has both formats, v3 counts.
+    /// Opens what is at a path, a URL or a store. Where a folder has both formats, v3 counts. It
+    /// fails if there is no node, and otherwise as [`Array::open`] or [`Group::open`] does.
     pub fn open(location: impl IntoLocation) -> Result<Self> {
         Self::open_as(&location.into_location()?, Guess::Anything, "array or group")
     }

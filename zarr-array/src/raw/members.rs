@@ -12,7 +12,7 @@ use super::objects::{if_listable, relative};
 use crate::document::{Documents, Guess, Lookup, Metadata};
 use crate::driver::{self, Io, Tasks};
 use crate::group::{MAX_DEPTH, NODE_COST, Snapshot, too_deep};
-use crate::{Array, Error, Location, Node, Result};
+use crate::{Array, Error, IntoLocation, Location, Node, Result};
 
 /// A node that [`members`] has found, whether or not it can be opened.
 #[derive(Debug)]
@@ -44,7 +44,8 @@ pub struct Member {
 /// # Errors
 ///
 /// [`Error::NotFound`] if there is no node, and an error if folders nest too deep or a request fails.
-pub fn members(root: &Location) -> Result<Vec<Member>> {
+pub fn members(root: impl IntoLocation) -> Result<Vec<Member>> {
+    let root = &root.into_location()?;
     driver::run(root, async |io| find_members(io, root).await)
 }
 

@@ -12,7 +12,8 @@ use crate::{Array, Error, Readable, Result};
 
 impl Array {
     /// Calls `function` with the bounds and the values of each [chunk](Self::chunk_shape), and
-    /// returns its results in C order of the chunks. See [`map_blocks`](Self::map_blocks).
+    /// returns its results in C order of the chunks. It runs and fails as
+    /// [`map_blocks`](Self::map_blocks) does.
     ///
     /// ```
     /// # use zarr_array::{Array, DataType, Error, store::MemoryStore};
@@ -35,6 +36,9 @@ impl Array {
     ///
     /// As many blocks are held as fit in the [memory](crate::Options::memory). A chunk is decoded
     /// once for each block that it reaches into, so let blocks be whole chunks.
+    ///
+    /// It fails if `function` does, if `shape` has a 0 or another number of axes than the array, and
+    /// as [`read`](Self::read) does.
     pub fn map_blocks<R: Readable, T: Send, E: From<Error> + Send>(
         &self,
         shape: impl AsRef<[u64]>,
@@ -73,11 +77,11 @@ impl Array {
                 .worth(all_bytes);
             io.map(tasks, |io: Io, nth| async move {
                 let block = grid.chunk(&unravel(nth as u64, counts));
-                R::check(self.data_type(), &block.visible)?;
                 let ranges = block.origin.iter().zip(&block.visible);
                 let selection =
                     Selection::axes(ranges.map(|(&start, length)| start..start + length));
-                let values = self.values(io, &selection).await?;
+                let (_, mut values) = self.prepare::<R>(&selection)?;
+                self.fill(io, &selection, &mut values, true).await?;
                 io.compute(u64::MAX, |_| apply(&block, values)).await
             })
             .await

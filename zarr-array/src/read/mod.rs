@@ -81,13 +81,6 @@ impl Array {
         let destination = unsafe { Destination::new(&output, is_blank) };
         self.state.read_part(io, &part, destination.uncached(), 0).await
     }
-
-    /// The same into new memory.
-    pub(crate) async fn values(&self, io: Io<'_>, selection: &Selection) -> Result<Values> {
-        let (_, mut values) = self.prepare::<Values>(selection)?;
-        self.fill(io, selection, &mut values, true).await?;
-        Ok(values)
-    }
 }
 
 impl State {

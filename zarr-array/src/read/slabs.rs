@@ -14,8 +14,8 @@ impl Array {
     ///
     /// A float is the nearest one to the stored number. An integer or a `bool` is exactly that
     /// number. A value that does not fit, such as 300 or 0.5 for `u8` or 1e300 for `f32`, is an
-    /// error that names it. Beside the result, the read holds a quarter of the result's size or
-    /// 16 MiB, whichever is more.
+    /// error that names it. Otherwise it fails as `read` does. Beside the result, the read holds a
+    /// quarter of the result's size or 16 MiB, whichever is more.
     ///
     /// ```
     /// # use zarr_array::{Array, DataType, s, store::MemoryStore};
@@ -47,6 +47,9 @@ impl Array {
 
     /// The result of `selection` in consecutive pieces of about `max_bytes`. Their elements, one
     /// piece after another, are the whole result in C order.
+    ///
+    /// It fails if the selection does not fit the array, and each piece fails as [`read`](Self::read)
+    /// does.
     pub fn read_slabs(
         &self,
         selection: &Selection,

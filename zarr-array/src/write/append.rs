@@ -31,6 +31,10 @@ impl Array {
     /// The end is the stored one, not this handle's. Appends from several threads or processes
     /// follow one another. After an error nothing is appended, unless that is
     /// [`Error::InDoubt`] or [`Error::Cancelled`].
+    ///
+    /// It fails if there is no such axis, the values have another type or are not whole frames, or
+    /// the axis cannot grow by its [dimension](Self::remembered_dimension). Otherwise it fails as
+    /// [`write`](Self::write) does.
     pub fn append(&mut self, axis: usize, values: impl Input) -> Result<Range<u64>> {
         let location = self.location().clone();
         let mut added = None;

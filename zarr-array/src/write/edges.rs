@@ -57,6 +57,8 @@ impl Array {
 
     /// Removes the dimension of `axis` from the stored array and from this handle. The edges stay,
     /// and from now on the axis grows as one that was made from a plain list does.
+    ///
+    /// It fails if there is no such axis.
     pub fn forget_dimension(&mut self, axis: usize) -> Result<()> {
         self.change_axis(axis, |metadata| {
             remembered::forget(metadata, axis);
@@ -68,6 +70,9 @@ impl Array {
 
     /// Declares more edges after the last one of a rectilinear axis. The shape stays, and later
     /// resizes and appends use them. If the axis remembers a dimension, they must follow it.
+    ///
+    /// It fails if they do not, if an edge cannot be a chunk's or shard's length, or if the axis has
+    /// no list of edges.
     pub fn add_edges(&mut self, axis: usize, edges: impl AsRef<[u64]>) -> Result<()> {
         let handle = self.clone();
         self.change_axis(axis, |metadata| handle.extend_axis(metadata, axis, edges.as_ref()))

@@ -29,9 +29,13 @@ impl Array {
     /// Past its last edge a rectilinear axis gains one edge for all of the difference, rounded up
     /// to whole inner chunks, unless a dimension is [attached](Self::attach) or edges were
     /// [added](Self::add_edges).
-    pub fn resize(&mut self, shape: impl AsRef<[u64]>) -> Result<()> {
+    ///
+    /// It fails if `shape` has another number of axes, or if an axis cannot grow by its
+    /// [dimension](Self::remembered_dimension) or for lack of a usable fill value. After
+    /// [`InDoubt`](crate::Error::InDoubt), look at the shape before you repeat the call.
+    pub fn resize<L>(&mut self, shape: impl crate::IntoShape<L>) -> Result<()> {
         let location = self.location().clone();
-        driver::run(&location, async |io| self.resize_to(io, shape.as_ref()).await)
+        driver::run(&location, async |io| self.resize_to(io, &shape.into_shape()).await)
     }
 
     pub(crate) async fn resize_to(&mut self, io: Io<'_>, shape: &[u64]) -> Result<()> {

@@ -4,7 +4,7 @@ mod blocks;
 mod pass;
 mod route;
 
-use zarr_array::{Error, Group, Location, Monitor, Result};
+use zarr_array::{Error, Group, IntoLocation, Location, Monitor, Result};
 
 use self::route::Route;
 use crate::level::parts;
@@ -20,11 +20,16 @@ use crate::{Image, ImageOptions, live};
 /// The source is read once, within the destination's [memory](zarr_array::Options::memory). Until all is stored, the
 /// destination is no image and its levels do not open. A destination in an image's group `labels`
 /// gets that image's axes and levels, and is listed there.
+///
+/// It fails if the source is neither an array nor an image, the options do not fit it, one place is
+/// within the other, or something is in the way. It can fail halfway as a read or a write does.
 pub fn pyramid(
-    source: &Location,
-    destination: &Location,
+    source: impl IntoLocation,
+    destination: impl IntoLocation,
     options: &ImageOptions,
 ) -> Result<Vec<String>> {
+    let source = &source.into_location()?;
+    let destination = &destination.into_location()?;
     let progress = &Monitor::current().unwrap_or_default();
     progress.uncounted(|| build(source, &live(destination), options, progress))
 }

@@ -21,7 +21,7 @@ use zarr_array::grid::Coordinates;
 use zarr_array::index::Resolved;
 use zarr_array::meta::OddPart;
 use zarr_array::raw::{self, names};
-use zarr_array::{Array, Error, Location, Monitor, Parallel, Result};
+use zarr_array::{Array, Error, IntoLocation, Location, Monitor, Parallel, Result};
 
 use self::journal::Journal;
 use self::node::Copying;
@@ -37,8 +37,8 @@ use crate::{share_out, with_progress};
 ///
 /// Those of [`CopyPlan::new`] and [`CopyPlan::run`].
 pub fn copy(
-    source: &Location,
-    destination: &Location,
+    source: impl IntoLocation,
+    destination: impl IntoLocation,
     options: &CopyOptions,
 ) -> Result<Vec<String>> {
     CopyPlan::new(source, destination, options)?.run()

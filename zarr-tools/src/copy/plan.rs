@@ -6,8 +6,8 @@ use std::sync::Arc;
 use zarr_array::index::Resolved;
 use zarr_array::raw::{self, Member};
 use zarr_array::{
-    Array, ArrayBuilder, ArrayMetadata, Error, Group, JsonObject, Location, Node, Result,
-    Selection, ZarrFormat,
+    Array, ArrayBuilder, ArrayMetadata, Error, Group, IntoLocation, JsonObject, Location, Node,
+    Result, Selection, ZarrFormat,
 };
 
 use super::cannot_copy;
@@ -65,7 +65,13 @@ impl CopyPlan {
     /// [`Error::Overlap`] if one place is within the other, [`Error::NotFound`] or the source's own
     /// error if that is no sound node, and if the destination is read-only or has a
     /// [wrong name](check_name).
-    pub fn new(source: &Location, destination: &Location, options: &CopyOptions) -> Result<Self> {
+    pub fn new(
+        source: impl IntoLocation,
+        destination: impl IntoLocation,
+        options: &CopyOptions,
+    ) -> Result<Self> {
+        let source = &source.into_location()?;
+        let destination = &destination.into_location()?;
         destination.check_writable()?;
         if source.overlaps(destination) {
             let [first, second] = [source, destination].map(Location::to_string);

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use zarr_array::raw::names::LEASE;
 use zarr_array::raw::{self, Member, members};
 use zarr_array::store::{self, join};
-use zarr_array::{Location, Monitor, Parallel, Result};
+use zarr_array::{IntoLocation, Location, Monitor, Parallel, Result};
 
 use self::bytes::diff_keys;
 use crate::contents::all_keys;
@@ -58,7 +58,9 @@ fn both<S: Send, T: Send>(
 ///
 /// [`NotFound`](zarr_array::Error::NotFound) if a side has no node, the error of a node whose
 /// document is damaged, and [`Chunk`](zarr_array::Error::Chunk) for a chunk that is.
-pub fn diff(first: &Location, second: &Location) -> Result<Vec<Difference>> {
+pub fn diff(first: impl IntoLocation, second: impl IntoLocation) -> Result<Vec<Difference>> {
+    let first = &first.into_location()?;
+    let second = &second.into_location()?;
     with_progress(|progress| diff_nodes([first, second], progress))
 }
 
@@ -147,7 +149,9 @@ fn files(member: &Member, extras: &[Extra]) -> Vec<String> {
 ///
 /// [`NotFound`](zarr_array::Error::NotFound) if a side has no node, and
 /// [`Unlistable`](store::Error::Unlistable) if its store cannot list.
-pub fn diff_bytes(first: &Location, second: &Location) -> Result<Vec<Difference>> {
+pub fn diff_bytes(first: impl IntoLocation, second: impl IntoLocation) -> Result<Vec<Difference>> {
+    let first = &first.into_location()?;
+    let second = &second.into_location()?;
     let roots = [first, second];
     let [(ours, size), (theirs, _)] = both(roots, roots, keys_of_node)?;
     with_progress(|progress| {

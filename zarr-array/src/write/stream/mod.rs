@@ -177,9 +177,11 @@ impl StreamWriter {
     /// not. A new empty array leaves it out.
     pub const ATTRIBUTE: &str = STREAM_RECORD;
 
-    /// Copies one frame, or a stack of them. Values of a wrong type or shape are refused and do no
-    /// harm. After an error in encoding or storing, which may be that of an earlier frame, the array
-    /// keeps the shape that it had by then, and the stream is over.
+    /// Copies one frame, or a stack of them.
+    ///
+    /// It fails, and does no harm, for values of a wrong type or shape. It also fails if this frame or
+    /// an earlier one cannot be encoded or stored. The stream is then over, and the array keeps the
+    /// shape that it had by then.
     pub fn push(&mut self, frames: impl Input) -> Result<()> {
         let (frames, count) = self.collector.as_stack(&frames)?;
         self.worker.check()?;
