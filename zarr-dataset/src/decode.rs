@@ -6,14 +6,17 @@ use zarr_array::{DataType, Json, Values};
 use zarr_tools::xarray::Xarray;
 
 use crate::missing::{items, unquoted};
-use crate::time::{Time, is_duration};
+use crate::time::is_duration;
 use crate::{Error, Result, Variable, missing};
 
 /// How NumPy and xarray store "not a time".
 const NAT: Number = Number::Int(i64::MIN as i128);
 
+/// With some slack for the rounding of a tie.
+const HALF: f64 = 0.5001;
+
 /// Turns a variable's elements into the numbers that they stand for, and back.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub(crate) struct Decoder {
     /// The stored type, or its twin of the other signedness.
     pub stored: DataType,
@@ -81,6 +84,12 @@ impl Decoder {
         self.scale != 1.0 || self.offset != 0.0
     }
 
+    /// Whether each element stands for the same number in both.
+    pub fn means_the_same(&self, other: &Self) -> bool {
+        (&self.stored, self.scale, self.offset) == (&other.stored, other.scale, other.offset)
+            && self.all_missing().eq(other.all_missing())
+    }
+
     pub fn missing(&self) -> &[Number] {
         &self.missing
     }
@@ -119,7 +128,11 @@ impl Decoder {
 
     /// Puts into `element` what stands for `number`, where `None` is missing. Gives what that decodes
     /// to, or why there is no such element.
-    fn encode(&self, number: Option<Number>, element: &mut [u8]) -> Result<Option<Number>, String> {
+    pub fn encode(
+        &self,
+        number: Option<Number>,
+        element: &mut [u8],
+    ) -> Result<Option<Number>, String> {
         let Some(number) = number else {
             let nan = self.stored.is_float().then_some(Number::Float(f64::NAN));
             let mark = self.all_missing().next().or(nan);
@@ -131,6 +144,44 @@ impl Decoder {
             return Err(format!("it is stored as {}", self.description()));
         };
         self.decode(stored).map(Some).ok_or("that would be stored as its missing value".into())
+    }
+
+    /// A quicker [`encode`](Self::encode) for the bulk of real data: floats that are stored in up
+    /// to 4 bytes. Gives `None` for other types, and if any value needs a closer look.
+    pub fn encode_floats(&self, floats: impl Iterator<Item = f64>, cells: &mut [u8]) -> Option<()> {
+        let mut mark = self.stored.default_element();
+        let mark = self.encode(None, &mut mark).is_ok().then_some(&mark[..]);
+        let missing = Vec::from_iter(self.missing.iter().map(|number| number.to_f64()));
+        if self.stored == DataType::Float32 && !self.is_packed() {
+            return fill(floats, cells, mark, |value| {
+                let stored = value as f32;
+                (stored.is_finite() && !missing.contains(&stored.into()))
+                    .then(|| stored.to_le_bytes())
+            });
+        }
+        let range = self.stored.int_range().filter(|range| *range.end() >= i8::MAX.into())?;
+        let range = *range.start() as f64..=*range.end() as f64;
+        let half_step = if self.is_packed() { self.scale.abs() * HALF } else { 0.0 };
+        let pack = |value: f64| {
+            let steps = ((value - self.offset) / self.scale).round_ties_even();
+            let is_near = (value - (steps * self.scale + self.offset)).abs() <= half_step;
+            (is_near && range.contains(&steps) && !missing.contains(&steps)).then_some(steps as i64)
+        };
+        match self.stored.size()? {
+            1 => fill(floats, cells, mark, |value| Some([pack(value)? as u8])),
+            2 => fill(floats, cells, mark, |value| Some((pack(value)? as u16).to_le_bytes())),
+            4 => fill(floats, cells, mark, |value| Some((pack(value)? as u32).to_le_bytes())),
+            _ => None,
+        }
+    }
+
+    /// Whether a program that packs in single precision may have made `stored` of `number`.
+    pub fn may_round_to(&self, number: f64, stored: f64) -> bool {
+        let step = self.scale.abs();
+        let noise = f64::from(f32::EPSILON) * 2.0 * (number.abs() + self.offset.abs());
+        self.is_packed()
+            && !self.stored.is_float()
+            && (number - stored).abs() <= step * HALF + noise.min(step / 4.0)
     }
 
     /// Gives the number that `element` then holds.
@@ -163,17 +214,17 @@ impl Decoder {
             && (is_equal(packed, stored) || (may_round && is_finite))
     }
 
-    /// Within half a step. The slack is for the rounding of a tie.
+    /// Within half a step.
     fn is_near(&self, number: Number, stored: Number) -> bool {
         let back = self.unpack(stored);
         let error = match number {
             Number::Int(exact) => exact.saturating_sub(back as i128) as f64 - back.fract(),
             Number::Float(value) => value - back,
         };
-        error.abs() <= self.scale.abs() * 0.5001
+        error.abs() <= self.scale.abs() * HALF
     }
 
-    fn description(&self) -> String {
+    pub fn description(&self) -> String {
         let Self { stored, scale, offset, .. } = self;
         match self.is_packed() {
             true => {
@@ -207,68 +258,6 @@ impl Variable {
             Some(decoder) => decoder.values(stored),
             None => Ok(stored),
         }
-    }
-
-    /// The elements to store for `values`, which are real numbers of any type: the reverse of
-    /// [`decode`](Self::decode). NaN becomes the missing value. Times are numbers in the variable's
-    /// units, or NumPy's `datetime64`.
-    ///
-    /// A packing rounds by up to half its step, and a narrower float rounds a float. All else, and any
-    /// time, comes back exactly. A value that would not, or that would be stored as the missing value,
-    /// is an error that names it.
-    ///
-    /// ```
-    /// use zarr_array::{Array, DataType, Values, store::MemoryStore};
-    /// use zarr_dataset::Variable;
-    ///
-    /// let array = Array::builder([2], DataType::Int16)
-    ///     .attribute("scale_factor", 0.5)
-    ///     .attribute("missing_value", -1)
-    ///     .compressors([])
-    ///     .create(&MemoryStore::default())?;
-    /// let t = Variable::new("t", array);
-    /// let kelvin = |values: [f64; 2]| Values::new(DataType::Float64, &[2], values);
-    /// assert_eq!(t.encode(kelvin([280.4, f64::NAN])?)?.into_vec::<i16>()?, [561, -1]);
-    /// assert!(t.encode(kelvin([280.4, 20_000.0])?).is_err());
-    /// # Ok::<(), zarr_dataset::Error>(())
-    /// ```
-    pub fn encode(&self, values: Values) -> Result<Values> {
-        let (own_type, given_type) = (self.array().data_type(), values.data_type());
-        let refusal = |what: &dyn std::fmt::Display, why: &str| {
-            Error::Invalid(format!("{:?} cannot hold {what}: {why}", self.name()))
-        };
-        let other_type = || refusal(given_type, &format!("it is stored as {own_type}"));
-        let (Some(decoder), Some(given)) = (Decoder::of(self)?, Decoder::raw(given_type)) else {
-            return if given_type == own_type { Ok(values) } else { Err(other_type()) };
-        };
-        let given_time = Time::of_type(given_type);
-        if given.has_nat && given_type != own_type && !(given_time.is_some() && self.is_time()) {
-            self.check_time()?;
-            return Err(other_type());
-        }
-        let encode = |number: Option<Number>, cell: &mut [u8]| {
-            let (Some(time), Some(number)) = (&self.time, number) else {
-                return decoder.encode(number, cell).map(drop);
-            };
-            let count = match &given_time {
-                Some(given_time) => time.count_of(number, given_time),
-                None => Some(number),
-            };
-            let count = count.ok_or("its units and calendar have no number for that time")?;
-            match decoder.encode(Some(count), cell)? {
-                Some(back) if time.moment(back) == time.moment(count) => Ok(()),
-                _ => Err(format!("it is stored as {}, which is too coarse", decoder.description())),
-            }
-        };
-        let mut stored = Values::zeros(own_type.clone(), values.shape())?;
-        for (number, cell) in given.numbers(&values).zip(cells(&mut stored)) {
-            encode(number, cell).map_err(|why| {
-                let date = given_time.as_ref().and_then(|time| time.text(number?, false));
-                let text = date.or(number.map(crate::variable::plain));
-                refusal(&text.as_deref().unwrap_or("a missing value"), &why)
-            })?;
-        }
-        Ok(stored)
     }
 
     /// The type of the stored numbers: the array's, or its twin of the other signedness if the
@@ -311,9 +300,23 @@ impl Variable {
     }
 }
 
-fn cells(values: &mut Values) -> impl Iterator<Item = &mut [u8]> {
+pub(crate) fn cells(values: &mut Values) -> impl Iterator<Item = &mut [u8]> {
     let size = values.data_type().size().unwrap_or(1);
     values.as_bytes_mut().unwrap_or_default().chunks_exact_mut(size)
+}
+
+/// `mark` is the element for NaN.
+fn fill<const N: usize>(
+    floats: impl Iterator<Item = f64>,
+    cells: &mut [u8],
+    mark: Option<&[u8]>,
+    element: impl Fn(f64) -> Option<[u8; N]>,
+) -> Option<()> {
+    let mark = mark.and_then(|mark| mark.try_into().ok());
+    for (value, cell) in floats.zip(cells.as_chunks_mut().0) {
+        *cell = if value.is_nan() { mark } else { element(value) }?;
+    }
+    Some(())
 }
 
 /// Exactly, though one is an integer and the other a float.

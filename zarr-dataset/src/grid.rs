@@ -69,6 +69,11 @@ impl Grid {
         Ok(self)
     }
 
+    /// For an array that will have `shape`.
+    pub fn at(self, shape: &[u64]) -> Self {
+        Self { shape: shape.to_vec(), ..self }
+    }
+
     /// With the lengths that `layout` gives by name.
     pub fn with(mut self, layout: &Layout, periods: Periods) -> Result<Self> {
         let chunks = self.wanted(&layout.chunks, periods)?;

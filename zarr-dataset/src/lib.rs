@@ -21,15 +21,16 @@
 //! # Ok::<(), zarr_dataset::Error>(())
 //! ```
 //!
-//! [`append`] is the call of a daily job, and [`Changes`] make a copy cut out and rechunk. This crate uses only
-//! the public API of the others.
+//! [`append`] is the call of a daily job, [`update`] corrects by label, and [`Changes`] make a copy cut
+//! out and rechunk. This crate uses only the public API of the others.
 
-mod append;
 mod codecs;
 mod copy;
 mod dataset;
 mod dates;
 mod decode;
+mod duration;
+mod encode;
 mod grid;
 mod labels;
 mod layout;
@@ -41,9 +42,9 @@ mod pick;
 mod read;
 mod stats;
 mod time;
+mod update;
 mod variable;
 
-pub use append::{AppendOptions, Appended, append};
 pub use codecs::Codecs;
 pub use copy::Changes;
 pub use dataset::Dataset;
@@ -51,6 +52,7 @@ pub use labels::Label;
 pub use layout::{Cut, Layout, Length};
 pub use pick::Pick;
 pub use stats::Stats;
+pub use update::{AppendOptions, Appended, Source, UpdateOptions, Updated, append, update};
 pub use variable::Variable;
 
 /// Why an operation on a dataset failed.
@@ -65,6 +67,9 @@ pub enum Error {
     /// An argument does not fit the dataset, or the dataset is not sound.
     #[error("{0}")]
     Invalid(String),
+    /// A [`Source`] has failed to give its values.
+    #[error(transparent)]
+    Source(Box<dyn std::error::Error + Send + Sync>),
     /// The engine has failed.
     #[error(transparent)]
     Array(#[from] zarr_array::Error),

@@ -5,7 +5,7 @@ use zarr_array::{DataType, Json, JsonObject};
 use zarr_tiled::Calendar;
 
 use crate::dates::{DAY, Dates, HOUR, MINUTE, Moment, SECOND};
-use crate::origin;
+use crate::{duration, origin};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Time {
@@ -61,30 +61,37 @@ impl Time {
         Some(Self { dates, origin, tick: numpy_tick(*scale)? })
     }
 
-    /// The number that has the date and the time of day which `number` has in `other`.
-    pub fn count_of(&self, number: Number, other: &Self) -> Option<Number> {
-        if self == other {
-            return Some(number);
+    /// The moment that has the date and the time of day which `number` has in `other`.
+    pub fn moment_of(&self, number: Number, other: &Self) -> Option<Moment> {
+        let moment = other.moment(number)?;
+        if self.dates.calendar == other.dates.calendar {
+            return Some(moment);
         }
-        let moment = self.dates.moment(other.dates.date(other.moment(number)?)?)?;
-        let elapsed = moment - self.origin;
-        let count = match self.tick {
-            Tick::Nanoseconds(tick) if elapsed.checked_rem(tick)? == 0 => {
-                Number::Int(elapsed / tick)
-            }
-            Tick::Nanoseconds(tick) => Number::Float(elapsed as f64 / tick as f64),
+        self.dates.moment(other.dates.date(moment)?)
+    }
+
+    /// The number for `moment`, or the nearest float. Months are rounded down.
+    pub fn count_at(&self, moment: Moment) -> Option<Number> {
+        match self.tick {
+            Tick::Nanoseconds(tick) => duration::count(moment.checked_sub(self.origin)?, tick),
             Tick::Months(tick) => {
                 let month = |moment| self.dates.month_at(moment).map(i128::from);
-                Number::Int((month(moment)? - month(self.origin)?).checked_div(tick)?)
+                Some(Number::Int((month(moment)? - month(self.origin)?).checked_div(tick)?))
             }
-        };
-        (self.moment(count)? == moment).then_some(count)
+        }
+    }
+
+    /// About how many nanoseconds the number 1 stands for.
+    pub fn tick(&self) -> i128 {
+        match self.tick {
+            Tick::Nanoseconds(tick) => tick,
+            Tick::Months(months) => months * 30 * DAY,
+        }
     }
 
     pub fn moment(&self, number: Number) -> Option<Moment> {
         let elapsed = match (self.tick, number) {
-            (Tick::Nanoseconds(tick), Number::Int(count)) => count.checked_mul(tick)?,
-            (Tick::Nanoseconds(tick), Number::Float(count)) => nanoseconds(count, tick)?,
+            (Tick::Nanoseconds(tick), count) => duration::length(count, tick)?,
             (Tick::Months(tick), count) => {
                 let first = i128::from(self.dates.month_at(self.origin)?);
                 let month = count.to_int().checked_mul(tick)?.checked_add(first)?;
@@ -112,22 +119,6 @@ pub(crate) fn is_duration(attributes: &JsonObject) -> bool {
     let units = attributes.get("units").and_then(Json::as_str).unwrap_or_default();
     ["days", "hours", "minutes"].contains(&units)
         || (units.ends_with("seconds") && !units.contains(' '))
-}
-
-/// Rounded to what the float can tell apart, so that 1/24 of a day is a whole hour.
-fn nanoseconds(count: f64, tick: i128) -> Option<i128> {
-    if !count.is_finite() {
-        return None;
-    }
-    let whole = (count.trunc() as i128).checked_mul(tick)?;
-    if count.fract() == 0.0 {
-        return Some(whole);
-    }
-    let exact = whole.checked_add((count.fract() * tick as f64) as i128)?;
-    let error = count.abs() * f64::EPSILON * tick as f64;
-    let mut grains = (3..9).map(|digits| 10_i128.pow(digits));
-    let grain = grains.find(|&grain| grain as f64 > 2.0 * error).unwrap_or(SECOND);
-    Some(exact.checked_add(grain / 2)?.div_euclid(grain) * grain)
 }
 
 /// Months and years have a length only in calendars where they are all alike.

@@ -31,7 +31,7 @@ impl From<zarr_array::Array> for Array {
 }
 
 impl Array {
-    fn handle(&self) -> zarr_array::Array {
+    pub fn handle(&self) -> zarr_array::Array {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

@@ -85,13 +85,18 @@ pub fn codecs(texts: &[String]) -> Result<Vec<CodecSpec>> {
     texts.iter().map(|text| codec(text)).collect()
 }
 
+/// From the JSON of `dtype_to_json` in `_elements.py`.
+pub fn data_type(numpy_type: &str) -> Result<(DataType, ByteOrder)> {
+    Ok(match numpy_type {
+        r#""T""# => (DataType::String, Default::default()),
+        r#""O""# => (DataType::Bytes, Default::default()),
+        fixed => DataType::from_numpy(&json(fixed)?)?,
+    })
+}
+
 impl Description {
     pub fn data_type(&self) -> Result<(DataType, ByteOrder)> {
-        Ok(match self.numpy_type.as_str() {
-            r#""T""# => (DataType::String, Default::default()),
-            r#""O""# => (DataType::Bytes, Default::default()),
-            fixed => DataType::from_numpy(&json(fixed)?)?,
-        })
+        data_type(&self.numpy_type)
     }
 
     pub fn builder(self) -> Result<ArrayBuilder> {

@@ -66,6 +66,10 @@ impl From<zarr_dataset::Error> for Failure {
     fn from(error: zarr_dataset::Error) -> Self {
         match error {
             zarr_dataset::Error::Array(error) => error.into(),
+            zarr_dataset::Error::Source(cause) => Self(match cause.downcast::<PyErr>() {
+                Ok(raised) => *raised,
+                Err(other) => PyValueError::new_err(other.to_string()),
+            }),
             other => Self(PyValueError::new_err(other.to_string())),
         }
     }

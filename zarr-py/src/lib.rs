@@ -15,6 +15,7 @@ mod selection;
 mod stream;
 mod strings;
 mod tools;
+mod update;
 mod watch;
 
 #[pyo3::pymodule]
@@ -22,11 +23,11 @@ mod _native {
     #[pymodule_export]
     use crate::image::{Image, pyramid};
     #[pymodule_export]
-    use crate::tools::{append, copy, diff, is_archive, verify};
+    use crate::tools::{copy, diff, is_archive, verify};
     #[pymodule_export]
     use crate::{
         array::Array, create::calendar_settings, group::DeferredConsolidation, group::Group,
-        location::Location, pipeline::Pipeline, stream::Stream,
+        location::Location, pipeline::Pipeline, stream::Stream, update::update,
     };
 
     #[pymodule_export]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use zarr_array::Index;
-use zarr_dataset::{AppendOptions, Codecs, Cut, Dataset, Layout, Length, Pick};
+use zarr_dataset::{Codecs, Cut, Layout, Length, Pick};
 use zarr_tools::{CopyOptions, CopyPlan};
 
 use crate::create::{GivenAxis, axes, codecs};
@@ -140,26 +140,6 @@ pub fn copy(
 #[pyfunction]
 pub fn is_archive(path: PathBuf) -> bool {
     zarr_tools::is_archive(&path)
-}
-
-/// Returns the number of steps that were added, and remarks.
-#[pyfunction]
-pub fn append(
-    py: Python,
-    source: &Location,
-    target: &Location,
-    dimension: String,
-    layout: GivenLayout,
-    consolidate: bool,
-) -> Result<(u64, Vec<String>)> {
-    let mut options = AppendOptions::default();
-    options.dimension = dimension;
-    options.layout = self::layout(layout)?;
-    options.consolidate = consolidate;
-    watched(py, || zarr_tools::check_name(&target.0))?;
-    let appended =
-        watched(py, || zarr_dataset::append(&Dataset::open(&source.0)?, &target.0, &options))?;
-    Ok((appended.added, appended.remarks))
 }
 
 /// Each finding's key, its line of text, and whether it is damage.

@@ -5,6 +5,12 @@ import pandas as pd
 import xarray as xr
 
 PACKING = {"dtype": "int16", "scale_factor": 0.01, "add_offset": 280.0, "_FillValue": -32767}
+MONTHLY = {"chunks": {"time": 1}, "shards": {"time": "month"}}
+FORMATS = [MONTHLY, {"zarr_format": 2, "chunks": {"time": 2}}]
+
+
+def steps(dataset, start, stop):
+    return dataset.isel(time=slice(start, stop))
 
 
 def weather(times):

@@ -29,3 +29,8 @@ def s3():
         "secret": "zarrkit-test-secret",
     }
     return f"s3://zarrkit/{uuid.uuid4()}", options
+
+
+@pytest.fixture(params=["folder", "bucket"])
+def place(request, tmp_path):
+    return (str(tmp_path), None) if request.param == "folder" else request.getfixturevalue("s3")

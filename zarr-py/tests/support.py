@@ -22,3 +22,22 @@ def on_obstore(url, options):
         client_options={"allow_http": True},
     )
     return zarr.storage.ObjectStore(client)
+
+
+class Dying(zarr.storage.WrapperStore):
+    """Takes so many changes, and then none."""
+
+    lives = 0
+
+    def _live(self):
+        self.lives -= 1
+        if self.lives < 0:
+            raise OSError("killed")
+
+    async def set(self, key, value):
+        self._live()
+        await self._store.set(key, value)
+
+    async def delete(self, key):
+        self._live()
+        await self._store.delete(key)

@@ -13,15 +13,8 @@ import pytest
 import xarray as xr
 import zarr
 import zarrkit
-from climate import assert_holds, weather
-from support import files
-
-MONTHLY = {"chunks": {"time": 1}, "shards": {"time": "month"}}
-FORMATS = [MONTHLY, {"zarr_format": 2, "chunks": {"time": 2}}]
-
-
-def steps(dataset, start, stop):
-    return dataset.isel(time=slice(start, stop))
+from climate import FORMATS, MONTHLY, assert_holds, steps, weather
+from support import Dying, files
 
 
 @pytest.mark.parametrize("layout", FORMATS)
@@ -110,10 +103,9 @@ def with_first_value(dataset, value):
         (lambda ds: ds.assign_coords(height=10.0), '"height" is stored with other values'),
         (lambda ds: ds.isel(lat=slice(3)), '"lat" has the length 3'),
         (lambda ds: ds.drop_vars("rain"), '"rain" is not among the new ones'),
-        (lambda ds: ds.assign(wind=ds.rain), 'no stored variable "wind"; choose from count'),
         (lambda ds: ds.assign(t=ds.t.assign_attrs(units="degC")), "has the units"),
-        (lambda ds: with_first_value(steps(ds, 3, 5), 900.0), "its encoding cannot hold"),
-        (lambda ds: with_first_value(steps(ds, 3, 5), 280 - 327.67), "its encoding cannot hold"),
+        (lambda ds: with_first_value(steps(ds, 3, 5), 900.0), '"t" cannot hold'),
+        (lambda ds: with_first_value(steps(ds, 3, 5), 280 - 327.67), '"t" cannot hold'),
         (lambda ds: steps(ds, 3, 5).convert_calendar("noleap"), "calendar|cannot hold"),
         (lambda ds: steps(ds, 3, 5).assign(count=lambda part: part["count"] + 0.25), "cannot hold"),
         (lambda ds: steps(ds, 3, 5).assign(rain=lambda part: part.rain.astype("f8") * 1e300), "cannot hold"),
@@ -171,6 +163,15 @@ def test_an_axis_with_no_dates_grows_too(tmp_path, axis):
     xr.testing.assert_equal(xr.open_zarr(tmp_path, decode_times=False, decode_timedelta=True), whole)
 
 
+@pytest.mark.parametrize("layout", FORMATS)
+def test_an_append_may_bring_a_new_variable(tmp_path, layout):
+    whole = weather(("2024-01-30", 4))
+    zarrkit.append_dataset(steps(whole, 0, 2), tmp_path, **layout)
+    more = steps(whole.assign(wind=whole.rain, gusts=whole["count"], sea=~whole.land), 1, 4)
+    assert [zarrkit.append_dataset(more, tmp_path, **layout) for _ in range(2)] == [2, 0]
+    assert_holds(tmp_path, more.combine_first(whole).assign(land=whole.land, sea=more.sea))
+
+
 def test_a_type_that_is_given_replaces_the_packing_of_the_first_file(tmp_path):
     whole = weather(("2024-01-01", 2))
     zarrkit.append_dataset(steps(whole, 0, 1), tmp_path, encoding={"t": {"dtype": "float64"}})
@@ -198,25 +199,6 @@ def test_a_lossy_filter_does_not_make_a_repeat_differ(tmp_path):
     assert zarrkit.append_dataset(whole, tmp_path) == 1
     error = abs(xr.open_zarr(tmp_path).rain / whole.rain - 1).max()
     assert 2**-9 < error <= 2**-6
-
-
-class Dying(zarr.storage.WrapperStore):
-    """Takes so many changes, and then none."""
-
-    lives = 0
-
-    def _live(self):
-        self.lives -= 1
-        if self.lives < 0:
-            raise OSError("killed")
-
-    async def set(self, key, value):
-        self._live()
-        await self._store.set(key, value)
-
-    async def delete(self, key):
-        self._live()
-        await self._store.delete(key)
 
 
 @pytest.mark.filterwarnings("ignore:only the first")
@@ -260,11 +242,6 @@ def job(store, options, days, results):
         given.time.encoding["units"] = f"hours since 2000-01-{os.getpid() % 28 + 1}"
         added += zarrkit.append_dataset(given, store, storage_options=options, **MONTHLY)
     results.put(added)
-
-
-@pytest.fixture(params=["folder", "bucket"])
-def place(request, tmp_path):
-    return (str(tmp_path), None) if request.param == "folder" else request.getfixturevalue("s3")
 
 
 def test_racing_jobs_store_each_day_once(place):

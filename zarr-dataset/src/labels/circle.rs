@@ -156,7 +156,7 @@ impl Circle {
     }
 }
 
-fn is_longitude(coordinate: &Variable) -> bool {
+pub(crate) fn is_longitude(coordinate: &Variable) -> bool {
     let text = |name| coordinate.attributes.get(name).and_then(Json::as_str).map(str::to_lowercase);
     let names = [Some(coordinate.name().to_lowercase()), text("standard_name")];
     let is_named = |name: &String| ["lon", "longitude", "grid_longitude"].contains(&name.as_str());

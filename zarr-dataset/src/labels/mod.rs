@@ -2,10 +2,11 @@
 //! with the extras that [`Pick`](crate::Pick) lists, or an error.
 
 mod circle;
-mod duration;
 mod label;
 mod line;
 mod text;
+
+pub(crate) use self::circle::is_longitude;
 
 use zarr_array::meta::Number;
 use zarr_array::{DataType, Index, Json, Values};
@@ -138,7 +139,7 @@ impl<'a> Labels<'a> {
             }
             (_, Kind::Numbers(_), Some(number)) => self.nearest(number)?,
             (Label::Text(text), Kind::Numbers(_), _) => {
-                let duration = duration::parse(text).and_then(|it| self.duration(it));
+                let duration = text::duration(text).and_then(|it| self.duration(it));
                 self.line.positions(duration.ok_or_else(|| self.mismatch(label))?)
             }
             _ => self.line.positions(self.interval(label)?),
@@ -266,7 +267,7 @@ impl<'a> Labels<'a> {
 
     /// `None` unless the coordinate holds durations.
     fn duration(&self, nanoseconds: i128) -> Option<Interval> {
-        let unit = duration::unit_of(self.coordinate).filter(|&unit| unit > 0)?;
+        let unit = crate::duration::unit_of(self.coordinate).filter(|&unit| unit > 0)?;
         Some(self.around(match nanoseconds % unit {
             0 => Number::Int(nanoseconds / unit),
             _ => Number::Float(nanoseconds as f64 / unit as f64),

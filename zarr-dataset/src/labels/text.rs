@@ -3,7 +3,7 @@
 use zarr_array::DataType;
 use zarr_array::meta::Number;
 
-use super::{Kind, Label, Labels, duration};
+use super::{Kind, Label, Labels};
 use crate::{Error, Result};
 
 /// The items of `[a,b]`, which commas outside quotes part. `None` if `text` is no list.
@@ -40,7 +40,7 @@ impl Labels<'_> {
             Number::Float(value) => Label::Float(value),
         });
         let label = label.or(flag.map(Label::from));
-        label.or_else(|| duration::parse(word).map(Label::Duration)).ok_or_else(|| {
+        label.or_else(|| duration(word).map(Label::Duration)).ok_or_else(|| {
             let (name, extent) = (self.coordinate.name(), self.extent());
             Error::Invalid(format!("{word:?} is not a number, as {name:?} needs; {extent}"))
         })
@@ -50,6 +50,12 @@ impl Labels<'_> {
 pub(super) fn number(word: &str) -> Option<Number> {
     let float = || word.parse().ok().filter(|value: &f64| !value.is_nan());
     word.parse().ok().map(Number::Int).or_else(|| float().map(Number::Float))
+}
+
+/// Reads a number and a unit, such as `24h` or `1.5 days`, as nanoseconds.
+pub(super) fn duration(text: &str) -> Option<i128> {
+    let (count, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    crate::duration::length(number(count.trim())?, crate::duration::named(unit)?)
 }
 
 fn unquoted(text: &str) -> &str {

@@ -9,7 +9,6 @@ zarr-python on the same engine:
 from typing import TYPE_CHECKING
 
 from . import _fallback, _native
-from ._append import append_dataset
 from ._array import Array, open_array
 from ._cache import set_cache_size
 from ._calendar import Calendar, months, years
@@ -20,6 +19,7 @@ from ._image import Axis, Image, Level, create_image, open_image, pyramid
 from ._progress import progress
 from ._stream import Stream
 from ._tools import Difference, Finding, copy, diff, verify
+from ._update import append_dataset, update_dataset
 
 __version__ = _native.VERSION
 
@@ -59,6 +59,7 @@ __all__ = [
     "progress",
     "pyramid",
     "set_cache_size",
+    "update_dataset",
     "verify",
     "years",
 ]

@@ -4,6 +4,7 @@ from typing import Any, TypedDict, final, type_check_only
 
 from ._address import Access
 from ._calendar import Calendar
+from ._source import Source
 
 # Packed little-endian bytes, a flat array of strings, or a list of elements whose length varies.
 type _Elements = Buffer | list[Any]
@@ -27,7 +28,6 @@ __all__ = [
     "Location",
     "Pipeline",
     "Stream",
-    "append",
     "calendar_settings",
     "copy",
     "diff",
@@ -35,18 +35,20 @@ __all__ = [
     "pyramid",
     "run_command",
     "set_cache_size",
+    "update",
     "verify",
 ]
 
 VERSION: str
 
-def append(
-    source: Location,
+def update(
+    source: Source,
     target: Location,
-    dimension: str,
+    dimension: str | None,
     layout: tuple[_Cut | None, _Cut | None],
+    zarr_format: int,
     consolidate: bool,
-) -> tuple[int, list[str]]: ...
+) -> tuple[dict[str, int], list[str]]: ...
 def copy(source: Location, destination: Location, changes: Changes) -> list[str]: ...
 def is_archive(path: str) -> bool: ...
 def diff(first: Location, second: Location, by_bytes: bool) -> list[tuple[str, str]]: ...

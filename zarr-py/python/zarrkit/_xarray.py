@@ -55,11 +55,6 @@ def _absolute(index: Any, length: int) -> Any:
     return slice(span.start, span.stop if span.stop >= 0 else None, span.step) if span else slice(0, 0)
 
 
-def lazy_variable(name: str, array: Array) -> Variable:
-    """It is still encoded."""
-    return _variable(name, array, {}, None)[0]
-
-
 def _variable(
     name: str, array: Array, lengths: Mapping[str, int], masks_fill: bool | None
 ) -> tuple[Variable, _Lazy]:
