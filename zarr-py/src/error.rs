@@ -9,6 +9,13 @@ use pyo3::exceptions::{
 use pyo3::prelude::*;
 use zarr_array::{Error, meta, store, values};
 
+pyo3::create_exception!(
+    zarrkit._native,
+    UnfinishedError,
+    PyValueError,
+    "A node is still being written."
+);
+
 pub struct Failure(PyErr);
 
 pub type Result<T> = std::result::Result<T, Failure>;
@@ -31,6 +38,7 @@ impl From<Error> for Failure {
         Self(match error {
             Error::NotFound { .. } => PyFileNotFoundError::new_err(message),
             Error::Occupied { .. } => PyFileExistsError::new_err(message),
+            Error::UnfinishedCopy { .. } => UnfinishedError::new_err(message),
             Error::Selection(_) => PyIndexError::new_err(message),
             Error::Values(values::Error::ElementType { .. }) => PyTypeError::new_err(message),
             Error::Values(values::Error::OutOfMemory { .. }) => PyMemoryError::new_err(message),

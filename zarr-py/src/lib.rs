@@ -26,8 +26,9 @@ mod _native {
     use crate::tools::{copy, diff, is_archive, verify};
     #[pymodule_export]
     use crate::{
-        array::Array, create::calendar_settings, group::DeferredConsolidation, group::Group,
-        location::Location, pipeline::Pipeline, stream::Stream, update::update,
+        array::Array, create::calendar_settings, error::UnfinishedError,
+        group::DeferredConsolidation, group::Group, location::Location, pipeline::Pipeline,
+        stream::Stream, update::update,
     };
 
     #[pymodule_export]

@@ -7,9 +7,9 @@ use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::types::PySlice;
 use zarr_array::store::MemoryStore;
-use zarr_tools::check_name;
 use zarr_array::{ArrayMetadata, Bytes, DataType, Index, Json, Values, ZarrFormat};
 use zarr_dataset::{AppendOptions, Dataset, Error, Source, UpdateOptions, Variable};
+use zarr_tools::check_name;
 
 use crate::array::Array;
 use crate::create::data_type;

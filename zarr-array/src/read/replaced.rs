@@ -202,7 +202,12 @@ impl State {
 
 /// Growing adds edges, and changes none.
 fn keeps_edges((ours, stored): (&Edges, &Edges)) -> bool {
-    let (Edges::Runs(ours), Edges::Runs(stored)) = (ours, stored) else { return ours == stored };
+    let (ours, stored) = match (ours, stored) {
+        (Edges::Runs(ours), Edges::Runs(stored)) => (ours, stored),
+        // Icechunk shows zarr-python a regular axis as runs.
+        (Edges::Runs(ours), Edges::Fixed(size)) => return ours.iter().all(|run| run.size == *size),
+        _ => return ours == stored,
+    };
     let [ours, stored] = [ours, stored].map(|runs| Run::merge(runs.iter().copied()));
     let Some((last, before)) = ours.split_last() else { return true };
     let goes_on = |run: &Run| run.size == last.size && run.count >= last.count;

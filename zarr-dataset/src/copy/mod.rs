@@ -8,13 +8,13 @@ mod transform;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use zarr_array::{ArrayBuilder, Index, JsonObject, Location, Selection, ZarrFormat};
-use zarr_tools::CopyPlan;
+use zarr_tools::{CopyPlan, Member};
 
 use self::fate::{Fate, Planner, part_of};
-use self::source::Source;
+use self::source::{Source, folders_above};
 use crate::dataset::named_axes;
 use crate::layout::by_name;
-use crate::{Codecs, Layout, Pick, Result, netcdf};
+use crate::{Codecs, Layout, Pick, Result, Variable, netcdf};
 
 /// How a copy differs from its source. [`apply`](Self::apply) puts that into its plan.
 #[derive(Debug, Clone, Default)]
@@ -51,13 +51,14 @@ impl Changes {
     /// Edits a plan that has no selection or layout yet.
     ///
     /// While an append is under way, and after one was killed, variables are longer than their
-    /// coordinate. Those steps are left out, with a warning, so that xarray opens the copy.
+    /// coordinate. Those steps and unfinished new variables are left out, with a warning, so that xarray opens the copy.
     ///
     /// # Errors
     ///
     /// [`Error::Unknown`](crate::Error::Unknown) for a name that the source lacks, and another if a
     /// pick, a layout or a codec does not fit, or a coordinate cannot be read.
     pub fn apply(&self, plan: &mut CopyPlan) -> Result<()> {
+        leave_out_unfinished_variables(plan);
         let source = Source::new(plan.source(), plan.members(), self)?;
         let edits = Edits::new(source, plan.source(), self, plan.options().zarr_format)?;
         if let Some(kept) = &edits.kept {
@@ -101,6 +102,29 @@ impl Changes {
     fn needs_coordinates(&self) -> bool {
         let mut lengths = by_name(&self.layout.chunks).iter().chain(by_name(&self.layout.shards));
         !self.picks.is_empty() || lengths.any(|(_, length)| length.period().is_some())
+    }
+}
+
+/// An update adds a variable to a group that has coordinates, and it opens only once it is whole.
+fn leave_out_unfinished_variables(plan: &mut CopyPlan) {
+    let folder = |member: &Member| folders_above(&member.path).next().map(str::to_owned);
+    let is_coordinate = |member: &&Member| {
+        member.array().is_some_and(|array| Variable::of(array.clone()).is_index())
+    };
+    let is_unfinished =
+        |member: &&Member| matches!(member.node, Err(zarr_array::Error::UnfinishedCopy { .. }));
+    let mut unfinished = Vec::from_iter(plan.members().iter().filter(is_unfinished));
+    if unfinished.is_empty() {
+        return;
+    }
+    let datasets = BTreeSet::from_iter(plan.members().iter().filter(is_coordinate).map(folder));
+    unfinished.retain(|member| datasets.contains(&folder(member)));
+    let paths = BTreeSet::from_iter(unfinished.iter().map(|member| member.path.clone()));
+    if !paths.is_empty() {
+        plan.retain(|path| !paths.contains(path));
+        plan.warn(
+            paths.iter().map(|path| format!("{path:?} is left out, since it is not yet whole")),
+        );
     }
 }
 

@@ -17,7 +17,7 @@ mod transfer;
 
 use std::collections::BTreeMap;
 
-use zarr_array::{Group, GroupMetadata, Location, ZarrFormat};
+use zarr_array::{Group, GroupMetadata, IntoLocation, Location, ZarrFormat};
 
 use self::plan::Plan;
 pub use self::source::Source;
@@ -121,10 +121,14 @@ pub struct Updated {
 /// assert_eq!(t, [280.0, 281.0, 282.0]);
 /// # Ok::<(), zarr_dataset::Error>(())
 /// ```
-pub fn update(source: &impl Source, target: &Location, options: &UpdateOptions) -> Result<Updated> {
+pub fn update(
+    source: &impl Source,
+    target: impl IntoLocation,
+    options: &UpdateOptions,
+) -> Result<Updated> {
     let &UpdateOptions { ref layout, zarr_format, consolidate } = options;
     let job = Job { source, appends_along: None, layout, zarr_format, consolidate };
-    job.run(target).map(|(updated, _)| updated)
+    job.run(&target.into_location()?).map(|(updated, _)| updated)
 }
 
 /// An [`update`] that grows one dimension, and changes no stored value.
@@ -133,12 +137,12 @@ pub fn update(source: &impl Source, target: &Location, options: &UpdateOptions) 
 /// have other values, if another dimension differs, or if the source lacks a variable that must grow.
 pub fn append(
     source: &impl Source,
-    target: &Location,
+    target: impl IntoLocation,
     options: &AppendOptions,
 ) -> Result<Appended> {
     let &AppendOptions { ref dimension, ref layout, zarr_format, consolidate } = options;
     let job = Job { source, appends_along: Some(dimension), layout, zarr_format, consolidate };
-    let (Updated { added, remarks }, given) = job.run(target)?;
+    let (Updated { added, remarks }, given) = job.run(&target.into_location()?)?;
     let added = added.get(dimension).copied().unwrap_or(0);
     let skipped = given.length(dimension).unwrap_or(0) - added;
     Ok(Appended { added, skipped, remarks })

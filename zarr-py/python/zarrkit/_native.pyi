@@ -28,6 +28,7 @@ __all__ = [
     "Location",
     "Pipeline",
     "Stream",
+    "UnfinishedError",
     "calendar_settings",
     "copy",
     "diff",
@@ -40,6 +41,8 @@ __all__ = [
 ]
 
 VERSION: str
+
+class UnfinishedError(ValueError): ...
 
 def update(
     source: Source,

@@ -16,6 +16,7 @@ from xarray.core import indexing
 
 from ._array import Array
 from ._group import Group, open_group
+from ._native import UnfinishedError
 
 # Coordinates up to this many elements are fetched together, while the dataset is opened.
 _SMALL = 1 << 20
@@ -75,13 +76,15 @@ def _variable(
 
 
 def _whole_steps(arrays: Mapping[str, Array]) -> dict[str, int]:
-    """The length of each dimension of times along which some variables are ahead of others."""
+    """The length of each dimension along which some variables are ahead of others."""
     lengths: dict[str | None, set[int]] = {}
     for array in arrays.values():
         for dim, length in zip(array.dimension_names or (), array.shape, strict=False):
             lengths.setdefault(dim, set()).add(length)
     uneven = {dim: min(found) for dim, found in lengths.items() if dim is not None and len(found) > 1}
-    whole = {dim: length for dim, length in uneven.items() if dim in arrays and _holds_times(arrays[dim])}
+    whole = {
+        dim: length for dim, length in uneven.items() if dim in arrays and _may_grow(arrays[dim], length)
+    }
     for dim, length in whole.items():
         warnings.warn(
             f"only the first {length} steps of {dim!r} are in all variables, and the rest are left out; "
@@ -91,8 +94,19 @@ def _whole_steps(arrays: Mapping[str, Array]) -> dict[str, int]:
     return whole
 
 
-def _holds_times(array: Array) -> bool:
-    return array.dtype.kind == "M" or " since " in str(array.attrs.get("units"))
+def _may_grow(coordinate: Array, shortest: int) -> bool:
+    """We grow a coordinate last. xarray grows the arrays in any order, and mostly along time."""
+    holds_times = coordinate.dtype.kind == "M" or " since " in str(coordinate.attrs.get("units"))
+    return holds_times or coordinate.shape == (shortest,)
+
+
+def _check_opened(members: Mapping[str, object], has_coordinates: bool) -> None:
+    """An update adds a variable to a group that has coordinates, and it opens only once it is whole."""
+    for name, member in members.items():
+        if isinstance(member, UnfinishedError) and has_coordinates:
+            warnings.warn(f"{name!r} is left out, since it is not yet whole", stacklevel=1)
+        elif isinstance(member, Exception):
+            raise member
 
 
 class _Opened(AbstractDataStore):
@@ -107,10 +121,8 @@ class _Opened(AbstractDataStore):
     ) -> None:
         dropped = {dropped} if isinstance(dropped, str) else set(dropped or ())
         members = {name: member for name, member in members.items() if name not in dropped}
-        for member in members.values():
-            if isinstance(member, Exception):
-                raise member
         arrays = {name: member for name, member in members.items() if isinstance(member, Array)}
+        _check_opened(members, any(array.dimension_names == (name,) for name, array in arrays.items()))
         lengths = _whole_steps(arrays)
         opened = {name: _variable(name, array, lengths, masks_fill) for name, array in arrays.items()}
         self._variables = {name: variable for name, (variable, _) in opened.items()}
