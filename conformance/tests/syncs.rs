@@ -262,6 +262,27 @@ fn a_node_is_finished_after_its_contents(
 }
 
 #[test]
+fn a_chunk_that_a_checkpoint_has_synced_is_not_synced_again() {
+    let disk = Disk::new(|store| store);
+    let source = Location::new(zarr_array::store::MemoryStore::default());
+    rows(6).create_from(&source, 1_u8).unwrap();
+    source.store().put("notes", &[b"text"], zarr_array::store::Condition::Always).unwrap();
+    // The file comes after the chunks, and at first a folder is in its way.
+    let obstacle = disk.folder.path().join("root/notes");
+    std::fs::create_dir_all(&obstacle).unwrap();
+    std::fs::write(obstacle.join("inside"), "").unwrap();
+    let mut options = CopyOptions::default();
+    options.resume = true;
+    let calls = disk.calls_of(|| {
+        zarr_tools::copy(&source, &disk.root, &options).unwrap_err();
+        std::fs::remove_dir_all(&obstacle).unwrap();
+        zarr_tools::copy(&source, &disk.root, &options)
+    });
+    let syncs = calls.iter().filter(|(call, path)| *call == Call::Sync && path.ends_with("c/2/1"));
+    assert_eq!(syncs.count(), 1);
+}
+
+#[test]
 fn scratch_data_never_waits_for_the_disk() {
     let disk = Disk::new(|store| store.no_sync(true));
     let calls = disk.calls_of(|| {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use zarr_array::index::AxisPart;
 use zarr_array::{
-    Array, ArrayBuilder, Error, Group, Index, Json, JsonObject, Node, Result, Selection, ZarrFormat,
+    Array, ArrayBuilder, Error, Group, Index, Json, JsonObject, Location, Node, Result, Selection,
+    ZarrFormat,
 };
 use zarr_dataset::{Changes, Cut, Dataset, Layout, Pick};
 use zarr_tools::CopyPlan;
@@ -16,7 +17,7 @@ use crate::ome::{Dialect, MULTISCALES, Ome, version_for};
 use crate::plan::as_level;
 use crate::seed::Seed;
 use crate::tiling::{Tiling, Wishes};
-use crate::{Image, axes, channels, invalid};
+use crate::{Image, axes, channels};
 
 /// Does what [`Changes::apply`] does, and keeps the images in the copy valid.
 ///
@@ -26,8 +27,8 @@ use crate::{Image, axes, channels, invalid};
 ///
 /// # Errors
 ///
-/// Those of `Changes::apply`, for a part of an image, and if the new format has no place for
-/// something in an image's metadata.
+/// Those of `Changes::apply`. [`Error::CannotCopy`] for a part of an image, and if the new format has
+/// no place for something in an image's metadata.
 pub fn apply_changes(plan: &mut CopyPlan, changes: &Changes) -> zarr_dataset::Result<()> {
     let mut survey = Survey::new(plan, changes)?;
     let mut changes = changes.clone();
@@ -91,7 +92,7 @@ impl Survey {
             if is_partial && !ome.multiscales().is_empty() {
                 let cause = "a part of an image would have levels that disagree; \
                              copy a part of its first level, and make a pyramid of that";
-                return Err(invalid(group.location(), cause));
+                return Err(cannot_copy(group.location(), cause));
             }
             survey.add(group, ome)?;
         }
@@ -139,7 +140,7 @@ impl Survey {
         let new_format = self.format.filter(|&format| format != own_format || format != ome.style);
         let dialect = new_format.map(|format| converted(&ome, format)).transpose();
         let dialect =
-            dialect.map_err(|cause| invalid(group.location(), cause))?.unwrap_or_default();
+            dialect.map_err(|cause| cannot_copy(group.location(), cause))?.unwrap_or_default();
         for nth in 0..ome.multiscales().len() {
             let image = match Image::new(group, &ome, &ome.multiscales()[nth]) {
                 Ok(image) => image,
@@ -168,7 +169,7 @@ impl Survey {
         if let Some(format) = new_format {
             let attributes = ome
                 .into_attributes(format, &dialect)
-                .map_err(|cause| invalid(group.location(), cause))?;
+                .map_err(|cause| cannot_copy(group.location(), cause))?;
             self.attributes.insert(group.location().path().into(), attributes);
         }
         Ok(())
@@ -261,7 +262,7 @@ fn by_position(array: &Array, selection: &Selection) -> Result<Vec<Pick>> {
         array.dimension_names().and_then(|names| names.into_iter().collect::<Option<Vec<_>>>());
     let Some(names) = names else {
         let cause = "this level does not name its axes; a copy of its image in Zarr v3 does";
-        return Err(invalid(array.location(), cause));
+        return Err(cannot_copy(array.location(), cause));
     };
     let pick = |(name, taken): (&String, AxisPart)| {
         let index = match taken.as_slice() {
@@ -271,4 +272,8 @@ fn by_position(array: &Array, selection: &Selection) -> Result<Vec<Pick>> {
         Pick::by_index(name, index)
     };
     Ok(names.iter().zip(part.axes().into_iter().flatten()).map(pick).collect())
+}
+
+fn cannot_copy(location: &Location, problem: impl ToString) -> Error {
+    Error::CannotCopy { location: location.to_string(), problem: problem.to_string() }
 }

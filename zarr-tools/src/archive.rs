@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use zarr_array::store::{LocalStore, ZipWriter, is_archive_name};
+use zarr_array::{Error, IntoLocation, Location, Result};
 
 use crate::CopyOptions;
-use zarr_array::{Error, IntoLocation, Location, Result};
 
 /// Whether `path` is a local archive, or would be one once it is written.
 pub fn is_archive(path: &Path) -> bool {

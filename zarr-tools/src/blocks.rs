@@ -1,10 +1,8 @@
 //! Cuts an array into blocks that fit in memory and follow its chunks.
 
 use zarr_array::grid::{Bounds, ChunkGrid, Edges, Run};
-use zarr_array::raw;
-
 use zarr_array::values::element_count;
-use zarr_array::{Array, Result};
+use zarr_array::{Array, Result, raw};
 
 /// The part of the array that is in a chunk of `grid`.
 pub(crate) fn bounds_of(grid: &ChunkGrid, chunk: &[u64]) -> Bounds {

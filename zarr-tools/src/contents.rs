@@ -4,7 +4,6 @@ use zarr_array::grid::Coordinates;
 use zarr_array::meta::KeyEncoding;
 use zarr_array::raw::{self, Pages, is_chunk_key, relative};
 use zarr_array::store::{self, ByteRange};
-
 use zarr_array::{Array, Location, Result};
 
 const KEY_ENCODINGS: [KeyEncoding; 4] = [

@@ -4,12 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zarr_array::grid::{Bounds, ChunkGrid, Coordinates};
-use zarr_array::{Parallel, raw};
+use zarr_array::values::element_count;
+use zarr_array::{Array, Parallel, Result, raw};
 
 use crate::blocks::{bounds_of, volume};
 use crate::contents::Stored;
-use zarr_array::values::element_count;
-use zarr_array::{Array, Result};
 
 /// A region is dense if at least one element in so many may be stored.
 const DENSE: u64 = 4;

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use crate::contents::{Listing, chunk_at};
-use crate::{damaged, size_of};
 use zarr_array::values::element_count;
 use zarr_array::{Array, Error, Parallel, Result, raw, shard};
+
+use crate::contents::{Listing, chunk_at};
+use crate::{damaged, size_of};
 
 /// The stored objects of an array, beside what it could hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,6 @@
 //! missing if that is the fill value in v2, and if it is an attribute's in v3.
 
 use zarr_array::meta::{ArrayMetadata, DataType, Json, JsonObject, Number, ZarrFormat};
-
 use zarr_array::{Array, ArrayBuilder, Result};
 
 const V2_NAMES: &str = "_ARRAY_DIMENSIONS";

@@ -269,3 +269,57 @@ fn a_copy_with_another_fill_value_stores_the_absent_chunks() {
     assert_eq!(keys(&target), ["c/0", "c/2", "zarr.json"]);
     assert_eq!(Array::open(&target).unwrap().read::<Vec<u8>>(..).unwrap(), [7, 7, 9, 9, 7, 7]);
 }
+
+#[test]
+fn a_program_can_tell_why_a_copy_is_refused() {
+    use zarr_array::Error::{CannotCopy, Overlap, TooLittleMemory};
+    let (source, target) = (filled(LAYOUTS[0]), Location::new(MemoryStore::default()));
+    let refusal = |to: Location, change| copy(&source, &to, change, |_| ()).unwrap_err();
+    assert!(matches!(refusal(Location::new(source.clone()), LAYOUTS[0]), Overlap { .. }));
+    assert!(matches!(refusal(target.clone(), |_| bytes_array(&[1])), CannotCopy { .. }));
+    let TooLittleMemory { enough, .. } = refusal(within(100, target.clone()), LAYOUTS[1]) else {
+        panic!("100 bytes hold no chunk");
+    };
+    copy(&source, &within(enough, target), LAYOUTS[1], |_| ()).unwrap();
+}
+
+#[test]
+fn the_edits_of_a_plan_build_on_each_other() {
+    let [source, target] = [(); 2].map(|()| Location::new(MemoryStore::default()));
+    for name in ["kept", "left"] {
+        bytes_array(&[6]).create_from(source.join(name).unwrap(), [1_u8, 2, 3, 4, 5, 6]).unwrap();
+    }
+    let mut plan = CopyPlan::new(&source, &target, &CopyOptions::default()).unwrap();
+    plan.retain(|path| path == "kept");
+    plan.select(|_| Some(s![2..])).unwrap();
+    plan.lay_out(|_, builder| builder.chunks([3])).unwrap();
+    plan.lay_out(|_, builder| builder.attribute("cut", true)).unwrap();
+    plan.warn(["a layer's own".to_owned()]);
+    assert_fails(plan.select(|_| Some(s![..1])), &["before any layout"]);
+    assert_eq!(plan.run().unwrap(), ["a layer's own"]);
+
+    let group = Group::open(&target).unwrap();
+    assert_fails(group.array("left"), &["no Zarr"]);
+    let array = group.array("kept").unwrap();
+    assert_eq!(all(&array), [3, 4, 5, 6]);
+    assert_eq!(array.grid().chunk_counts()[..], [2]);
+    assert_eq!(array.attributes()["cut"], true.into());
+}
+
+#[test]
+fn the_layers_that_edit_a_copy_list_its_source_no_more() {
+    let store = zarr_array::store::CountingStore::new(Arc::new(MemoryStore::default()));
+    let source = Location::new(store.clone());
+    bytes_array(&[4]).dimension_names(["x"]).create(source.join("g/a").unwrap()).unwrap();
+    let listings = |changes: Option<zarr_dataset::Changes>| {
+        store.take_counts();
+        let target = Location::new(MemoryStore::default());
+        let mut plan = CopyPlan::new(&source, &target, &CopyOptions::default()).unwrap();
+        changes.iter().for_each(|it| zarr_image::apply_changes(&mut plan, it).unwrap());
+        plan.run().unwrap();
+        store.take_counts().lists
+    };
+    let mut changes = zarr_dataset::Changes::default();
+    changes.variables = Some(vec!["a".into()]);
+    assert_eq!(listings(Some(changes)), listings(None));
+}

@@ -35,7 +35,7 @@ pub(crate) use self::budget::Permit;
 pub(crate) use self::clock::Clock;
 use self::clock::SystemClock;
 pub use self::monitor::Monitor;
-pub(crate) use self::monitor::Watched;
+pub(crate) use self::monitor::receive;
 use self::monitor::{TICK, Watch};
 pub use self::parallel::Parallel;
 use self::remote::Remote;

@@ -175,32 +175,16 @@ impl Drop for Suspended {
     }
 }
 
-/// The thread's monitor, for a call that runs no plan of its own.
-pub(crate) struct Watched(Option<Watch>);
-
-impl Watched {
-    pub fn current() -> Self {
-        Self(Monitor::current().map(Watch::new))
-    }
-
-    pub fn expect(&self, bytes: u64) {
-        self.0.iter().for_each(|watch| watch.monitor.expect(bytes));
-    }
-
-    pub fn advance(&self, bytes: u64) {
-        self.0.iter().for_each(|watch| watch.monitor.advance(bytes));
-    }
-
-    /// Waits for a message, unless the call is cancelled. `None` if the sender is gone.
-    pub fn receive<T>(&self, receiver: &Receiver<T>) -> Result<Option<T>> {
-        while !self.0.as_ref().is_some_and(Watch::is_cancelled) {
-            match receiver.recv_timeout(TICK) {
-                Err(RecvTimeoutError::Timeout) => {}
-                received => return Ok(received.ok()),
-            }
+/// Waits for a message, unless the thread's monitor is cancelled. `None` if the sender is gone.
+pub(crate) fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>> {
+    let watch = Monitor::current().map(Watch::new);
+    while !watch.as_ref().is_some_and(Watch::is_cancelled) {
+        match receiver.recv_timeout(TICK) {
+            Err(RecvTimeoutError::Timeout) => {}
+            received => return Ok(received.ok()),
         }
-        Err(Error::Cancelled)
     }
+    Err(Error::Cancelled)
 }
 
 /// One call's monitor.

@@ -26,8 +26,6 @@ pub(super) struct Remote {
     pub pool: Option<Arc<ThreadPool>>,
     /// Keeps this call's queue in the pool short, so that other calls get their turn.
     pub offloads: Share,
-    /// The files of a local store that tasks keep open while they wait.
-    pub files: Share,
     /// How many tasks of one list are polled at a time.
     pub window: usize,
     /// Requests that undo what a dropped plan has left, such as an unfinished upload.
@@ -104,7 +102,6 @@ impl Remote {
         Ok(Some(Box::new(Self {
             stores,
             offloads: Budget::new(2 * threads.count() as u64).share(),
-            files: Budget::new(open_files_allowed() as u64).share(),
             clean_up: Mutex::default(),
             pool,
             window: 2 * requests,

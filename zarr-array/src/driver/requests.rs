@@ -235,11 +235,4 @@ impl<'a> Io<'a> {
     pub async fn room_to_store(self, location: &Location, bytes: u64) -> Option<Permit> {
         Some(self.share(location)?.uploads.take(bytes).await)
     }
-
-    /// Room to hold `count` versions of a local store, which may be open files. Take it before any
-    /// other room. The local driver needs none, since it runs one task on each worker.
-    pub async fn room_for_files(self, location: &Location, count: usize) -> Option<Permit> {
-        let remote = self.call.remote.as_ref().filter(|_| !location.is_remote())?;
-        Some(remote.files.take(count as u64).await)
-    }
 }

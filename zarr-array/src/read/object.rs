@@ -99,7 +99,6 @@ impl<'a> Reading<'a> {
 
     pub async fn run(self, io: Io<'_>) -> Result<Presence> {
         let Self { state, object, part, destination, .. } = self;
-        let _file = io.room_for_files(&state.location, 1).await;
         let uses_cache = destination.caching != Caching::Off && !part.covers(&object.spec.visible);
         let cache = uses_cache.then(|| ObjectCache::new(state, object, destination.caching));
         let mut this = self.with_cache(&cache);

@@ -23,6 +23,11 @@ use crate::{Image, ImageOptions, live};
 ///
 /// It fails if the source is neither an array nor an image, the options do not fit it, one place is
 /// within the other, or something is in the way. It can fail halfway as a read or a write does.
+///
+/// # Errors
+///
+/// [`Error::Overlap`], [`Error::TooLittleMemory`], [`Error::Occupied`] if a node is in the way,
+/// [`Error::Invalid`] if the options do not fit the source, and those of reading and writing.
 pub fn pyramid(
     source: impl IntoLocation,
     destination: impl IntoLocation,

@@ -1,20 +1,18 @@
 //! Decides whether chunks must be decoded, and moves whole objects that need not be.
 
-use zarr_array::Location;
 use zarr_array::grid::order::unravel;
 use zarr_array::index::Resolved;
 use zarr_array::meta::{CodecSpec, Edges, Encoding};
 use zarr_array::raw::{self, MEMORY_OF_AN_UPLOAD, Pinned, Sources, peel};
 use zarr_array::shard::Piece;
-use zarr_array::store::ByteRange;
-use zarr_array::store::Fetched;
+use zarr_array::store::{ByteRange, Fetched};
+use zarr_array::values::element_count;
+use zarr_array::{Array, Location, Result};
 
 use super::ArrayCopy;
 use crate::blocks::object_shape;
 use crate::bytes_of;
 use crate::contents::{Stored, size_in};
-use zarr_array::values::element_count;
-use zarr_array::{Array, Result};
 
 /// The way that an array's chunks take.
 #[derive(Debug, Clone, Copy, PartialEq)]

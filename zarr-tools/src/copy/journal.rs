@@ -9,12 +9,12 @@ use serde::Deserialize;
 use zarr_array::grid::Coordinates;
 use zarr_array::meta::Json;
 use zarr_array::store::ByteRange;
+use zarr_array::{Error, Location, Parallel, Result, raw};
 
 use super::encoded::Route;
 use super::prepare::Planned;
 use super::versions::{MOST_OBJECTS, Versions, digest};
 use crate::contents::{contents, size_in};
-use zarr_array::{Error, Location, Parallel, Result, raw};
 
 /// The field of the marker that has an [`Entry`] for the path of each array that is begun.
 pub(super) const PROGRESS: &str = "progress";

@@ -5,9 +5,9 @@
 
 use zarr_array::meta::{CodecSpec, Encoding, Json};
 use zarr_array::raw::{self, peel};
+use zarr_array::{Array, Result, Selection, Values};
 
 use super::cannot_copy;
-use zarr_array::{Array, Result, Selection, Values};
 
 const MAY_CHANGE_VALUES: [&str; 8] = [
     "astype",

@@ -129,10 +129,10 @@ impl CopyPlan {
             {
                 return Err(cannot_copy(array.location(), "the selection must keep every axis"));
             }
-            let edit = Edit { window: Some(window), ..Edit::default() };
-            if self.edits.insert(path.to_owned(), edit).is_some() {
+            if self.edits.contains_key(path) {
                 return Err(cannot_copy(array.location(), "select once, and before any layout"));
             }
+            self.edits.insert(path.to_owned(), Edit { window: Some(window), ..Edit::default() });
         }
         Ok(())
     }

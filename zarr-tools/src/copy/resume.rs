@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use zarr_array::meta::Json;
 use zarr_array::raw::names::{V2_CONSOLIDATED, V3};
 use zarr_array::store::ByteRange;
+use zarr_array::{Error, Parallel, Result, raw};
 
 use super::journal::{ABSENT, Entry, Journal, PROGRESS, stamp};
 use super::prepare::{PLAN, Planned};
 use crate::contents::{Stored, chunk_at, contents, size_in};
-use zarr_array::{Error, Parallel, Result, raw};
 
 /// What the marker of an unfinished copy at `root` holds. One of something else is an error.
 pub(super) fn unfinished(root: &Planned<'_>) -> Result<Option<Json>> {

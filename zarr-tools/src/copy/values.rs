@@ -1,12 +1,14 @@
 //! Copies decoded values, a block at a time.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use zarr_array::grid::{Bounds, ChunkGrid};
 use zarr_array::meta::{Edges, ZarrFormat};
 use zarr_array::store::{LocalStore, LockOptions, Lockable};
-use zarr_array::{Parallel, Threads, raw};
+use zarr_array::values::element_count;
+use zarr_array::{Array, Error, Location, Parallel, Result, Selection, Threads, Values, raw};
 
 use super::window::Places;
 use super::{ArrayCopy, lossy};
@@ -14,9 +16,6 @@ use crate::blocks::{self, block_shape, chunk_shape, object_shape};
 use crate::contents::{contents, size_in};
 use crate::occupied::{self, Regions};
 use crate::{bytes_of, size_of};
-use std::path::Path;
-use zarr_array::values::element_count;
-use zarr_array::{Array, Error, Location, Result, Selection, Values};
 
 /// If going straight would decode the source more often than this, it goes through a scratch copy.
 const MOST_READS: f64 = 2.0;
@@ -41,9 +40,9 @@ pub(super) fn check_memory(source: &Array, target: &Array) -> Result<()> {
     if block_budget(source, target, memory, 1) >= chunk {
         return Ok(());
     }
-    let enough = std::iter::successors(Some(1u64 << 20), |size| size.checked_mul(2))
-        .find(|&size| block_budget(source, target, size, 1) >= chunk);
-    let enough = enough.unwrap_or(u64::MAX);
+    let mut sizes = (20..64).map(|power| 1 << power);
+    let enough =
+        sizes.find(|&size| block_budget(source, target, size, 1) >= chunk).unwrap_or(u64::MAX);
     let problem = format!(
         "the chunks or shards for {:?} are too large for the memory given; {} MiB would do",
         source.location().to_string(),

@@ -8,9 +8,9 @@ use zarr_array::raw::relative;
 use zarr_array::store::{
     ByteRange, Capabilities, Disk, Error, Fetched, Listable, Pending, Store, Version,
 };
+use zarr_array::{Array, Location};
 
 use crate::contents::chunk_at;
-use zarr_array::{Array, Location};
 
 type Result<T> = std::result::Result<T, Error>;
 

@@ -5,12 +5,12 @@ use std::ops::Range;
 use zarr_array::grid::Bounds;
 use zarr_array::grid::order::unravel;
 use zarr_array::index::{AxisPart, AxisSlice, Resolved};
+use zarr_array::values::element_count;
+use zarr_array::{Array, Result};
 
 use crate::blocks::bounds_of;
 use crate::contents::Stored;
 use crate::occupied;
-use zarr_array::values::element_count;
-use zarr_array::{Array, Result};
 
 /// A box that a selection scatters into more pieces than this is taken as one box around them.
 const MOST_PIECES: u64 = 256;

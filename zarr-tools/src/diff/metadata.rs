@@ -1,11 +1,11 @@
 //! Compares what two nodes' documents mean.
 
 use zarr_array::meta::{JsonObject, OddPart, ZarrFormat};
+use zarr_array::{Array, Json, Node};
 
 use crate::Member;
 use crate::members::is_odd_in;
 use crate::xarray::Meaning;
-use zarr_array::{Array, Json, Node};
 
 pub(super) fn differences(a: &Member, b: &Member) -> Vec<String> {
     let (ours, theirs) = match (&a.node, &b.node) {

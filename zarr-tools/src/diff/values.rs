@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use zarr_array::grid::order::unravel;
 use zarr_array::grid::{Bounds, ChunkGrid, Edges};
-use zarr_array::{Monitor, raw};
+use zarr_array::values::element_count;
+use zarr_array::{Array, DataType, Json, Monitor, Result, Selection, Values, raw};
 
 use super::bytes::diff_keys;
 use super::metadata::has_unclear_fill;
@@ -14,9 +16,6 @@ use crate::blocks::{self, block_shape, chunk_shape};
 use crate::contents::Stored;
 use crate::occupied::{self, Regions};
 use crate::{bytes_of, share_out, size_of};
-use std::sync::{Mutex, PoisonError};
-use zarr_array::values::element_count;
-use zarr_array::{Array, DataType, Json, Result, Selection, Values};
 
 /// The values that differ.
 #[derive(Default)]

@@ -26,7 +26,7 @@ use self::order::FrameOrder;
 use self::record::Recorder;
 pub(crate) use self::record::{STREAM_RECORD, Unfilled};
 use self::worker::{Runner, Worker};
-use crate::driver::{self, Watched};
+use crate::driver::{self, Monitor};
 use crate::{Array, Error, Input, Result, Values};
 
 /// Enough thin rows of chunks to keep the encoders busy. More would only leave the processor's caches.
@@ -185,12 +185,12 @@ impl StreamWriter {
     pub fn push(&mut self, frames: impl Input) -> Result<()> {
         let (frames, count) = self.collector.as_stack(&frames)?;
         self.worker.check()?;
-        let watched = Watched::current();
+        let monitor = Monitor::current();
         let frame_size = self.collector.frame_size();
-        watched.expect(frame_size.saturating_mul(count));
+        monitor.iter().for_each(|it| it.expect(frame_size.saturating_mul(count)));
         for nth in 0..count {
             self.collector.push(&frames, nth, &mut self.worker)?;
-            watched.advance(frame_size);
+            monitor.iter().for_each(|it| it.advance(frame_size));
         }
         Ok(())
     }

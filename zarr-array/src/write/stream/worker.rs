@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 
 use super::chunk_row::ChunkRow;
 use super::encoder::Encoder;
-use crate::driver::Watched;
+use crate::driver;
 use crate::state::State;
 use crate::{Array, Error, Monitor, Result, Values};
 
@@ -161,7 +161,7 @@ impl Worker {
     }
 
     fn wait_for_reply(&mut self) -> Result<()> {
-        let reply = Watched::current().receive(self.replies())?;
+        let reply = driver::receive(self.replies())?;
         self.note(
             reply.unwrap_or(Reply::Failed(Error::StreamEnded("the stream's thread has failed"))),
         )

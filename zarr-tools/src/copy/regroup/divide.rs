@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use zarr_array::grid::{ChunkGrid, Coordinates, Edges};
 use zarr_array::raw::{self, MEMORY_OF_AN_UPLOAD};
+use zarr_array::{Error, Result};
 
 use super::{ArrayCopy, Regrouping, chunk_at, most_open_shards};
 use crate::blocks::object_shape;
 use crate::bytes_of;
 use crate::contents::Stored;
-use zarr_array::{Error, Result};
 
 /// The most objects of an array whose store cannot list, which are all tried.
 const MOST_UNLISTED: usize = 1 << 24;

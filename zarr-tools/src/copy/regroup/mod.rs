@@ -5,6 +5,7 @@ mod divide;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use zarr_array::Result;
 use zarr_array::grid::{Bounds, ChunkGrid, Coordinates, Edges};
 use zarr_array::raw::{
     self, MEMORY_OF_AN_UPLOAD, OpenShard, Pinned, Sources, Spill, open_files_allowed,
@@ -18,7 +19,6 @@ use super::encoded::chunk_format;
 use crate::blocks::{bounds_of, object_shape};
 use crate::contents::{Stored, size_in};
 use crate::damaged;
-use zarr_array::Result;
 
 /// An object of the source, as far as it has been fetched.
 struct Source {
