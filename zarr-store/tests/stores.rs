@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rstest::rstest;
 use zarr_store::{
-    ByteRange, Condition, CountingStore, Disk, Listable, LocalStore, LockOptions, Lockable,
-    MemoryStore, Store, Writable, redact, suite,
+    ByteRange, Condition, CountingStore, Disk, Error, Fetched, Listable, LocalStore, LockOptions,
+    Lockable, MemoryStore, Store, Version, Writable, redact, suite,
 };
 
 #[test]
@@ -36,6 +36,40 @@ fn counting_passes_the_suite_and_counts() {
         (counts.writes, counts.bytes_written, counts.reads, counts.bytes_read, counts.checks),
         (1, 5, 1, 2, 1)
     );
+}
+
+#[test]
+fn a_wrapper_has_only_the_abilities_of_its_store() {
+    #[derive(Debug)]
+    struct Empty;
+    impl Store for Empty {
+        fn get(
+            &self,
+            _: &str,
+            _: ByteRange,
+            _: Option<&Version>,
+        ) -> Result<Option<Fetched>, Error> {
+            Ok(None)
+        }
+    }
+    let store: Arc<dyn Store> = Arc::new(CountingStore::new(Arc::new(Empty)));
+    assert!(store.as_listable().is_none() && store.as_writable().is_none());
+    assert!(store.as_lockable().is_none() && store.as_disk().is_none());
+    let put = store.clone().put_async("a".into(), Vec::new(), Condition::Always);
+    assert!(matches!(pollster::block_on(put), Err(Error::ReadOnly)));
+    assert!(matches!(pollster::block_on(store.walk_async(String::new())), Err(Error::Unlistable)));
+}
+
+#[test]
+fn a_write_gives_up_on_a_held_lock_after_its_timeout() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = LocalStore::new(&folder);
+    let held = store.lock("key", LockOptions::default()).unwrap();
+    let options = LockOptions { timeout: std::time::Duration::ZERO, ..LockOptions::default() };
+    let hurried = store.with_lock_options(options).unwrap();
+    assert!(matches!(hurried.put("key", &[b"new"], Condition::Always), Err(Error::Busy { .. })));
+    drop(held);
+    hurried.put("key", &[b"new"], Condition::Absent).unwrap();
 }
 
 #[test]

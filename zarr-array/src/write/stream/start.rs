@@ -1,7 +1,9 @@
 //! Finds the frame at which a stream begins unless it is told: the first that nothing has filled.
 
 use std::ops::ControlFlow;
+use std::pin::pin;
 
+use futures_util::StreamExt;
 use zarr_grid::Coordinates;
 use zarr_index::Selection;
 
@@ -72,15 +74,14 @@ async fn visit_objects(
             _ => ControlFlow::Continue(()),
         }
     };
-    let mut page = match io.walk(location, location.path()).await {
-        Err(Error::Store(zarr_store::Error::Unlistable)) => return Ok(ControlFlow::Break(())),
-        page => page?,
-    };
-    loop {
-        let flow = page.objects.into_iter().try_for_each(&mut look_at);
-        let Some(next) = page.next.filter(|_| flow.is_continue()) else { return Ok(flow) };
-        page = io.send(location, next).await?;
+    let mut pages = pin!(io.pages(location, location.path()));
+    while let Some(page) = pages.next().await {
+        let is_unlistable = matches!(page, Err(Error::Store(zarr_store::Error::Unlistable)));
+        if is_unlistable || page?.into_iter().try_for_each(&mut look_at).is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
     }
+    Ok(ControlFlow::Continue(()))
 }
 
 /// Whether a frame from `first` on holds anything but the fill value, or may.
