@@ -48,6 +48,7 @@ class Given:
         self.units: dict[str, str] = {}
         # How text is turned into bytes.
         self.charset = "ascii"
+        self.dtype: np.dtype[Any]
         if variable.dtype == object and holds_dates(variable):
             self.variable, self.dtype = variable, np.dtype("int64")
             self.units = {"units": _MICROSECONDS, "calendar": first(variable).calendar}

@@ -81,7 +81,7 @@ class Source:
             return (name,)
         if stored is None:
             return (*(step for step in steps if self._varies_with(name, step)), *own)
-        dims = stored.dimension_names() or []
+        dims = [dim for dim in stored.dimension_names() or () if dim]
         return tuple(dims) if set(own) <= set(dims) <= {*own, *steps} else own
 
     def _varies_with(self, name: str, step: str) -> bool:
