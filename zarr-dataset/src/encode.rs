@@ -20,6 +20,8 @@ pub(crate) struct Encoder {
     /// Those of the given and the stored elements. `None` unless they are real numbers.
     decoders: Option<(Decoder, Decoder)>,
     units: Units,
+    /// The stored ones, for messages.
+    units_text: String,
 }
 
 /// What the given and the stored numbers count.
@@ -126,8 +128,18 @@ impl Encoder {
         };
         let has_no_units =
             matches!(units, Units::Same) && (counts_time(given) || counts_time(data_type));
-        let encoder =
-            Self { name: stored.name().into(), data_type: data_type.clone(), decoders, units };
+        let units_text = stored
+            .attributes
+            .get("units")
+            .map(|it| format!(" in {}", it.excerpt()))
+            .unwrap_or_default();
+        let encoder = Self {
+            units_text,
+            name: stored.name().into(),
+            data_type: data_type.clone(),
+            decoders,
+            units,
+        };
         if given != data_type && (encoder.decoders.is_none() || has_no_units) {
             stored.check_time()?;
             return Err(
@@ -209,8 +221,9 @@ impl Encoder {
             Ok(back) if back.and_then(error).is_some_and(|error| error.abs() < limit) => Ok(()),
             Err(why) if matches!(self.units, Units::Same) || !is_fraction => Err(why),
             _ => Err(format!(
-                "it is stored as {}, which is too coarse; create it with finer units or a wider type",
-                decoder.description()
+                "it is stored as {}{}, which is too coarse; create it with finer units or a wider type",
+                decoder.description(),
+                self.units_text
             )),
         }
     }

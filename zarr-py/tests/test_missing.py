@@ -78,7 +78,7 @@ def test_a_dataset_gets_no_word_for_a_missing_string(tmp_path, missing):
     more = xr.Dataset({"v": ("time", np.array(["a", missing], object))}, {"time": [1, 2]})
     for name, dtype in ("any", object), ("fixed", "U4"):
         first = xr.Dataset({"v": ("time", np.array(["abcd"], dtype))}, {"time": [0]})
-        zarrkit.append_dataset(first, tmp_path / name)
+        zarrkit.append_dataset(first, tmp_path / name, encoding={"v": {"dtype": dtype}})
     with pytest.raises(ValueError, match="cannot hold"):
         zarrkit.append_dataset(more, tmp_path / "fixed")
     # This is what xarray stores.

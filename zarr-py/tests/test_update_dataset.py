@@ -88,6 +88,7 @@ def test_cells_that_get_no_value_are_missing_whatever_the_fill_value(tmp_path):
         (lambda ds: ds.assign(t=ds.t.isel(lat=0, drop=True)), "has the dimensions"),
         (lambda ds: ds.assign(t=ds.t.assign_attrs(units="degC")), "has the units"),
         (lambda ds: ds.assign(odd=("time", np.array([{}] * 4))), "Python objects"),
+        (lambda ds: ds.assign_coords(time=ds.indexes["time"].as_unit("ns").tz_localize("UTC")), "time zone"),
     ],
 )
 def test_an_update_that_does_not_fit_writes_nothing(tmp_path, spoil, message):
@@ -115,6 +116,51 @@ def test_stations_and_levels_grow_by_name_and_a_new_coordinate_is_one(tmp_path):
     whole = whole.assign_coords(height=("station", [23.0, 540, 61]))
     assert zarrkit.update_dataset(whole.sel(level=500), tmp_path) == {"level": 1}
     xr.testing.assert_identical(opened(tmp_path), whole)
+
+
+def test_text_may_get_longer(tmp_path):
+    for day, text in ("2024-01-01", "RA"), ("2024-01-02", "+TSRA"):
+        zarrkit.append_dataset(days([text], day), tmp_path)
+    assert opened(tmp_path).v.values.tolist() == ["RA", "+TSRA"]
+
+
+def test_a_coordinate_is_not_changed_under_the_steps_that_it_describes(tmp_path):
+    def day(number, names):
+        return xr.Dataset(
+            {"t": (("time", "station"), [[1.0, 2]])}, {"time": [number], "name": ("station", names)}
+        )
+
+    zarrkit.update_dataset(day(1, ["Oslo", "Rome"]), tmp_path)
+    for number in 1, 2:
+        with pytest.raises(ValueError, match='"name" is stored with other values; a coordinate'):
+            zarrkit.update_dataset(day(number, ["Rome", "Oslo"]), tmp_path)
+    zarrkit.update_dataset(day(1, ["Oslo", "Roma"])[["name"]], tmp_path)
+    xr.testing.assert_equal(opened(tmp_path), day(1, ["Oslo", "Roma"]))
+
+
+@pytest.mark.parametrize("is_cf", [False, True])
+def test_a_raster_keeps_its_coordinate_system_its_transform_and_its_flags(tmp_path, is_cf):
+    def tile(left, zone=32, flags="land sea"):
+        mapping = {"crs_wkt": f"UTM {zone}", "GeoTransform": f"{left} 10 0 100 0 -10"}
+        if is_cf:
+            mapping |= {
+                "grid_mapping_name": "transverse_mercator",
+                "longitude_of_central_meridian": 6 * zone - 183,
+            }
+        band = (("y", "x"), np.ones((2, 2)), {"grid_mapping": "crs", "flag_meanings": flags})
+        return xr.Dataset(
+            {"b": band}, {"y": [95.0, 85], "x": [left + 5.0, left + 15], "crs": ((), 0, mapping)}
+        )
+
+    zarrkit.update_dataset(tile(0), tmp_path)
+    for other, message in [
+        (tile(20, zone=33), '"crs" has the'),
+        (tile(50), "GeoTransform cannot describe"),
+        (tile(20, flags="sea land"), "flag_meanings"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            zarrkit.update_dataset(other, tmp_path)
+    assert zarrkit.update_dataset(tile(20), tmp_path) == {"x": 2}
 
 
 def test_a_group_goes_by_the_coordinate_that_it_inherits(tmp_path):
@@ -171,6 +217,7 @@ def test_numbers_that_come_undecoded_are_stored_as_they_are(tmp_path, zarr_forma
         xr.decode_cf(days(np.array([-1, -56], "i1"), _Unsigned="true", _FillValue=np.int8(-1))),
         days(np.array(["Oslo", "Tromsø"], object), encoding={"dtype": "S1", "_Encoding": "utf-8"}),
         days(np.array([b"ab", b"c"])),
+        days(pd.Categorical(["a", "b"])).astype(object),
         days(np.array([1 + 2j, np.nan])),
         days([True, False]),
         days(pd.to_timedelta([24, None], "h")),
@@ -193,7 +240,7 @@ def test_what_the_first_day_creates_takes_the_second(tmp_path, whole, zarr_forma
         (np.array([1], "i2"), days(np.array([14], "i2"), "2024-01-02", scale_factor=0.1)),
         (np.array([1], "f4"), days([20240102123], "2024-01-02")),
         (np.array([1], "u1"), days([-1], "2024-01-02")),
-        (np.array(["ab"]), days(["abc"], "2024-01-02")),
+        (np.array([b"ab"]), days(["abc"], "2024-01-02")),
         (np.array([1.0]), days(["1"], "2024-01-02")),
         (np.array([1.0]), days([1j], "2024-01-02")),
     ],
@@ -225,6 +272,14 @@ def test_forecasts_with_scalar_times_add_up_as_in_concat(tmp_path):
     runs = [run("2024-01-01"), run("2024-01-02")]
     assert [zarrkit.append_dataset(it, tmp_path) for it in runs] == [1, 1]
     expected = xr.concat(runs, "time", data_vars="all", coords="different", compat="equals")
+    xr.testing.assert_identical(opened(tmp_path), expected)
+
+
+def test_the_steps_of_a_forecast_have_their_own_valid_times(tmp_path):
+    start, lags = np.datetime64("2024-01-01", "ns"), pd.to_timedelta([0, 6], "h")
+    runs = [xr.Dataset({"v": 1.0}, {"time": start, "step": lag, "valid_time": start + lag}) for lag in lags]
+    assert [zarrkit.append_dataset(it, tmp_path, "step") for it in runs] == [1, 1]
+    expected = xr.concat(runs, "step", data_vars="all", coords="different", compat="equals")
     xr.testing.assert_identical(opened(tmp_path), expected)
 
 

@@ -12,12 +12,12 @@ use crate::{Dataset, Variable};
 
 /// GDAL's order of the coefficients. The other attributes have rasterio's.
 const GDAL: &str = "GeoTransform";
-const TRANSFORMS: [&str; 5] =
+pub(crate) const TRANSFORMS: [&str; 5] =
     [GDAL, "spatial:transform", "proj:transform", "crs_transform", "transform"];
 const SHAPES: [&str; 2] = ["spatial:shape", "proj:shape"];
 const BOXES: [&str; 2] = ["spatial:bbox", "proj:bbox"];
-const COLUMNS: [&str; 7] = ["x", "lon", "longitude", "easting", "col", "column", "rlon"];
-const ROWS: [&str; 6] = ["y", "lat", "latitude", "northing", "row", "rlat"];
+pub(crate) const COLUMNS: [&str; 7] = ["x", "lon", "longitude", "easting", "col", "column", "rlon"];
+pub(crate) const ROWS: [&str; 6] = ["y", "lat", "latitude", "northing", "row", "rlat"];
 
 /// The new attributes of the nodes in which they change, by the nodes' paths, and remarks.
 pub(super) fn moved(

@@ -26,7 +26,7 @@ impl Key {
         }
     }
 
-    fn to_f64(&self) -> f64 {
+    pub fn to_f64(&self) -> f64 {
         if let Self::Number(number) = self { number.to_f64() } else { f64::NAN }
     }
 }

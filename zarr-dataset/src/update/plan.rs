@@ -7,7 +7,7 @@ use zarr_array::{Group, Json, JsonObject, Location, Parallel};
 use super::align::{Alignment, Alignments};
 use super::create::Creation;
 use super::transfer::{Keep, Transfer};
-use super::{Job, Stored, Updated};
+use super::{Job, Stored, Updated, meaning};
 use crate::dataset::named_axes;
 use crate::variable::names_in;
 use crate::{Dataset, Error, Result, Variable, netcdf};
@@ -31,6 +31,7 @@ impl<'a> Plan<'a> {
         let creation = Creation { job, given: &given, stored, target };
         let models = creation.models()?;
         let alignments = job.align(&given, stored, &models, target)?;
+        meaning::check_transforms(&stored.dataset, &alignments)?;
         let mut remarks =
             Vec::from_iter(alignments.values().filter_map(|it| it.remark(&stored.dataset)));
         let mut transfers = Vec::new();
@@ -183,12 +184,12 @@ fn of_stored(
                 "{name:?} has the dimensions {new:?}, and the stored one has {old:?}"
             )));
         }
-        _ => {}
+        Some(new) => meaning::check_attributes(new, old, stored)?,
+        None => {}
     }
-    // Another scalar coordinate, such as a height, would give all stored values another meaning.
-    let is_label =
-        old.dimensions().is_empty() && (stored.is_coordinate(old) || given.is_coordinate(old));
-    let may_replace = job.appends_along.is_none() && !is_label;
+    let may_replace = job.appends_along.is_none()
+        && new.is_some()
+        && !meaning::would_relabel(old, given, stored, alignments);
     Transfer::of_stored(new, old, [start, end], alignments, may_replace).map(Some)
 }
 

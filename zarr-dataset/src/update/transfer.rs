@@ -263,6 +263,7 @@ impl Transfer {
             let filtered = filters.as_ref().map(|filters| filters.apply(&values)).transpose()?;
             match original {
                 Some(given) => self.compare(
+                    job,
                     alignments,
                     &steps,
                     &given,
@@ -281,6 +282,7 @@ impl Transfer {
     /// `ours` are the `given` values as they are encoded, and as the filters give them back.
     fn compare(
         &self,
+        job: Job,
         alignments: &Alignments,
         steps: &[Steps],
         given: &Values,
@@ -316,7 +318,19 @@ impl Transfer {
         places.reverse();
         let place =
             if places.is_empty() { String::new() } else { format!(" at {}", places.join(", ")) };
-        Err(Error::Invalid(format!("{:?} is stored with other values{place}", self.target.name())))
+        let hint = match job.appends_along {
+            _ if steps.is_empty() => {
+                "; a scalar that changes needs a dimension from the first call on"
+            }
+            None => {
+                "; a coordinate that describes other steps too is corrected in a call with no data"
+            }
+            Some(_) => "",
+        };
+        Err(Error::Invalid(format!(
+            "{:?} is stored with other values{place}{hint}",
+            self.target.name()
+        )))
     }
 
     /// Calls `write` with the given values of `piece` and their steps, if it has any.

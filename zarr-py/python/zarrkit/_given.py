@@ -37,6 +37,8 @@ class Given:
         dims: tuple[str, ...],
         stored: _native.Array | None,
         chosen: Mapping[str, Any],
+        *,
+        grows: bool,
     ) -> None:
         """`dims` are in the stored order, and `chosen` is the user's encoding."""
         self.name = name
@@ -54,7 +56,7 @@ class Given:
             self.units = {"units": _MICROSECONDS, "calendar": first(variable).calendar}
             return
         self.variable = _without_objects(name, variable)
-        self.dtype = self._type_for(stored) if stored else self._new_type()
+        self.dtype = self._type_for(stored) if stored else self._new_type(grows)
 
     def _own_type(self) -> np.dtype[Any]:
         return _ANY_TEXT if self.variable.dtype == object else _elements.little_endian(self.variable.dtype)
@@ -67,8 +69,11 @@ class Given:
             return other
         return other if own.kind in "fc" and other.kind == "c" else own
 
-    def _new_type(self) -> np.dtype[Any]:
+    def _new_type(self, grows: bool) -> np.dtype[Any]:
         own, wanted = self._own_type(), self.chosen.get("dtype")
+        if wanted is None and own.kind == "U" and grows:
+            # Later steps may have longer text.
+            return _ANY_TEXT
         if wanted is None or own.kind not in "SUTc":
             return own
         if wanted in (str, object):
@@ -130,7 +135,11 @@ def _without_objects(name: str, variable: xr.Variable) -> xr.Variable:
     is_numpys = isinstance(variable.dtype, np.dtype)
     if is_numpys and (variable.dtype != object or isinstance(first(variable), str)):
         return variable
-    values = np.asarray(variable.values, object)
+    if getattr(variable.dtype, "tz", None):
+        raise ValueError(f"{name!r} has a time zone, which cannot be stored; use tz_convert(None) to get UTC")
+    if (plain := np.asarray(variable.values)).dtype != object:
+        return xr.Variable(variable.dims, plain, variable.attrs, variable.encoding)
+    values = plain
     is_missing = np.asarray(pd.isna(values))
     kind = pd.api.types.infer_dtype(values[~is_missing])
     if kind == "bytes":

@@ -7,13 +7,11 @@ import xarray as xr
 from xarray.conventions import encode_dataset_coordinates
 
 from . import _elements, _native
-from ._given import PACKING, Given, holds_dates
+from ._given import Given, holds_dates
 from ._model import model
 
 # xarray moves these from the attributes into the encoding.
 _LINKS = ("bounds", "climatology", "grid_mapping", "cell_measures", "formula_terms")
-# The attributes that say what the values mean.
-_MEANING = (*PACKING, *_LINKS, "coordinates", "units", "calendar", "standard_name")
 
 # A variable's name, dimensions and shape, and the JSON of its type and its attributes.
 type Description = tuple[str, tuple[str, ...], tuple[int, ...], str, str]
@@ -57,13 +55,14 @@ class Source:
             for dim, length in zip(array.dimension_names() or (), array.shape(), strict=False)
         }
         steps = self._single_steps(stored)
+        may_grow = {self._dim} if self._dim else self._coordinates
         for name, variable in self._variables.items():
             dims = self._dims_of(name, stored.get(name), steps)
-            self._given[name] = Given(name, variable, dims, stored.get(name), self._encoding.get(name, {}))
-            self._given[name].attrs = _without_coordinates(self._given[name].attrs, steps)
-        return [_described(given) for given in self._given.values()], _elements.to_json(
-            _without_coordinates(self._attrs, steps)
-        )
+            chosen = self._encoding.get(name, {})
+            given = Given(name, variable, dims, stored.get(name), chosen, grows=not may_grow.isdisjoint(dims))
+            given.attrs = _without_coordinates(given.attrs, steps)
+            self._given[name] = given
+        return [*map(_described, self._given.values())], _as_json(_without_coordinates(self._attrs, steps))
 
     def _single_steps(self, stored: Mapping[str, _native.Array]) -> list[str]:
         """One step that was selected from a longer dataset has a scalar for its coordinate."""
@@ -91,7 +90,8 @@ class Source:
             return True
         if name not in self._coordinates:
             return True
-        return variable.dims != (name,) and holds_dates(variable) and holds_dates(coordinate)
+        is_time = holds_dates(coordinate) or coordinate.dtype.kind == "m"
+        return is_time and variable.dims != (name,) and holds_dates(variable) and name != "time"
 
     def read(self, name: str, keys: list[slice | list[int]]) -> Any:
         return self._given[name].read(keys)
@@ -111,10 +111,19 @@ class Source:
 
 
 def _described(given: Given) -> Description:
-    attrs = {name: value for name, value in (given.attrs | given.units).items() if name in _MEANING}
+    attrs = given.attrs | given.units
     if isinstance(attrs.get("_FillValue"), bytes | complex):
         del attrs["_FillValue"]
-    return given.name, given.dims, given.shape, _elements.dtype_to_json(given.dtype), _elements.to_json(attrs)
+    return given.name, given.dims, given.shape, _elements.dtype_to_json(given.dtype), _as_json(attrs)
+
+
+def _as_json(attrs: Mapping[str, Any]) -> str:
+    for name, value in attrs.items():
+        try:
+            _elements.to_json(value)
+        except TypeError as error:
+            raise TypeError(f"in the attribute {name!r}, {error}") from None
+    return _elements.to_json(attrs)
 
 
 def _without_coordinates(attrs: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
