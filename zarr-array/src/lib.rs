@@ -48,6 +48,7 @@ mod remove;
 mod retry;
 mod shapes;
 #[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
 mod simulation;
 mod state;
 mod takeover;

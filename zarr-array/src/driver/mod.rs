@@ -11,13 +11,13 @@
 //! Cancelling and progress are handled here, for every plan.
 
 mod budget;
-mod clock;
 mod monitor;
 mod offload;
 mod parallel;
 mod remote;
 mod requests;
 mod sync;
+mod system;
 mod tasks;
 mod timer;
 mod upload;
@@ -32,14 +32,13 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 
 pub(crate) use self::budget::Permit;
-pub(crate) use self::clock::Clock;
-use self::clock::SystemClock;
 pub use self::monitor::Monitor;
 pub(crate) use self::monitor::receive;
 use self::monitor::{TICK, Watch};
 pub use self::parallel::Parallel;
 use self::remote::Remote;
 pub use self::requests::open_files_allowed;
+pub(crate) use self::system::{System, system};
 pub(crate) use self::tasks::Tasks;
 pub(crate) use self::upload::Upload;
 use self::workers::Placement;
@@ -56,7 +55,7 @@ pub(crate) struct Io<'a> {
 /// What all tasks of one call share.
 pub(crate) struct Call<'a> {
     threads: &'a Threads,
-    clock: &'a dyn Clock,
+    system: &'a dyn System,
     /// `None` under the local driver.
     remote: Option<Box<Remote>>,
     watch: Option<Watch>,
@@ -91,21 +90,18 @@ pub(crate) fn run_with<T>(
     if call.has_refused_work.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { outcome }
 }
 
-/// Runs `work` on a thread of its own, which nobody joins.
-pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    std::thread::Builder::new().name(name.into()).spawn(work).map(drop)
-}
-
 /// Polls `future` to its end. One that is ready at once costs nothing more.
 fn block_on<T>(future: impl Future<Output = T>) -> T {
     // Tokio would make a caller's task yield once its budget is spent, and it cannot while we block.
     #[cfg(feature = "async")]
     let future = tokio::task::coop::unconstrained(future);
     let mut future = pin!(future);
-    match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(output) => output,
-        Poll::Pending => pollster::block_on(future),
+    if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        return output;
     }
+    let mut output = None;
+    system().block_on(pin!(async { output = Some(future.await) }));
+    output.expect("it was polled to its end")
 }
 
 impl<'a> Call<'a> {
@@ -118,7 +114,7 @@ impl<'a> Call<'a> {
             expects_sync: AtomicBool::new(false),
             no_thread: OnceLock::new(),
             _reuse: zarr_codec::Reuse::begin(),
-            clock: &SystemClock,
+            system: system(),
             threads,
         })
     }
@@ -131,17 +127,6 @@ impl<'a> Call<'a> {
         Self::new(&[location], Monitor::current(), false)
     }
 
-    /// A remote call that a simulation polls, through [`Io::supervise`]. It uses no other thread if
-    /// the location has one worker.
-    #[cfg(test)]
-    pub fn simulated(
-        location: &'a Location,
-        monitor: Option<Monitor>,
-        clock: &'a dyn Clock,
-    ) -> Self {
-        Self { clock, ..Self::new(&[location], monitor, true).unwrap() }
-    }
-
     pub fn io(&'a self) -> Io<'a> {
         Io { call: self, placement: Placement::Pool }
     }
@@ -149,7 +134,7 @@ impl<'a> Call<'a> {
 
 impl<'a> Io<'a> {
     /// Runs the plan of a remote call that somebody else polls.
-    #[cfg(any(test, feature = "async"))]
+    #[cfg(feature = "async")]
     pub async fn supervise<T>(self, plan: impl Future<Output = Result<T>>) -> Result<T> {
         let remote = self.call.remote.as_ref().expect("only a remote call is polled");
         remote.supervise(self, plan).await
@@ -188,7 +173,7 @@ impl<'a> Io<'a> {
     }
 
     pub fn now(self) -> Instant {
-        self.call.clock.now()
+        self.call.system.now()
     }
 
     pub fn since(self, start: Instant) -> Duration {
@@ -197,7 +182,7 @@ impl<'a> Io<'a> {
 
     /// A number that no other call draws.
     pub fn random(self) -> u64 {
-        self.call.clock.random()
+        self.call.system.random()
     }
 
     /// Ends after `duration`, and lets other futures run meanwhile under either driver.
@@ -206,12 +191,12 @@ impl<'a> Io<'a> {
             let _ = self.call.no_thread.set(error);
             return std::future::pending().boxed();
         }
-        self.call.clock.sleep(duration)
+        self.call.system.sleep(duration)
     }
 
     pub async fn sleep(self, duration: Duration) -> Result<()> {
         if self.is_remote() {
-            self.call.clock.sleep(duration).await;
+            self.call.system.sleep(duration).await;
             return Ok(());
         }
         let end = Instant::now() + duration;

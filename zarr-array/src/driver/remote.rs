@@ -127,7 +127,7 @@ impl Remote {
             std::mem::take(&mut *self.clean_up.lock().unwrap_or_else(PoisonError::into_inner));
         if !clean_up.is_empty() {
             let patience = if io.is_cancelled() { CANCELLED_CLEAN_UP } else { FAILED_CLEAN_UP };
-            select(join_all(clean_up), io.call.clock.sleep(patience)).await;
+            select(join_all(clean_up), io.call.system.sleep(patience)).await;
         }
         outcome
     }
@@ -136,7 +136,7 @@ impl Remote {
         let pause = if io.call.watch.is_some() { TICK } else { STALL };
         loop {
             for _ in 0..STALL.as_millis() / pause.as_millis() {
-                io.call.clock.sleep(pause).await;
+                io.call.system.sleep(pause).await;
                 if io.is_cancelled() {
                     return;
                 }

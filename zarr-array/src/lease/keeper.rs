@@ -40,7 +40,7 @@ impl Lease<'_> {
             });
             drop(running);
         };
-        driver::spawn("zarr-lease", renew).map_err(Error::Thread)?;
+        driver::system().spawn("zarr-lease", Box::new(renew)).map_err(Error::Thread)?;
         self.is_held.store(false, SeqCst);
         Ok(Keeper { id: self.id.clone(), has_succeeded: false, stop: Some(stop), stopped })
     }

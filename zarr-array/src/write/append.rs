@@ -36,28 +36,15 @@ impl Array {
     /// the axis cannot grow by its [dimension](Self::remembered_dimension). Otherwise it fails as
     /// [`write`](Self::write) does.
     pub fn append(&mut self, axis: usize, values: impl Input) -> Result<Range<u64>> {
-        let location = self.location().clone();
-        let mut added = None;
-        let outcome =
-            driver::run(&location, async |io| self.append_to(io, axis, &values, &mut added).await);
-        match added {
-            Some(added) => Ok(added),
-            None => Err(outcome.expect_err("an append that succeeds says where it went")),
-        }
-    }
-
-    /// `added` is set once they are there, even if the plan is dropped after that.
-    pub(crate) async fn append_to(
-        &mut self,
-        io: Io<'_>,
-        axis: usize,
-        values: &impl Input,
-        added: &mut Option<Range<u64>>,
-    ) -> Result<()> {
         self.check_axis(axis)?;
-        let added = Cell::from_mut(added);
-        self.reshape(io, &Append { handle: self.clone(), axis, values, start: 0.into(), added })
-            .await
+        let (start, added) = Default::default();
+        let append = Append { handle: self.clone(), axis, values: &values, start, added };
+        let outcome =
+            driver::run(append.handle.location(), async |io| self.reshape(io, &append).await);
+        append
+            .added
+            .take()
+            .ok_or_else(|| outcome.expect_err("an append that succeeds is committed"))
     }
 }
 
@@ -68,7 +55,8 @@ struct Append<'a, V> {
     values: &'a V,
     /// Where the frames go in the latest try.
     start: Cell<u64>,
-    added: &'a Cell<Option<Range<u64>>>,
+    /// Where they are, once that is certain.
+    added: Cell<Option<Range<u64>>>,
 }
 
 impl<V: Input> Append<'_, V> {

@@ -34,12 +34,8 @@ impl Array {
     /// [dimension](Self::remembered_dimension) or for lack of a usable fill value. After
     /// [`InDoubt`](crate::Error::InDoubt), look at the shape before you repeat the call.
     pub fn resize<L>(&mut self, shape: impl crate::IntoShape<L>) -> Result<()> {
-        let location = self.location().clone();
-        driver::run(&location, async |io| self.resize_to(io, &shape.into_shape()).await)
-    }
-
-    pub(crate) async fn resize_to(&mut self, io: Io<'_>, shape: &[u64]) -> Result<()> {
-        self.reshape(io, &Resize { handle: self.clone(), shape }).await
+        let resize = Resize { handle: self.clone(), shape: &shape.into_shape() };
+        driver::run(resize.handle.location(), async |io| self.reshape(io, &resize).await)
     }
 }
 

@@ -8,14 +8,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_channel::oneshot;
 use zarr_store::{
-    ByteRange, Capabilities, Condition, Error, Fetched, Listable, Listing, Pending, Store, Upload,
-    Version, Writable,
+    ByteRange, Capabilities, Condition, Error, Fetched, Listable, Listing, Page, Pending, Store,
+    Upload, Version, Writable,
 };
 
 use super::bucket::{Tag, Wanted};
-use super::world::{Shared, World};
+use super::world::{Call, Shared, World};
 use crate::document;
-use crate::lease::{LEASE, TURN};
+use crate::lease::{GROUP_LOCK, LEASE, STREAM_LOCK, TURN};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -28,9 +28,13 @@ pub enum Fault {
     EarlyCommit,
     /// A holder that has seen an object takes the lease to be still its own.
     SkippedLook,
+    /// The same for the holder of a group's lease.
+    SkippedLookAtGroup,
+    /// Whoever takes a group over leaves the leases of its arrays as they are.
+    UnfencedMembers,
     /// A takeover leaves the document as it is.
     UnfencedDocument,
-    /// A holder does not store fill values where an ousted one may create an object.
+    /// A holder does not store fill values where an earlier one may create an object.
     UnfencedAbsence,
     /// A change whose answer was lost counts as not made.
     WrongVerdict,
@@ -42,7 +46,7 @@ pub enum Fault {
 pub struct Link {
     world: Shared,
     client: usize,
-    /// The model's number for the call that is under way.
+    /// The number of the call that is under way, or of none.
     pub call: Arc<AtomicUsize>,
     /// For [`Fault::SkippedLook`]: the lease as it was last seen, and whether it is due again.
     last_lease: Arc<Mutex<(Option<Fetched>, bool)>>,
@@ -54,7 +58,7 @@ enum Mutation {
     Delete,
 }
 
-fn is_chunk(key: &str) -> bool {
+pub fn is_chunk(key: &str) -> bool {
     !key.ends_with(LEASE)
         && !key.ends_with(TURN)
         && !document::ALL.iter().any(|name| key.ends_with(name))
@@ -64,6 +68,10 @@ fn only_ends_epoch(world: &World, key: &str, bytes: &[u8]) -> bool {
     bytes.strip_suffix(b" ").is_some_and(|rest| world.bucket.bytes(key).as_deref() == Some(rest))
 }
 
+fn is_free(lease: &[u8]) -> bool {
+    lease.starts_with(br#"{"status":"free""#)
+}
+
 fn latency(world: &mut World) -> Duration {
     let most = if world.has_mishap(1.0) { 15_000 } else { 40 };
     world.millis(most)
@@ -71,7 +79,7 @@ fn latency(world: &mut World) -> Duration {
 
 impl Link {
     pub fn new(world: Shared, client: usize) -> Self {
-        Self { world, client, call: Arc::default(), last_lease: Arc::default() }
+        Self { world, client, call: Arc::new(usize::MAX.into()), last_lease: Arc::default() }
     }
 
     fn has(&self, fault: Fault) -> bool {
@@ -87,9 +95,18 @@ impl Link {
         let (sender, answer) = oneshot::channel();
         {
             let mut world = self.world.lock();
+            let timed_out = || Error::io("reach", "the bucket", io::ErrorKind::TimedOut.into());
+            if world.killed.contains(&self.client) {
+                return Err(timed_out());
+            }
             let fails = world.has_mishap(0.4);
+            let is_lost = (fails && world.rng.u8(..4) > 0) || world.has_mishap(0.5);
+            if let Some(call) = world.calls.get_mut(self.call.load(Ordering::Relaxed)) {
+                call.has_failed_request |= fails;
+                call.had_lost_answer |= is_lost;
+            }
             // This copy's answer is lost, and the client has sent another or given up.
-            if (fails && world.rng.u8(..4) > 0) || world.has_mishap(0.5) {
+            if is_lost {
                 world.count("lost answer");
                 let request = request.clone();
                 let most = if world.rng.bool() { 15_000 } else { 10 };
@@ -98,7 +115,6 @@ impl Link {
             }
             let delay = stall + latency(&mut world);
             world.after(delay, move |world| {
-                let timed_out = || Error::io("reach", "the bucket", io::ErrorKind::TimedOut.into());
                 let outcome = if fails { Err(timed_out()) } else { request(world) };
                 let delay = latency(world);
                 world.after(delay, |_| drop(sender.send(outcome)));
@@ -110,7 +126,7 @@ impl Link {
     /// The worst moment for a holder to be paused is while it sends a write, so that is made likely.
     fn stall(&self, call: usize) -> Duration {
         let mut world = self.world.lock();
-        let stalls = world.model.is_growth(call) && world.has_mishap(3.0);
+        let stalls = world.calls[call].is_growth && world.has_mishap(3.0);
         if stalls { world.pause(self.client) } else { Duration::ZERO }
     }
 
@@ -120,6 +136,12 @@ impl Link {
             if is_chunk(&key) && self.has(Fault::DroppedCondition) {
                 *wanted = Wanted::Anything;
             }
+            if self.has(Fault::UnfencedMembers)
+                && is_free(bytes)
+                && self.world.lock().bucket.bytes(&key).is_none_or(|old| is_free(&old))
+            {
+                return Ok(());
+            }
             if self.has(Fault::UnfencedDocument) && only_ends_epoch(&self.world.lock(), &key, bytes)
             {
                 return Ok(());
@@ -128,8 +150,8 @@ impl Link {
         let stall = if key.ends_with(LEASE) { Duration::ZERO } else { self.stall(call) };
         let is_early = is_chunk(&key)
             && self.has(Fault::EarlyCommit)
-            && self.world.lock().model.is_growth(call);
-        let sent = Sent { call, handovers: self.world.lock().handovers };
+            && self.world.lock().calls[call].is_growth;
+        let sent = Sent { call, holder: holder_of(&self.world.lock(), &key) };
         let request = move |world: &mut World| apply(world, sent, &key, &mutation);
         if !is_early {
             return self.exchange(stall, request).await;
@@ -157,18 +179,23 @@ impl Link {
     }
 
     async fn fetch_lease(&self, key: String, range: ByteRange) -> Result<Option<Fetched>> {
+        let is_skipped = match key.contains(GROUP_LOCK) {
+            true => self.has(Fault::SkippedLookAtGroup) && key.starts_with("time"),
+            false => self.has(Fault::SkippedLook),
+        };
         if let (Some(old), is_due @ true) = &mut *self.last_lease.lock().unwrap()
-            && self.has(Fault::SkippedLook)
+            && is_skipped
         {
             *is_due = false;
             return Ok(Some(old.clone()));
         }
-        let Some(mut found) = self.fetch(key, range, Wanted::Anything).await? else {
+        let Some(mut found) = self.fetch(key.clone(), range, Wanted::Anything).await? else {
             return Ok(None);
         };
         let mut text = String::from_utf8_lossy(&found.bytes).into_owned();
         let call = self.call.load(Ordering::Relaxed);
-        let is_held = text.contains("held") && self.world.lock().lease_writer == Some(call);
+        let is_held = text.contains("held")
+            && self.world.lock().holders.get(&key).is_some_and(|it| it.0 == call);
         if self.has(Fault::UnfencedAbsence) {
             text = text.replace(r#""adds_objects":true"#, r#""adds_objects":false"#);
         }
@@ -176,7 +203,9 @@ impl Link {
             text = text.replace(r#""has_landed":true"#, r#""has_landed":false"#);
         }
         found.bytes = text.into();
-        *self.last_lease.lock().unwrap() = (is_held.then(|| found.clone()), false);
+        if is_skipped {
+            *self.last_lease.lock().unwrap() = (is_held.then(|| found.clone()), false);
+        }
         Ok(Some(found))
     }
 }
@@ -185,12 +214,18 @@ impl Link {
 #[derive(Clone, Copy)]
 struct Sent {
     call: usize,
-    handovers: u64,
+    holder: Option<(usize, u64)>,
+}
+
+/// That of the lease of the array that `key` is in.
+fn holder_of(world: &World, key: &str) -> Option<(usize, u64)> {
+    world.holders.get(&format!("{}/{LEASE}", key.split('/').next()?)).copied()
 }
 
 /// What the bucket does with a request.
 fn apply(world: &mut World, sent: Sent, key: &str, mutation: &Mutation) -> Result<()> {
     let call = sent.call;
+    let was_taken = world.bucket.bytes(key).is_some_and(|old| !is_free(&old));
     match mutation {
         Mutation::Delete => world.bucket.delete(key),
         Mutation::Put { bytes, wanted, is_in_parts } => {
@@ -213,30 +248,41 @@ fn apply(world: &mut World, sent: Sent, key: &str, mutation: &Mutation) -> Resul
         }
         Mutation::Delete => format!("call {call} deletes {key}"),
     });
-    if key.ends_with(LEASE) {
-        world.handovers += u64::from(world.lease_writer.replace(call) != Some(call));
-    } else if !key.ends_with(TURN) {
-        world.model.observe(call, is_chunk(key), world.bucket.clock);
+    if let (Mutation::Put { bytes, .. }, true) = (mutation, key.ends_with(LEASE)) {
+        let record: serde_json::Value = serde_json::from_slice(bytes).unwrap();
+        let token = record["token"].as_u64().unwrap();
+        let is_new =
+            world.holders.insert(key.into(), (call, token)).is_some_and(|it| it.1 != token);
+        if is_new && was_taken && key.contains(GROUP_LOCK) {
+            world.count("takeover of a group");
+        } else if is_new && was_taken && key.contains(STREAM_LOCK) {
+            world.count("takeover of a stream");
+        }
+    } else if !key.ends_with(TURN)
+        && let Err(problem) = world.scenario.observe(call, key, world.bucket.clock)
+    {
+        world.violate(format!("call {call} {problem}"));
     }
     Ok(())
 }
 
-/// The one case that `docs/guarantees.md` leaves open: an append or a resize has lost its lease or
-/// has ended, and a chunk has come back to the state that its late request was made for. Such a
-/// request is dropped here, and counted.
-fn is_excused(world: &mut World, sent: Sent, key: &str, wanted: Wanted) -> bool {
-    let Sent { call, handovers } = sent;
-    // A call that has lost its lease may hold a later one by now.
-    let has_lost = world.lease_writer != Some(call) || world.handovers != handovers;
-    let is_late = has_lost || world.model.has_ended(call);
-    let is_excused = is_chunk(key)
-        && world.model.is_growth(call)
-        && is_late
-        && world.bucket.has_come_back(key, wanted, world.model.start_of(call));
-    if is_excused {
-        world.count("excused request");
+/// The cases that `docs/guarantees.md` leaves open, in which an object has come back to the state
+/// that a late request was made for. Such a request is dropped here, and counted.
+fn is_excused(world: &mut World, Sent { call, holder }: Sent, key: &str, wanted: Wanted) -> bool {
+    let Call { start, is_growth, has_ended, .. } = world.calls[call];
+    if !is_growth || !world.bucket.has_come_back(key, wanted, start) {
+        return false;
     }
-    is_excused
+    // A call that has lost its lease may hold a later one by now.
+    let has_lost = holder_of(world, key) != holder || holder.is_some_and(|it| it.0 != call);
+    if key.starts_with("new") && key.ends_with(document::V3) {
+        world.count("excused marker");
+    } else if is_chunk(key) && (has_lost || has_ended) {
+        world.count("excused request");
+    } else {
+        return false;
+    }
+    true
 }
 
 impl std::fmt::Debug for Link {
@@ -297,6 +343,13 @@ impl Listable for Link {
         let list = move |world: &mut World| world.bucket.contents.list(&folder);
         let link = self.clone();
         Some(Box::pin(async move { link.exchange(Duration::ZERO, list).await }))
+    }
+
+    fn walk_async(&self, folder: String) -> Option<Pending<Page>> {
+        let walk =
+            move |world: &mut World| Ok(Page::new(world.bucket.contents.walk(&folder)?, None));
+        let link = self.clone();
+        Some(Box::pin(async move { link.exchange(Duration::ZERO, walk).await }))
     }
 }
 

@@ -1,22 +1,29 @@
-//! Says what may happen to an array. It knows nothing of leases, versions or chunks: after every
-//! change to the bucket it looks at the array as any reader would, and asks who made the difference.
+//! Clients write, append to, resize and read one array, and change its attributes. The model asks
+//! of every difference that it sees whether the call that made it was entitled to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat_n;
 use std::ops::Range;
+use std::sync::Mutex;
 
-use zarr_store::MemoryStore;
+use fastrand::Rng;
 
-use super::setup::{PATH, plainly};
-use crate::{Array, ArrayMetadata, Error, Group, JsonObject, Location, Result, s};
+use super::client::{Client, Ended};
+use super::link::is_chunk;
+use super::setup::{builder, consolidated_shape};
+use super::world::{Check, Scenario};
+use crate::{
+    Array, DataType, Error, Group, JsonObject, Location, Result, Selection, Staleness, Values, s,
+};
 
-pub type Shape = [u64; 2];
+type Shape = [u64; 2];
 type Cell = [u64; 2];
 
 /// Values for a box of cells, in C order.
 #[derive(Debug, Clone)]
-pub struct Block {
-    pub cells: [Range<u64>; 2],
-    pub values: Vec<u32>,
+struct Block {
+    cells: [Range<u64>; 2],
+    values: Vec<u32>,
 }
 
 fn cells_in([rows, columns]: [Range<u64>; 2]) -> impl Iterator<Item = Cell> {
@@ -24,12 +31,12 @@ fn cells_in([rows, columns]: [Range<u64>; 2]) -> impl Iterator<Item = Cell> {
 }
 
 impl Block {
-    pub fn new(cells: [Range<u64>; 2], value: impl Fn(u32) -> u32) -> Self {
+    fn new(cells: [Range<u64>; 2], value: impl Fn(u32) -> u32) -> Self {
         let values = (0..cells_in(cells.clone()).count() as u32).map(value).collect();
         Self { cells, values }
     }
 
-    pub fn shape(&self) -> Shape {
+    fn shape(&self) -> Shape {
         self.cells.clone().map(|range| range.end - range.start)
     }
 
@@ -46,7 +53,7 @@ impl Block {
 }
 
 #[derive(Debug, Clone)]
-pub enum Action {
+enum Action {
     Write(Block),
     Append { axis: usize, frames: Block },
     Resize { seen: Shape, wanted: Shape },
@@ -56,7 +63,7 @@ pub enum Action {
 }
 
 impl Action {
-    pub fn name(&self) -> &'static str {
+    fn name(&self) -> &'static str {
         match self {
             Self::Write(_) => "write",
             Self::Append { .. } => "append",
@@ -92,10 +99,10 @@ impl Action {
 
 /// What a call tells its caller.
 #[derive(Debug, Default)]
-pub struct Report {
-    pub added: Option<Range<u64>>,
-    pub values: Vec<u32>,
-    pub has_warning: bool,
+struct Report {
+    added: Option<Range<u64>>,
+    values: Vec<u32>,
+    has_warning: bool,
 }
 
 /// The array at one moment.
@@ -108,63 +115,34 @@ struct Sight {
 
 struct Call {
     action: Action,
+    /// The shape that its handle had.
+    seen: Shape,
     /// The latest sight, and the bucket's clock, when it began.
     first_sight: usize,
     start: u64,
     /// The sight in which its new shape first showed.
     landing: Option<usize>,
-    has_ended: bool,
     /// It has said that it will never take effect.
     is_refused: bool,
 }
 
-pub struct Model {
+struct Model {
     root: Location,
     array: Array,
     sights: Vec<Sight>,
-    calls: Vec<Call>,
+    calls: BTreeMap<usize, Call>,
     /// When a write last put a value in a cell, which may have been past the end by then.
     landed: BTreeMap<(Cell, u32), u64>,
     ever_written: BTreeSet<u32>,
-    pub violation: Option<String>,
 }
 
 impl Model {
-    pub fn new(contents: &MemoryStore) -> Self {
-        let root = plainly(Location::new(contents.clone()))
-            .with_options(|options| options.use_consolidated = Some(true));
-        let mut model = Self {
-            array: Array::open(root.join(PATH).unwrap()).unwrap(),
-            sights: Vec::new(),
-            calls: Vec::new(),
-            landed: BTreeMap::new(),
-            ever_written: [0, 1].into(),
-            violation: None,
-            root,
-        };
+    fn new(root: Location, array: Array) -> Self {
+        let (sights, calls, landed) = Default::default();
+        let mut model = Self { root, array, sights, calls, landed, ever_written: [0, 1].into() };
         let first = model.look(false).unwrap();
         model.sights.push(first);
         model
-    }
-
-    pub fn metadata(&self) -> ArrayMetadata {
-        self.array.metadata().clone()
-    }
-
-    pub fn is_growth(&self, call: usize) -> bool {
-        matches!(self.calls[call].action, Action::Append { .. } | Action::Resize { .. })
-    }
-
-    pub fn has_ended(&self, call: usize) -> bool {
-        self.calls[call].has_ended
-    }
-
-    pub fn start_of(&self, call: usize) -> u64 {
-        self.calls[call].start
-    }
-
-    pub fn violate(&mut self, violation: String) {
-        self.violation.get_or_insert(violation);
     }
 
     fn look(&mut self, has_same_documents: bool) -> Result<Sight> {
@@ -172,9 +150,7 @@ impl Model {
             Some(last) => last.consolidated,
             None => {
                 self.array.refresh()?;
-                let group = Group::open(&self.root)?;
-                let copy = group.is_consolidated().then(|| group.array(PATH)).transpose()?;
-                copy.map(|copy| [copy.shape()[0], copy.shape()[1]])
+                consolidated_shape(&self.root, "a")?
             }
         };
         let cells = [0..self.array.shape()[0], 0..self.array.shape()[1]];
@@ -182,36 +158,28 @@ impl Model {
         Ok(Sight { cells, attributes: self.array.attributes().clone(), consolidated })
     }
 
-    pub fn begin(&mut self, action: Action, start: u64) -> usize {
+    fn begin(&mut self, number: usize, action: Action, seen: Shape, start: u64) {
         if let Action::Write(block) | Action::Append { frames: block, .. } = &action {
             self.ever_written.extend(&block.values);
         }
         let first_sight = self.sights.len() - 1;
-        let call =
-            Call { action, first_sight, start, landing: None, has_ended: false, is_refused: false };
-        self.calls.push(call);
-        self.calls.len() - 1
+        let call = Call { action, seen, first_sight, start, landing: None, is_refused: false };
+        self.calls.insert(number, call);
     }
 
-    /// A request of `call` has changed a chunk or else a document, at `time`.
-    pub fn observe(&mut self, call: usize, is_chunk: bool, time: u64) {
-        if let Action::Write(block) = &self.calls[call].action {
+    fn observe(&mut self, call: usize, is_chunk: bool, time: u64) -> Check {
+        if let Action::Write(block) = &self.calls[&call].action {
             self.landed.extend(block.entries().map(|entry| (entry, time)));
         }
-        let new = match self.look(is_chunk) {
-            Ok(new) => new,
-            Err(error) => {
-                return self.violate(format!("call {call} makes the array unreadable: {error}"));
-            }
-        };
-        if let Err(problem) = self.check_change(call, &new) {
-            self.violate(format!("call {call} {problem}"));
-        }
+        let new = self.look(is_chunk);
+        let new = new.map_err(|error| format!("makes the array unreadable: {error}"))?;
+        let check = self.check_change(call, &new);
         self.sights.push(new);
+        check
     }
 
-    fn check_change(&mut self, call: usize, new: &Sight) -> Result<(), String> {
-        let call = &mut self.calls[call];
+    fn check_change(&mut self, call: usize, new: &Sight) -> Check {
+        let call = self.calls.get_mut(&call).unwrap();
         let old = &self.sights[self.sights.len() - 1];
         let old_shape = old.cells.shape();
         if new.cells.shape() != old_shape {
@@ -250,30 +218,36 @@ impl Model {
         Ok(())
     }
 
-    pub fn end(&mut self, number: usize, outcome: &Result<()>, report: &Report) {
-        let call = &mut self.calls[number];
-        call.has_ended = true;
-        let is_append = matches!(call.action, Action::Append { .. });
-        let checked = match outcome {
-            _ if report.added.is_some() => self.check_success(number, report),
-            Ok(()) => self.check_success(number, report),
-            Err(Error::Cancelled | Error::InDoubt { .. }) => Ok(()),
-            Err(error @ Error::Chunk { .. }) => Err(format!("meets damage: {error}")),
-            Err(error) if is_append && call.landing.is_some() => {
-                Err(format!("lands and fails: {error}"))
+    fn end(&mut self, ended: &Ended<Report>) -> Check {
+        let call = self.calls.get_mut(&ended.number).unwrap();
+        let error = match &ended.outcome {
+            Ok(report) if report.has_warning && ended.is_calm => {
+                return Err("warns for no reason".into());
             }
-            Err(_) => {
-                call.is_refused = is_append;
-                Ok(())
-            }
+            Ok(report) => return self.check_success(ended.number, report),
+            Err(error) => error,
         };
-        if let Err(problem) = checked {
-            self.violate(format!("call {number} {problem}"));
+        let is_certain = !matches!(error, Error::Cancelled | Error::InDoubt { .. });
+        call.is_refused = is_certain && matches!(call.action, Action::Append { .. });
+        if call.is_refused && call.landing.is_some() {
+            return Err(format!("lands and fails: {error}"));
         }
+        let mut shapes = self.sights[call.first_sight..].iter().map(|sight| sight.cells.shape());
+        let has_reason = match (&call.action, error) {
+            (
+                Action::Write(_) | Action::Read(_),
+                Error::Stale { change: Staleness::Shrunk, .. },
+            ) => shapes.any(|shape| shape[0] < call.seen[0] || shape[1] < call.seen[1]),
+            (Action::Append { axis, .. }, Error::Values(_)) => {
+                shapes.any(|shape| shape[1 - axis] != call.seen[1 - axis])
+            }
+            _ => ended.is_excused,
+        };
+        has_reason.then_some(()).ok_or_else(|| format!("fails for no reason: {error}"))
     }
 
-    fn check_success(&self, number: usize, report: &Report) -> Result<(), String> {
-        let call = &self.calls[number];
+    fn check_success(&self, number: usize, report: &Report) -> Check {
+        let call = &self.calls[&number];
         let sights = &self.sights[call.first_sight..];
         let has_held =
             |cell, value| sights.iter().any(|sight| sight.cells.get(cell) == Some(value));
@@ -310,5 +284,112 @@ impl Model {
             return Err("silently leaves an old shape in the consolidated metadata".into());
         }
         Ok(())
+    }
+}
+
+fn some_of(rng: &mut Rng, length: u64) -> Range<u64> {
+    let start = rng.u64(..length.max(1));
+    start..length.min(start + rng.u64(1..5))
+}
+
+/// Mostly values that nobody else writes. The others make objects come back to their old bytes.
+fn block(rng: &mut Rng, cells: [Range<u64>; 2]) -> Block {
+    let first = rng.u32(2..1 << 20) << 8;
+    match rng.u8(..8) {
+        0 | 1 => Block::new(cells, |_| 0),
+        2 => Block::new(cells, |_| 1),
+        _ => Block::new(cells, |nth| first + nth),
+    }
+}
+
+fn choose(rng: &mut Rng, shape: Shape) -> Action {
+    let axis = usize::from(rng.u8(..8) == 0);
+    let mut cells = shape.map(|length| some_of(rng, length));
+    match rng.u8(..20) {
+        0..=4 => Action::Write(block(rng, cells)),
+        5..=10 => {
+            cells = shape.map(|length| 0..length);
+            cells[axis] = 0..rng.u64(1..4);
+            Action::Append { axis, frames: block(rng, cells) }
+        }
+        11..=13 => {
+            let mut wanted = shape;
+            wanted[axis] = (shape[axis] + rng.u64(..7)).saturating_sub(3).max(axis as u64);
+            Action::Resize { seen: shape, wanted }
+        }
+        14 => Action::Attribute { name: format!("a{}", rng.u8(..2)), value: rng.u32(..3) },
+        15 => Action::Refresh,
+        _ => Action::Read(cells),
+    }
+}
+
+fn values_of(block: &Block, depth: u64) -> Values {
+    let [rows, columns] = block.shape();
+    let elements = block.values.iter().flat_map(|&value| repeat_n(value, depth as usize));
+    Values::new(DataType::UInt32, &[rows, columns, depth], Vec::from_iter(elements)).unwrap()
+}
+
+fn perform(array: &mut Array, action: &Action) -> Result<Report> {
+    let depth = array.shape()[2];
+    let mut report = Report::default();
+    match action {
+        Action::Write(block) => {
+            array.write(Selection::axes(block.cells.clone()), values_of(block, depth))?;
+        }
+        Action::Append { axis, frames } => {
+            report.added = Some(array.append(*axis, values_of(frames, depth))?);
+            report.has_warning = array.warning().is_some();
+        }
+        Action::Resize { wanted: [rows, columns], .. } => {
+            array.resize([*rows, *columns, depth])?;
+            report.has_warning = array.warning().is_some();
+        }
+        Action::Attribute { name, value } => {
+            array.update_attributes(|all| drop(all.insert(name.clone(), (*value).into())))?;
+        }
+        Action::Refresh => array.refresh()?,
+        Action::Read([rows, columns]) => {
+            report.values = array.read(Selection::axes([rows.clone(), columns.clone(), 0..1]))?;
+        }
+    }
+    Ok(report)
+}
+
+pub struct Cells(Mutex<Model>);
+
+impl Cells {
+    pub fn new(rng: &mut Rng, root: &Group) -> Self {
+        let rows = rng.u64(..6);
+        let array = builder(rng, root, rows).create(root.join("a").unwrap()).unwrap();
+        array.write(.., rng.u32(..2)).unwrap();
+        Self(Model::new(root.location().clone(), array).into())
+    }
+}
+
+impl Scenario for Cells {
+    fn work(&self, client: &mut Client) -> Option<()> {
+        // The others' handles may come from consolidated metadata.
+        let mut array = client.insist(|root| match client.is_last {
+            true => Array::open(root.join("a")?),
+            false => Group::open(root)?.array("a"),
+        })?;
+        for _ in 0..if client.is_last { 1 } else { 6 } {
+            let shape = [array.shape()[0], array.shape()[1]];
+            let action = match client.is_last {
+                true => Action::Append { axis: 0, frames: Block::new([0..2, 0..shape[1]], |_| 0) },
+                false => choose(&mut client.rng, shape),
+            };
+            let ended = client.call(action.name(), |number| {
+                self.0.lock().unwrap().begin(number, action.clone(), shape, client.time());
+                perform(&mut array, &action)
+            })?;
+            let check = self.0.lock().unwrap().end(&ended);
+            client.check(ended.number, check);
+        }
+        Some(())
+    }
+
+    fn observe(&self, call: usize, key: &str, time: u64) -> Check {
+        self.0.lock().unwrap().observe(call, is_chunk(key), time)
     }
 }
