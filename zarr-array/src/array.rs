@@ -7,11 +7,11 @@ use std::sync::Arc;
 use zarr_grid::{ChunkGrid, DimensionGrid};
 use zarr_meta::{ArrayMetadata, DataType, JsonObject};
 
-use crate::document::{Documents, Guess};
+use crate::document::{Documents, Guess, STREAM_RECORD};
 use crate::driver::{self, Io};
+use crate::group::{outdated_copies, refresh_copies_or_warn};
 use crate::state::State;
-use crate::write::STREAM_RECORD;
-use crate::{ArrayBuilder, IntoLocation, IntoShape, Location, Node, Result, Selection};
+use crate::{IntoLocation, Location, Node, Result, Selection};
 
 /// An open array. Clones are cheap, and a handle can be shared between threads.
 ///
@@ -42,12 +42,6 @@ impl fmt::Debug for Array {
 }
 
 impl Array {
-    /// Starts to describe a new array. The shape is `[100, 100]` or the like, or an `ndarray`'s
-    /// `shape()` or `dim()`.
-    pub fn builder<L>(shape: impl IntoShape<L>, data_type: DataType) -> ArrayBuilder {
-        ArrayBuilder::new(&shape.into_shape(), data_type)
-    }
-
     /// Opens the v3 or v2 array at a path, a URL or a store. Nothing is written. It fails if there is
     /// no array, if its metadata is invalid or needs a missing feature, or if it is an unfinished
     /// copy.
@@ -80,8 +74,8 @@ impl Array {
         // Metadata from another array may say how far that one has been filled.
         metadata.attributes.shift_remove(STREAM_RECORD);
         let mut state = State::strict(location, metadata)?;
-        let documents = Documents::of_array(&state)?;
-        let warning = documents.create(io, location, overwrite).await?;
+        let documents = Documents::of_array(location, &state.metadata)?;
+        let warning = documents.create(io, location, overwrite, None).await?;
         state.document = Some(documents.main);
         Ok(Self { warning, ..Self::from_state(state) })
     }
@@ -144,16 +138,18 @@ impl Array {
     /// It fails if the stored attributes do not parse.
     pub fn update_attributes(&mut self, change: impl FnMut(&mut JsonObject)) -> Result<()> {
         let location = self.location().clone();
-        driver::run(&location, async |io| self.change_attributes(io, change).await)
+        driver::run(&location, async |io| {
+            let stored = self.state.with_attributes(io, change).await?;
+            self.adopt(io, stored).await;
+            Ok(())
+        })
     }
 
-    pub(crate) async fn change_attributes(
-        &mut self,
-        io: Io<'_>,
-        change: impl FnMut(&mut JsonObject),
-    ) -> Result<()> {
-        let stored = self.state.with_attributes(io, change).await?;
-        self.adopt(io, stored).await;
-        Ok(())
+    /// Takes on a state that was just stored, and brings its consolidated copies up to date.
+    pub(crate) async fn adopt(&mut self, io: Io<'_>, stored: Arc<State>) {
+        self.state = stored;
+        self.warning = Some(outdated_copies(self.location(), "the call was cut short").into());
+        let format = self.metadata().zarr_format();
+        self.warning = refresh_copies_or_warn(io, self.location(), format).await;
     }
 }

@@ -8,7 +8,7 @@ use zarr_store::Condition;
 use crate::coordination::Coordination;
 use crate::document::{self, Documents, V2_ATTRIBUTES, V3};
 use crate::driver::{Io, Tasks};
-use crate::group::{blank_copies, refresh_copies_or_warn};
+use crate::group::{Edit, edit_copies, refresh_copies_or_warn};
 use crate::lease::Lease;
 use crate::{Error, Location, Result, remove};
 
@@ -50,32 +50,26 @@ impl Documents {
         Ok(())
     }
 
-    /// Everything that can refuse the node is checked first. Returns a warning for the user.
+    /// Everything that can refuse the node is checked first. With an `intent`, a marker is stored,
+    /// for [`replace_marker`](Self::replace_marker). Returns a warning for the user.
     pub(crate) async fn create(
         &self,
         io: Io<'_>,
         location: &Location,
         overwrite: bool,
+        intent: Option<Json>,
     ) -> Result<Option<Arc<str>>> {
         let parents = self.check_parents(io, location).await?;
         self.make_room(io, location, overwrite).await?;
         parents.create(io, self.zarr_format()).await?;
-        self.store_first(io, location).await?;
-        Ok(refresh_copies_or_warn(io, location, self.zarr_format()).await)
-    }
-
-    /// The same, but stores a marker, for [`replace_marker`](Self::replace_marker).
-    pub(crate) async fn create_marker(
-        &self,
-        io: Io<'_>,
-        location: &Location,
-        overwrite: bool,
-        intent: Json,
-    ) -> Result<()> {
-        let parents = self.check_parents(io, location).await?;
-        self.make_room(io, location, overwrite).await?;
-        parents.create(io, self.zarr_format()).await?;
-        self.stand_in(location, intent)?.store_first(io, location).await
+        let marker = intent.map(|intent| self.stand_in(location, intent)).transpose()?;
+        match marker.as_ref().unwrap_or(self).store(io, location).await {
+            Err(error) if error.is_conflict() => Err(occupied(location, EXISTS)),
+            Ok(()) if marker.is_none() => {
+                Ok(refresh_copies_or_warn(io, location, self.zarr_format()).await)
+            }
+            stored => stored.map(|()| None),
+        }
     }
 
     /// What is stored in place of these documents until the node is whole.
@@ -84,13 +78,6 @@ impl Documents {
             return Ok(self.clone());
         }
         Ok(Self::of_main(V3, document::encode(location, V3, &document::marker(intent))?.into()))
-    }
-
-    async fn store_first(&self, io: Io<'_>, location: &Location) -> Result<()> {
-        match self.store(io, location).await {
-            Err(error) if error.is_conflict() => Err(occupied(location, EXISTS)),
-            stored => stored,
-        }
     }
 
     /// Fails unless the node can be a member of what is above it.
@@ -133,7 +120,7 @@ impl Documents {
             }
         }
         Lease::confirm_groups(io, location).await?;
-        blank_copies(io, location, self.zarr_format()).await?;
+        edit_copies(io, location, self.zarr_format(), Edit::Blank).await?;
         if Coordination::of(location).shows_unfinished_work()
             && !remove::holds_chunks(io, location).await?
         {

@@ -1,3 +1,5 @@
+use std::io::ErrorKind::PermissionDenied;
+
 /// Why an operation on an array or a group failed. The message includes all causes.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -186,6 +188,12 @@ impl Error {
         matches!(self, Self::Store(zarr_store::Error::Conflict { .. }))
     }
 
+    pub(crate) fn is_forbidden(&self) -> bool {
+        use zarr_store::Error::{Forbidden, Io};
+        matches!(self, Self::Store(Forbidden { .. }))
+            || matches!(self, Self::Store(Io { cause, .. }) if cause.kind() == PermissionDenied)
+    }
+
     /// Whether a node does not open only because it needs an extension that this build lacks.
     pub fn is_unsupported(&self) -> bool {
         use zarr_codec::Error::{Disabled, Unknown};
@@ -200,13 +208,13 @@ impl Error {
         )
     }
 
-    pub(crate) fn odd(location: &crate::Location, oddity: &zarr_meta::Oddity) -> Self {
+    pub(crate) fn odd(location: &impl std::fmt::Display, oddity: &zarr_meta::Oddity) -> Self {
         Self::Odd { location: location.to_string(), oddity: oddity.clone() }
     }
 
     /// Fails if there is an oddity in what the operation needs.
     pub(crate) fn refuse(
-        location: &crate::Location,
+        location: &impl std::fmt::Display,
         oddity: Option<&zarr_meta::Oddity>,
     ) -> Result<(), Self> {
         oddity.map_or(Ok(()), |oddity| Err(Self::odd(location, oddity)))

@@ -35,6 +35,7 @@ mod driver;
 mod error;
 mod group;
 mod lease;
+mod limits;
 mod location;
 mod netcdf;
 mod object;

@@ -7,7 +7,7 @@ use zarr_meta::{ArrayMetadata, CodecSpec, Encoding, Json, ZarrFormat};
 
 use crate::document::{self, Documents, V2_ARRAY, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP};
 use crate::driver::Io;
-use crate::group::{MAX_DEPTH, is_forbidden};
+use crate::limits::MAX_DEPTH;
 use crate::{Location, Result};
 
 const SIZE: &str = "elementsize";
@@ -118,7 +118,7 @@ async fn is_netcdfs(io: Io<'_>, array: &Location) -> Result<bool> {
         return Ok(true);
     }
     let above = match look_above(io, array).await {
-        Err(error) if is_forbidden(&error) => Above::Unknown,
+        Err(error) if error.is_forbidden() => Above::Unknown,
         above => above?,
     };
     // Each of the two writers has its own order of fields.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::driver::Io;
+use crate::driver::{Deadline, Io};
 use crate::lease::{Lease, PATIENCE};
-use crate::retry::{Attempts, Deadline};
+use crate::retry::Attempts;
 use crate::state::State;
 use crate::{Error, Result};
 

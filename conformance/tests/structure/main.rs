@@ -1,5 +1,7 @@
 //! Holds the crates to their layers.
 
+mod engine;
+
 use std::process::{Command, Stdio};
 
 use zarr_array::Json;

@@ -30,8 +30,8 @@ impl UnfinishedArray {
         overwrite: bool,
     ) -> Result<Self> {
         let state = unannounced(location, metadata)?;
-        let documents = Documents::of_array(&state)?;
-        documents.create_marker(io, location, overwrite, "values in memory".into()).await?;
+        let documents = Documents::of_array(location, &state.metadata)?;
+        documents.create(io, location, overwrite, Some("values in memory".into())).await?;
         Ok(Self { target: Array::from_state(state), documents })
     }
 

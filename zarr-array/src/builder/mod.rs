@@ -17,7 +17,8 @@ pub use self::like::peel;
 use crate::create::Parents;
 use crate::driver::Io;
 use crate::{
-    Array, Error, Input, IntoLocation, Location, Result, View, document, driver, remembered,
+    Array, Error, Input, IntoLocation, IntoShape, Location, Result, View, document, driver,
+    remembered,
 };
 
 /// The dimension of each axis that has one.
@@ -60,6 +61,14 @@ pub struct ArrayBuilder {
     overwrite: bool,
     /// The array that this one is like, whose extensions and spellings it keeps within one format.
     model: Option<Box<ArrayMetadata>>,
+}
+
+impl Array {
+    /// Starts to describe a new array. The shape is `[100, 100]` or the like, or an `ndarray`'s
+    /// `shape()` or `dim()`.
+    pub fn builder<L>(shape: impl IntoShape<L>, data_type: DataType) -> ArrayBuilder {
+        ArrayBuilder::new(&shape.into_shape(), data_type)
+    }
 }
 
 impl ArrayBuilder {

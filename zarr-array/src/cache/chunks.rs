@@ -10,13 +10,11 @@ use bytes::Bytes;
 use lru::LruCache;
 use zarr_grid::Coordinates;
 use zarr_shard::{DecodedChunks, Keep};
-use zarr_store::{PerProcess, Version};
+use zarr_store::{PerProcess, Store, Version};
 
 use super::segments::Segments;
 use super::uses::Uses;
 use super::with_locked;
-use crate::object::Object;
-use crate::state::State;
 
 /// Of how many arrays a new handle finds the chunks that an earlier one has left.
 const NAMED_ARRAYS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
@@ -116,6 +114,13 @@ impl ChunkCache {
         }
     }
 
+    /// An array's number in the cache. Handles that give the same `name` share one.
+    pub(crate) fn number(&self, name: Option<String>) -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let fresh = NEXT.fetch_add(1, Ordering::Relaxed);
+        name.map_or(fresh, |name| self.with(|all| *all.arrays.get_or_insert(name, || fresh)))
+    }
+
     /// The bytes that surely fit. They are less than the limit, since segments come and go whole.
     fn capacity(&self) -> u64 {
         self.max_bytes() as u64 / 8 * 7
@@ -133,38 +138,25 @@ pub(crate) enum Caching {
     AtOnce,
 }
 
-/// Gives an array its number in the cache: that of earlier handles, if they surely read alike.
-fn number(state: &State) -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    let State { location, metadata, .. } = state;
-    let fresh = NEXT.fetch_add(1, Ordering::Relaxed);
-    let address = location.store().address().filter(|_| location.options().registry.is_built_in());
-    let Some(address) = address else { return fresh };
-    let place = (address, location.path(), &metadata.key_encoding);
-    let decoding = (&metadata.data_type, &metadata.encoding, metadata.fill_element());
-    let name = format!("{place:?}{decoding:?}");
-    location.options().chunk_cache.with(|contents| *contents.arrays.get_or_insert(name, || fresh))
-}
-
 /// The cache, as the read of one stored object sees it.
 #[derive(Clone)]
 pub(crate) struct ObjectCache<'a> {
-    state: &'a State,
-    object: &'a Object,
-    caching: Caching,
+    pub cache: &'a ChunkCache,
+    pub store: &'a dyn Store,
+    /// The array's [number](ChunkCache::number).
+    pub array: u64,
+    pub object: &'a Coordinates,
+    pub shape: &'a [u64],
+    pub caching: Caching,
     /// `None` until the version is known. Nothing is found or kept before.
-    fingerprint: Option<Arc<[u8]>>,
+    pub fingerprint: Option<Arc<[u8]>>,
 }
 
-impl<'a> ObjectCache<'a> {
-    pub fn new(state: &'a State, object: &'a Object, caching: Caching) -> Self {
-        Self { state, object, caching, fingerprint: None }
-    }
-
+impl ObjectCache<'_> {
     /// `None` if the store cannot tell that version from others.
     pub fn at(&self, version: Option<&Version>) -> Option<Self> {
-        let mut fingerprint = self.state.location.store().fingerprint(version?)?;
-        fingerprint.extend(self.object.shape().iter().flat_map(|length| length.to_le_bytes()));
+        let mut fingerprint = self.store.fingerprint(version?)?;
+        fingerprint.extend(self.shape.iter().flat_map(|length| length.to_le_bytes()));
         Some(Self { fingerprint: Some(fingerprint.into()), ..*self })
     }
 
@@ -175,21 +167,16 @@ impl<'a> ObjectCache<'a> {
 
     pub fn forget(&self) {
         let key = self.key(&(0..0));
-        self.cache().with(|contents| contents.segments.remove(&key));
-    }
-
-    fn cache(&self) -> &ChunkCache {
-        &self.state.location.options().chunk_cache
+        self.cache.with(|contents| contents.segments.remove(&key));
     }
 
     fn key(&self, stored: &Range<u64>) -> Key {
-        let array = *self.state.number_in_cache.get_or_init(|| number(self.state));
-        Key { array, object: self.object.chunk.clone(), stored: stored.clone() }
+        Key { array: self.array, object: self.object.clone(), stored: stored.clone() }
     }
 
     fn entry(&self, stored: &Range<u64>) -> Option<Entry> {
         let key = self.key(stored);
-        self.cache().with(|contents| contents.segments.get(&key).cloned())
+        self.cache.with(|contents| contents.segments.get(&key).cloned())
     }
 }
 
@@ -200,13 +187,13 @@ impl DecodedChunks for ObjectCache<'_> {
     }
 
     fn note_use(&self, stored: &Range<u64>, len: u64) -> Keep {
-        let cache = self.cache();
+        let cache = self.cache;
         let hash = cache.0.hasher.hash_one(self.key(stored));
         let is_reused = cache.with(|contents| contents.uses.note(hash, len, cache.capacity()));
         match self.caching {
             _ if is_reused => Keep::Yes,
             // Bytes that have come so far are worth more than the time to decode them all.
-            Caching::AtOnce if self.fingerprint.is_some() && self.state.location.is_remote() => {
+            Caching::AtOnce if self.fingerprint.is_some() && self.store.capabilities().remote => {
                 Keep::Yes
             }
             Caching::AtOnce => Keep::IfDecoded,
@@ -216,7 +203,7 @@ impl DecodedChunks for ObjectCache<'_> {
 
     fn keep(&self, stored: &Range<u64>, decoded: &[u8]) {
         let Some(fingerprint) = self.fingerprint.clone() else { return };
-        let cache = self.cache();
+        let cache = self.cache;
         let max_bytes = cache.max_bytes();
         let reserved = cache.with(|contents| contents.segments.reserve(decoded.len(), max_bytes));
         let Some((mut memory, segment)) = reserved else { return };

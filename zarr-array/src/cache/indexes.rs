@@ -10,7 +10,7 @@ use zarr_shard::{IndexKey, ShardIndex};
 use zarr_store::{PerProcess, Version};
 
 use super::with_locked;
-use crate::driver::open_files_allowed;
+use crate::limits::open_files_allowed;
 
 /// The memory that an entry takes beside its index.
 const ENTRY_OVERHEAD: usize = 256;

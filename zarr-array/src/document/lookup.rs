@@ -63,6 +63,18 @@ impl<'a> Lookup<'a> {
         lookup
     }
 
+    pub async fn run<T>(
+        io: Io<'a>,
+        location: &'a Location,
+        guess: Guess,
+        find: impl AsyncFnOnce(&mut Self) -> T,
+    ) -> T {
+        let mut lookup = Self::new(io, location, guess);
+        let found = find(&mut lookup).await;
+        lookup.end().await;
+        found
+    }
+
     /// Says that these may be needed.
     pub fn ask(&mut self, names: &[&'static str]) {
         if !self.location.is_remote() {

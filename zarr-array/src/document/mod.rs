@@ -28,6 +28,8 @@ pub const V2_ATTRIBUTES: &str = ".zattrs";
 pub const V2_CONSOLIDATED: &str = ".zmetadata";
 /// The field of the marker that stands in for a node until its copy is whole.
 pub(crate) const UNFINISHED_COPY: &str = "unfinished_copy";
+/// The attribute that says how far streams have filled an array.
+pub(crate) const STREAM_RECORD: &str = "zarrkit.stream";
 /// The documents that make a folder a node, in their order of precedence.
 pub(crate) const MAIN: [&str; 3] = [V3, V2_ARRAY, V2_GROUP];
 /// Every document that a node can have.

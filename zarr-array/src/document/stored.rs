@@ -5,7 +5,6 @@ use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, Oddity,
 
 use super::{Guess, Lookup, UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3, salvage};
 use crate::driver::Io;
-use crate::state::State;
 use crate::{Error, Location, Result};
 
 /// The stored text of a node.
@@ -42,9 +41,9 @@ impl Documents {
         Ok(documents)
     }
 
-    pub(crate) fn of_array(state: &State) -> Result<Self> {
-        let State { location, metadata, .. } = state;
-        Self::new(location, state.document_name(), &metadata.to_json(), &metadata.attributes)
+    pub(crate) fn of_array(location: &Location, array: &ArrayMetadata) -> Result<Self> {
+        let name = super::array_document(array.zarr_format());
+        Self::new(location, name, &array.to_json(), &array.attributes)
     }
 
     /// The same for a group.
@@ -59,40 +58,28 @@ impl Documents {
 
     /// Leaves `.zattrs` out.
     pub(crate) async fn fetch_main(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
-        let mut lookup = Lookup::new(io, location, Guess::V3);
-        lookup.ask(&super::MAIN);
-        let found = Self::main_in(&mut lookup).await;
-        lookup.end().await;
-        found
+        let find = async |lookup: &mut Lookup| {
+            lookup.ask(&super::MAIN);
+            Self::main_in(lookup, &[]).await
+        };
+        Lookup::run(io, location, Guess::V3, find).await
     }
 
-    pub(crate) async fn fetch(io: Io<'_>, location: &Location) -> Result<Option<Self>> {
-        let mut lookup = Lookup::new(io, location, Guess::V3);
-        let found = Self::look_up(&mut lookup).await;
-        lookup.end().await;
-        found
-    }
-
-    async fn main_in(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {
+    /// Asks for the documents in `then` too, once it is no v3 node.
+    async fn main_in(lookup: &mut Lookup<'_>, then: &[&'static str]) -> Result<Option<Self>> {
         for name in super::MAIN {
             if let Some(fetched) = lookup.get(name).await? {
                 return Ok(Some(Self::of_main(name, fetched.bytes)));
             }
+            lookup.ask(then);
         }
         Ok(None)
     }
 
     pub(crate) async fn look_up(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {
-        if let Some(fetched) = lookup.get(V3).await? {
-            return Ok(Some(Self::of_main(V3, fetched.bytes)));
-        }
-        lookup.ask(&[V2_ARRAY, V2_ATTRIBUTES]);
-        let (name, main) = match lookup.get(V2_ARRAY).await? {
-            Some(main) => (V2_ARRAY, main),
-            None => match lookup.get(V2_GROUP).await? {
-                Some(main) => (V2_GROUP, main),
-                None => return Ok(None),
-            },
+        let main = match Self::main_in(lookup, &[V2_ARRAY, V2_ATTRIBUTES]).await? {
+            Some(main) if main.name != V3 => main,
+            other => return Ok(other),
         };
         let v2_attributes = match lookup.get(V2_ATTRIBUTES).await {
             Err(error @ Error::Store(zarr_store::Error::TooLarge { .. })) => {
@@ -100,7 +87,7 @@ impl Documents {
             }
             fetched => fetched?.map(|fetched| Ok(fetched.bytes)),
         };
-        Ok(Some(Self { name, main: main.bytes, v2_attributes }))
+        Ok(Some(Self { v2_attributes, ..main }))
     }
 
     /// The format that they are in.
@@ -110,12 +97,8 @@ impl Documents {
 
     /// The main document, and the fields of it that do not parse.
     pub fn parse(&self, location: &Location) -> Result<(Json, Vec<Oddity>)> {
-        match Json::parse(&self.main) {
-            Ok(document) => Ok((document, Vec::new())),
-            Err(error) => {
-                salvage::salvage(&self.main).ok_or(super::invalid(location, self.name)(error))
-            }
-        }
+        let whole = self.parse_whole(location).map(|document| (document, Vec::new()));
+        whole.or_else(|error| salvage::salvage(&self.main).ok_or(error))
     }
 
     /// The main document, if all of it parses.

@@ -33,7 +33,8 @@ pub(crate) struct Update<'a> {
     location: &'a Location,
     name: &'a str,
     lease: Option<&'a Lease<'a>>,
-    ends_epoch: bool,
+    /// The new text gets the next [`epoch`].
+    pub ends_epoch: bool,
 }
 
 impl<'a> Update<'a> {
@@ -44,11 +45,6 @@ impl<'a> Update<'a> {
     /// It fails if the lease has been lost. Without one, [`apply`](Self::apply) goes by the group's.
     pub fn under(self, lease: Option<&'a Lease<'a>>) -> Self {
         Self { lease, ..self }
-    }
-
-    /// The new text gets the next [`epoch`].
-    pub fn ending_epoch(self, ends_epoch: bool) -> Self {
-        Self { ends_epoch, ..self }
     }
 
     /// Replaces the document with what `change` makes of its current state, unless that is `None`.

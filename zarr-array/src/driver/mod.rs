@@ -11,6 +11,7 @@
 //! Cancelling and progress are handled here, for every plan.
 
 mod budget;
+mod deadline;
 mod monitor;
 mod offload;
 mod parallel;
@@ -32,12 +33,12 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 
 pub(crate) use self::budget::Permit;
+pub(crate) use self::deadline::Deadline;
 pub use self::monitor::Monitor;
 pub(crate) use self::monitor::receive;
 use self::monitor::{TICK, Watch};
 pub use self::parallel::Parallel;
 use self::remote::Remote;
-pub use self::requests::open_files_allowed;
 pub(crate) use self::system::{System, system};
 pub(crate) use self::tasks::Tasks;
 pub(crate) use self::upload::Upload;

@@ -11,7 +11,8 @@ use rayon::ThreadPool;
 use zarr_store::{Pending, PerProcess};
 
 use super::budget::{Budget, Share};
-use super::{Io, TICK, open_files_allowed, timer};
+use super::{Io, TICK, timer};
+use crate::limits::open_files_allowed;
 use crate::{Error, Location, Result, Threads};
 
 /// How long a call waits with nothing moving, before it suspects that nothing will.

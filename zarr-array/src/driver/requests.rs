@@ -1,7 +1,7 @@
 //! The requests that a plan can make of a store.
 
 use std::pin::pin;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,8 +11,7 @@ use zarr_store::{
 };
 
 use super::remote::StoreShare;
-use super::{Io, Permit, block_on};
-use crate::retry::Deadline;
+use super::{Deadline, Io, Permit, block_on};
 use crate::{Error, Location, Result};
 
 /// A store waits this long for a lock. The call then sees whether it is cancelled or out of time,
@@ -21,16 +20,6 @@ const LOCK_WAIT: Duration = Duration::from_millis(50);
 
 fn lock_options(location: &Location) -> LockOptions {
     LockOptions { timeout: LOCK_WAIT, single_writer: location.options().single_writer }
-}
-
-/// How many files or sockets any one use may keep open: an eighth of the process's limit.
-pub fn open_files_allowed() -> usize {
-    #[cfg(all(unix, not(miri)))]
-    let limit = || rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    #[cfg(any(not(unix), miri))]
-    let limit = || None::<u64>;
-    static ALLOWED: OnceLock<usize> = OnceLock::new();
-    *ALLOWED.get_or_init(|| (limit().unwrap_or(u64::MAX) / 8).clamp(2, 1 << 16) as usize)
 }
 
 impl<'a> Io<'a> {

@@ -1,16 +1,17 @@
 //! Copies of all descendants' documents, kept in one place so that listing takes one request.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{check_key, join};
 
-use super::copies::{copies_in, stored_copies};
+use super::copies::{copies_in, file_of, has_copies, replace_file};
 use super::{Found, Group, Node, gone};
 use crate::document::{
-    self, Documents, Guess, Lookup, Metadata, Update, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
+    self, Documents, Guess, Lookup, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
 };
 use crate::driver::{Io, Tasks};
 use crate::remove::is_chunk_key;
@@ -33,7 +34,7 @@ impl Snapshot {
             ZarrFormat::V2 => {
                 let Some(file) = lookup.get(V2_CONSOLIDATED).await? else { return Ok(None) };
                 match document::parse(location, V2_CONSOLIDATED, &file.bytes) {
-                    Ok(file) => (v2_documents(&file), ""),
+                    Ok(mut file) => (copies_in(&mut file, ZarrFormat::V2).map(take), ""),
                     Err(error) => {
                         group.oddities.push(Oddity::new(OddPart::Consolidated, error));
                         return Ok(None);
@@ -111,14 +112,6 @@ impl Snapshot {
     }
 }
 
-fn v2_documents(file: &Json) -> Option<JsonObject> {
-    file.get("metadata")?.as_object().cloned()
-}
-
-fn v2_file(documents: JsonObject) -> Json {
-    Json::object([("metadata", documents.into()), ("zarr_consolidated_format", 1.into())])
-}
-
 impl Group {
     /// Stores copies of all descendants' documents with this group. Every change of ours keeps them
     /// up to date; call this again after another program's. A node that the old copies describe and
@@ -130,7 +123,7 @@ impl Group {
         self.change(async |group, io| {
             let (location, format) = (&group.location, group.metadata.zarr_format);
             // A writer that looks for copies just before the first are stored finds none to update.
-            if stored_copies(io, location, format).await?.is_none() {
+            if !has_copies(io, location, format).await? {
                 consolidate(io, location, format, BTreeSet::new()).await?;
             }
             consolidate(io, location, format, BTreeSet::new()).await
@@ -171,15 +164,33 @@ pub(crate) async fn consolidate(
     unreached: BTreeSet<String>,
 ) -> Result<()> {
     let location = &location.clone().with_options(|options| options.use_consolidated = Some(false));
+    location.check_writable()?;
+    let name = file_of(format);
     let mut attempts = Attempts::begin(io, location);
     loop {
-        let old = stored_copies(io, location, format).await?;
+        let seen = document::fetch(io, location, name).await?;
         let live = Group::reopen(io, location, format).await?;
-        let documents = gather(io, &live, unreached.clone()).await?;
-        match replace_copies(io, &live, old, documents).await {
-            Ok(()) => return Ok(()),
-            Err(error) => attempts.after(io, error).await?,
+        let copies = gather(io, &live, unreached.clone()).await?;
+        let old = seen.as_ref().map(|seen| document::parse(location, name, &seen.bytes));
+        let mut old = old.transpose()?;
+        // As text, in which NaN equals itself.
+        let text = |copies: Option<JsonObject>| Json::from(copies).to_string();
+        let stored = old.as_mut().and_then(|old| copies_in(old, format));
+        if text(stored.cloned()) == text(Some(copies.clone())) {
+            return Ok(());
         }
+        let file = if format == ZarrFormat::V2 {
+            Json::object([("metadata", copies.into()), ("zarr_consolidated_format", 1.into())])
+        } else {
+            let metadata = GroupMetadata::from_v3(old.ok_or_else(|| gone(location))?);
+            let mut metadata = metadata.map_err(document::invalid(location, V3))?;
+            metadata.consolidated = Some(copies);
+            metadata.to_json()
+        };
+        let Err(error) = replace_file(io, location, name, seen.as_ref(), &file).await else {
+            return Ok(());
+        };
+        attempts.after(io, error).await?;
     }
 }
 
@@ -219,41 +230,6 @@ pub(super) async fn copies_of(
         // A node of the other format is no member for other readers.
         _ => Vec::new(),
     })
-}
-
-/// It is a conflict if the copies are no longer the `old` ones, since theirs may then be newer.
-async fn replace_copies(
-    io: Io<'_>,
-    live: &Group,
-    old: Option<JsonObject>,
-    new: JsonObject,
-) -> Result<()> {
-    let location = &live.location;
-    // As text, in which NaN equals itself.
-    let text = |copies: Option<JsonObject>| Json::from(copies).to_string();
-    let old = text(old);
-    let is_stored = old == text(Some(new.clone()));
-    let check = |stored: Option<JsonObject>, name: &str| match text(stored) == old {
-        true => Ok(()),
-        false => Err(Error::from(zarr_store::Error::conflict(&location.key(name)))),
-    };
-    if live.metadata.zarr_format == ZarrFormat::V2 {
-        let replace = |file: Option<Json>| {
-            let mut file = file.unwrap_or_default();
-            check(copies_in(&mut file, ZarrFormat::V2).cloned(), V2_CONSOLIDATED)?;
-            Ok((!is_stored).then(|| v2_file(new.clone())))
-        };
-        return Update::of(location, V2_CONSOLIDATED).apply(io, replace).await.map(drop);
-    }
-    let replace = |document: Option<Json>| {
-        let mut document = document.ok_or_else(|| gone(location))?;
-        check(copies_in(&mut document, ZarrFormat::V3).cloned(), V3)?;
-        let metadata = GroupMetadata::from_v3(document);
-        let mut metadata = metadata.map_err(document::invalid(location, V3))?;
-        metadata.consolidated = Some(new.clone());
-        Ok((!is_stored).then(|| metadata.to_json()))
-    };
-    Update::of(location, V3).apply(io, replace).await.map(drop)
 }
 
 /// zarr-python's order. It leaves ties to chance, and here they stay in byte order.
@@ -318,7 +294,8 @@ async fn copy_of(
         }
         // Other readers may have the codec or type that we lack, so its document goes in as it is.
         Err(error) => {
-            let documents = Documents::fetch(io, location).await?.ok_or(error)?;
+            let documents =
+                Lookup::run(io, location, Guess::V3, Documents::look_up).await?.ok_or(error)?;
             let attributes = documents.parse_v2_attributes();
             let attributes = attributes.map_err(|oddity| Error::odd(location, &oddity))?;
             Ok((documents.name, documents.parse_whole(location)?, attributes))

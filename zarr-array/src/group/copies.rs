@@ -1,7 +1,6 @@
 //! Keeps the copies of a node that the groups above it have in their consolidated metadata true.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::sync::Arc;
 
 use zarr_meta::{Json, JsonObject, ZarrFormat};
@@ -12,6 +11,7 @@ use super::deferred::is_deferred;
 use super::{Group, Node};
 use crate::document::{self, Documents, Guess, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3};
 use crate::driver::Io;
+use crate::lease::Lease;
 use crate::retry::{self, Attempts};
 use crate::{Error, Location, Result, remove};
 
@@ -27,37 +27,47 @@ struct Holder {
 
 /// What becomes of a node's copies.
 #[derive(Clone, Copy, PartialEq)]
-enum Edit {
+pub(crate) enum Edit {
     /// They become what is stored now.
     Refresh,
-    /// They become those of an empty group.
+    /// The node is about to be replaced. They become those of an empty group, which describes no
+    /// data and keeps the node's place.
     Blank,
+    /// The node is about to be deleted.
     Drop,
 }
 
 /// The consolidated documents in a v3 group's document, or in `.zmetadata`.
 pub(super) fn copies_in(document: &mut Json, format: ZarrFormat) -> Option<&mut JsonObject> {
-    fn field<'a>(object: &'a mut Json, name: &str) -> Option<&'a mut Json> {
-        if let Json::Object(fields) = object { fields.get_mut(name) } else { None }
-    }
-    let block =
-        if format == ZarrFormat::V3 { field(document, "consolidated_metadata")? } else { document };
-    if let Json::Object(copies) = field(block, "metadata")? { Some(copies) } else { None }
+    let block = if format == ZarrFormat::V3 {
+        document.get_mut("consolidated_metadata")?
+    } else {
+        document
+    };
+    block.get_mut("metadata")?.as_object_mut()
 }
 
-fn file_of(format: ZarrFormat) -> &'static str {
+pub(super) fn file_of(format: ZarrFormat) -> &'static str {
     if format == ZarrFormat::V3 { V3 } else { V2_CONSOLIDATED }
 }
 
-/// The consolidated documents that `group` has now.
-pub(super) async fn stored_copies(
+pub(super) async fn has_copies(io: Io<'_>, group: &Location, format: ZarrFormat) -> Result<bool> {
+    Ok(with_copies(document::fetch(io, group, file_of(format)).await?, format).is_some())
+}
+
+/// Stores a group's `file` in place of the one that was `seen`. Its nodes were read after that, so
+/// an older copy cannot replace a newer one.
+pub(super) async fn replace_file(
     io: Io<'_>,
     group: &Location,
-    format: ZarrFormat,
-) -> Result<Option<JsonObject>> {
-    let file = document::fetch(io, group, file_of(format)).await?;
-    let mut file = file.and_then(|file| Json::parse(&file.bytes).ok()).unwrap_or_default();
-    Ok(copies_in(&mut file, format).map(std::mem::take))
+    name: &str,
+    seen: Option<&Fetched>,
+    file: &Json,
+) -> Result<()> {
+    let spaces = " ".repeat(seen.map_or(0, |seen| document::epoch(&seen.bytes)));
+    let condition = retry::unchanged(group, &group.key(name), seen)?;
+    Lease::confirm_groups(io, group).await?;
+    document::put(io, group, name, document::encode(group, name, file)? + &spaces, condition).await
 }
 
 /// Beyond the store's root, the search ends at the first folder that is no group. For a refresh it
@@ -81,13 +91,14 @@ async fn holders(
         let path = join(&name, &path);
         let file = match document::fetch(io, &group, file_of(format)).await {
             // Credentials often reach no further than the store.
-            Err(error) if is_beyond && is_forbidden(&error) => continue,
+            Err(error) if is_beyond && error.is_forbidden() => continue,
             file => file?,
         };
-        if file.is_none()
-            && is_beyond
-            && !(format == ZarrFormat::V2 && is_v2_group(io, &group).await)
-        {
+        let is_v2_group = async || {
+            format == ZarrFormat::V2
+                && matches!(document::fetch(io, &group, V2_GROUP).await, Ok(Some(_)))
+        };
+        if file.is_none() && is_beyond && !is_v2_group().await {
             continue;
         }
         if let Some(file) = with_copies(file, format) {
@@ -105,19 +116,6 @@ fn with_copies(file: Option<Fetched>, format: ZarrFormat) -> Option<(Fetched, Js
     let file = file?;
     let mut document = Json::parse(&file.bytes).ok()?;
     copies_in(&mut document, format).is_some().then_some((file, document))
-}
-
-pub(crate) fn is_forbidden(error: &Error) -> bool {
-    match error {
-        Error::Store(zarr_store::Error::Io { cause, .. }) => {
-            cause.kind() == ErrorKind::PermissionDenied
-        }
-        other => matches!(other, Error::Store(zarr_store::Error::Forbidden { .. })),
-    }
-}
-
-async fn is_v2_group(io: Io<'_>, folder: &Location) -> bool {
-    matches!(document::fetch(io, folder, V2_GROUP).await, Ok(Some(_)))
 }
 
 impl Holder {
@@ -212,8 +210,6 @@ impl Holder {
         Ok(has_changed)
     }
 
-    /// The node is read after the group's version was seen, so an older copy cannot replace a
-    /// newer one.
     async fn store(mut self, io: Io<'_>, edit: Edit) -> Result<()> {
         let name = file_of(self.format);
         let mut attempts = Attempts::begin(io, &self.group);
@@ -221,12 +217,8 @@ impl Holder {
             && let Some(copies) = copies_in(&mut document, self.format)
             && self.edit(io, copies, edit).await?
         {
-            let text = document::encode(&self.group, name, &document)?;
-            let text = text + &" ".repeat(document::epoch(&file.bytes));
-            let condition = retry::unchanged(&self.group, &self.group.key(name), Some(&file))?;
-            let Err(error) = document::put(io, &self.group, name, text, condition).await else {
-                break;
-            };
+            let stored = replace_file(io, &self.group, name, Some(&file), &document).await;
+            let Err(error) = stored else { break };
             attempts.after(io, error).await?;
             self.file = with_copies(document::fetch(io, &self.group, name).await?, self.format);
         }
@@ -234,7 +226,12 @@ impl Holder {
     }
 }
 
-async fn edit_copies(io: Io<'_>, node: &Location, format: ZarrFormat, edit: Edit) -> Result<()> {
+pub(crate) async fn edit_copies(
+    io: Io<'_>,
+    node: &Location,
+    format: ZarrFormat,
+    edit: Edit,
+) -> Result<()> {
     if edit == Edit::Refresh && is_deferred(node) {
         return Ok(());
     }
@@ -292,7 +289,7 @@ pub(crate) async fn is_only_consolidated(
     // Another program may have deleted it and left the copy. A web server cannot tell us.
     let listing = match io.list(node, node.path()).await {
         Err(Error::Store(zarr_store::Error::Unlistable)) => return Ok(true),
-        Err(error) if is_forbidden(&error) => return Ok(true),
+        Err(error) if error.is_forbidden() => return Ok(true),
         listing => listing?,
     };
     let mut names = listing.objects.iter().map(|(name, _)| name).chain(&listing.folders);
@@ -307,15 +304,4 @@ pub(crate) fn outdated_copies(node: &Location, cause: impl std::fmt::Display) ->
          consolidate that group again",
         node.to_string()
     )
-}
-
-/// Removes the copies of a node that is about to be deleted.
-pub(super) async fn drop_copies(io: Io<'_>, node: &Location, format: ZarrFormat) -> Result<()> {
-    edit_copies(io, node, format, Edit::Drop).await
-}
-
-/// Makes the copies of a node that is about to be replaced those of an empty group. They then
-/// describe no data, and still keep the node's place for [`renew_copies`].
-pub(crate) async fn blank_copies(io: Io<'_>, node: &Location, format: ZarrFormat) -> Result<()> {
-    edit_copies(io, node, format, Edit::Blank).await
 }

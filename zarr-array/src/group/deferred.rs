@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use zarr_meta::ZarrFormat;
 use zarr_store::PerProcess;
 
-use super::copies::{consolidate_above, stored_copies};
+use super::copies::{consolidate_above, has_copies};
 use super::{Group, consolidate};
 use crate::driver::{self, Io};
 use crate::{Location, Result};
@@ -101,7 +101,7 @@ pub(super) async fn catch_up(
     format: ZarrFormat,
     must: bool,
 ) -> Result<()> {
-    if must || stored_copies(io, group, format).await?.is_some() {
+    if must || has_copies(io, group, format).await? {
         consolidate(io, group, format, BTreeSet::new()).await?;
     }
     consolidate_above(io, group, format).await

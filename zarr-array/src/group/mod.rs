@@ -9,23 +9,20 @@ mod node;
 use std::sync::Arc;
 
 pub use deferred::DeferredConsolidation;
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{FutureExt, LocalBoxFuture};
 pub use node::Node;
 use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, ZarrFormat};
 use zarr_store::join;
 
 pub(crate) use self::consolidated::{Snapshot, consolidate};
 pub(crate) use self::copies::{
-    blank_copies, is_forbidden, is_only_consolidated, outdated_copies, refresh_copies_or_warn,
-    renew_copies,
+    Edit, edit_copies, is_only_consolidated, outdated_copies, refresh_copies_or_warn, renew_copies,
 };
 use crate::create::Parents;
 use crate::document::{Documents, Guess, Update};
 use crate::driver::{self, Io, Tasks};
+use crate::limits::MAX_DEPTH;
 use crate::{Array, Error, IntoLocation, Location, Result, document, remove};
-
-/// A hierarchy deeper than this is taken for a loop of links.
-pub(crate) const MAX_DEPTH: usize = 32;
 
 /// Opening a node takes about as long as decoding this many bytes.
 pub(crate) const NODE_COST: u64 = 32 << 10;
@@ -125,7 +122,7 @@ impl Group {
         metadata.consolidated = None;
         Error::refuse(location, metadata.oddities.first())?;
         let warning =
-            Documents::of_group(location, &metadata)?.create(io, location, overwrite).await?;
+            Documents::of_group(location, &metadata)?.create(io, location, overwrite, None).await?;
         Ok(Self { warning, ..Self::empty(location, metadata) })
     }
 
@@ -228,15 +225,10 @@ impl Group {
         };
         names.sort();
         let tasks = Tasks::new(names.len(), NODE_COST);
-        let nodes = io.map(tasks, |io, nth| self.find_member(io, &names[nth])).await?;
+        let open = async |io, name: &str| self.find(io, &self.join(name)?).await;
+        let nodes =
+            io.map(tasks, |io, nth| open(io, &names[nth]).map(|it| Ok(it.transpose()))).await?;
         Ok(names.into_iter().zip(nodes).filter_map(|(name, node)| Some((name, node?))).collect())
-    }
-
-    async fn find_member(&self, io: Io<'_>, name: &str) -> Result<Option<Result<Node>>> {
-        Ok(match self.join(name) {
-            Ok(location) => self.find(io, &location).await.transpose(),
-            Err(error) => Some(Err(error)),
-        })
     }
 
     /// All nodes below, by path, each group before its members. It fails as
@@ -273,17 +265,16 @@ impl Group {
     ///
     /// It fails if there is no such node.
     pub fn delete(&mut self, path: &str) -> Result<()> {
-        self.change(async |group, io| group.remove(io, path.trim_matches('/')).await)
-    }
-
-    async fn remove(&self, io: Io<'_>, path: &str) -> Result<()> {
-        let location = self.join(path)?;
+        let (location, format) = (self.join(path)?, self.metadata.zarr_format);
         location.check_writable()?;
-        if path.is_empty() || Documents::fetch_main(io, &location).await?.is_none() {
-            return Err(Error::NotFound { wanted: "member", location: location.to_string() });
-        }
-        copies::drop_copies(io, &location, self.metadata.zarr_format).await?;
-        remove::remove_node(io, &location).await
+        self.change(async |group, io| {
+            let is_member = location.path() != group.location.path();
+            if !is_member || Documents::fetch_main(io, &location).await?.is_none() {
+                return Err(Error::NotFound { wanted: "member", location: location.to_string() });
+            }
+            edit_copies(io, &location, format, Edit::Drop).await?;
+            remove::remove_node(io, &location).await
+        })
     }
 
     /// Changes the attributes that are stored now, so that other handles' changes stand.
@@ -308,12 +299,14 @@ impl Group {
     ) -> Result<()> {
         let location = &self.location;
         if self.metadata.zarr_format == ZarrFormat::V3 {
-            let change = |metadata: &mut GroupMetadata| {
+            let change = |stored: Option<Json>| {
+                let metadata = GroupMetadata::from_v3(stored.ok_or_else(|| gone(location))?);
+                let mut metadata = metadata.map_err(document::invalid(location, document::V3))?;
                 Error::refuse(location, metadata.oddity(OddPart::Attributes))?;
                 change(&mut metadata.attributes);
-                Ok(true)
+                Ok(Some(metadata.to_json()))
             };
-            return self.modify_v3(io, change).await;
+            return Update::of(location, document::V3).apply(io, change).await.map(drop);
         }
         document::fetch(io, location, document::V2_GROUP).await?.ok_or_else(|| gone(location))?;
         let attributes = document::update_v2_attributes(io, location, change).await?;
@@ -326,20 +319,5 @@ impl Group {
             Ok(Some(file))
         };
         Update::of(location, document::V2_CONSOLIDATED).apply(io, replace).await.map(drop)
-    }
-
-    /// `change` says whether there is anything to store.
-    async fn modify_v3(
-        &self,
-        io: Io<'_>,
-        mut change: impl FnMut(&mut GroupMetadata) -> Result<bool>,
-    ) -> Result<()> {
-        let location = &self.location;
-        let change = |stored: Option<Json>| {
-            let metadata = GroupMetadata::from_v3(stored.ok_or_else(|| gone(location))?);
-            let mut metadata = metadata.map_err(document::invalid(location, document::V3))?;
-            Ok(change(&mut metadata)?.then(|| metadata.to_json()))
-        };
-        Update::of(location, document::V3).apply(io, change).await.map(drop)
     }
 }

@@ -37,10 +37,7 @@ impl Node {
         location: &Location,
         guess: Guess,
     ) -> Result<Option<Self>> {
-        let mut lookup = Lookup::new(io, location, guess);
-        let found = Self::look_up(&mut lookup).await;
-        lookup.end().await;
-        found
+        Lookup::run(io, location, guess, Self::look_up).await
     }
 
     async fn look_up(lookup: &mut Lookup<'_>) -> Result<Option<Self>> {

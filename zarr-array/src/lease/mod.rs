@@ -19,9 +19,9 @@ use zarr_store::{ByteRange, Condition, Fetched};
 pub(crate) use self::keeper::Keeper;
 pub(crate) use self::record::Claim;
 use self::record::{Record, Status};
-use crate::driver::Io;
+use crate::driver::{Deadline, Io};
 use crate::location::LeaseId;
-use crate::retry::{self, Attempts, Deadline};
+use crate::retry::{self, Attempts};
 use crate::{Error, LeaseKind, Location, Result};
 
 /// The name of a lease's object. It stays, since a late deletion could remove a later holder's.

@@ -8,11 +8,12 @@ use zarr_shard::Layout;
 use zarr_store::{ByteRange, Fetched};
 
 use crate::cache::OpenShard;
+use crate::document::STREAM_RECORD;
 use crate::driver::run;
 use crate::object::Object;
 use crate::read::{self, Compare, name_overlong};
 use crate::state::State;
-use crate::write::{STREAM_RECORD, Unfilled};
+use crate::write::Unfilled;
 use crate::{Array, Location, Result, Selection, Threads, Values, remembered};
 
 /// An object up to this size is checked from one request.

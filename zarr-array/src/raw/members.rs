@@ -11,7 +11,8 @@ use zarr_store::join;
 use super::objects::{if_listable, relative};
 use crate::document::{Documents, Guess, Lookup, Metadata};
 use crate::driver::{self, Io, Tasks};
-use crate::group::{MAX_DEPTH, NODE_COST, Snapshot, too_deep};
+use crate::group::{NODE_COST, Snapshot, too_deep};
+use crate::limits::MAX_DEPTH;
 use crate::{Array, Error, IntoLocation, Location, Node, Result};
 
 /// A node that [`members`] has found, whether or not it can be opened.

@@ -17,7 +17,7 @@ pub use self::unfinished::*;
 pub use crate::builder::peel;
 pub use crate::cache::OpenShard;
 pub use crate::document::Documents;
-pub use crate::driver::open_files_allowed;
+pub use crate::limits::open_files_allowed;
 pub use crate::netcdf::{is_marked as is_from_netcdf, spell_out as spell_out_shuffle};
 pub use crate::remove::{is_bookkeeping, is_chunk_key};
 pub use crate::transfer::{MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill};

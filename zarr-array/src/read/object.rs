@@ -100,7 +100,7 @@ impl<'a> Reading<'a> {
     pub async fn run(self, io: Io<'_>) -> Result<Presence> {
         let Self { state, object, part, destination, .. } = self;
         let uses_cache = destination.caching != Caching::Off && !part.covers(&object.spec.visible);
-        let cache = uses_cache.then(|| ObjectCache::new(state, object, destination.caching));
+        let cache = uses_cache.then(|| object.cache(state, destination.caching));
         let mut this = self.with_cache(&cache);
         for _ in 0..RANGED_ATTEMPTS {
             match this.attempt(io).await {

@@ -41,10 +41,8 @@ impl Array {
         let append = Append { handle: self.clone(), axis, values: &values, start, added };
         let outcome =
             driver::run(append.handle.location(), async |io| self.reshape(io, &append).await);
-        append
-            .added
-            .take()
-            .ok_or_else(|| outcome.expect_err("an append that succeeds is committed"))
+        let added = append.added.take();
+        added.ok_or_else(|| outcome.expect_err("an append that succeeds is committed"))
     }
 }
 

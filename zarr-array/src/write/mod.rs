@@ -20,7 +20,7 @@ use zarr_shard::Cells;
 
 use self::decision::{Action, Covers, Lies, decide};
 use self::object::{Change, Edit};
-pub(crate) use self::stream::{STREAM_RECORD, Unfilled};
+pub(crate) use self::stream::Unfilled;
 use crate::coordination::Coordination;
 use crate::driver::{Io, Tasks};
 use crate::lease::Lease;

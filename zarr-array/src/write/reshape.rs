@@ -8,10 +8,8 @@ use std::time::Duration;
 use zarr_meta::ArrayMetadata;
 
 use crate::coordination::Coordination;
-use crate::driver::{Io, Scoped};
-use crate::group::{outdated_copies, refresh_copies_or_warn};
+use crate::driver::{Deadline, Io, Scoped};
 use crate::lease::{Claim, Lease, PATIENCE};
-use crate::retry::Deadline;
 use crate::state::State;
 use crate::takeover::free_lease;
 use crate::{Array, Error, LeaseKind, Result, Staleness, remembered};
@@ -139,8 +137,8 @@ impl Step<'_> {
             Ok(true)
         };
         let shrinks = before.shape.iter().zip(&after.shape).any(|(old, new)| new < old);
-        let update =
-            self.after.update().under(self.lease).ending_epoch(shrinks && self.lease.is_some());
+        let mut update = self.after.update().under(self.lease);
+        update.ends_epoch = shrinks && self.lease.is_some();
         self.after.modify(io, update, change).await
     }
 }
@@ -255,13 +253,6 @@ impl Array {
     async fn conclude(&mut self, io: Io<'_>, stored: Arc<State>, change: &impl Reshaping) {
         change.committed(&stored);
         if change.updates_copies() { self.adopt(io, stored).await } else { self.state = stored }
-    }
-
-    pub(crate) async fn adopt(&mut self, io: Io<'_>, stored: Arc<State>) {
-        self.state = stored;
-        self.warning = Some(outdated_copies(self.location(), "the call was cut short").into());
-        let format = self.metadata().zarr_format();
-        self.warning = refresh_copies_or_warn(io, self.location(), format).await;
     }
 }
 

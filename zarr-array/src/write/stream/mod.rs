@@ -24,8 +24,9 @@ use self::collector::Collector;
 use self::encoder::Encoder;
 use self::order::FrameOrder;
 use self::record::Recorder;
-pub(crate) use self::record::{STREAM_RECORD, Unfilled};
+pub(crate) use self::record::Unfilled;
 use self::worker::{Runner, Worker};
+use crate::document::STREAM_RECORD;
 use crate::driver::{self, Monitor};
 use crate::{Array, Error, Input, Result, Values};
 

@@ -12,13 +12,12 @@ use zarr_meta::{ArrayMetadata, Json, JsonObject};
 
 use super::order::FrameOrder;
 use super::start::has_objects;
+use crate::document::STREAM_RECORD;
 use crate::driver::Io;
 use crate::state::State;
 use crate::write::reshape::Step;
 use crate::{Array, Result};
 
-/// The name of the attribute.
-pub(crate) const STREAM_RECORD: &str = "zarrkit.stream";
 /// Its value in a filled array whose frames all hold the fill value, and so are not stored.
 const COMPLETE: &str = "complete";
 

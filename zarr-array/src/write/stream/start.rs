@@ -8,7 +8,8 @@ use zarr_grid::Coordinates;
 use zarr_index::Selection;
 
 use super::order::FrameOrder;
-use super::record::{STREAM_RECORD, Unfilled};
+use super::record::Unfilled;
+use crate::document::STREAM_RECORD;
 use crate::driver::{self, Io};
 use crate::remove::is_chunk_key;
 use crate::state::State;
