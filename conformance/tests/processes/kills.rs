@@ -63,9 +63,9 @@ fn kills_among_appenders_lose_nothing_on_s3() {
     });
     Array::open(locate(url)).unwrap().append(0, [1000_u32; 3]).unwrap();
     let lease = locate(url).store().get(".lease", ByteRange::ALL, None).unwrap().unwrap().bytes;
-    let ousted = String::from_utf8_lossy(&lease).matches("has_landed").count();
-    assert!(ousted > 0, "no kill met a holder");
-    println!("{ousted} holders were ousted");
+    let takeovers = String::from_utf8_lossy(&lease).matches("has_landed").count();
+    assert!(takeovers > 0, "no kill met a holder");
+    println!("{takeovers} holders were taken over");
 
     let appends = appends_in(url);
     let distinct = BTreeSet::from_iter(appends.iter().copied());
