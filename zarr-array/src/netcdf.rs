@@ -3,14 +3,13 @@
 //! To netCDF-C it is the element's size, and to numcodecs it is no shuffle. The chunks do not show
 //! which, so it is decided when the array is opened, from the marks that netCDF-C leaves.
 
-use zarr_meta::{ArrayMetadata, CodecSpec, Encoding, Json, ZarrFormat};
+use zarr_meta::{ArrayMetadata, Json, shuffle};
 
 use crate::document::{self, Documents, V2_ARRAY, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP};
 use crate::driver::Io;
 use crate::limits::MAX_DEPTH;
 use crate::{Location, Result};
 
-const SIZE: &str = "elementsize";
 /// `_NCProperties` is at the root in every mode. The mode `nczarr` also marks each node.
 const MARKS: [&[u8]; 2] = [b"\"_NCProperties\"", b"\"_nczarr_"];
 
@@ -22,80 +21,16 @@ enum Above {
     Unknown,
 }
 
-fn codecs(encoding: &mut Encoding) -> Vec<&mut CodecSpec> {
-    match encoding {
-        Encoding::V2 { filters, compressor, .. } => filters.iter_mut().chain(compressor).collect(),
-        Encoding::V3 { .. } => Vec::new(),
-    }
-}
-
-fn has_size_0(codec: &CodecSpec) -> bool {
-    let is_0 = |size: &Json| size.as_str().is_none() && size.to_int() == Some(0);
-    codec.name == "shuffle" && codec.get(SIZE).is_some_and(is_0)
-}
-
-/// Whether the codecs, as they were parsed, have two meanings.
-pub(crate) fn is_ambiguous(metadata: &ArrayMetadata) -> bool {
-    let Encoding::V2 { filters, compressor, .. } = &metadata.encoding else { return false };
-    // Single bytes are the same whether they are shuffled or not.
-    let skipped = usize::from(metadata.data_type.size() == Some(1));
-    filters.iter().chain(compressor).skip(skipped).any(has_size_0)
-}
-
-/// The same for the document of an array that is open.
-fn is_stored_ambiguously(metadata: &ArrayMetadata) -> bool {
-    metadata.zarr_format() == ZarrFormat::V2
-        && ArrayMetadata::from_v2(metadata.to_json(), Default::default())
-            .is_ok_and(|stored| is_ambiguous(&stored))
-}
-
 /// Gives ambiguous codecs their one meaning, or fails. The document keeps its spelling.
 pub(crate) async fn settle(
     io: Io<'_>,
     location: &Location,
     metadata: &mut ArrayMetadata,
 ) -> Result<()> {
-    if is_ambiguous(metadata) && Box::pin(is_netcdfs(io, location)).await? {
-        let mut encoding = metadata.encoding.clone();
-        for codec in codecs(&mut encoding).into_iter().filter(|codec| has_size_0(codec)) {
-            // The codec knows this spelling for netCDF-C's.
-            *codec = codec.clone().with(SIZE, "0");
-        }
-        metadata.respell(encoding, true);
+    if shuffle::is_ambiguous(metadata) && Box::pin(is_netcdfs(io, location)).await? {
+        shuffle::settle_as_netcdf(metadata);
     }
     Ok(())
-}
-
-/// Settles a later version of a document as `before` was settled. Gives `false` if it is ambiguous
-/// and `before` does not tell.
-pub(crate) fn settle_like(before: &ArrayMetadata, metadata: &mut ArrayMetadata) -> bool {
-    if !is_ambiguous(metadata) {
-        return true;
-    }
-    if !is_stored_ambiguously(before) {
-        return false;
-    }
-    let (mut settled, mut encoding) = (before.encoding.clone(), metadata.encoding.clone());
-    let sizes = codecs(&mut settled).into_iter().map(|codec| codec.get(SIZE).cloned());
-    let sizes = Vec::from_iter(sizes);
-    for (at, codec) in codecs(&mut encoding).into_iter().enumerate() {
-        if has_size_0(codec) {
-            let Some(Some(size)) = sizes.get(at) else { return false };
-            *codec = codec.clone().with(SIZE, size.clone());
-        }
-    }
-    metadata.respell(encoding, true);
-    before.data_type == metadata.data_type
-}
-
-/// Makes the document of an open array mean the same wherever it is put. Gives whether that
-/// changes it.
-pub fn spell_out(metadata: &mut ArrayMetadata) -> bool {
-    let is_needed = is_stored_ambiguously(metadata);
-    if is_needed {
-        metadata.respell(metadata.encoding.clone(), false);
-    }
-    is_needed
 }
 
 /// Whether netCDF-C's meaning holds for this node and those below it.

@@ -4,8 +4,8 @@ use zarr_grid::{ChunkSpec, Coordinates};
 use zarr_shard::Draft;
 
 use crate::Error;
-use crate::cache::{Caching, ObjectCache};
 use crate::state::State;
+use zarr_memory::{Caching, ObjectCache};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Object {

@@ -58,7 +58,7 @@ impl Pipeline {
         is_fixed: bool,
     ) -> Result<Self> {
         let location = &location.into_location()?;
-        if netcdf::is_ambiguous(&metadata) {
+        if zarr_meta::shuffle::is_ambiguous(&metadata) {
             driver::run(location, async |io| netcdf::settle(io, location, &mut metadata).await)?;
         }
         let compare = if is_fixed { Compare::Everything } else { Compare::Encoding };

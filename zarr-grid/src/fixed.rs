@@ -26,3 +26,23 @@ impl DimensionGrid for FixedDimension {
         Run { size: self.0.get(), count: u64::MAX }
     }
 }
+
+/// The shape of chunks that zarr-python chooses if none is given. The target grows slowly with the array, and the axes are halved in turn
+/// until a chunk is within half of it.
+pub fn automatic_chunks(shape: &[u64], element_size: usize) -> Vec<u64> {
+    const KIB: f64 = 1024.0;
+    const LARGEST: f64 = 64.0 * KIB * KIB;
+    let bytes = |chunk: &[u64]| {
+        chunk.iter().map(|&length| length as f64).product::<f64>() * element_size as f64
+    };
+    let mut chunk: Vec<u64> = shape.iter().map(|&length| length.max(1)).collect();
+    let target =
+        (256.0 * KIB * (bytes(&chunk) / (KIB * KIB)).log10().exp2()).clamp(128.0 * KIB, LARGEST);
+    for axis in (0..shape.len()).cycle() {
+        if bytes(&chunk) < LARGEST.min(1.5 * target) || chunk.iter().all(|&length| length == 1) {
+            break;
+        }
+        chunk[axis] = chunk[axis].div_ceil(2);
+    }
+    chunk
+}

@@ -21,12 +21,13 @@ mod grid;
 mod laws;
 pub mod order;
 mod registry;
+pub mod remembered;
 mod varying;
 
 pub use axis::Axis;
 pub use chunks::{Chunk, Chunks};
 pub use dimension::{DimensionGrid, check_edges, stored_edges};
-pub use fixed::FixedDimension;
+pub use fixed::{FixedDimension, automatic_chunks};
 pub use grid::{ChunkGrid, ChunkSpec};
 pub use laws::check_laws;
 pub use registry::{DimensionSpec, Registry};

@@ -153,6 +153,27 @@ impl ArrayMetadata {
             && self.fill_value.as_ref().is_some_and(|element| self.data_type.has_nan(element))
     }
 
+    /// Whether the same key and bytes mean the same chunk to both, if their codecs are in one form.
+    pub fn encodes_like(&self, other: &Self) -> bool {
+        self.data_type == other.data_type
+            && self.encoding == other.encoding
+            && self.key_encoding == other.key_encoding
+            && self.shape.len() == other.shape.len()
+            && self.fills_like(other)
+    }
+
+    /// Whether the two have one fill value. They are compared as they are stored, so that NaNs are equal unless they are given as bits.
+    pub fn fills_like(&self, other: &Self) -> bool {
+        if self.oddity(OddPart::FillValue) != other.oddity(OddPart::FillValue) {
+            return false;
+        }
+        if self.exact_fill || other.exact_fill {
+            return self.fill_element() == other.fill_element();
+        }
+        let fill = |metadata: &Self| metadata.data_type.element_to_json(&metadata.fill_element());
+        fill(self) == fill(other)
+    }
+
     /// The oddity in `part`, if there is one.
     pub fn oddity(&self, part: OddPart) -> Option<&Oddity> {
         self.oddities.iter().find(|oddity| oddity.part == part)

@@ -64,8 +64,13 @@ mod kind;
 mod number;
 mod numpy;
 mod oddity;
+pub mod packing;
+mod salvage;
 mod serde_forms;
+mod shards;
+pub mod shuffle;
 mod spelling;
+mod translate;
 mod v2;
 mod v3;
 
@@ -83,5 +88,8 @@ pub use kind::NodeKind;
 pub use number::Number;
 pub use numpy::ByteOrder;
 pub use oddity::{OddPart, Oddity};
+pub use salvage::salvage;
+pub use shards::peel;
+pub use translate::v2_codecs_in_v3;
 
 type Result<T> = std::result::Result<T, Error>;

@@ -6,9 +6,9 @@ use std::path::Path;
 /// Lowest first, with a line for each layer of `docs/architecture.md`. Modules that are joined by
 /// `+` count as one: a group opens its arrays, and a change to either reaches the groups above it.
 const ORDER: &str = "
-    error limits threads cache options location coordination
+    error limits threads options location coordination
     driver retry transfer
-    lease document netcdf packing remembered state object takeover
+    lease document netcdf state object takeover
     remove array+group+create attributes shapes
     read write access
     builder pipeline raw asynchronous

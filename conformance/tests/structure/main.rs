@@ -9,7 +9,7 @@ use zarr_array::Json;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Each crate, and the Zarr crates that it may use.
-const LAYERS: [(&str, &[&str]); 14] = [
+const LAYERS: [(&str, &[&str]); 15] = [
     ("meta", &[]),
     ("store", &[]),
     ("grid", &["meta"]),
@@ -17,7 +17,8 @@ const LAYERS: [(&str, &[&str]); 14] = [
     ("codec", &["meta"]),
     ("shard", &["meta", "grid", "index", "codec"]),
     ("values", &["meta", "grid", "index", "codec", "shard"]),
-    ("array", &["meta", "store", "grid", "index", "codec", "shard", "values", "tiled"]),
+    ("memory", &["store", "grid", "codec", "shard"]),
+    ("array", &["meta", "store", "grid", "index", "codec", "shard", "values", "memory", "tiled"]),
     ("tiled", &["grid"]),
     ("tools", &["array"]),
     ("dataset", &["array", "tools", "tiled"]),

@@ -1,48 +1,11 @@
 //! Takes an array's metadata apart into a builder, translating its codecs between the formats.
 
 use zarr_grid::VaryingDimension;
-use zarr_meta::{ArrayMetadata, CodecSpec, DataType, Edges, Encoding, Json, OddPart, ZarrFormat};
+use zarr_grid::remembered;
+use zarr_meta::{ArrayMetadata, CodecSpec, Edges, Encoding, OddPart, ZarrFormat, peel};
 
 use super::ArrayBuilder;
-use crate::shapes::{Shard, codec_list};
-use crate::{Error, Result, remembered};
-
-const ARRAY_FILTERS: [&str; 6] =
-    ["astype", "bitround", "delta", "fixedscaleoffset", "packbits", "quantize"];
-
-/// In v3 the first two are serializers, and zarr-python lacks the others.
-const ONLY_IN_V2: [&str; 4] = ["vlen-utf8", "vlen-bytes", "base64", "categorize"];
-
-fn is_serializer(codec: &CodecSpec) -> bool {
-    ["bytes", "vlen-utf8", "vlen-bytes", "packbits", "sharding_indexed", "numcodecs.pcodec"]
-        .contains(&codec.name.as_str())
-}
-
-/// The type that a v2 filter makes of `elements`. `None` if it views them as another type, or is
-/// `quantize` with a cast: zarr-python misreads those in v3, and the values do not need them.
-fn encoded_in_v3(filter: &CodecSpec, elements: &DataType) -> Option<DataType> {
-    let named = |keys: [&str; 2]| {
-        let code = keys.into_iter().find_map(|key| filter.get(key))?;
-        DataType::from_numpy(code).ok().map(|(data_type, _)| data_type)
-    };
-    let decoded = named(["dtype", "decode_dtype"]).unwrap_or(elements.clone());
-    let encoded = named(["astype", "encode_dtype"]).unwrap_or(decoded.clone());
-    (decoded == *elements && (filter.name != "quantize" || encoded == decoded)).then_some(encoded)
-}
-
-/// The chunk shape of each level of shards that has no other codec around it, outermost first, and
-/// the codecs within them. These are the levels that a builder can make again.
-pub fn peel(codecs: &[CodecSpec]) -> (Vec<Vec<u64>>, Vec<CodecSpec>) {
-    let mut levels = Vec::new();
-    let mut codecs = codecs.to_vec();
-    while let [only] = &codecs[..]
-        && let Some(shard) = Shard::of(only)
-    {
-        levels.push(shard.chunk_shape);
-        codecs = shard.codecs;
-    }
-    (levels, codecs)
-}
+use crate::{Error, Result};
 
 /// `new`, with what a builder cannot say taken from `model`.
 pub(super) fn with_rest_of(model: &ArrayMetadata, mut new: ArrayMetadata) -> ArrayMetadata {
@@ -138,7 +101,7 @@ impl ArrayBuilder {
             self.shards = self.chunks.replace(chunks);
             self.inner_shards = levels;
             self.shards_along = std::mem::take(&mut self.chunks_along);
-            self.index_codecs = Some(codec_list(&outer[0], "index_codecs"));
+            self.index_codecs = Some(outer[0].codec_list("index_codecs"));
             self.index_at_start = outer[0].get("index_location") == Some(&"start".into());
         }
         // A draft of v3 has only codecs that we know, and can leave the serializer out.
@@ -151,7 +114,7 @@ impl ArrayBuilder {
             return;
         }
         // With a serializer that we do not know by name, the list keeps its order all the same.
-        let at = codecs.iter().position(is_serializer).unwrap_or(0);
+        let at = codecs.iter().position(CodecSpec::is_serializer).unwrap_or(0);
         self.filters = codecs[..at].to_vec();
         self.compressors = Some(codecs[at + 1..].to_vec());
         match &codecs[at] {
@@ -180,34 +143,11 @@ impl ArrayBuilder {
 
     fn into_v3(mut self) -> Self {
         let codecs = [std::mem::take(&mut self.filters), self.compressor_list()].concat();
-        let mut compressors = Vec::new();
-        let mut elements = self.data_type.clone();
-        for mut codec in
-            codecs.into_iter().filter(|codec| !ONLY_IN_V2.contains(&codec.name.as_str()))
-        {
-            let is_filter = ARRAY_FILTERS.contains(&codec.name.as_str());
-            if is_filter {
-                let Some(encoded) = encoded_in_v3(&codec, &elements) else { continue };
-                elements = encoded;
-            }
-            if !["zstd", "gzip", "blosc"].contains(&codec.name.as_str()) {
-                codec.name.insert_str(0, "numcodecs.");
-            }
-            if let Some(settings) = codec.configuration.as_mut().filter(|_| is_filter) {
-                // A v3 filter always sees little-endian elements.
-                for value in settings.values_mut() {
-                    if let Json::String(code) = value {
-                        *code = code.replace('>', "<");
-                    }
-                }
-            }
-            match codec {
-                codec if is_filter => self.filters.push(codec),
-                codec if is_serializer(&codec) => self.serializer = Some(codec),
-                codec => compressors.push(codec),
-            }
-        }
+        let (filters, serializer, compressors) =
+            zarr_meta::v2_codecs_in_v3(codecs, &self.data_type);
         Self {
+            filters,
+            serializer,
             compressors: Some(compressors),
             byte_order: Default::default(),
             fortran_order: false,

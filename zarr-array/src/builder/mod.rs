@@ -6,19 +6,19 @@ mod like;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use zarr_grid::{Axis, DimensionGrid, stored_edges};
+use zarr_grid::{Axis, DimensionGrid, automatic_chunks, stored_edges};
 use zarr_meta::{
     ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, GridMetadata, Json, JsonObject,
     KeyEncoding, ZarrFormat,
 };
 
 pub use self::filled::UnfinishedArray;
-pub use self::like::peel;
+use zarr_grid::remembered;
+
 use crate::create::Parents;
 use crate::driver::Io;
 use crate::{
     Array, Error, Input, IntoLocation, IntoShape, Location, Result, View, document, driver,
-    remembered,
 };
 
 /// The dimension of each axis that has one.
@@ -438,26 +438,6 @@ fn lengths_and_dimensions(axes: impl IntoIterator<Item = Axis>) -> (Vec<u64>, Di
         }
     }
     (lengths, dimensions)
-}
-
-/// zarr-python's choice: the target grows slowly with the array, and the axes are halved in turn
-/// until a chunk is within half of it.
-fn automatic_chunks(shape: &[u64], element_size: usize) -> Vec<u64> {
-    const KIB: f64 = 1024.0;
-    const LARGEST: f64 = 64.0 * KIB * KIB;
-    let bytes = |chunk: &[u64]| {
-        chunk.iter().map(|&length| length as f64).product::<f64>() * element_size as f64
-    };
-    let mut chunk: Vec<u64> = shape.iter().map(|&length| length.max(1)).collect();
-    let target =
-        (256.0 * KIB * (bytes(&chunk) / (KIB * KIB)).log10().exp2()).clamp(128.0 * KIB, LARGEST);
-    for axis in (0..shape.len()).cycle() {
-        if bytes(&chunk) < LARGEST.min(1.5 * target) || chunk.iter().all(|&length| length == 1) {
-            break;
-        }
-        chunk[axis] = chunk[axis].div_ceil(2);
-    }
-    chunk
 }
 
 fn variable_length_codec(data_type: &DataType) -> Option<CodecSpec> {

@@ -1,7 +1,6 @@
 //! Reads and writes the JSON documents of a node, in either format.
 
 mod lookup;
-mod salvage;
 mod stored;
 mod update;
 

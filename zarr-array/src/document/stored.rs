@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 
-use super::{Guess, Lookup, UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3, salvage};
+use super::{Guess, Lookup, UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3};
 use crate::driver::Io;
 use crate::{Error, Location, Result};
 
@@ -98,7 +98,7 @@ impl Documents {
     /// The main document, and the fields of it that do not parse.
     pub fn parse(&self, location: &Location) -> Result<(Json, Vec<Oddity>)> {
         let whole = self.parse_whole(location).map(|document| (document, Vec::new()));
-        whole.or_else(|error| salvage::salvage(&self.main).ok_or(error))
+        whole.or_else(|error| zarr_meta::salvage(&self.main).ok_or(error))
     }
 
     /// The main document, if all of it parses.

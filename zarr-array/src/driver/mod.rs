@@ -10,7 +10,6 @@
 //!
 //! Cancelling and progress are handled here, for every plan.
 
-mod budget;
 mod deadline;
 mod monitor;
 mod offload;
@@ -32,7 +31,6 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 
-pub(crate) use self::budget::Permit;
 pub(crate) use self::deadline::Deadline;
 pub use self::monitor::Monitor;
 pub(crate) use self::monitor::receive;
@@ -45,6 +43,7 @@ pub(crate) use self::upload::Upload;
 use self::workers::Placement;
 pub(crate) use self::workers::Scoped;
 use crate::{Error, Location, Result, Threads};
+pub(crate) use zarr_memory::Permit;
 
 /// What a plan reaches the world through.
 #[derive(Clone, Copy)]

@@ -10,10 +10,10 @@ use futures_util::future::{Either, join_all, select};
 use rayon::ThreadPool;
 use zarr_store::{Pending, PerProcess};
 
-use super::budget::{Budget, Share};
 use super::{Io, TICK, timer};
-use crate::limits::open_files_allowed;
 use crate::{Error, Location, Result, Threads};
+use zarr_memory::open_files_allowed;
+use zarr_memory::{Budget, Share};
 
 /// How long a call waits with nothing moving, before it suspects that nothing will.
 const STALL: Duration = Duration::from_secs(1);

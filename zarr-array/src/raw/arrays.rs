@@ -7,14 +7,16 @@ use zarr_meta::ArrayMetadata;
 use zarr_shard::Layout;
 use zarr_store::{ByteRange, Fetched};
 
-use crate::cache::OpenShard;
+use zarr_grid::remembered;
+use zarr_memory::OpenShard;
+
 use crate::document::STREAM_RECORD;
 use crate::driver::run;
 use crate::object::Object;
 use crate::read::{self, Compare, name_overlong};
 use crate::state::State;
 use crate::write::Unfilled;
-use crate::{Array, Location, Result, Selection, Threads, Values, remembered};
+use crate::{Array, Location, Result, Selection, Threads, Values};
 
 /// An object up to this size is checked from one request.
 const SMALL_OBJECT: u64 = 1 << 20;
@@ -35,16 +37,6 @@ pub fn layout(array: &Array) -> &Arc<Layout> {
 /// The key of an object in the store.
 pub fn object_key(array: &Array, object: &[u64]) -> String {
     array.state.key(object)
-}
-
-/// Whether the two have one fill value, as it is stored.
-pub fn fill_alike(first: &Array, second: &Array) -> bool {
-    first.state.fills_like(&second.state)
-}
-
-/// Whether the same key and bytes mean the same chunk to both.
-pub fn encode_alike(first: &Array, second: &Array) -> bool {
-    first.state.encodes_like(&second.state)
 }
 
 /// The last frames of an array, if a stream has yet to fill them.

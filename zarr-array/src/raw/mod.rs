@@ -14,13 +14,12 @@ pub use self::arrays::*;
 pub use self::members::{Member, members};
 pub use self::objects::*;
 pub use self::unfinished::*;
-pub use crate::builder::peel;
-pub use crate::cache::OpenShard;
 pub use crate::document::Documents;
-pub use crate::limits::open_files_allowed;
-pub use crate::netcdf::{is_marked as is_from_netcdf, spell_out as spell_out_shuffle};
+pub use crate::netcdf::is_marked as is_from_netcdf;
 pub use crate::remove::{is_bookkeeping, is_chunk_key};
 pub use crate::transfer::{MEMORY_OF_AN_UPLOAD, Pinned, Sources, Spill};
+pub use zarr_memory::OpenShard;
+pub use zarr_memory::open_files_allowed;
 
 /// The names that a node's own objects have.
 pub mod names {

@@ -20,11 +20,11 @@ use self::ahead::Ahead;
 pub(crate) use self::object::{Destination, byte_range, name_overlong, open_shard};
 use self::object::{Presence, Reading};
 pub(crate) use self::replaced::Compare;
-use crate::cache::Caching;
 use crate::driver::{Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
 use crate::{Array, Readable, Result, Values};
+use zarr_memory::Caching;
 
 /// Opening a file takes about as long as decoding this many bytes.
 const OBJECT_COST: u64 = 4 << 10;

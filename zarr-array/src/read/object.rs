@@ -12,12 +12,12 @@ use zarr_shard::{
 use zarr_store::{ByteRange, Disk, Fetched, Version};
 
 use super::Ahead;
-use crate::cache::{Caching, ObjectCache, OpenShard};
 use crate::driver::{Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
 use crate::transfer::{Lent, Pinned, same_object};
 use crate::{Error, Result};
+use zarr_memory::{Caching, ObjectCache, OpenShard};
 
 /// After this many conflicts an object is fetched in one piece, which cannot conflict.
 const RANGED_ATTEMPTS: u32 = 3;

@@ -13,9 +13,9 @@ use super::Presence;
 use crate::document::{self, V2_ATTRIBUTES};
 use crate::driver::Io;
 use crate::group::is_only_consolidated;
-use crate::packing::{is_packed, means_the_same};
 use crate::state::{Fingerprints, Found, Look, State};
 use crate::{Error, Result, Staleness};
+use zarr_meta::packing::{is_packed, means_the_same};
 
 /// What of the stored array must be as the handle knows it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -170,7 +170,7 @@ impl State {
 
     /// Fails unless this state gives the right values for every cell in its shape.
     pub fn check_can_read(&self, stored: &Self, compare: Compare) -> Result<()> {
-        if !self.encodes_like(stored) {
+        if !self.metadata.encodes_like(&stored.metadata) {
             return Err(self.stale(Staleness::Replaced));
         }
         if compare == Compare::Encoding {

@@ -13,10 +13,10 @@ use zarr_shard::Layout;
 use self::freshness::Freshness;
 pub(crate) use self::freshness::{Fingerprints, Found, Look};
 use self::stalls::Stalls;
-use crate::cache::CacheScope;
 use crate::document::{self, Documents, Metadata, Update};
 use crate::driver::Io;
-use crate::{Error, Location, Result, Staleness, netcdf};
+use crate::{Error, Location, Result, Staleness};
+use zarr_memory::CacheScope;
 
 /// What a handle knows of its array. It never changes: a change makes a new one.
 #[derive(Debug)]
@@ -85,35 +85,10 @@ impl State {
     /// if the codecs are the same.
     pub fn successor(&self, metadata: ArrayMetadata, document: Option<Bytes>) -> Result<Self> {
         let mut next = Self::new(&self.location, metadata, document)?;
-        if next.encodes_like(self) {
+        if next.metadata.encodes_like(&self.metadata) {
             next.layout = self.layout.clone();
         }
         Ok(next)
-    }
-
-    pub fn encodes_like(&self, other: &Self) -> bool {
-        let ours = &self.metadata;
-        let theirs = &other.metadata;
-        ours.data_type == theirs.data_type
-            && ours.encoding == theirs.encoding
-            && ours.key_encoding == theirs.key_encoding
-            && ours.shape.len() == theirs.shape.len()
-            && self.fills_like(other)
-    }
-
-    /// Compared as they are stored, so that NaNs are equal unless they are given as bits.
-    pub fn fills_like(&self, other: &Self) -> bool {
-        let ours = &self.metadata;
-        let theirs = &other.metadata;
-        if ours.oddity(OddPart::FillValue) != theirs.oddity(OddPart::FillValue) {
-            return false;
-        }
-        if ours.exact_fill || theirs.exact_fill {
-            return ours.fill_element() == theirs.fill_element();
-        }
-        let fill =
-            |metadata: &ArrayMetadata| metadata.data_type.element_to_json(&metadata.fill_element());
-        fill(ours) == fill(theirs)
     }
 
     /// Fails if the metadata is odd in `part`.
@@ -191,7 +166,7 @@ impl State {
         };
         match Metadata::new(&self.location, name, parsed, v2_attributes)? {
             Metadata::Array(mut metadata) => {
-                match netcdf::settle_like(&self.metadata, &mut metadata) {
+                match zarr_meta::shuffle::settle_like(&self.metadata, &mut metadata) {
                     true => Ok(metadata),
                     false => Err(self.stale(Staleness::Replaced)),
                 }

@@ -3,12 +3,13 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use zarr_grid::remembered;
 use zarr_grid::{DimensionGrid, Edges, Run, check_edges, stored_edges};
 use zarr_meta::ArrayMetadata;
 
 use super::reshape::Reshaping;
 use crate::state::State;
-use crate::{Array, Error, Result, driver, remembered, shapes};
+use crate::{Array, Error, Result, driver};
 
 /// What an axis with no dimension does past its last edge.
 #[derive(Clone, Copy)]
@@ -161,7 +162,7 @@ impl Array {
                 Run { size, count: missing.div_ceil(size) }
             }
             _ => {
-                let inner = shapes::inner_shapes(metadata).first().map_or(1, |shape| shape[axis]);
+                let inner = metadata.inner_shapes().first().map_or(1, |shape| shape[axis]);
                 Run { size: missing.checked_next_multiple_of(inner).unwrap_or(missing), count: 1 }
             }
         };

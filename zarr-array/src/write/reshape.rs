@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use zarr_grid::remembered;
 use zarr_meta::ArrayMetadata;
 
 use crate::coordination::Coordination;
@@ -12,7 +13,7 @@ use crate::driver::{Deadline, Io, Scoped};
 use crate::lease::{Claim, Lease, PATIENCE};
 use crate::state::State;
 use crate::takeover::free_lease;
-use crate::{Array, Error, LeaseKind, Result, Staleness, remembered};
+use crate::{Array, Error, LeaseKind, Result, Staleness};
 
 /// An append, a resize, or another such change. All of it may run more than once.
 pub(super) trait Reshaping {

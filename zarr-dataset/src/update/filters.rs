@@ -4,7 +4,7 @@
 //! large value around, and turns NaN into a number.
 
 use zarr_array::meta::{Encoding, Number};
-use zarr_array::{Array, ArrayBuilder, CodecSpec, DataType, Json, Values};
+use zarr_array::{Array, ArrayBuilder, CodecSpec, DataType, Values};
 
 use super::create::in_memory;
 use crate::decode::Decoder;
@@ -85,9 +85,8 @@ impl Filters {
 
 /// A codec, and those within it if it is a shard.
 fn with_inner(codec: &CodecSpec) -> Vec<CodecSpec> {
-    let inner = codec.get("codecs").and_then(Json::as_array).unwrap_or_default().iter();
-    let inner = inner.filter_map(|json| CodecSpec::from_v3(json.clone()).ok());
-    std::iter::once(codec.clone()).chain(inner.flat_map(|codec| with_inner(&codec))).collect()
+    let inner = codec.codec_list("codecs");
+    std::iter::once(codec.clone()).chain(inner.iter().flat_map(with_inner)).collect()
 }
 
 /// The type that a filter stores, if it names one.

@@ -2,8 +2,9 @@
 
 use zarr_array::grid::order::unravel;
 use zarr_array::index::Resolved;
+use zarr_array::meta::peel;
 use zarr_array::meta::{CodecSpec, Edges, Encoding};
-use zarr_array::raw::{self, MEMORY_OF_AN_UPLOAD, Pinned, Sources, peel};
+use zarr_array::raw::{self, MEMORY_OF_AN_UPLOAD, Pinned, Sources};
 use zarr_array::shard::Piece;
 use zarr_array::store::{ByteRange, Fetched};
 use zarr_array::values::element_count;

@@ -3,8 +3,9 @@
 //! Most values come back from such a filter as they are, since they have come from it. The fill
 //! value of an absent chunk may not, nor may sums of floats that start elsewhere.
 
+use zarr_array::meta::peel;
 use zarr_array::meta::{CodecSpec, Encoding, Json};
-use zarr_array::raw::{self, peel};
+use zarr_array::raw;
 use zarr_array::{Array, Result, Selection, Values};
 
 use super::cannot_copy;

@@ -194,7 +194,9 @@ impl<'a> Preparer<'a, '_> {
         // Only a whole store of netCDF-C's takes along the marks that give its codecs their meaning.
         let keeps_marks =
             self.is_plain && self.plan.members[0].documents.iter().any(raw::is_from_netcdf);
-        if (!keeps_marks && raw::spell_out_shuffle(&mut metadata)) || metadata != *source {
+        if (!keeps_marks && zarr_array::meta::shuffle::spell_out(&mut metadata))
+            || metadata != *source
+        {
             if format == source.zarr_format() {
                 // A field that does not parse could not be written again.
                 stored.parse_whole(array.location())?;

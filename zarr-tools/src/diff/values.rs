@@ -48,7 +48,7 @@ pub(super) fn difference(
     let mut unequal = Unequal::default();
     let has_clear_fills = !has_unclear_fill(a) && !has_unclear_fill(b);
     let regions = match stored {
-        [Some(ours), Some(theirs)] if has_clear_fills || raw::fill_alike(a, b) => {
+        [Some(ours), Some(theirs)] if has_clear_fills || a.metadata().fills_like(b.metadata()) => {
             let mut boxes = occupied::boxes(a, ours)?;
             boxes.extend(occupied::boxes(b, theirs)?);
             let cells = ChunkGrid::from_edges(a.shape(), &vec![Edges::Fixed(1); a.shape().len()])?;
@@ -82,7 +82,7 @@ fn compare_fills(arrays: [&Array; 2], regions: &[Bounds]) -> Unequal {
     let [a, b] = arrays;
     let values =
         arrays.map(|array| a.data_type().element_to_json(&array.metadata().fill_element()));
-    if raw::fill_alike(a, b) || values[0] == values[1] {
+    if a.metadata().fills_like(b.metadata()) || values[0] == values[1] {
         return Unequal::default();
     }
     let inside = regions.iter().map(blocks::volume).fold(0, u64::saturating_add);
@@ -137,7 +137,7 @@ fn compare(ours: &Values, theirs: &Values, region: &Bounds) -> Unequal {
 /// Whether the two have the same stored objects, which says all where absent ones cannot be read.
 fn have_the_same_chunks([a, b]: [&Array; 2], stored: [Option<&[Stored]>; 2]) -> Result<bool> {
     let [Some(ours), Some(theirs)] = stored else { return Ok(false) };
-    if !raw::encode_alike(a, b) || a.metadata().grid != b.metadata().grid {
+    if !a.metadata().encodes_like(b.metadata()) || a.metadata().grid != b.metadata().grid {
         return Ok(false);
     }
     let encoding = a.metadata().key_encoding;

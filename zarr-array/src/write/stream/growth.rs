@@ -34,7 +34,7 @@ impl Reshaping for Growth<'_> {
     fn target(&self, stored: &State) -> Result<ArrayMetadata> {
         let Encoder { array, order, .. } = self.encoder;
         let (ours, theirs) = (array.metadata(), &stored.metadata);
-        if !array.state.encodes_like(stored)
+        if !array.metadata().encodes_like(&stored.metadata)
             || ours.shape != theirs.shape
             || ours.grid != theirs.grid
         {

@@ -1,6 +1,6 @@
 //! Gets what the values need from a document in which some other field does not parse.
 
-use zarr_meta::{Json, JsonObject, OddPart, Oddity};
+use crate::{Json, JsonObject, OddPart, Oddity};
 
 /// The fields that a node can be opened without. Writers copy the user's text into these, at times
 /// in another encoding than UTF-8 or with no escapes.
@@ -13,7 +13,7 @@ const DISPENSABLE: [(&str, OddPart); 4] = [
 
 /// The document, with a value that none of them allows in each dispensable field that does not
 /// parse, and what is wrong with those. `None` if anything else is wrong.
-pub(super) fn salvage(text: &[u8]) -> Option<(Json, Vec<Oddity>)> {
+pub fn salvage(text: &[u8]) -> Option<(Json, Vec<Oddity>)> {
     let mut fields = JsonObject::new();
     let mut oddities = Vec::new();
     for (name, value) in top_level_fields(text)? {

@@ -9,9 +9,9 @@ use futures_channel::oneshot;
 /// small call does not wait for a chunk that takes all of the budget.
 const TRIFLE: u64 = 256;
 
-/// What becomes free goes to the waiting call that holds the least.
+/// A semaphore that is fair between calls: what becomes free goes to the waiting call that holds the least.
 #[derive(Debug)]
-pub(super) struct Budget {
+pub struct Budget {
     limit: u64,
     ledger: Mutex<Ledger>,
 }
@@ -45,14 +45,14 @@ struct Waiter {
 
 /// One call's account in a budget.
 #[derive(Debug)]
-pub(super) struct Share {
+pub struct Share {
     budget: Arc<Budget>,
     account: u64,
 }
 
 /// An amount that is held until it is dropped.
 #[derive(Debug)]
-pub(crate) struct Permit {
+pub struct Permit {
     budget: Arc<Budget>,
     account: u64,
     amount: u64,
@@ -60,6 +60,7 @@ pub(crate) struct Permit {
 }
 
 impl Budget {
+    /// One that lets `limit` be held at a time.
     pub fn new(limit: u64) -> Arc<Self> {
         Arc::new(Self { limit: limit.max(1), ledger: Mutex::default() })
     }
@@ -68,6 +69,7 @@ impl Budget {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Opens an account for one call.
     pub fn share(self: Arc<Self>) -> Share {
         let mut ledger = self.ledger();
         ledger.next_number += 1;

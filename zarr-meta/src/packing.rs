@@ -1,6 +1,6 @@
-//! The attributes that say what a stored number stands for. A handle is stale once they change.
+//! The attributes that say what a stored number stands for. What was read before they changed is stale.
 
-use zarr_meta::JsonObject;
+use crate::JsonObject;
 
 const PACKING: [&str; 3] = ["scale_factor", "add_offset", "_Unsigned"];
 
@@ -10,12 +10,12 @@ fn time_units(attributes: &JsonObject) -> Option<&str> {
 }
 
 /// Whether the stored numbers are not the values that they stand for.
-pub(crate) fn is_packed(attributes: &JsonObject) -> bool {
+pub fn is_packed(attributes: &JsonObject) -> bool {
     PACKING.iter().any(|name| attributes.contains_key(*name)) || time_units(attributes).is_some()
 }
 
 /// Whether a stored number stands for the same value under both sets of attributes.
-pub(crate) fn means_the_same(ours: &JsonObject, theirs: &JsonObject) -> bool {
+pub fn means_the_same(ours: &JsonObject, theirs: &JsonObject) -> bool {
     let is_same = |name: &&str| match (ours.get(*name), theirs.get(*name)) {
         // As text, NaN equals itself.
         (Some(ours), Some(theirs)) => ours == theirs || ours.to_string() == theirs.to_string(),

@@ -25,7 +25,7 @@ const NAMED_ARRAYS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// The default is one cache of 256 MiB for the whole process. Clones share their entries.
 ///
 /// ```
-/// use zarr_array::ChunkCache;
+/// use zarr_memory::ChunkCache;
 ///
 /// ChunkCache::default().set_max_bytes(1 << 30);
 /// assert_eq!(ChunkCache::default().max_bytes(), 1 << 30);
@@ -105,7 +105,7 @@ impl ChunkCache {
     }
 
     /// How a call may use the cache, if its objects have so many decoded `bytes` in all.
-    pub(crate) fn for_call(&self, bytes: u64) -> Caching {
+    pub fn for_call(&self, bytes: u64) -> Caching {
         let used = || self.with(|contents| contents.segments.bytes as u64);
         match self.capacity() {
             0 => Caching::Off,
@@ -115,7 +115,7 @@ impl ChunkCache {
     }
 
     /// An array's number in the cache. Handles that give the same `name` share one.
-    pub(crate) fn number(&self, name: Option<String>) -> u64 {
+    pub fn number(&self, name: Option<String>) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let fresh = NEXT.fetch_add(1, Ordering::Relaxed);
         name.map_or(fresh, |name| self.with(|all| *all.arrays.get_or_insert(name, || fresh)))
@@ -129,7 +129,7 @@ impl ChunkCache {
 
 /// When a call keeps the chunks that it uses in part.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Caching {
+pub enum Caching {
     /// Never, and it looks for none.
     Off,
     /// If they were used lately too. So a scan pushes nothing out.
@@ -140,13 +140,18 @@ pub(crate) enum Caching {
 
 /// The cache, as the read of one stored object sees it.
 #[derive(Clone)]
-pub(crate) struct ObjectCache<'a> {
+pub struct ObjectCache<'a> {
+    /// Where the chunks are kept.
     pub cache: &'a ChunkCache,
+    /// It gives the fingerprints of versions.
     pub store: &'a dyn Store,
     /// The array's [number](ChunkCache::number).
     pub array: u64,
+    /// Its coordinates in the grid.
     pub object: &'a Coordinates,
+    /// That of the object.
     pub shape: &'a [u64],
+    /// How the call uses the cache.
     pub caching: Caching,
     /// `None` until the version is known. Nothing is found or kept before.
     pub fingerprint: Option<Arc<[u8]>>,
@@ -165,6 +170,7 @@ impl ObjectCache<'_> {
         self.entry(&(0..0)).is_some()
     }
 
+    /// Drops an object that is a single chunk.
     pub fn forget(&self) {
         let key = self.key(&(0..0));
         self.cache.with(|contents| contents.segments.remove(&key));

@@ -10,7 +10,7 @@ use zarr_shard::{IndexKey, ShardIndex};
 use zarr_store::{PerProcess, Version};
 
 use super::with_locked;
-use crate::limits::open_files_allowed;
+use crate::open_files_allowed;
 
 /// The memory that an entry takes beside its index.
 const ENTRY_OVERHEAD: usize = 256;
@@ -112,7 +112,7 @@ impl Entries {
 
 /// One array's share of a cache. Dropping it closes that array's files.
 #[derive(Debug)]
-pub(crate) struct CacheScope {
+pub struct CacheScope {
     cache: IndexCache,
     id: u64,
     is_local: bool,
@@ -120,17 +120,20 @@ pub(crate) struct CacheScope {
 }
 
 impl CacheScope {
+    /// An entry for a shard that `is_local` counts as an open file.
     pub fn new(cache: &IndexCache, is_local: bool) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self { cache: cache.clone(), id, is_local, is_used: false.into() }
     }
 
+    /// The shard at `chunk`, in the version that was last inserted.
     pub fn get(&self, chunk: &Coordinates) -> Option<Arc<OpenShard>> {
         self.cache
             .with(|entries| Some(entries.by_use.get(&(self.id, chunk.clone()))?.shard.clone()))
     }
 
+    /// Keeps a shard, unless its version could hide a change.
     pub fn insert(&self, chunk: &Coordinates, shard: &Arc<OpenShard>) {
         let bytes = ENTRY_OVERHEAD + shard.index.size_in_memory();
         let is_strong = shard.version.as_ref().is_some_and(Version::is_strong);
@@ -148,12 +151,14 @@ impl CacheScope {
         });
     }
 
+    /// Drops the shard at `chunk`.
     pub fn forget(&self, chunk: &Coordinates) {
         if self.is_used.load(Ordering::Relaxed) {
             self.cache.with(|entries| entries.remove(&(self.id, chunk.clone())));
         }
     }
 
+    /// An index within that version of a shard.
     pub fn get_nested(
         &self,
         chunk: &Coordinates,
@@ -164,6 +169,7 @@ impl CacheScope {
         self.cache.with(|entries| entries.of(&outer, shard)?.nested.get(key).cloned())
     }
 
+    /// Keeps such an index for as long as its shard.
     pub fn insert_nested(
         &self,
         chunk: &Coordinates,

@@ -9,13 +9,14 @@
 //!
 //! Only growth looks at it, so nothing that it holds can stop a read.
 
-use zarr_grid::{DimensionGrid, DimensionSpec};
 use zarr_meta::{ArrayMetadata, Edges, Json};
+
+use crate::{DimensionGrid, DimensionSpec};
 
 const FIELD: &str = "zarrkit.dimensions";
 
 /// What `axis` remembers. The error says how the field is damaged.
-pub(crate) fn spec(metadata: &ArrayMetadata, axis: usize) -> Result<Option<DimensionSpec>, String> {
+pub fn spec(metadata: &ArrayMetadata, axis: usize) -> Result<Option<DimensionSpec>, String> {
     if !metadata.extensions.contains_key(FIELD) {
         return Ok(None);
     }
@@ -31,7 +32,7 @@ pub(crate) fn spec(metadata: &ArrayMetadata, axis: usize) -> Result<Option<Dimen
 }
 
 /// Makes `axis` remember `dimension`, if that has a name. Regular edges go on without one.
-pub(crate) fn remember(metadata: &mut ArrayMetadata, axis: usize, dimension: &dyn DimensionGrid) {
+pub fn remember(metadata: &mut ArrayMetadata, axis: usize, dimension: &dyn DimensionGrid) {
     let Some(DimensionSpec { name, configuration, .. }) = dimension.spec() else { return };
     let entry = match metadata.grid.axes[axis] {
         Edges::Fixed(_) => Json::Null,
@@ -43,16 +44,12 @@ pub(crate) fn remember(metadata: &mut ArrayMetadata, axis: usize, dimension: &dy
 }
 
 /// A field that is too damaged to tell its axes apart goes whole.
-pub(crate) fn forget(metadata: &mut ArrayMetadata, axis: usize) {
+pub fn forget(metadata: &mut ArrayMetadata, axis: usize) {
     set_entry(metadata, axis, Json::Null);
 }
 
 /// Gives `stored` the field of `after`, if that is not the one of `before`.
-pub(crate) fn carry_change(
-    before: &ArrayMetadata,
-    after: &ArrayMetadata,
-    stored: &mut ArrayMetadata,
-) {
+pub fn carry_change(before: &ArrayMetadata, after: &ArrayMetadata, stored: &mut ArrayMetadata) {
     let field = after.extensions.get(FIELD);
     if field != before.extensions.get(FIELD) {
         set_field(stored, field.cloned());

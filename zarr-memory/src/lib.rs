@@ -1,0 +1,47 @@
+//! The memory that all calls of a process share, and the limits on it. This crate does no I/O.
+//!
+//! A [`ChunkCache`] keeps decoded chunks between reads, and an [`IndexCache`] the indexes of shards.
+//! Each entry belongs to one version of one stored object. A [`Budget`] bounds what is under way,
+//! such as the bytes that have been requested and not yet decoded.
+//!
+//! ```
+//! let budget = zarr_memory::Budget::new(100);
+//! let call = budget.share();
+//! let first = pollster::block_on(call.take(60));
+//! // Another 60 would wait for this.
+//! drop(first);
+//! pollster::block_on(call.take(60));
+//! ```
+
+mod budget;
+mod chunks;
+mod indexes;
+mod segments;
+mod uses;
+
+use std::convert::Infallible;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+pub use budget::{Budget, Permit, Share};
+pub use chunks::{Caching, ChunkCache, ObjectCache};
+pub use indexes::{CacheScope, IndexCache, OpenShard};
+use zarr_store::PerProcess;
+
+/// How many files or sockets any one use may keep open: an eighth of the process's limit.
+pub fn open_files_allowed() -> usize {
+    #[cfg(all(unix, not(miri)))]
+    let limit = || rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(any(not(unix), miri))]
+    let limit = || None::<u64>;
+    static ALLOWED: OnceLock<usize> = OnceLock::new();
+    *ALLOWED.get_or_init(|| (limit().unwrap_or(u64::MAX) / 8).clamp(2, 1 << 16) as usize)
+}
+
+/// Locks a cache's contents. The child of a fork starts with none.
+fn with_locked<C: Default, T>(
+    contents: &PerProcess<Mutex<C>>,
+    work: impl FnOnce(&mut C) -> T,
+) -> T {
+    let Ok(contents) = contents.get_or_try_init(|| Ok::<_, Infallible>(Mutex::default()));
+    work(&mut contents.lock().unwrap_or_else(PoisonError::into_inner))
+}
