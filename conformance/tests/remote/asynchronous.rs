@@ -47,6 +47,7 @@ async fn async_calls_can_do_what_blocking_ones_can(#[case] location: Location) {
         let builder = numbers(&[2]).overwrite(true);
         let mut array = AsyncArray::create_from(builder, location.join("a")?, [8_u32, 9]).await?;
         array.insert_attributes(&std::collections::BTreeMap::from([("k", 2)])).await?;
+        root.refresh().await?;
         assert_eq!(root.node("a").await?.attributes()["k"], 2.into());
         assert_eq!(array.read::<Vec<u32>>(..).await?, [8, 9]);
         let array = AsyncArray::overwrite(location.join("a")?, array.metadata().clone()).await?;
