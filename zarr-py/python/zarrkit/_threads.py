@@ -37,14 +37,16 @@ async def in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
 
     context = contextvars.copy_context()
     context.run(observer.set, observe)
-    running = asyncio.get_running_loop().run_in_executor(_pool(), context.run, work, *arguments)
+    loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
+    # Not an asyncio future, which would log an error that nobody has seen when Python exits.
+    job = _pool().submit(context.run, work, *arguments)
+    job.add_done_callback(lambda _: loop.call_soon_threadsafe(has_ended.set))
     try:
-        return await asyncio.shield(running)
+        await has_ended.wait()
     finally:
         # The engine uses the caller's array and this loop until it has stopped.
         is_cancelled = True
-        while not running.done():
+        while not job.done():
             with suppress(asyncio.CancelledError):
-                await asyncio.wait([running])
-        # Marks an error as seen, which asyncio would otherwise log.
-        running.exception()
+                await has_ended.wait()
+    return job.result()
