@@ -159,6 +159,10 @@ impl<'a> Sink<'a> {
         Self { space: Space::Buffer(buffer), len: 0, limit, exact }
     }
 
+    pub(crate) fn unlimited(buffer: &'a mut Buffer) -> Self {
+        Self::over_buffer(buffer, usize::MAX, false)
+    }
+
     pub(crate) fn written(&self) -> usize {
         self.len
     }

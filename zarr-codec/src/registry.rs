@@ -84,17 +84,16 @@ impl Registry {
                 name.strip_prefix("numcodecs.").map_or_else(|| codecs::v3(&name), codecs::numcodec)
             }
         };
-        let built = match (self.added.get(&name), built_in) {
-            (Some(factory), _) => Settings::read(spec, chunk, |settings| factory(settings, chunk)),
-            (None, Some(BuiltIn::Factory(factory))) => {
-                Settings::read(spec, chunk, |settings| factory(settings, chunk))
-            }
+        let factory: &Factory = match (self.added.get(&name), &built_in) {
+            (Some(factory), _) => &**factory,
+            (None, Some(BuiltIn::Factory(factory))) => factory,
             (None, Some(BuiltIn::NeedsFeature(feature))) => {
                 return Err(Error::Disabled { name, feature });
             }
             (None, None) if spec.must_understand => return Err(Error::Unknown { name }),
             (None, None) => return Ok(None),
         };
+        let built = Settings::read(spec, chunk, |settings| factory(settings, chunk));
         let (codec, encoder_fault) =
             built.map_err(|cause| Error::Settings { codec: name, cause })?;
         Ok(Some(match encoder_fault {

@@ -17,8 +17,10 @@ pub struct Settings {
     given: JsonObject,
     /// `None` for a key that is known but not stored.
     read: Vec<(String, Option<Json>)>,
-    stored_as_given: bool,
-    always_stored: bool,
+    /// This is the v3 wrapper of a numcodecs codec, which is stored as it was given.
+    pub(crate) is_v3_numcodec: bool,
+    /// `"configuration": {}` is stored where there are no settings.
+    pub(crate) always_stored: bool,
     lenient: bool,
     /// The stored bytes say all that the decoder needs, so no unknown key can matter to it.
     all_for_encoder: bool,
@@ -52,18 +54,18 @@ impl Settings {
         chunk: &ChunkType,
         read: impl FnOnce(&mut Self) -> Result<T, Fault>,
     ) -> Result<(T, Option<Fault>), Fault> {
-        let stored_as_given =
+        let is_v3_numcodec =
             chunk.zarr_format == ZarrFormat::V3 && spec.name.starts_with("numcodecs.");
         let mut settings = Self {
             given: spec.configuration.clone().unwrap_or_default(),
             read: Vec::new(),
-            stored_as_given,
-            always_stored: stored_as_given,
+            is_v3_numcodec,
+            always_stored: is_v3_numcodec,
             lenient: chunk.lenient,
             all_for_encoder: false,
             encoder_fault: None,
         };
-        if stored_as_given {
+        if is_v3_numcodec {
             settings.given.shift_remove("id");
         }
         let result = read(&mut settings)?;
@@ -76,7 +78,7 @@ impl Settings {
             return Ok((result, settings.encoder_fault));
         }
 
-        let stored = if stored_as_given {
+        let stored = if is_v3_numcodec {
             settings.given
         } else {
             settings.read.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
@@ -201,16 +203,6 @@ impl Settings {
         if self.given.get(key).is_none_or(|given| *given == Json::Null) {
             self.given.insert(key.to_owned(), value.into());
         }
-    }
-
-    /// Stores `"configuration": {}` where there are no settings.
-    pub(crate) fn store_even_if_empty(&mut self) {
-        self.always_stored = true;
-    }
-
-    /// Whether this is the v3 wrapper of a numcodecs codec.
-    pub(crate) fn is_v3_numcodec(&self) -> bool {
-        self.stored_as_given
     }
 }
 

@@ -53,15 +53,12 @@ fn index(text: &str) -> Result<Index> {
         }
         return list(&items(inner));
     }
-    match text.split(':').collect::<Vec<_>>()[..] {
-        [at] => integer(at).map(Index::At),
-        [start, stop] => slice(start, stop, ""),
-        [start, stop, step] => slice(start, stop, step),
-        _ => Err(syntax(text, "a slice has at most two colons")),
-    }
-}
-
-fn slice(start: &str, stop: &str, step: &str) -> Result<Index> {
+    let (start, stop, step) = match text.split(':').collect::<Vec<_>>()[..] {
+        [at] => return integer(at).map(Index::At),
+        [start, stop] => (start, stop, ""),
+        [start, stop, step] => (start, stop, step),
+        _ => return Err(syntax(text, "a slice has at most two colons")),
+    };
     Ok(Index::Slice { start: bound(start)?, stop: bound(stop)?, step: bound(step)?.unwrap_or(1) })
 }
 

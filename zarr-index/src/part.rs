@@ -68,14 +68,6 @@ pub(crate) struct PointTable {
 }
 
 impl PointTable {
-    pub fn with_capacity(rank: usize, count: usize) -> Self {
-        Self {
-            rank,
-            coordinates: Vec::with_capacity(count * rank),
-            places: Vec::with_capacity(count),
-        }
-    }
-
     fn count_distinct(&self, range: Range<usize>) -> u64 {
         let mut points: Vec<_> = range.map(|at| self.point(at)).collect();
         points.sort_unstable();

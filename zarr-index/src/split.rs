@@ -201,7 +201,8 @@ fn split_points(
     let mut order: Vec<usize> = (0..range.len()).collect();
     order.sort_by(|&a, &b| chunk_of(a).cmp(chunk_of(b)));
 
-    let mut sorted = PointTable::with_capacity(table.rank, order.len());
+    let mut coordinates = Vec::with_capacity(order.len() * table.rank);
+    let mut places = Vec::with_capacity(order.len());
     let mut chunks = Vec::new();
     let mut bounds = vec![0];
     for group in order.chunk_by(|&a, &b| chunk_of(a).eq(chunk_of(b))) {
@@ -209,15 +210,15 @@ fn split_points(
         let origin: Coordinates =
             chunk_of(group[0]).zip(dimensions).map(|(c, axis)| axis.chunk_start(c)).collect();
         for at in group.iter().map(|point| range.start + point) {
-            sorted
-                .coordinates
+            coordinates
                 .extend(table.point(at).iter().zip(&origin).map(|(index, start)| index - start));
-            sorted.places.push(table.places[at]);
+            places.push(table.places[at]);
         }
-        bounds.push(sorted.places.len());
+        bounds.push(places.len());
     }
     let len = bounds.len() - 1;
-    (Pieces::Points { table: Arc::new(sorted), chunks, bounds, stride }, len)
+    let table = Arc::new(PointTable { rank: table.rank, coordinates, places });
+    (Pieces::Points { table, chunks, bounds, stride }, len)
 }
 
 fn split_union(parts: &[Part], dimensions: &[Arc<dyn DimensionGrid>]) -> Result<(Pieces, usize)> {

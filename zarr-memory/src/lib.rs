@@ -19,7 +19,6 @@ mod indexes;
 mod segments;
 mod uses;
 
-use std::convert::Infallible;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 pub use budget::{Budget, Permit, Share};
@@ -42,6 +41,6 @@ fn with_locked<C: Default, T>(
     contents: &PerProcess<Mutex<C>>,
     work: impl FnOnce(&mut C) -> T,
 ) -> T {
-    let Ok(contents) = contents.get_or_try_init(|| Ok::<_, Infallible>(Mutex::default()));
+    let contents = contents.get_or_default();
     work(&mut contents.lock().unwrap_or_else(PoisonError::into_inner))
 }

@@ -51,11 +51,7 @@ fn counter(key: &str) -> Arc<Counter> {
 }
 
 /// A lease would be a key that some stores refuse, and no safer than the counters.
-fn locks() -> Arc<MemoryStore> {
-    static LOCKS: PerProcess<MemoryStore> = PerProcess::new();
-    let Ok(locks) = LOCKS.get_or_try_init(|| Ok::<_, Infallible>(MemoryStore::default()));
-    locks
-}
+static LOCKS: PerProcess<MemoryStore> = PerProcess::new();
 
 impl Counter {
     fn is_at(&self, version: &Version) -> bool {
@@ -246,10 +242,10 @@ impl Writable for PythonStore {
 
 impl Lockable for PythonStore {
     fn lock(&self, name: &str, options: LockOptions) -> Result<Lock> {
-        locks().lock(&format!("{:x}/{name}", self.identity), options)
+        LOCKS.get_or_default().lock(&format!("{:x}/{name}", self.identity), options)
     }
 
     fn is_locked(&self, name: &str) -> Result<bool> {
-        locks().is_locked(&format!("{:x}/{name}", self.identity))
+        LOCKS.get_or_default().is_locked(&format!("{:x}/{name}", self.identity))
     }
 }

@@ -67,11 +67,7 @@ pub(crate) fn assemble(
     }
     let index = Piece::New(sharding.encode_index(entries, &counts)?);
     pieces.insert(if sharding.index_at_start { 0 } else { pieces.len() }, index);
-    wrap(view, pieces)
-}
 
-/// Applies the codecs that come after the shard.
-fn wrap(view: &ShardView, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
     let Some(wrapper) = &view.wrapper else { return Ok(pieces) };
     let mut shard = Buffer::default();
     for bytes in crate::draft::in_memory(pieces)? {

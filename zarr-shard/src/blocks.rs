@@ -21,7 +21,7 @@ pub(crate) struct BlocksStep {
 
 impl BlocksStep {
     /// The first step, if the second request is likely to pay.
-    pub fn new(whole: &WholeStep, reader: &Reader) -> Option<Self> {
+    pub fn first(whole: &WholeStep, reader: &Reader) -> Option<Step> {
         let WholeStep { layout, shape, part, .. } = whole;
         let len = layout.decoded_size(shape);
         if !reader.compressed_ranges || reader.only_checks() || len / 2 < reader.max_len {
@@ -33,7 +33,8 @@ impl BlocksStep {
         if keep == Some(Keep::Yes) {
             return None;
         }
-        Some(Self { whole: whole.clone(), wanted, head: None, range: 0..head_len as u64 })
+        let first = Self { whole: whole.clone(), wanted, head: None, range: 0..head_len as u64 };
+        Some(Step(Kind::Blocks(Box::new(first))))
     }
 
     /// Whatever is odd about the chunk is left for the step that decodes it whole to report.
@@ -43,13 +44,14 @@ impl BlocksStep {
             let problem = format!("it has {object_len} bytes, and an intact one at most {limit}");
             return Err(Error::Invalid(problem));
         }
-        let everything = || vec![self.whole.clone().into()];
+        let everything = || vec![Step(Kind::Whole(Box::new(self.whole.clone())))];
         let Some(head) = &self.head else {
             let Some(range) = layout.chain.stored_range(bytes, &self.wanted.ranges) else {
                 return Ok(everything());
             };
             let range = range.start as u64..range.end as u64;
-            return Ok(vec![Self { head: Some(bytes.into()), range, ..self.clone() }.into()]);
+            let next = Self { head: Some(bytes.into()), range, ..self.clone() };
+            return Ok(vec![Step(Kind::Blocks(Box::new(next)))]);
         };
         let stored = Excerpt::new(head, self.range.start as usize, bytes, object_len as usize);
         let is_done = reader.decode_wanted(layout, stored, &self.wanted, shape, part)?;
@@ -58,11 +60,5 @@ impl BlocksStep {
 
     pub fn decoded_size(&self) -> u64 {
         if self.head.is_some() { self.range.end - self.range.start } else { 0 }
-    }
-}
-
-impl From<BlocksStep> for Step {
-    fn from(step: BlocksStep) -> Self {
-        Self(Kind::Blocks(Box::new(step)))
     }
 }

@@ -302,7 +302,15 @@ impl Draft {
             let chunk = split.chunk(nth);
             let part = split.part(nth);
             let position = index::position(&chunk, &counts);
-            let draft = self.inner_draft(inner, shape, position, change.keeps_old(&part, shape))?;
+            let old = match &self.old {
+                Some(old) if change.keeps_old(&part, shape) => old.inner(position)?,
+                _ => None,
+            };
+            // An earlier round may have begun it.
+            let draft = match self.begun.binary_search_by_key(&position, |(begun, _)| *begun) {
+                Ok(at) => Self { old, ..self.begun[at].1.clone() },
+                Err(_) => Self::over(inner, shape, old),
+            };
             let draft = draft.visible(&view.visible_in(&chunk, &self.visible));
             let result = draft.into_inner_chunk(&part, change, round, workers);
             Ok::<_, Error>((position, result.map_err(|error| error.within(&chunk))?))
@@ -316,24 +324,6 @@ impl Draft {
         }
         self.begun.sort_unstable_by_key(|(position, _)| *position);
         Ok(())
-    }
-
-    /// The draft of the inner chunk at `position`, with what an earlier round has done to it.
-    fn inner_draft(
-        &self,
-        layout: &Arc<Layout>,
-        shape: &[u64],
-        position: usize,
-        keeps_old: bool,
-    ) -> Result<Self> {
-        let old = match &self.old {
-            Some(old) if keeps_old => old.inner(position)?,
-            _ => None,
-        };
-        Ok(match self.begun.binary_search_by_key(&position, |(position, _)| *position) {
-            Ok(at) => Self { old, ..self.begun[at].1.clone() },
-            Err(_) => Self::over(layout, shape, old),
-        })
     }
 
     fn into_inner_chunk(

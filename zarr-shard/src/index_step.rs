@@ -9,8 +9,9 @@ use zarr_grid::Coordinates;
 use zarr_index::{Part, Split};
 
 use crate::layout::ShardView;
-use crate::ranges::{Chunks, Item, Source};
+use crate::ranges::{Chunks, Home, Item, Source};
 use crate::sharding::Sharding;
+use crate::step::Kind;
 use crate::{IndexKey, Need, Reader, Result, ShardIndex, Step, index};
 
 /// An inner shard up to this length that is wanted whole is one range, which saves the round trip
@@ -31,16 +32,16 @@ pub(crate) struct IndexStep {
 }
 
 impl IndexStep {
-    pub fn new(view: &ShardView, shape: &[u64], part: &Part) -> Result<Self> {
+    pub fn new(view: &ShardView, shape: &[u64], part: &Part) -> Result<Box<Self>> {
         let counts = view.counts(shape)?;
-        Ok(Self {
+        Ok(Box::new(Self {
             index_len: view.sharding.index_len(&counts)?,
             sharding: view.sharding.clone(),
             part: view.part(part).into_owned(),
             extent: None,
             path: Vec::new(),
             counts,
-        })
+        }))
     }
 
     /// A shard that is too short gives fewer bytes, which [`parse`](Self::parse) reports.
@@ -106,10 +107,11 @@ impl IndexStep {
             let mut step = Self::new(view, shape, &split.part(nth))?;
             step.extent = Some(range);
             step.path = [&self.path[..], &[split.chunk(nth)]].concat();
-            steps.push(step.into());
+            steps.push(Step(Kind::Index(step)));
         }
-        let chunks = Chunks::inner(layout, shape, split, items, self.path.clone());
-        steps.extend(chunks.into_steps(reader).map(Step::from));
+        let home = Home::Shard(self.path.clone());
+        let chunks = Chunks { layout: layout.clone(), shape: shape.clone(), split, items, home };
+        steps.extend(chunks.into_steps(reader).map(Kind::Range).map(Step));
         Ok(steps)
     }
 

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use zarr_codec::{Chain, ChunkType, Codec, Registry};
+use zarr_codec::{Chain, ChunkType, Registry};
 use zarr_grid::Coordinates;
 use zarr_index::Part;
 use zarr_meta::{ArrayMetadata, CodecSpec, Encoding, GridMetadata, OddPart};
 
 use crate::fill::Fill;
-use crate::sharding::Sharding;
+use crate::sharding::{Sharding, WholeShard};
 use crate::{InnerOrder, Result};
 
 /// How many levels of shards there can be.
@@ -165,9 +165,10 @@ impl Layout {
                 return options.registry.build(spec, chunk);
             }
             let built = sharding.insert(Arc::new(Sharding::new(spec, chunk, options, depth + 1)?));
-            Ok(Some(
-                Arc::new(crate::sharding::WholeShard::new(built, chunk, options)) as Arc<dyn Codec>
-            ))
+            let shard = Some(ShardView { sharding: built.clone(), order: None, wrapper: None });
+            // The chain is never run, because the view serves every read and write.
+            let bare = Self { shard, ..Self::over(built.inner.chain.clone(), chunk, options) };
+            Ok(Some(Arc::new(WholeShard { layout: Arc::new(bare) })))
         })?;
         let order = chain.permutation(chunk.rank);
         let lossless =
@@ -181,17 +182,6 @@ impl Layout {
             wrapper: Some(chain.byte_codecs()).filter(|wrapper| !wrapper.is_identity()),
         });
         Ok(Self { shard, sharding, lossless, ..Self::over(chain, chunk, options) })
-    }
-
-    /// The layout of `sharding` with no other codec around it.
-    pub(crate) fn bare_shard(
-        sharding: &Arc<Sharding>,
-        chunk: &ChunkType,
-        options: &LayoutOptions,
-    ) -> Self {
-        let shard = Some(ShardView { sharding: sharding.clone(), order: None, wrapper: None });
-        // The chain is never run, because the view serves every read and write.
-        Self { shard, ..Self::over(sharding.inner.chain.clone(), chunk, options) }
     }
 
     /// The layout of a chunk with no shard in it.
@@ -266,11 +256,6 @@ impl Layout {
         self.shard
             .as_ref()
             .filter(|view| view.is_bare() || (self.lossless && !self.write_empty_chunks))
-    }
-
-    /// The same, if that can also be done without all of the old bytes.
-    pub(crate) fn patchable_by_range(&self) -> Option<&ShardView> {
-        self.patchable().filter(|view| view.wrapper.is_none())
     }
 
     /// Whether this is a shard with no other codec around it.

@@ -197,10 +197,9 @@ impl Layout {
         if let Some(view) = &self.shard {
             let counts = view.counts(shape)?;
             let index = view.sharding.encode_index(Sharding::blank_entries(&counts)?, &counts)?;
-            return if view.wrapper.is_none() {
-                Ok(index)
-            } else {
-                self.wrap(&index).map(Bytes::from_owner)
+            return match view.wrapper {
+                Some(_) => self.wrap(&index).map(Bytes::from_owner),
+                None => Ok(index),
             };
         }
         self.chain.encoded_len(shape)?;

@@ -82,7 +82,8 @@ impl Old {
         if self.index.is_some() {
             return Ok(None);
         }
-        if layout.patchable_by_range().is_none() && self.get(&self.extent).is_none() {
+        let needs_all = layout.patchable().is_none_or(|view| view.wrapper.is_some());
+        if needs_all && self.get(&self.extent).is_none() {
             return Ok(Some(self.extent.clone()));
         }
         let Some(view) = layout.patchable() else { return Ok(None) };

@@ -48,17 +48,17 @@ impl Item {
 /// The selected chunks of one shard, or the slabs of one uncompressed chunk.
 #[derive(Debug)]
 pub(crate) struct Chunks {
-    layout: Arc<Layout>,
+    pub layout: Arc<Layout>,
     /// That of each chunk or slab.
-    shape: Coordinates,
-    split: Split,
+    pub shape: Coordinates,
+    pub split: Split,
     /// In the order of their bytes, and so with those that need none first.
-    items: Vec<Item>,
-    home: Home,
+    pub items: Vec<Item>,
+    pub home: Home,
 }
 
 #[derive(Debug)]
-enum Home {
+pub(crate) enum Home {
     /// The inner chunks that lead to the shard, outermost first.
     Shard(Vec<Coordinates>),
     /// The shape of the chunk that the slabs are cut from.
@@ -74,16 +74,6 @@ pub(crate) struct RangeStep {
 }
 
 impl Chunks {
-    pub fn inner(
-        layout: &Arc<Layout>,
-        shape: &Coordinates,
-        split: Split,
-        items: Vec<Item>,
-        path: Vec<Coordinates>,
-    ) -> Self {
-        Self { layout: layout.clone(), shape: shape.clone(), split, items, home: Home::Shard(path) }
-    }
-
     pub fn slabs(layout: &Arc<Layout>, shape: &[u64], part: &Part) -> Result<Self> {
         let size = layout.decoded_size(&[]);
         let slab = zarr_grid::order::slab_shape(shape, SLAB_BYTES / size);

@@ -9,7 +9,6 @@ use zarr_index::Part;
 use crate::blocks::BlocksStep;
 use crate::cache::ITSELF;
 use crate::index_step::IndexStep;
-use crate::layout::ShardView;
 use crate::ranges::{Chunks, SLAB_BYTES};
 use crate::step::{Kind, WholeStep};
 use crate::{CellsMut, DecodedChunks, Error, Layout, Output, Result, ShardIndex, Step, Workers};
@@ -89,7 +88,7 @@ impl<'a> Reader<'a> {
     /// to exist, call [`decode`](Self::decode) with no bytes.
     pub fn start(&self, layout: &Arc<Layout>, shape: &[u64], part: &Part) -> Result<Step> {
         if let Some(view) = layout.addressable() {
-            return Ok(IndexStep::new(view, shape, part)?.into());
+            return Ok(Step(Kind::Index(IndexStep::new(view, shape, part)?)));
         }
         if let Some(plain) = layout.in_stored_order(shape, part) {
             return self.start(plain.layout, &plain.shape, &plain.part);
@@ -104,7 +103,7 @@ impl<'a> Reader<'a> {
         }
         let step =
             WholeStep { layout: layout.clone(), shape: shape.into(), part: part.clone(), limit };
-        Ok(BlocksStep::new(&step, self).map_or_else(|| step.into(), Step::from))
+        Ok(BlocksStep::first(&step, self).unwrap_or_else(|| Step(Kind::Whole(Box::new(step)))))
     }
 
     /// Whether chunks of this kind are uncompressed, and worth reading by range.
@@ -146,7 +145,7 @@ impl<'a> Reader<'a> {
             Kind::Uncompressed(steps) => {
                 steps[0].check_object_len(object_len)?;
                 steps[0].decode(bytes, self)?;
-                Ok(steps[1..].iter().cloned().map(Step::from).collect())
+                Ok(steps[1..].iter().cloned().map(Kind::Range).map(Step).collect())
             }
         }
     }
@@ -160,31 +159,20 @@ impl<'a> Reader<'a> {
         shape: &[u64],
         part: &Part,
     ) -> Result<()> {
-        match (stored, &layout.shard) {
-            (None, _) => self.fill_absent(layout, shape, part),
-            (Some(stored), None) => self.decode_chunk(layout, stored, name, shape, part),
-            // The ranges within these bytes are not those of the stored object.
-            (Some(stored), Some(view)) => {
-                Self { cache: None, ..*self }.decode_shard(view, stored, shape, part)
-            }
-        }
+        let Some(stored) = stored else { return self.fill_absent(layout, shape, part) };
+        let Some(view) = &layout.shard else {
+            return self.decode_chunk(layout, stored, name, shape, part);
+        };
+        // The ranges within these bytes are not those of the stored object.
+        let reader = Self { cache: None, ..*self };
+        let first = Step(Kind::Index(IndexStep::new(view, shape, part)?));
+        let Some(wrapper) = &view.wrapper else { return reader.take_all(&first, stored) };
+        let mut unwrapped = Buffer::default();
+        wrapper.decode(stored, &[], &mut unwrapped)?;
+        reader.take_all(&first, &unwrapped)
     }
 
     /// Takes the same steps as any other read of a shard, on bytes that are at hand.
-    fn decode_shard(
-        &self,
-        view: &ShardView,
-        stored: &[u8],
-        shape: &[u64],
-        part: &Part,
-    ) -> Result<()> {
-        let first = IndexStep::new(view, shape, part)?.into();
-        let Some(wrapper) = &view.wrapper else { return self.take_all(&first, stored) };
-        let mut unwrapped = Buffer::default();
-        wrapper.decode(stored, &[], &mut unwrapped)?;
-        self.take_all(&first, &unwrapped)
-    }
-
     fn take_all(&self, step: &Step, object: &[u8]) -> Result<()> {
         let range = step.need().within(object.len() as u64);
         let bytes = &object[range.start as usize..range.end as usize];

@@ -214,13 +214,8 @@ fn codec_list<T>(
 /// A shard as an ordinary codec, for chains in which it cannot be reached in pieces.
 #[derive(Debug)]
 pub(crate) struct WholeShard {
-    layout: Arc<Layout>,
-}
-
-impl WholeShard {
-    pub fn new(sharding: &Arc<Sharding>, chunk: &ChunkType, options: &LayoutOptions) -> Self {
-        Self { layout: Arc::new(Layout::bare_shard(sharding, chunk, options)) }
-    }
+    /// That of the shard with no other codec around it.
+    pub layout: Arc<Layout>,
 }
 
 impl Codec for WholeShard {

@@ -116,24 +116,6 @@ impl Layout {
         let Some(view) = self.addressable() else {
             return Err(Error::Invalid("there are no shards whose index can be read alone".into()));
         };
-        Ok(IndexStep::new(view, shape, &Part::whole(shape))?.into())
-    }
-}
-
-impl From<WholeStep> for Step {
-    fn from(step: WholeStep) -> Self {
-        Self(Kind::Whole(Box::new(step)))
-    }
-}
-
-impl From<IndexStep> for Step {
-    fn from(step: IndexStep) -> Self {
-        Self(Kind::Index(Box::new(step)))
-    }
-}
-
-impl From<RangeStep> for Step {
-    fn from(step: RangeStep) -> Self {
-        Self(Kind::Range(step))
+        Ok(Step(Kind::Index(IndexStep::new(view, shape, &Part::whole(shape))?)))
     }
 }

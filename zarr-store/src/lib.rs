@@ -41,8 +41,6 @@ mod writing;
 #[cfg(feature = "zip")]
 mod zip;
 
-#[cfg(feature = "http")]
-pub use self::http::HttpStore;
 #[cfg(feature = "zip")]
 pub use self::zip::{ZipStore, ZipWriter};
 pub use bytes::Bytes;

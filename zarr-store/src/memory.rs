@@ -75,11 +75,8 @@ impl Store for MemoryStore {
         range: ByteRange,
         version: Option<&Version>,
     ) -> Result<Option<Fetched>> {
-        let object = self
-            .state_if(key, version.map_or(Condition::Always, Condition::Unchanged))?
-            .objects
-            .get(key)
-            .cloned();
+        let condition = version.map_or(Condition::Always, Condition::Unchanged);
+        let object = self.state_if(key, condition)?.objects.get(key).cloned();
         let Some((bytes, generation, time)) = object else { return Ok(None) };
         let size = bytes.len() as u64;
         let range = range.resolve(key, size)?;

@@ -224,10 +224,8 @@ fn open_remote(
     })?;
     #[cfg(feature = "http")]
     if feature == "http" {
-        return Ok(Arc::new(crate::HttpStore::parse(
-            &format!("{scheme}://{rest}{query}"),
-            options,
-        )?));
+        let url = format!("{scheme}://{rest}{query}");
+        return Ok(Arc::new(crate::http::HttpStore::parse(&url, options)?));
     }
     #[cfg(any(feature = "s3", feature = "gcs", feature = "azure"))]
     if let Some(store) = crate::BucketStore::from_url(feature, scheme, rest, options)? {

@@ -24,6 +24,15 @@ impl<T> PerProcess<T> {
         Self(ArcSwapOption::const_empty())
     }
 
+    /// This process's value, which starts as the default.
+    pub fn get_or_default(&self) -> Arc<T>
+    where
+        T: Default,
+    {
+        let Ok(value) = self.get_or_try_init(|| Ok::<_, std::convert::Infallible>(T::default()));
+        value
+    }
+
     /// This process's value. Only one is ever made, since a spare runtime could not be dropped
     /// from async code.
     pub fn get_or_try_init<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {

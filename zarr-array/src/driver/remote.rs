@@ -1,7 +1,6 @@
 //! What the remote driver keeps for one call.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
@@ -54,7 +53,7 @@ pub(super) fn max_requests(location: &Location) -> usize {
 fn shared_budget(address: &str, kind: &'static str, limit: u64) -> Arc<Budget> {
     type Budgets = HashMap<(String, &'static str, u64), Weak<Budget>>;
     static BUDGETS: PerProcess<Mutex<Budgets>> = PerProcess::new();
-    let Ok(budgets) = BUDGETS.get_or_try_init(|| Ok::<_, Infallible>(Mutex::default()));
+    let budgets = BUDGETS.get_or_default();
     let mut budgets = budgets.lock().unwrap_or_else(PoisonError::into_inner);
     let key = (address.to_owned(), kind, limit);
     if let Some(budget) = budgets.get(&key).and_then(Weak::upgrade) {

@@ -1,7 +1,6 @@
 //! Lets a run of changes reach consolidated metadata once, at its end.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::sync::{Mutex, PoisonError};
 
 use zarr_meta::ZarrFormat;
@@ -16,7 +15,7 @@ use crate::{Location, Result};
 /// of one that was opened by its path.
 fn deferring_groups<T>(work: impl FnOnce(&mut Vec<String>) -> T) -> T {
     static GROUPS: PerProcess<Mutex<Vec<String>>> = PerProcess::new();
-    let Ok(groups) = GROUPS.get_or_try_init(|| Ok::<_, Infallible>(Mutex::default()));
+    let groups = GROUPS.get_or_default();
     work(&mut groups.lock().unwrap_or_else(PoisonError::into_inner))
 }
 

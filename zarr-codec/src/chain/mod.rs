@@ -64,14 +64,6 @@ impl Extents {
     }
 }
 
-impl Stage {
-    fn decode(&self, input: &[u8], decoded: &Extent, mut output: Sink) -> Result<()> {
-        let outcome = self.codec.decode(input, &decoded.shape, &mut output);
-        outcome.map_err(|cause| Error::Decode { codec: self.name.clone(), cause })?;
-        decoded.check(output.written())
-    }
-}
-
 impl Extent {
     fn check(&self, found: usize) -> Result<()> {
         if self.exact && found != self.most {
@@ -217,11 +209,7 @@ impl Chain {
                 std::mem::swap(&mut previous, output);
             }
             let input = if at > 0 { &previous } else { elements };
-            let encoded = stage.codec.encode(
-                input,
-                &extent.shape,
-                &mut Sink::over_buffer(output, usize::MAX, false),
-            );
+            let encoded = stage.codec.encode(input, &extent.shape, &mut Sink::unlimited(output));
             encoded.or_else(|cause| {
                 on_error(at, Error::Encode { codec: stage.name.clone(), cause })
             })?;
@@ -260,15 +248,11 @@ impl Chain {
     /// # Ok::<(), zarr_codec::Error>(())
     /// ```
     pub fn decode_in_place<'a>(&self, stored: &'a [u8], shape: &[u64]) -> Option<&'a [u8]> {
-        if !self.only_appends() || !self.is_stored_len(stored.len(), shape) {
+        if !self.only_appends() || self.extents(shape).ok()?.stored.check(stored.len()).is_err() {
             return None;
         }
         let (stages, elements) = self.without_trailers(stored);
         (stages == 0).then_some(elements)
-    }
-
-    fn is_stored_len(&self, len: usize, shape: &[u64]) -> bool {
-        self.extents(shape).is_ok_and(|extents| extents.stored.check(len).is_ok())
     }
 
     fn only_appends(&self) -> bool {
@@ -314,18 +298,20 @@ impl Chain {
                 .extend(stored)
                 .map_err(|cause| Error::Decode { codec: "bytes".into(), cause });
         }
+        let decode = |at: usize, input: &[u8], mut output: Sink| {
+            let (Stage { name, codec, .. }, decoded) = (&self.stages[at], &extents.stages[at]);
+            let outcome = codec.decode(input, &decoded.shape, &mut output);
+            outcome.map_err(|cause| Error::Decode { codec: name.clone(), cause })?;
+            decoded.check(output.written())
+        };
         let mut previous: Option<Buffer> = None;
         for at in (1..stages).rev() {
             let extent = &extents.stages[at];
             let input = previous.as_deref().unwrap_or(stored);
             let mut next = Buffer::default();
-            self.stages[at].decode(
-                input,
-                extent,
-                Sink::over_buffer(&mut next, extent.most, extent.exact),
-            )?;
+            decode(at, input, Sink::over_buffer(&mut next, extent.most, extent.exact))?;
             previous = Some(next);
         }
-        self.stages[0].decode(previous.as_deref().unwrap_or(stored), extents.elements(), output)
+        decode(0, previous.as_deref().unwrap_or(stored), output)
     }
 }

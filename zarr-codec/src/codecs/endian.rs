@@ -54,12 +54,10 @@ pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
         );
     }
     let has_order = data_type.word_size() > 1;
-    let endian: String = match data_type {
-        // Structs were first written with no order.
-        DataType::Struct(_) => settings.or("endian", "little")?,
-        _ if has_order => settings.required("endian")?,
-        _ => settings.or("endian", "little")?,
-    };
+    // Structs were first written with no order.
+    let is_required = has_order && !matches!(data_type, DataType::Struct(_));
+    let endian: String =
+        if is_required { settings.required("endian")? } else { settings.or("endian", "little")? };
     if !has_order && !has_wide_field(&data_type) {
         settings.store("endian", None);
     }

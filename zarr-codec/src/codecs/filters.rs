@@ -349,7 +349,7 @@ impl Filter {
         let is_done = match self.operation {
             Operation::Delta if self.keeps_type() => vectors::delta(from, input, output)?,
             Operation::ScaleOffset { scale, offset } => {
-                line(offset, scale).pack(from, to, input, output)?
+                Line::new(offset, scale).pack(from, to, input, output)?
             }
             _ => false,
         };
@@ -359,11 +359,10 @@ impl Filter {
     /// Rounding means nothing to bytes that are taken for another type, so each must come back.
     fn encode_other_type(&self, held: &Json, input: &[u8], output: &mut Sink) -> Outcome {
         let (mut encoded, mut back) = (Buffer::default(), Buffer::default());
-        let outcome =
-            self.encode_numbers(input, &mut Sink::over_buffer(&mut encoded, usize::MAX, false));
+        let outcome = self.encode_numbers(input, &mut Sink::unlimited(&mut encoded));
         output.extend(&encoded)?;
         outcome?;
-        self.decode(&encoded, &[], &mut Sink::over_buffer(&mut back, usize::MAX, false))?;
+        self.decode(&encoded, &[], &mut Sink::unlimited(&mut back))?;
         if back[..] == *input {
             return Ok(());
         }
@@ -406,10 +405,6 @@ impl Filter {
     }
 }
 
-fn line(offset: Number, scale: Number) -> Line {
-    Line { offset: offset.to_f64(), scale: scale.to_f64() }
-}
-
 impl Codec for Filter {
     fn role(&self) -> Role {
         Role::ArrayToArray
@@ -427,7 +422,7 @@ impl Codec for Filter {
         let is_done = match self.operation {
             Operation::Delta if self.keeps_type() => vectors::undo_delta(from, input, output)?,
             Operation::ScaleOffset { scale, offset } => {
-                line(offset, scale).unpack(from, to, input, output)?
+                Line::new(offset, scale).unpack(from, to, input, output)?
             }
             _ => false,
         };

@@ -42,10 +42,6 @@ fn setting(settings: &mut Settings, key: &str, default: u8, of: &Numeric) -> Res
 }
 
 impl ScaleOffset {
-    fn line(&self) -> Line {
-        Line { offset: self.offset.to_f64(), scale: self.scale.to_f64() }
-    }
-
     fn encode_each(&self, input: &[u8], output: &mut Sink) -> Outcome {
         self.of.map(
             input,
@@ -130,12 +126,12 @@ impl Codec for ScaleOffset {
     }
 
     fn encode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let is_done = self.line().apply(&self.of, input, output)?;
+        let is_done = Line::new(self.offset, self.scale).apply(&self.of, input, output)?;
         if is_done { Ok(()) } else { self.encode_each(input, output) }
     }
 
     fn decode(&self, input: &[u8], _: &[u64], output: &mut Sink) -> Outcome {
-        let is_done = self.line().undo(&self.of, input, output)?;
+        let is_done = Line::new(self.offset, self.scale).undo(&self.of, input, output)?;
         if is_done { Ok(()) } else { self.decode_each(input, output) }
     }
 

@@ -6,7 +6,7 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use multiversion::multiversion;
-use zarr_meta::{ByteOrder, DataType};
+use zarr_meta::{ByteOrder, DataType, Number};
 
 use super::numeric::Numeric;
 use crate::{Fault, Sink};
@@ -147,11 +147,15 @@ pub(super) fn undo_delta(of: &Numeric, input: &[u8], output: &mut Sink) -> Done 
 /// The two numbers of `(x - offset) * scale`.
 #[derive(Clone, Copy)]
 pub(super) struct Line {
-    pub offset: f64,
-    pub scale: f64,
+    offset: f64,
+    scale: f64,
 }
 
 impl Line {
+    pub fn new(offset: Number, scale: Number) -> Self {
+        Self { offset: offset.to_f64(), scale: scale.to_f64() }
+    }
+
     #[inline(always)]
     fn forward<F: Float>(self, value: F) -> F {
         (value - F::nearest(self.offset)) * F::nearest(self.scale)

@@ -21,7 +21,7 @@ pub(super) fn bytes(settings: &mut Settings, chunk: &ChunkType) -> Built {
 }
 
 fn build(settings: &mut Settings, chunk: &ChunkType, wanted: DataType) -> Built {
-    settings.store_even_if_empty();
+    settings.always_stored = true;
     if chunk.data_type != wanted {
         return Err(format!("it encodes {wanted}, not {}", chunk.data_type).into());
     }

@@ -177,7 +177,8 @@ impl Changing<'_> {
             }
             // From the second refusal of a condition that holds, the two spellings take turns.
             let refusals = unchanged.as_ref().map_or(0, |unchanged| unchanged.refusals);
-            let is_bare = dialect.wants_bare_etags() ^ (refusals > 0 && refusals.is_multiple_of(2));
+            let is_other_turn = refusals > 0 && refusals.is_multiple_of(2);
+            let is_bare = dialect.wants_bare_etags.load(Relaxed) ^ is_other_turn;
             let Err(refusal) = self.send(spelled(&condition, is_bare), is_guess).await else {
                 dialect.note_success(&condition, is_bare);
                 return Ok(());
@@ -260,7 +261,7 @@ impl Changing<'_> {
             if let Some(attempt) = attempt {
                 attempt.end(!matches!(outcome, Err(Refusal::Generic { .. })));
             }
-            self.may_have_landed |= change.may_have_landed();
+            self.may_have_landed |= change.may_have_landed.load(Relaxed);
             match outcome {
                 Err(refusal) if may_repeat && cut_offs < MAX_CUT_OFFS && is_cut_off(&refusal) => {
                     cut_offs += 1;

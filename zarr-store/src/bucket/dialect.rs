@@ -13,16 +13,12 @@ pub(super) struct Dialect {
     /// It has answered that conditions are not implemented.
     pub(super) lacks_conditions: AtomicBool,
     /// Ceph's gateway refuses an ETag in quotes, where other services need them.
-    wants_bare_etags: AtomicBool,
+    pub(super) wants_bare_etags: AtomicBool,
     /// How many more refusals are believed: of a creation, and of an update.
     credit: [AtomicU32; 2],
 }
 
 impl Dialect {
-    pub(super) fn wants_bare_etags(&self) -> bool {
-        self.wants_bare_etags.load(Relaxed)
-    }
-
     fn credit(&self, condition: &PutMode) -> &AtomicU32 {
         &self.credit[usize::from(*condition != PutMode::Create)]
     }

@@ -2,7 +2,6 @@
 //! requests, and nothing else.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::{Mutex, PoisonError};
 
 use object_store::path::Path;
@@ -44,7 +43,7 @@ impl Hints {
     }
 
     fn with<T>(&self, access: impl FnOnce(&mut HashMap<String, Hint>) -> T) -> T {
-        let Ok(hints) = self.0.get_or_try_init(|| Ok::<_, Infallible>(Mutex::default()));
+        let hints = self.0.get_or_default();
         access(&mut hints.lock().unwrap_or_else(PoisonError::into_inner))
     }
 

@@ -27,7 +27,8 @@ pub(super) struct Change {
     /// The object has not been looked at, so a refusal is no surprise.
     pub(super) is_guess: bool,
     count: &'static AtomicU32,
-    may_have_landed: AtomicBool,
+    /// One of the attempts went unanswered.
+    pub(super) may_have_landed: AtomicBool,
 }
 
 impl Change {
@@ -37,11 +38,6 @@ impl Change {
 
     pub(super) fn attempt(&self) -> Attempt<'_> {
         Attempt { change: self, is_settled: false }
-    }
-
-    /// Whether one of the attempts went unanswered.
-    pub(super) fn may_have_landed(&self) -> bool {
-        self.may_have_landed.load(Ordering::Relaxed)
     }
 }
 

@@ -61,8 +61,7 @@ impl BucketStore {
         let begin = |client: Client| async move {
             let Some(store) = client.parts else { return client.objects.put_multipart(path).await };
             let id = store.create_multipart(path).await?;
-            let upload = Arc::new(Begun { store, path: path.clone(), id });
-            Ok(Box::new(Repeatable { upload, parts: Vec::new() }) as _)
+            Ok(Box::new(Repeatable { store, path: path.clone(), id, parts: Vec::new() }) as _)
         };
         let parts = match self.bucket.clients.request(usize::MAX, begin).await {
             Ok(parts) => Mutex::new(Some(parts)),
@@ -75,14 +74,10 @@ impl BucketStore {
 
 /// Unlike the client's own upload, this can be completed again after a refusal.
 struct Repeatable {
-    upload: Arc<Begun>,
-    parts: Vec<Arc<OnceLock<PartId>>>,
-}
-
-struct Begun {
     store: Arc<dyn MultipartStore>,
     path: Path,
     id: String,
+    parts: Vec<Arc<OnceLock<PartId>>>,
 }
 
 impl std::fmt::Debug for Repeatable {
@@ -94,10 +89,11 @@ impl std::fmt::Debug for Repeatable {
 #[async_trait]
 impl MultipartUpload for Repeatable {
     fn put_part(&mut self, data: PutPayload) -> UploadPart {
-        let (upload, number, part) = (self.upload.clone(), self.parts.len(), Arc::default());
+        let (store, path, id) = (self.store.clone(), self.path.clone(), self.id.clone());
+        let (number, part) = (self.parts.len(), Arc::default());
         self.parts.push(Arc::clone(&part));
         Box::pin(async move {
-            let stored = upload.store.put_part(&upload.path, &upload.id, number, data).await?;
+            let stored = store.put_part(&path, &id, number, data).await?;
             part.get_or_init(|| stored);
             Ok(())
         })
@@ -107,11 +103,11 @@ impl MultipartUpload for Repeatable {
         let missing = || Refusal::Generic { store: "S3", source: "a part is missing".into() };
         let parts = self.parts.iter().map(|part| part.get().cloned().ok_or_else(missing));
         let parts = parts.collect::<object_store::Result<_>>()?;
-        self.upload.store.complete_multipart(&self.upload.path, &self.upload.id, parts).await
+        self.store.complete_multipart(&self.path, &self.id, parts).await
     }
 
     async fn abort(&mut self) -> object_store::Result<()> {
-        self.upload.store.abort_multipart(&self.upload.path, &self.upload.id).await
+        self.store.abort_multipart(&self.path, &self.id).await
     }
 }
 

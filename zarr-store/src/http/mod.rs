@@ -14,15 +14,14 @@ use url::Url;
 use crate::net::request::{Patience, is_googles_host, unique_parameter, user_headers};
 use crate::net::runtime;
 use crate::{
-    ByteRange, Capabilities, Error, Fetched, Pending, PerProcess, Result, Store, StoreOptions,
-    Version, redact,
+    ByteRange, Capabilities, Fetched, Pending, PerProcess, Result, Store, StoreOptions, Version,
+    redact,
 };
 use read::Token;
 
 /// Objects under a URL, for reading only. The server need not honour `Range` or give an `ETag`.
 /// A query string in the URL goes with every request.
-#[derive(Clone)]
-pub struct HttpStore {
+pub(crate) struct HttpStore {
     server: Arc<Server>,
 }
 
@@ -38,16 +37,9 @@ struct Server {
 }
 
 impl HttpStore {
-    /// The store whose root is `url`.
-    pub fn new(url: &str, options: &StoreOptions) -> Result<Self> {
-        Self::parse(url, options).map_err(|problem| Error::Open { location: redact(url), problem })
-    }
-
     pub(crate) fn parse(url: &str, options: &StoreOptions) -> std::result::Result<Self, String> {
         let base = Url::parse(url).map_err(|error| error.to_string())?;
-        if !matches!(base.scheme(), "http" | "https") {
-            return Err("it is not an HTTP URL".into());
-        }
+
         let server = Server {
             base,
             headers: user_headers(options)?,

@@ -34,10 +34,8 @@ impl Server {
         version: Option<Version>,
     ) -> crate::Result<Option<Fetched>> {
         check_key(&key)?;
-        let pinned = match &version {
-            Some(version) => Some(version.token::<Token>().ok_or_else(|| Error::conflict(&key))?),
-            None => None,
-        };
+        let token = |version| Version::token::<Token>(version).ok_or_else(|| Error::conflict(&key));
+        let pinned = version.as_ref().map(token).transpose()?;
         if let Some(whole) = pinned.and_then(|token| token.whole.as_ref()) {
             return whole.cut(&key, &range, version.clone()).map(Some);
         }

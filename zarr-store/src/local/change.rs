@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 
 use super::lock_file::LockFile;
-use super::{LocalStore, OpenFile, Syncing, is_overtaken, sys, unless_missing};
+use super::{LocalStore, OpenFile, is_overtaken, sys, unless_missing};
 use crate::{Condition, Error, Pending, Result, Upload, Version};
 
 /// The lock on a key whose condition holds.
@@ -41,12 +41,11 @@ impl Change {
         if !LocalStore::holds(&path, condition).map_err(failed)? {
             return Err(Error::conflict(key));
         }
-        let syncs_file = match (store.syncing(), condition) {
-            (Syncing::Always, _) | (Syncing::BeforeReplacing, Condition::Unchanged(_)) => true,
-            (Syncing::Never, _) | (Syncing::BeforeReplacing, Condition::Absent) => false,
-            (Syncing::BeforeReplacing, Condition::Always) => {
-                unless_missing(path.symlink_metadata()).map_err(failed)?.is_some()
-            }
+        let syncs_file = match condition {
+            _ if store.durable || store.no_sync => store.durable,
+            Condition::Unchanged(_) => true,
+            Condition::Absent => false,
+            Condition::Always => unless_missing(path.symlink_metadata()).map_err(failed)?.is_some(),
         };
         let durable = store.durable.then(|| store.clone());
         Ok(Self { lock, key: key.to_owned(), path, syncs_file, durable })
@@ -110,7 +109,7 @@ impl FileUpload {
         self.step(|mut change| {
             write(&mut change.lock).map_err(|cause| write_error(&change.key, cause))?;
             if change.syncs_file {
-                change.lock.start_write_back();
+                sys::start_write_back(&change.lock.file);
             }
             Ok(Some(change))
         })

@@ -6,43 +6,37 @@ use std::path::PathBuf;
 
 use super::{LocalStore, names, unless_missing};
 use crate::key::{LOCK_SUFFIX, check_folder};
-use crate::{Error, Listing, Page, Pending, Result, join};
+use crate::{Error, Listing, Page, Result, join};
 
 const PAGE_LEN: usize = 4096;
 
-enum Entry {
-    Object(String, u64),
-    Folder(String),
-    /// The name that a lock file is for.
-    Lock(String),
-    Nothing,
-}
-
-impl Entry {
-    /// With `follow_links` off, a link is an object whatever it points to.
-    fn of(entry: io::Result<DirEntry>, follow_links: bool) -> io::Result<Self> {
-        let entry = entry?;
-        // A name that is not UTF-8 cannot be a key. It is listed as an object that cannot be read,
-        // so that a copy stops and does not leave it behind unnoticed.
-        let Ok(name) = entry.file_name().into_string() else {
-            return Ok(Self::Object(entry.file_name().to_string_lossy().into_owned(), 0));
-        };
-        let Some(mut metadata) = unless_missing(entry.metadata())? else {
-            return Ok(Self::Nothing);
-        };
-        if metadata.is_symlink()
-            && let Ok(target) = fs::metadata(entry.path())
-            && (follow_links || target.is_file())
-        {
-            metadata = target;
-        }
-        Ok(match name.strip_suffix(LOCK_SUFFIX) {
-            Some(_) if metadata.is_dir() => Self::Nothing,
-            Some(locked) => Self::Lock(locked.to_owned()),
-            None if metadata.is_dir() => Self::Folder(name),
-            None => Self::Object(name, metadata.len()),
-        })
+/// With `follow_links` off, a link is an object whatever it points to.
+fn add_entry(
+    listing: &mut Listing,
+    entry: io::Result<DirEntry>,
+    follow_links: bool,
+) -> io::Result<()> {
+    let entry = entry?;
+    // A name that is not UTF-8 cannot be a key. It is listed as an object that cannot be read,
+    // so that a copy stops and does not leave it behind unnoticed.
+    let Ok(name) = entry.file_name().into_string() else {
+        listing.objects.push((entry.file_name().to_string_lossy().into_owned(), 0));
+        return Ok(());
+    };
+    let Some(mut metadata) = unless_missing(entry.metadata())? else { return Ok(()) };
+    if metadata.is_symlink()
+        && let Ok(target) = fs::metadata(entry.path())
+        && (follow_links || target.is_file())
+    {
+        metadata = target;
     }
+    match name.strip_suffix(LOCK_SUFFIX) {
+        Some(_) if metadata.is_dir() => {}
+        Some(locked) => listing.locked.push(locked.to_owned()),
+        None if metadata.is_dir() => listing.folders.push(name),
+        None => listing.objects.push((name, metadata.len())),
+    }
+    Ok(())
 }
 
 impl LocalStore {
@@ -53,12 +47,7 @@ impl LocalStore {
         let entries = unless_missing(fs::read_dir(self.root.join(folder))).map_err(failed)?;
         let mut listing = Listing::default();
         for entry in entries.into_iter().flatten() {
-            match Entry::of(entry, follow_links).map_err(failed)? {
-                Entry::Object(name, size) => listing.objects.push((name, size)),
-                Entry::Folder(name) => listing.folders.push(name),
-                Entry::Lock(name) => listing.locked.push(name),
-                Entry::Nothing => {}
-            }
+            add_entry(&mut listing, entry, follow_links).map_err(failed)?;
         }
         Ok(listing.sorted())
     }
@@ -81,6 +70,7 @@ struct Walk {
 impl Walk {
     fn next_page(mut self) -> Result<Page> {
         let mut objects = Vec::new();
+        let mut found = Listing::default();
         while objects.len() < PAGE_LEN {
             let Some((folder, entries)) = &mut self.open else {
                 let Some(folder) = self.waiting.pop() else { return Ok(Page::new(objects, None)) };
@@ -93,13 +83,11 @@ impl Walk {
                 self.open = None;
                 continue;
             };
-            match Entry::of(entry, false).map_err(|cause| Error::io("list", folder, cause))? {
-                Entry::Object(name, size) => objects.push((join(folder, &name), size)),
-                Entry::Folder(name) => self.waiting.push(join(folder, &name)),
-                Entry::Lock(_) | Entry::Nothing => {}
-            }
+            add_entry(&mut found, entry, false)
+                .map_err(|cause| Error::io("list", folder, cause))?;
+            objects.extend(found.objects.drain(..).map(|(name, size)| (join(folder, &name), size)));
+            self.waiting.extend(found.folders.drain(..).map(|name| join(folder, &name)));
         }
-        let next: Pending<Page> = Box::pin(async move { self.next_page() });
-        Ok(Page::new(objects, Some(next)))
+        Ok(Page::new(objects, Some(Box::pin(async move { self.next_page() }))))
     }
 }

@@ -16,7 +16,7 @@ use crate::{Error, Lock, LockOptions, Lockable, MemoryStore, PerProcess, Result}
 const FOLDER_ATTEMPTS: usize = 8;
 
 pub(super) struct LockFile {
-    file: File,
+    pub file: File,
     /// `None` unless the file is ours and still has that name.
     path: Option<PathBuf>,
     _stand_in: Option<Lock>,
@@ -46,12 +46,7 @@ fn lock_path(target: &Path) -> PathBuf {
 }
 
 /// Stands in for the file system's locks where it has none. It keeps only this process's threads apart.
-/// `None` if the wait is over.
-fn lock_in_process(path: &Path, wait: &Wait) -> io::Result<Option<Lock>> {
-    static LOCKS: PerProcess<MemoryStore> = PerProcess::new();
-    let locks = LOCKS.get_or_try_init(|| io::Result::Ok(MemoryStore::default()))?;
-    Ok(locks.lock(&path.to_string_lossy(), wait.options).ok())
-}
+static LOCKS_IN_PROCESS: PerProcess<MemoryStore> = PerProcess::new();
 
 /// The file, and whether we have created it. `None` if it went away just now.
 fn create_or_open(path: &Path) -> io::Result<Option<(File, bool)>> {
@@ -109,10 +104,13 @@ impl LockFile {
                 Ok(false) if wait.is_over() => return Ok(None),
                 Ok(false) => wait.pause(),
                 Err(error) if !sys::lacks_locks(&error) => return Err(error),
-                Err(_) if wait.options.single_writer => match lock_in_process(path, wait)? {
-                    None => return Ok(None),
-                    held => break held,
-                },
+                Err(_) if wait.options.single_writer => {
+                    let locks = LOCKS_IN_PROCESS.get_or_default();
+                    let Ok(held) = locks.lock(&path.to_string_lossy(), wait.options) else {
+                        return Ok(None);
+                    };
+                    break Some(held);
+                }
                 Err(error) => {
                     return Err(io::Error::other(format!(
                         "the file system gives no lock ({error}); if there is only one writer, set \
@@ -183,10 +181,6 @@ impl LockFile {
             range.start += len as u64;
         }
         Ok(())
-    }
-
-    pub fn start_write_back(&self) {
-        sys::start_write_back(&self.file);
     }
 
     /// Makes what has been appended the contents of `target` in one step.

@@ -13,6 +13,7 @@ mod sys;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use change::{Change, FileUpload};
@@ -20,7 +21,6 @@ use lock_file::LockFile;
 use mount::Mount;
 use open_file::OpenFile;
 use reads::Reads;
-use sync::Syncing;
 
 use crate::pending::HeldCondition;
 use crate::{
@@ -109,7 +109,9 @@ impl LocalStore {
             Condition::Absent => Ok(look_up()?.is_none()),
             Condition::Unchanged(version) => {
                 let now = look_up()?;
-                Ok(version.token::<OpenFile>().is_some_and(|open| open.is_same_as(now)))
+                Ok(version
+                    .token::<OpenFile>()
+                    .is_some_and(|open| now.as_ref() == Some(&open.stamp)))
             }
         }
     }
@@ -165,16 +167,12 @@ impl Store for LocalStore {
         offset: u64,
         buffer: &mut [u8],
     ) -> Result<()> {
-        let Some(version) = version else {
-            let current = self.get(key, ByteRange::NONE, None)?.and_then(|fetched| fetched.version);
-            return self.read_at(
-                key,
-                Some(&current.ok_or_else(|| Error::conflict(key))?),
-                offset,
-                buffer,
-            );
+        let current = match version {
+            Some(_) => None,
+            None => self.get(key, ByteRange::NONE, None)?.and_then(|fetched| fetched.version),
         };
-        let open = version.token::<OpenFile>().ok_or_else(|| Error::conflict(key))?;
+        let open = version.or(current.as_ref()).and_then(Version::token::<OpenFile>);
+        let open = open.ok_or_else(|| Error::conflict(key))?;
         if buffer.is_empty() {
             return Ok(());
         }
@@ -305,16 +303,19 @@ impl Disk for LocalStore {
         if !self.needs_sync() || keys.is_empty() {
             return Ok(());
         }
-        self.sync_files(keys)?;
+        for key in keys {
+            let synced = unless_missing(sys::sync_path(&self.path(key)?));
+            synced.map_err(|cause| Error::io("sync", key, cause))?;
+        }
         self.sync_folders(keys.iter().map(String::as_str))
     }
 
     fn needs_sync(&self) -> bool {
-        self.syncing() != Syncing::Never
+        self.durable || !self.no_sync
     }
 
     fn start_sync(&self, key: &str) {
-        if self.syncing() == Syncing::BeforeReplacing
+        if !(self.durable || self.no_sync)
             && let Ok(path) = self.path(key)
             && let Ok(file) = sys::open_options(false).read(true).open(path)
         {
@@ -323,7 +324,7 @@ impl Disk for LocalStore {
     }
 
     fn stalls(&self) -> u64 {
-        self.reads.stalls()
+        self.reads.stalls.load(Ordering::Relaxed)
     }
 
     fn read_ahead(&self, key: &str, range: ByteRange, version: Option<&Version>) {
@@ -345,13 +346,10 @@ impl Disk for LocalStore {
     fn leftover_locks(&self, folder: &str) -> Result<Vec<String>> {
         let listing = self.read_folder(folder, false)?;
         let mut found = Vec::new();
-        for key in listing
-            .locked
-            .iter()
-            .map(|name| join(folder, name))
-            .filter(|key| check_key(key).is_ok())
-        {
-            found.extend((!self.is_locked(&key)?).then_some(key));
+        for key in listing.locked.iter().map(|name| join(folder, name)) {
+            if check_key(&key).is_ok() && !self.is_locked(&key)? {
+                found.push(key);
+            }
         }
         for name in &listing.folders {
             found.extend(self.leftover_locks(&join(folder, name))?);

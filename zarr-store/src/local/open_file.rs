@@ -52,11 +52,7 @@ impl OpenFile {
     pub fn is_still_at(&self, path: &Path) -> io::Result<bool> {
         // Before the check, so that any later change has a later time.
         self.note_age();
-        Ok(self.is_same_as(self.kept.look_again(path)?))
-    }
-
-    pub fn is_same_as(&self, now: Option<Stamp>) -> bool {
-        now.is_some_and(|now| now == self.stamp)
+        Ok(self.kept.look_again(path)?.is_some_and(|now| now == self.stamp))
     }
 
     pub fn stored_by(&self) -> Option<SystemTime> {

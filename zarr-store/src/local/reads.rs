@@ -10,16 +10,12 @@ use super::sys;
 
 #[derive(Debug, Default)]
 pub(super) struct Reads {
-    stalls: AtomicU64,
+    pub stalls: AtomicU64,
     /// The system cannot say whether a read would wait.
     is_opaque: AtomicBool,
 }
 
 impl Reads {
-    pub fn stalls(&self) -> u64 {
-        self.stalls.load(Ordering::Relaxed)
-    }
-
     /// It takes one call if the bytes are in the page cache, so to look costs nothing.
     pub fn read_exact_at(&self, file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         if self.is_opaque.load(Ordering::Relaxed) {

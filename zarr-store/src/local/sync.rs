@@ -10,33 +10,7 @@ use std::path::Path;
 use super::{LocalStore, sys, unless_missing};
 use crate::{Error, Result};
 
-/// When a change waits for the disk.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Syncing {
-    Never,
-    /// Only for a file that is about to replace another.
-    BeforeReplacing,
-    /// For the file and its folders.
-    Always,
-}
-
 impl LocalStore {
-    pub(super) fn syncing(&self) -> Syncing {
-        match (self.durable, self.no_sync) {
-            (true, _) => Syncing::Always,
-            (false, true) => Syncing::Never,
-            (false, false) => Syncing::BeforeReplacing,
-        }
-    }
-
-    pub(super) fn sync_files(&self, keys: &[String]) -> Result<()> {
-        for key in keys {
-            let synced = unless_missing(sys::sync_path(&self.path(key)?));
-            synced.map_err(|cause| Error::io("sync", key, cause))?;
-        }
-        Ok(())
-    }
-
     /// Syncs each folder on the way to `keys` once. Any of them may be new, the root too.
     pub(super) fn sync_folders<'a>(&self, keys: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let folders = keys.into_iter().flat_map(|key| Path::new(key).ancestors().skip(1));

@@ -18,16 +18,10 @@ const ZIP64: u64 = 1;
 /// Gives the entries in the directory's order, each with its name as text. Those that a later one
 /// replaces come first, and have no such name.
 pub(super) fn read(store: Arc<dyn Store>, key: &str) -> Result<(Archive, Vec<(String, Entry)>)> {
-    let tail = store.get(key, ByteRange::Suffix(WINDOW), None)?.ok_or_else(|| {
-        Error::io(
-            "open",
-            key,
-            io::Error::new(
-                io::ErrorKind::NotFound,
-                "there is no such archive, and one cannot be written in place",
-            ),
-        )
-    })?;
+    let Some(tail) = store.get(key, ByteRange::Suffix(WINDOW), None)? else {
+        let problem = "there is no such archive, and one cannot be written in place";
+        return Err(Error::io("open", key, io::Error::new(io::ErrorKind::NotFound, problem)));
+    };
     let archive = Archive { store, key: key.to_owned(), version: tail.version, size: tail.size };
     let cursor = Cursor {
         archive: &archive,

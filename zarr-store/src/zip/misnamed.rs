@@ -53,7 +53,7 @@ impl ZipStore {
         Ok(())
     }
 
-    fn is_remote(&self) -> bool {
+    pub(super) fn is_remote(&self) -> bool {
         self.archive.store.capabilities().remote
     }
 

@@ -75,19 +75,14 @@ struct Inflated(Bytes);
 
 impl Archive {
     async fn bytes(&self, range: Range<u64>) -> Result<Bytes> {
-        let fetched = self
-            .store
-            .clone()
-            .get_async(self.key.clone(), ByteRange::Span(range.clone()), self.version.clone())
-            .await?;
-        let bytes = fetched
-            .filter(|fetched| fetched.size == self.size)
-            .ok_or_else(|| Error::conflict(&self.key))?
-            .bytes;
-        if bytes.len() as u64 == range.end - range.start {
-            Ok(bytes)
-        } else {
-            Err(damaged(&self.key, "an entry lies past its end"))
+        let (key, span) = (self.key.clone(), ByteRange::Span(range.clone()));
+        let fetched = self.store.clone().get_async(key, span, self.version.clone()).await?;
+        match fetched.filter(|fetched| fetched.size == self.size) {
+            Some(Fetched { bytes, .. }) if bytes.len() as u64 == range.end - range.start => {
+                Ok(bytes)
+            }
+            Some(_) => Err(damaged(&self.key, "an entry lies past its end")),
+            None => Err(Error::conflict(&self.key)),
         }
     }
 }
@@ -245,11 +240,7 @@ impl ZipStore {
 
 impl Store for ZipStore {
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            remote: self.archive.store.capabilities().remote,
-            has_checksums: true,
-            ..Capabilities::default()
-        }
+        Capabilities { remote: self.is_remote(), has_checksums: true, ..Capabilities::default() }
     }
 
     fn get(
@@ -284,10 +275,8 @@ impl Store for ZipStore {
     }
 
     fn address(&self) -> Option<String> {
-        self.archive
-            .store
-            .address()
-            .map(|folder| format!("{}/{}", folder.trim_end_matches('/'), self.archive.key))
+        let folder = self.archive.store.address()?;
+        Some(format!("{}/{}", folder.trim_end_matches('/'), self.archive.key))
     }
 
     fn as_listable(&self) -> Option<&dyn Listable> {

@@ -42,11 +42,8 @@ impl ZipWriter {
         std::fs::create_dir_all(folder).map_err(failed)?;
         let staging =
             tempfile::Builder::new().prefix(".zarr-zip-").tempdir_in(folder).map_err(failed)?;
-        Ok(Self {
-            store: LocalStore::new(staging.path().join("entries")).no_sync(true),
-            path,
-            staging,
-        })
+        let store = LocalStore::new(staging.path().join("entries")).no_sync(true);
+        Ok(Self { path, staging, store })
     }
 
     /// The store to write to.

@@ -23,7 +23,7 @@ struct Shuffle {
 
 pub(super) fn shuffle(settings: &mut Settings, chunk: &ChunkType) -> Built {
     let element_size = chunk.source_size.or(chunk.data_type.size()).unwrap_or(1);
-    if settings.is_v3_numcodec() {
+    if settings.is_v3_numcodec {
         settings.infer("elementsize", element_size);
     }
     // netCDF-C may write the setting as text, which numcodecs cannot use.
@@ -31,7 +31,7 @@ pub(super) fn shuffle(settings: &mut Settings, chunk: &ChunkType) -> Built {
     let mut size = settings.within("elementsize", 4, 0..=i32::MAX)? as usize;
     // By 0, netCDF-C means the element's size and numcodecs means no shuffle. Only v2 has both
     // writers, and there the size is spelled out.
-    if size == 0 && (is_netcdfs || !settings.is_v3_numcodec()) {
+    if size == 0 && (is_netcdfs || !settings.is_v3_numcodec) {
         size = match chunk.data_type {
             _ if !is_netcdfs => 1,
             DataType::NullTerminated(2..) => NETCDF_STRING_SIZE,

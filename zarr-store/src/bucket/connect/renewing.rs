@@ -52,12 +52,8 @@ impl Source {
 
 struct Renewing {
     source: Source,
-    held: Mutex<Option<Held>>,
-}
-
-struct Held {
-    credential: Arc<AwsCredential>,
-    renew_at: Option<SystemTime>,
+    /// The last credentials, and when to renew them.
+    held: Mutex<Option<(Arc<AwsCredential>, Option<SystemTime>)>>,
 }
 
 impl std::fmt::Debug for Renewing {
@@ -70,8 +66,10 @@ impl Renewing {
     async fn current(&self) -> io::Result<Arc<AwsCredential>> {
         let mut held = self.held.lock().await;
         let now = SystemTime::now();
-        if let Some(held) = held.as_ref().filter(|held| held.renew_at.is_none_or(|at| now < at)) {
-            return Ok(held.credential.clone());
+        if let Some((credential, renew_at)) = &*held
+            && renew_at.is_none_or(|at| now < at)
+        {
+            return Ok(credential.clone());
         }
         let Credentials { key_id, secret, session_token, renew_at } = self.source.fresh().await?;
         if session_token.iter().chain([&key_id]).any(|text| text.contains(char::is_control)) {
@@ -79,7 +77,7 @@ impl Renewing {
         }
         let credential =
             Arc::new(AwsCredential { key_id, secret_key: secret, token: session_token });
-        *held = Some(Held { credential: credential.clone(), renew_at });
+        *held = Some((credential.clone(), renew_at));
         Ok(credential)
     }
 }

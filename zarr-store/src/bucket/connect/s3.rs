@@ -104,8 +104,8 @@ pub(super) fn connect(mut common: Common) -> Result<Connected, String> {
             None => builder.clone().build()?.credentials().clone(),
         };
         let signer = Signer::S3 { credentials: credentials.clone(), region: bucket_region.clone() };
-        let transport =
-            Transport::to_bucket(&common, signer).in_region(bucket_region, &purpose.region);
+        let mut transport = Transport::to_bucket(&common, signer);
+        transport.region = Some((bucket_region.clone(), purpose.region.clone()));
         let client =
             builder.with_credentials(credentials).with_http_connector(transport).build()?;
         Ok(Client { objects: Arc::new(client.clone()), parts: Some(Arc::new(client)) })

@@ -42,13 +42,8 @@ pub(super) struct Transport {
     trusted: Vec<Certificate>,
     /// `None` on the way to a service that gives credentials, which gets nothing of the user's.
     bucket: Option<Amendments>,
-    region: Option<Region>,
-}
-
-#[derive(Debug, Clone)]
-struct Region {
-    assumed: String,
-    corrected: Arc<OnceLock<String>>,
+    /// The region that is assumed, and where to put another that S3 names.
+    pub(super) region: Option<(String, Arc<OnceLock<String>>)>,
 }
 
 impl Transport {
@@ -60,13 +55,6 @@ impl Transport {
     pub(super) fn to_bucket(common: &Common, signer: Signer) -> Self {
         let bucket = Some(Amendments { signer, headers: common.headers.clone() });
         Self { bucket, ..Self::to_token_service(common) }
-    }
-
-    /// Sets `corrected` if S3 says that the bucket is not in the region `assumed`.
-    #[cfg(feature = "s3")]
-    pub(super) fn in_region(self, assumed: &str, corrected: &Arc<OnceLock<String>>) -> Self {
-        let region = Region { assumed: assumed.to_owned(), corrected: corrected.clone() };
-        Self { region: Some(region), ..self }
     }
 }
 
@@ -241,7 +229,7 @@ impl Connection {
 
     /// Whether the answer names another region.
     fn note_region(&self, response: &HttpResponse) -> bool {
-        let Some(Region { assumed, corrected }) = &self.transport.region else { return false };
+        let Some((assumed, corrected)) = &self.transport.region else { return false };
         let Some(Ok(region)) =
             response.headers().get("x-amz-bucket-region").map(|name| name.to_str())
         else {
