@@ -2,14 +2,14 @@
 
 use std::io::Write;
 
-use anyhow::Result;
-use zarr_array::Monitor;
+use anyhow::{Context, Result};
 use zarr_array::grid::order::{slab_shape, unravel};
-use zarr_array::{DataType, Index, Json, Selection, Values};
+use zarr_array::grid::{ChunkGrid, Edges};
+use zarr_array::{DataType, Index, Json, Monitor, Selection, Values};
 use zarr_dataset::Variable;
 
 use crate::print;
-use crate::reading::{self, Reading, Taken};
+use crate::reading::{self, Reading};
 
 /// What a cell and its coordinates are reckoned to take as text.
 const BYTES_OF_A_LINE: u64 = 256;
@@ -29,23 +29,16 @@ pub fn write(
     progress: &Monitor,
 ) -> Result<()> {
     let resolved = reading.selection.resolve(reading.array().grid())?;
-    let shape = resolved.shape();
-    let slab = slab_shape(shape, memory / BYTES_OF_A_LINE);
-    let counts =
-        Vec::from_iter(shape.iter().zip(&slab).map(|(length, slab)| length.div_ceil(*slab)));
-    let slabs = counts.iter().copied().fold(1, u64::saturating_mul);
-    let element_size = reading.array().data_type().size().unwrap_or(1) as u64;
-    let bytes = shape.iter().copied().fold(element_size, u64::saturating_mul);
+    let edges =
+        slab_shape(resolved.shape(), memory / BYTES_OF_A_LINE).into_iter().map(Edges::Fixed);
+    let slabs = ChunkGrid::from_edges(resolved.shape(), &Vec::from_iter(edges))?;
 
     let mut lines = ::csv::Writer::from_writer(out);
     lines.write_record(heading(reading).into_iter().map(as_text)).map_err(closed_pipe)?;
-    for nth in 0..slabs {
-        let places = unravel(nth, &counts).into_iter().enumerate().map(|(axis, at)| {
-            let start = at * slab[axis];
-            Vec::from_iter(Some(start..shape[axis].min(start.saturating_add(slab[axis]))))
-        });
-        write_slab(&mut lines, reading, &resolved.narrow(&Vec::from_iter(places))?)?;
-        progress.advance(bytes / slabs);
+    for slab in slabs.chunks() {
+        let places = Vec::from_iter(slab.bounds.into_iter().map(|range| vec![range]));
+        write_slab(&mut lines, reading, &resolved.narrow(&places)?)?;
+        progress.advance(reading.bytes_in(&slab.spec.visible));
     }
     Ok(lines.flush()?)
 }
@@ -69,7 +62,7 @@ fn heading(reading: &Reading) -> Vec<String> {
     let variable = reading.variable();
     let axes =
         labelled_axes(reading).map(|(axis, name)| name.clone().unwrap_or(format!("dim_{axis}")));
-    let others = reading.dataset().other_coordinates(variable).into_iter().chain([variable]);
+    let others = reading.dataset.other_coordinates(variable).into_iter().chain([variable]);
     axes.chain(others.map(|variable| variable.name().to_owned())).collect()
 }
 
@@ -79,28 +72,26 @@ fn write_slab(
     slab: &Selection,
 ) -> Result<()> {
     let variable = reading.variable();
-    let taken = reading.taken(slab)?;
+    let taken = slab.resolve(reading.array().grid())?.into_part();
+    let taken =
+        Vec::from_iter(taken.axes().context("single points have no axes")?.map(|it| it.to_vec()));
     let mut columns = Vec::new();
     for (axis, _) in labelled_axes(reading) {
         columns.push(match reading.coordinate(axis) {
             Some(coordinate) => column(reading, coordinate, vec![axis], &taken)?,
             None => Column {
-                fields: taken[axis].indices.iter().map(u64::to_string).collect(),
+                fields: taken[axis].iter().map(u64::to_string).collect(),
                 axes: vec![axis],
             },
         });
     }
-    for coordinate in reading.dataset().other_coordinates(variable) {
+    for coordinate in reading.dataset.other_coordinates(variable) {
         let axis_of = |name| variable.dimensions().iter().position(|own| own == name);
-        columns.push(column(
-            reading,
-            coordinate,
-            coordinate.dimensions().iter().filter_map(axis_of).collect(),
-            &taken,
-        )?);
+        let axes = coordinate.dimensions().iter().filter_map(axis_of).collect();
+        columns.push(column(reading, coordinate, axes, &taken)?);
     }
 
-    let shape = Vec::from_iter(taken.iter().map(|axis| axis.indices.len() as u64));
+    let shape = Vec::from_iter(taken.iter().map(|axis| axis.len() as u64));
     for (nth, cell) in (0..).zip(fields(variable, variable.array().read(slab)?, reading.decodes)?) {
         let place = unravel(nth, &shape);
         let labels = columns.iter().map(|Column { fields, axes }| {
@@ -116,9 +107,9 @@ fn column(
     reading: &Reading,
     coordinate: &Variable,
     axes: Vec<usize>,
-    taken: &[Taken],
+    taken: &[Vec<u64>],
 ) -> Result<Column> {
-    let selection = Selection::axes(axes.iter().map(|&axis| Index::from(&taken[axis].indices)));
+    let selection = Selection::axes(axes.iter().map(|&axis| Index::from(&taken[axis])));
     // `--raw` is the way to a table whose times have no dates.
     let decodes = reading.decodes || coordinate.check_time().is_ok();
     Ok(Column { fields: fields(coordinate, coordinate.array().read(selection)?, decodes)?, axes })

@@ -73,7 +73,7 @@ pub fn json(subject: &Subject, usage: Option<Usage>) -> Result<Json> {
 /// A label and a value for each fact.
 pub fn rows(subject: &Subject, usage: Option<Usage>) -> Result<Rows> {
     let mut rows = match subject {
-        Subject::Open(node) => node_rows(node, usage)?,
+        Subject::Open(node) => node_rows(node, usage),
         Subject::Foreign { document, reason } => foreign_rows(document, reason),
     };
     for (at, (name, value)) in subject.attributes().unwrap_or_default().iter().enumerate() {
@@ -148,7 +148,7 @@ fn members(group: &Group) -> String {
     format!("{}: {}", names.len(), print::shortened(names.join(", ")))
 }
 
-fn node_rows(node: &Node, usage: Option<Usage>) -> Result<Rows> {
+fn node_rows(node: &Node, usage: Option<Usage>) -> Rows {
     let mut rows = match node {
         Node::Array(array) => array_rows(array),
         Node::Group(group) => vec![
@@ -158,7 +158,7 @@ fn node_rows(node: &Node, usage: Option<Usage>) -> Result<Rows> {
     };
     rows.extend(usage.map(|usage| ("stored", stored(&usage))));
     rows.extend(node.oddities().iter().map(|oddity| ("odd", oddity.to_string())));
-    Ok(rows)
+    rows
 }
 
 /// What follows a node's name in a tree.

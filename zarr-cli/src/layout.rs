@@ -44,7 +44,7 @@ pub struct Layout {
     separator: Option<String>,
     /// The Zarr format [default: 3]
     #[arg(long, value_name = "2|3", value_parser = syntax::zarr_format)]
-    zarr_format: Option<ZarrFormat>,
+    pub zarr_format: Option<ZarrFormat>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -60,10 +60,6 @@ enum Endian {
 }
 
 impl Layout {
-    pub fn zarr_format(&self) -> Option<ZarrFormat> {
-        self.zarr_format
-    }
-
     pub fn grid(&self) -> zarr_dataset::Layout {
         let mut grid = zarr_dataset::Layout::default();
         grid.chunks = self.chunks.clone();
@@ -113,7 +109,7 @@ impl Layout {
 
     /// Replaces the format, the serializer and the keys, where they are given.
     pub fn apply_encoding(&self, mut builder: ArrayBuilder) -> ArrayBuilder {
-        if let Some(format) = self.zarr_format() {
+        if let Some(format) = self.zarr_format {
             builder = builder.zarr_format(format);
         }
         if let Some(serializer) = &self.serializer {
@@ -135,7 +131,7 @@ impl Layout {
 fn by_variable(given: &[CodecFor]) -> Codecs {
     let mut all = Codecs::default();
     let mut named = std::collections::BTreeMap::<String, Vec<CodecSpec>>::new();
-    for CodecFor { variable, codec } in given {
+    for (variable, codec) in given {
         let list = match variable {
             Some(name) => named.entry(name.clone()).or_default(),
             None => all.all.get_or_insert_default(),

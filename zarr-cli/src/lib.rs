@@ -22,6 +22,7 @@ mod table;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 
+use clap::error::ErrorKind::InvalidValue;
 use clap::{CommandFactory, Parser};
 
 /// Look at, check, convert, read and write Zarr data.
@@ -37,21 +38,15 @@ struct Cli {
     access: access::Access,
 }
 
-impl Cli {
-    /// What is not left to clap, whose message would repeat a secret.
-    fn check(&self) -> anyhow::Result<()> {
-        self.access.check(self.command.has_two_locations())
-    }
-}
-
 /// Runs the command, whose own name is the first argument, and returns the exit status.
 /// On bad usage or a signal it ends the process.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = Vec::from_iter(arguments);
     let secrets = secrets::Secrets::among(&arguments);
-    let parsed = Cli::try_parse_from(arguments).and_then(|cli| match cli.check() {
-        Ok(()) => Ok(cli),
-        Err(problem) => Err(Cli::command().error(clap::error::ErrorKind::InvalidValue, problem)),
+    let parsed = Cli::try_parse_from(arguments).and_then(|cli| {
+        // This is not left to clap, whose message would repeat a secret.
+        let checked = cli.access.check(cli.command.has_two_locations());
+        checked.map(|()| cli).map_err(|problem| Cli::command().error(InvalidValue, problem))
     });
     let Cli { command, access } =
         parsed.unwrap_or_else(|error| secrets.hide_in_usage(error).exit());

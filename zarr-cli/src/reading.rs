@@ -1,23 +1,17 @@
 //! A selection of one variable, with the coordinates that label it.
 
 use anyhow::{Context, Result};
-use zarr_array::{Array, DataType, Index, JsonObject, Selection, Values};
+use zarr_array::index::AxisPart;
+use zarr_array::{Array, DataType, JsonObject, Selection, Values};
 use zarr_dataset::{Dataset, Pick, Variable};
 
 use crate::print;
 
 pub struct Reading {
     /// Its first variable is the one that is read.
-    dataset: Dataset,
+    pub dataset: Dataset,
     pub selection: Selection,
     pub decodes: bool,
-}
-
-/// What a selection takes along one axis of the array.
-pub struct Taken {
-    /// In the order of the result.
-    pub indices: Vec<u64>,
-    pub is_in_result: bool,
 }
 
 impl Reading {
@@ -60,10 +54,6 @@ impl Reading {
         Ok(())
     }
 
-    pub fn dataset(&self) -> &Dataset {
-        &self.dataset
-    }
-
     pub fn variable(&self) -> &Variable {
         &self.dataset.variables()[0]
     }
@@ -78,12 +68,14 @@ impl Reading {
         Ok(self.decoded(nothing)?.data_type().clone())
     }
 
-    pub fn decoded(&self, stored: Values) -> Result<Values> {
-        Ok(if self.decodes { self.variable().decode(stored)? } else { stored })
+    /// The stored bytes of so many cells, for a progress bar.
+    pub fn bytes_in(&self, shape: &[u64]) -> u64 {
+        let element_size = self.array().data_type().size().unwrap_or(1) as u64;
+        shape.iter().copied().fold(element_size, u64::saturating_mul)
     }
 
-    pub fn read(&self, selection: &Selection) -> Result<Values> {
-        self.decoded(self.array().read(selection)?)
+    pub fn decoded(&self, stored: Values) -> Result<Values> {
+        Ok(if self.decodes { self.variable().decode(stored)? } else { stored })
     }
 
     /// As `decoded`, with dates for the times that are decoded.
@@ -96,21 +88,6 @@ impl Reading {
         self.decoded(stored)
     }
 
-    pub fn cells(&self, selection: &Selection) -> Result<Vec<String>> {
-        texts(self.variable(), self.array().read(selection)?, self.decodes)
-    }
-
-    pub fn taken(&self, selection: &Selection) -> Result<Vec<Taken>> {
-        let part = selection.resolve(self.array().grid())?.into_part();
-        let mut all = Vec::new();
-        for axis in part.axes().context("single points have no axes")? {
-            let mut indices = vec![0; axis.count() as usize];
-            axis.indices().for_each(|(index, place)| indices[place as usize] = index);
-            all.push(Taken { indices, is_in_result: axis.result_axis().is_some() });
-        }
-        Ok(all)
-    }
-
     /// The coordinate of an axis of the array, unless that is the array itself.
     pub fn coordinate(&self, axis: usize) -> Option<&Variable> {
         let coordinate = self.dataset.coordinate(self.variable().dimensions()[axis].as_ref()?)?;
@@ -119,24 +96,22 @@ impl Reading {
 
     /// For each axis of the result of `selection`, its coordinates if they can be read.
     pub fn axis_labels(&self, selection: &Selection) -> Result<Vec<Option<Vec<String>>>> {
-        let labels = |(axis, taken): (usize, Taken)| {
+        let labels = |(axis, taken): (usize, AxisPart)| {
             let coordinate = self.coordinate(axis)?;
-            let stored =
-                coordinate.array().read(Selection::axes([Index::from(taken.indices)])).ok()?;
+            let stored = coordinate.array().read(Selection::axes([taken.to_vec()])).ok()?;
             texts(coordinate, stored, true).ok()
         };
-        let axes = self.taken(selection)?.into_iter().enumerate();
-        Ok(axes.filter(|(_, taken)| taken.is_in_result).map(labels).collect())
+        let part = selection.resolve(self.array().grid())?.into_part();
+        let axes = part.axes().context("single points have no axes")?.enumerate();
+        Ok(axes.filter(|(_, taken)| taken.result_axis().is_some()).map(labels).collect())
     }
 }
 
 /// A word for each of the `stored` values of `variable`. Decoded times are dates.
 pub fn texts(variable: &Variable, stored: Values, decodes: bool) -> Result<Vec<String>> {
     if decodes && let Some(dates) = variable.dates(&stored)? {
-        return Ok(dates
-            .into_iter()
-            .map(|date| if date.is_empty() { "NaT".into() } else { date })
-            .collect());
+        let or_missing = |date: String| if date.is_empty() { "NaT".into() } else { date };
+        return Ok(dates.into_iter().map(or_missing).collect());
     }
     written(variable, stored, decodes, print::text)
 }

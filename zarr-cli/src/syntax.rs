@@ -32,15 +32,9 @@ fn items(text: &str) -> Vec<&str> {
     items
 }
 
-/// Python prints a shape in parentheses, and people paste it so.
-fn without_parentheses(text: &str) -> &str {
-    let text = text.trim();
-    within(text, '(', ')').unwrap_or(text)
-}
-
-/// The items of `1,2` or `(1, 2)`.
+/// The items of `1,2` or `(1, 2)`. Python prints a shape in parentheses, and people paste it so.
 pub fn list(text: &str) -> Vec<&str> {
-    items(without_parentheses(text))
+    items(within(text.trim(), '(', ')').unwrap_or(text.trim()))
 }
 
 fn within(text: &str, open: char, close: char) -> Option<&str> {
@@ -169,20 +163,14 @@ pub fn codec(text: &str) -> Result<CodecSpec> {
     Ok(spec)
 }
 
-/// A codec, and the variable that it is for if that is not all.
-#[derive(Debug, Clone)]
-pub struct CodecFor {
-    pub variable: Option<String>,
-    pub codec: CodecSpec,
-}
+/// The variable that a codec is for, if that is not all, and the codec.
+pub type CodecFor = (Option<String>, CodecSpec);
 
 /// A [`codec`] after an optional `VARIABLE=`.
 pub fn codec_for(text: &str) -> Result<CodecFor> {
     match text.split_once('=').filter(|(name, _)| !name.contains([':', '{'])) {
-        Some((name, rest)) => {
-            Ok(CodecFor { variable: Some(name.trim().into()), codec: codec(rest)? })
-        }
-        None => Ok(CodecFor { variable: None, codec: codec(text)? }),
+        Some((name, rest)) => Ok((Some(name.trim().into()), codec(rest)?)),
+        None => Ok((None, codec(text)?)),
     }
 }
 

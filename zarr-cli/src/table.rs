@@ -20,7 +20,8 @@ pub fn print(out: &mut dyn Write, reading: &Reading) -> Result<()> {
     let shape = resolved.shape();
     let shown = Vec::from_iter((0..shape.len()).map(|axis| shown_along(shape, axis)));
     let part = resolved.narrow(&shown)?;
-    let mut cells = reading.cells(&part)?.into_iter().map(print::shortened);
+    let cells = reading::texts(reading.variable(), reading.array().read(&part)?, reading.decodes)?;
+    let mut cells = cells.into_iter().map(print::shortened);
     let coordinates = reading.axis_labels(&part)?;
     let labels =
         Vec::from_iter(shown.iter().zip(coordinates).map(|(shown, texts)| labels(shown, texts)));

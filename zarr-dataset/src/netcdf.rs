@@ -44,16 +44,11 @@ pub(crate) fn renew(
     }
     let dimensions = list.get_mut("dimensions").and_then(Json::as_object_mut);
     for (name, entry) in dimensions.into_iter().flatten() {
-        if let Some(length) = length(name) {
-            set_length(entry, length);
+        let Some(length) = length(name) else { continue };
+        // An unlimited dimension is an object with a `size`.
+        match entry.get_mut("size") {
+            Some(size) => *size = length.into(),
+            None => *entry = length.into(),
         }
-    }
-}
-
-/// An unlimited dimension is an object with a `size`.
-fn set_length(entry: &mut Json, length: u64) {
-    match entry.get_mut("size") {
-        Some(size) => *size = length.into(),
-        None => *entry = length.into(),
     }
 }

@@ -45,17 +45,13 @@ impl Dataset {
         };
         let step = match (&steps[1..], self.bounds_of(coordinate)) {
             ([second, ..], _) => second - first,
-            ([], Some(bounds)) => width(&moments(bounds, time, &selection)?),
+            ([], Some(bounds)) => match moments(bounds, time, &selection)?[..] {
+                [start, end] if end > start => end - start,
+                _ => DAY,
+            },
             ([], None) => DAY,
         };
         edges(&time.dates, &steps, step, period).ok_or_else(|| no_dates(coordinate))
-    }
-}
-
-fn width(bounds: &[Moment]) -> i128 {
-    match bounds {
-        [start, end] if end > start => end - start,
-        _ => DAY,
     }
 }
 

@@ -219,11 +219,7 @@ fn absolute(index: Index, length: u64) -> Result<Index, Box<dyn std::error::Erro
     let grid = ChunkGrid::from_edges(&[length], &[Edges::Fixed(1)])?;
     let part = Selection::axes([index]).resolve(&grid)?.into_part();
     let axis = part.axes().into_iter().flatten().next().ok_or("it has no axis")?;
-    let Some(slice) = axis.as_slice() else {
-        let mut items = Vec::from_iter(axis.indices());
-        items.sort_by_key(|&(_, place)| place);
-        return Ok(Vec::from_iter(items.into_iter().map(|(index, _)| index)).into());
-    };
+    let Some(slice) = axis.as_slice() else { return Ok(axis.to_vec().into()) };
     let start = i128::from(slice.start);
     if axis.result_axis().is_none() {
         return Ok(Index::At(start));

@@ -78,6 +78,12 @@ impl ChunkGrid {
         }
         spec
     }
+
+    /// The array indices that the [chunk](Self::chunk) at `coordinates` has.
+    pub fn bounds_of(&self, coordinates: &[u64]) -> crate::Bounds {
+        let ChunkSpec { origin, visible, .. } = self.chunk(coordinates);
+        origin.iter().zip(&visible).map(|(&start, length)| start..start + length).collect()
+    }
 }
 
 fn dimension_of(edges: &Edges) -> Result<Arc<dyn DimensionGrid>> {

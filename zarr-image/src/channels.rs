@@ -63,9 +63,9 @@ pub(crate) fn set(ome: &mut Ome, key: &str, values: Vec<String>) {
 }
 
 /// Keeps the channels with these numbers, of `count`.
-pub(crate) fn keep(ome: &mut Ome, count: u64, numbers: impl Iterator<Item = u64>) {
+pub(crate) fn keep(ome: &mut Ome, count: u64, numbers: &[u64]) {
     if entries(ome).len() as u64 == count {
-        let kept = numbers.map(|nth| entries(ome)[nth as usize].clone()).collect();
+        let kept = numbers.iter().map(|&nth| entries(ome)[nth as usize].clone()).collect();
         replace(ome, kept);
     } else {
         ome.fields.shift_remove(OMERO);

@@ -11,7 +11,7 @@ use zarr_dataset::{Changes, Cut, Dataset, Layout, Pick};
 use zarr_tools::CopyPlan;
 use zarr_tools::xarray::Xarray;
 
-use crate::level::{CROP, USUAL_DEPTH, indices_of};
+use crate::level::{CROP, USUAL_DEPTH};
 use crate::multiscale::{self, SYSTEMS, TRANSFORMATIONS, axes_to_json, list};
 use crate::ome::{Dialect, MULTISCALES, Ome, version_for};
 use crate::plan::as_level;
@@ -267,7 +267,7 @@ fn by_position(array: &Array, selection: &Selection) -> Result<Vec<Pick>> {
     let pick = |(name, taken): (&String, AxisPart)| {
         let index = match taken.as_slice() {
             Some(slice) if slice.step == 1 => Index::from(slice.start..slice.start + slice.count),
-            _ => Index::from(indices_of(&taken)),
+            _ => Index::from(taken.to_vec()),
         };
         Pick::by_index(name, index)
     };

@@ -35,11 +35,7 @@ impl First {
     pub fn new(seed: &Seed, order: &[usize]) -> Result<Self> {
         let axes = reordered(&seed.axes, order);
         axes::check(&axes).map_err(Error::Invalid)?;
-        let Placement { scale, translation } = &seed.placement;
-        let placement = Placement {
-            scale: reordered(scale, order),
-            translation: reordered(translation, order),
-        };
+        let placement = seed.placement.reordered(order);
         Ok(Self { axes, shape: reordered(seed.array.shape(), order), placement, grows: seed.grows })
     }
 
@@ -64,11 +60,9 @@ impl First {
                 return if levels.is_some() { Err(Error::Invalid(too_many)) } else { Ok(steps) };
             }
             shape = halved_shape(&shape, &step);
-            sizes
-                .iter_mut()
-                .zip(&step)
-                .filter(|(_, is_halved)| **is_halved)
-                .for_each(|(size, _)| *size *= 2.0);
+            for axis in (0..step.len()).filter(|&axis| step[axis]) {
+                sizes[axis] *= 2.0;
+            }
             steps.push(step);
         }
     }

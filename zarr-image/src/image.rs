@@ -41,6 +41,16 @@ pub struct Level {
     pub translation: Vec<f64>,
 }
 
+impl Level {
+    /// Whether it does so to within the cell that rounding adds or takes, as all levels should.
+    pub fn covers_the_same_space_as(&self, first: &Self) -> bool {
+        (0..self.scale.len()).all(|axis| {
+            let expected = first.array.shape()[axis] as f64 * first.scale[axis] / self.scale[axis];
+            (self.array.shape()[axis] as f64 - expected).abs() < 1.0 + expected / 100.0
+        })
+    }
+}
+
 impl Image {
     /// Opens the image at a path, a URL or a store, with all its levels. It fails if there is no
     /// group that says it is an image, and as [`of`](Self::of) does.

@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 
-use zarr_array::index::AxisPart;
 use zarr_array::store::{self, MemoryStore};
 use zarr_array::{Array, DataType, Error, Group, Json, JsonObject, Result, Selection};
 use zarr_dataset::{Dataset, Pick, Variable};
@@ -131,16 +130,12 @@ impl Seed {
             let Placement { scale, translation } = &mut self.placement;
             let axis = &mut self.axes[at];
             if axis.is(CHANNEL) {
-                channels::keep(
-                    &mut self.ome,
-                    self.array.shape()[at],
-                    indices_of(&taken).into_iter(),
-                );
+                channels::keep(&mut self.ome, self.array.shape()[at], &taken.to_vec());
                 continue;
             }
-            channels::follow_default(&mut self.ome, &axis.name, || indices_of(&taken));
+            channels::follow_default(&mut self.ome, &axis.name, || taken.to_vec());
             let slice = taken.as_slice().map(|slice| (slice.start, slice.step));
-            if let Some((start, step)) = slice.or_else(|| as_slice(&indices_of(&taken))) {
+            if let Some((start, step)) = slice.or_else(|| as_slice(&taken.to_vec())) {
                 translation[at] += start as f64 * scale[at];
                 scale[at] *= step as f64;
             } else {
@@ -161,13 +156,6 @@ impl Seed {
         }
         Ok((Json::object(kept), remarks))
     }
-}
-
-/// In the order of the result.
-pub(crate) fn indices_of(taken: &AxisPart) -> Vec<u64> {
-    let mut indices = vec![0; taken.count() as usize];
-    taken.indices().for_each(|(index, place)| indices[place as usize] = index);
-    indices
 }
 
 /// The first of `indices` and their step, if that is even.

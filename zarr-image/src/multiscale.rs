@@ -3,6 +3,7 @@
 use zarr_array::{Array, Json, Location, Result};
 
 use crate::axes::{self, Axis};
+use crate::first::reordered;
 use crate::invalid;
 use crate::ome::Dialect;
 
@@ -19,6 +20,11 @@ pub(crate) struct Placement {
 impl Placement {
     pub fn identity(rank: usize) -> Self {
         Self { scale: vec![1.0; rank], translation: vec![0.0; rank] }
+    }
+
+    pub fn reordered(&self, order: &[usize]) -> Self {
+        let [scale, translation] = [&self.scale, &self.translation].map(|it| reordered(it, order));
+        Self { scale, translation }
     }
 
     /// That of the next level, if it states none. The factors are rounded, since its shape was.

@@ -1,6 +1,6 @@
 //! Decides the levels and the attributes of a new image, before anything is written.
 
-use zarr_array::meta::{Encoding, KeyEncoding, OddPart};
+use zarr_array::meta::{Encoding, KeyEncoding, OddPart, peel};
 use zarr_array::store::MemoryStore;
 use zarr_array::{
     Array, ArrayBuilder, CodecSpec, DataType, DeferredConsolidation, Error, Group, GroupMetadata,
@@ -12,7 +12,7 @@ use zarr_tools::xarray::Xarray;
 use crate::axes::{self, Axis};
 use crate::first::{First, Step, reordered};
 use crate::level::CROP;
-use crate::multiscale::{self, Placement, list};
+use crate::multiscale;
 use crate::ome::{Dialect, MULTISCALES};
 use crate::place::{self, list_labels};
 use crate::reduce::{Reducer, halved_shape};
@@ -31,9 +31,7 @@ pub(crate) struct Plan {
     pub dialect: Dialect,
     /// They say what is lost.
     pub remarks: Vec<String>,
-    axes: Vec<Axis>,
-    /// That of the first level.
-    placement: Placement,
+    first: First,
     attributes: JsonObject,
     /// The image that these labels are added to, and their name in it.
     host: Option<(Image, String)>,
@@ -45,6 +43,7 @@ pub(crate) struct PlannedLevel {
     pub halved: Step,
     pub tiling: Tiling,
     pub builder: ArrayBuilder,
+    pub fill_value: Option<Vec<u8>>,
 }
 
 const MEANING: [&str; 7] = [
@@ -101,25 +100,15 @@ impl Plan {
         seed.mark_as_labels();
         let mut back = Vec::from_iter(0..self.order.len());
         back.sort_by_key(|&axis| self.order[axis]);
-        let axes = reordered(&self.axes, &back);
-        let Placement { scale, translation } = &self.placement;
-        let placement = Placement {
-            scale: reordered(scale, &back),
-            translation: reordered(translation, &back),
-        };
-        seed.follow(image, &axes, &placement);
+        let axes = reordered(&self.first.axes, &back);
+        seed.follow(image, &axes, &self.first.placement.reordered(&back));
         let names = axes::names(&axes);
         let method = Some(self.reducer.method).filter(|method| *method != Method::Mean);
-        let halvings =
-            self.levels[1..].iter().map(|level| names_of(&self.axes, &level.halved)).collect();
+        let halvings = self.levels[1..].iter().map(|it| names_of(&self.first.axes, &it.halved));
+        let like_host = Some((halvings.collect(), labels_dialect(&self.dialect)));
         let wishes = Wishes::new(&options.layout, &names)?;
-        Self::build(
-            seed,
-            destination,
-            &ImageOptions { method, ..options.clone() },
-            &wishes,
-            Some((halvings, labels_dialect(&self.dialect))),
-        )
+        let options = ImageOptions { method, ..options.clone() };
+        Self::build(seed, destination, &options, &wishes, like_host)
     }
 
     /// Labels take their halvings and their dialect from their image, as `like_host`.
@@ -166,7 +155,7 @@ impl Plan {
         let attributes = ome.into_attributes(format, &dialect).map_err(Error::Invalid)?;
         let extensions = source.metadata().extensions.keys().filter(|name| !name.starts_with('_'));
         remarks.extend(extensions.map(|name| format!("the array's field {name:?} is left out")));
-        let axes = first.axes;
+
         let mut plan = Self {
             source,
             order,
@@ -175,44 +164,43 @@ impl Plan {
             format,
             dialect,
             remarks,
-            axes,
-            placement: first.placement,
+            first,
             attributes,
             host: None,
         };
-        plan.add_levels(&first.shape, steps, wishes, options)?;
-        plan.rehearse(destination)?;
+        plan.add_levels(steps, wishes, destination, options)?;
         Ok(plan)
     }
 
     fn add_levels(
         &mut self,
-        first_shape: &[u64],
         steps: Vec<Step>,
         wishes: &Wishes,
+        destination: &Location,
         options: &ImageOptions,
     ) -> Result<()> {
-        let own = Tiling::of(&self.source);
-        let own = Tiling {
-            chunks: reordered(&own.chunks, &self.order),
-            shards: own
-                .shards
-                .filter(|_| self.format == ZarrFormat::V3)
-                .map(|shards| reordered(&shards, &self.order)),
-        };
-        let names = axes::names(&self.axes);
+        let Tiling { chunks, shards } = Tiling::of(&self.source);
+        let shards = shards.filter(|_| self.format == ZarrFormat::V3);
+        let in_order = |lengths: Vec<u64>| reordered(&lengths, &self.order);
+        let own = Tiling { chunks: in_order(chunks), shards: shards.map(in_order) };
+        let names = axes::names(&self.first.axes);
         let compressors =
             options.compressors.clone().or_else(|| compressors_for(&self.source, self.format));
-        let mut shape = first_shape.to_vec();
+        let mut shape = self.first.shape.clone();
         for halved in std::iter::once(vec![false; shape.len()]).chain(steps) {
             shape = halved_shape(&shape, &halved);
-            let tiling = own.fit(wishes, &names, &shape, first_shape);
+            let tiling = own.fit(wishes, &names, &shape, &self.first.shape);
             let mut builder = tiling.apply(self.like_source(&shape)?);
             if let Some(compressors) = &compressors {
                 builder = builder.compressors(compressors.clone());
             }
             let builder = as_level(builder, &self.source, &names, self.format);
-            self.levels.push(PlannedLevel { shape: shape.clone(), halved, tiling, builder });
+            // It is created in memory, so that nothing is overwritten for a plan that cannot work.
+            let memory = Location::new(MemoryStore::default());
+            let memory = memory.with_options(|options| *options = destination.options().clone());
+            let fill_value = builder.clone().create(memory)?.metadata().fill_value.clone();
+            let level = PlannedLevel { shape: shape.clone(), halved, tiling, builder, fill_value };
+            self.levels.push(level);
         }
         Ok(())
     }
@@ -233,18 +221,6 @@ impl Plan {
             model.attributes.shift_remove(zarr_array::StreamWriter::ATTRIBUTE);
         }
         zarr_tools::xarray::like(&model, self.format)
-    }
-
-    /// Creates the levels in memory, so that nothing is overwritten for a plan that cannot work.
-    fn rehearse(&self, destination: &Location) -> Result<()> {
-        for level in &self.levels {
-            let memory = Location::new(MemoryStore::default());
-            level
-                .builder
-                .clone()
-                .create(memory.with_options(|options| *options = destination.options().clone()))?;
-        }
-        Ok(())
     }
 
     /// The group is no image until it is [announced](Self::announce). Consolidated metadata above
@@ -338,19 +314,12 @@ pub(crate) fn as_level(
 
 /// `None` if `source` is compressed. Stores such as tifffile's hand out plain bytes, whatever their file holds.
 fn compressors_for(source: &Array, format: ZarrFormat) -> Option<Vec<CodecSpec>> {
-    let mut codecs = match &source.metadata().encoding {
+    let codecs = match &source.metadata().encoding {
         Encoding::V2 { compressor, .. } => {
             return compressor.is_none().then(|| vec![CodecSpec::new("zstd")]);
         }
-        Encoding::V3 { codecs } => codecs.clone(),
+        Encoding::V3 { codecs } => peel(codecs).1,
     };
-    while let [only] = &codecs[..]
-        && only.name == "sharding_indexed"
-    {
-        let settings = only.configuration.clone().unwrap_or_default().into();
-        let inner = list(&settings, "codecs").iter().cloned().map(CodecSpec::from_v3);
-        codecs = inner.collect::<Result<_, _>>().ok()?;
-    }
     let behind = &codecs[codecs.iter().position(|codec| codec.name == "bytes")? + 1..];
     let checksums = behind.iter().filter(|_| format == ZarrFormat::V3).cloned();
     let is_plain = behind.iter().all(|codec| codec.name == "crc32c");
@@ -375,9 +344,6 @@ fn choose_method(seed: &Seed, given: Option<Method>) -> Result<Method> {
 }
 
 fn names_of(axes: &[Axis], halved: &[bool]) -> Vec<String> {
-    axes.iter()
-        .zip(halved)
-        .filter(|(_, is_halved)| **is_halved)
-        .map(|(axis, _)| axis.name.clone())
-        .collect()
+    let axes = axes.iter().zip(halved).filter(|(_, is_halved)| **is_halved);
+    axes.map(|(axis, _)| axis.name.clone()).collect()
 }

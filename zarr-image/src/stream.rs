@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use zarr_array::values::element_count;
 use zarr_array::{Array, Index, Input, Result, Selection, StreamOptions, StreamWriter, Values};
 
 use crate::reduce::{self, Reducer, halved_shape};
@@ -79,7 +80,7 @@ impl Image {
             own.start = options.start.filter(|_| stages.is_empty());
             let writer = level.array.stream_with(&own)?;
             if options.start.is_none()
-                && stages.first().is_some_and(Stage::is_blank)
+                && stages.first().is_some_and(|it| it.position() == 0 && planes_in(&it.array) > 0)
                 && writer.position() == planes_in(&level.array)
             {
                 let cause = format!(
@@ -191,7 +192,8 @@ impl Stage {
     ) -> Result<Self> {
         if let Some((above, halving)) = above.and_then(|it| Some((it, it.halving.as_ref()?))) {
             // The last step, or the last plane, may have been stored before it was complete.
-            let steps = array.shape()[0].saturating_sub(1).saturating_mul(planes_per_step(&array));
+            let steps =
+                planes_in(&array).saturating_sub(element_count(&leading_shape(&array)[1..]));
             let end = halving.planes_from(above.position());
             writer.seek(steps.min(writer.position().saturating_sub(1)).min(end))?;
             for number in writer.position()..end {
@@ -209,11 +211,6 @@ impl Stage {
 
     fn position(&self) -> u64 {
         self.writer.position()
-    }
-
-    /// Whether it has room for planes, and is filled from its start.
-    fn is_blank(&self) -> bool {
-        self.position() == 0 && planes_in(&self.array) > 0
     }
 
     fn current(&self) -> Result<Array> {
@@ -300,12 +297,8 @@ fn leading_shape(array: &Array) -> &[u64] {
     &array.shape()[..array.shape().len() - 2]
 }
 
-fn planes_per_step(array: &Array) -> u64 {
-    leading_shape(array)[1..].iter().copied().fold(1, u64::saturating_mul)
-}
-
 fn planes_in(array: &Array) -> u64 {
-    array.shape()[0].saturating_mul(planes_per_step(array))
+    element_count(leading_shape(array))
 }
 
 fn read_plane(array: &Array, mut number: u64) -> Result<Values> {

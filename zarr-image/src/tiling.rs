@@ -78,21 +78,14 @@ impl Tiling {
         };
         let along = |axis: usize| {
             let wish = |lengths: &Option<Lengths>| {
-                lengths
-                    .iter()
-                    .flatten()
-                    .find(|(name, _)| name == names[axis])
-                    .map(|(_, length)| *length)
+                Some(lengths.as_ref()?.iter().find(|(name, _)| name == names[axis])?.1)
             };
-            let own = Pair { chunk: self.chunks[axis], shard: self.objects()[axis] };
-            let is_smaller = shape[axis] < first_shape[axis];
-            own.fit(wish(&wishes.chunks), wish(&wishes.shards), shape[axis].max(1), is_smaller)
+            let own = (self.chunks[axis], self.objects()[axis]);
+            let wished = (wish(&wishes.chunks), wish(&wishes.shards));
+            fit_axis(own, wished, shape[axis].max(1), shape[axis] < first_shape[axis])
         };
-        let pairs = Vec::from_iter((0..shape.len()).map(along));
-        Self {
-            chunks: pairs.iter().map(|pair| pair.chunk).collect(),
-            shards: is_sharded.then(|| pairs.iter().map(|pair| pair.shard).collect()),
-        }
+        let (chunks, shards) = (0..shape.len()).map(along).unzip();
+        Self { chunks, shards: is_sharded.then_some(shards) }
     }
 
     pub fn apply(&self, builder: ArrayBuilder) -> ArrayBuilder {
@@ -104,36 +97,26 @@ impl Tiling {
     }
 }
 
-/// The lengths along one axis.
-#[derive(Clone, Copy)]
-struct Pair {
-    chunk: u64,
-    shard: u64,
-}
-
-impl Pair {
-    fn fit(
-        self,
-        chunk_wish: Option<u64>,
-        shard_wish: Option<u64>,
-        length: u64,
-        is_smaller: bool,
-    ) -> Self {
-        let mut chunk = chunk_wish.unwrap_or(self.chunk);
-        let shard = shard_wish.unwrap_or(self.shard);
-        if is_smaller || chunk == u64::MAX {
-            chunk = chunk.min(length);
-        }
-        let holding = |length: u64| length.checked_next_multiple_of(chunk).unwrap_or(chunk);
-        let fits = shard.is_multiple_of(chunk) && shard != u64::MAX;
-        match (chunk_wish, shard_wish) {
-            (None, Some(_)) if shard < chunk => Self { chunk: shard, shard },
-            _ if length <= shard && (is_smaller || !fits) => Self { chunk, shard: holding(length) },
-            (_, None) => Self { chunk, shard: holding(shard) },
-            (None, Some(_)) => Self { chunk: largest_divisor(shard, chunk), shard },
-            // If these do not fit, the engine says so.
-            (Some(_), Some(_)) => Self { chunk, shard },
-        }
+/// The lengths of a chunk and of a shard along one axis.
+fn fit_axis(
+    (chunk, shard): (u64, u64),
+    wished: (Option<u64>, Option<u64>),
+    length: u64,
+    is_smaller: bool,
+) -> (u64, u64) {
+    let (mut chunk, shard) = (wished.0.unwrap_or(chunk), wished.1.unwrap_or(shard));
+    if is_smaller || chunk == u64::MAX {
+        chunk = chunk.min(length);
+    }
+    let holding = |length: u64| length.checked_next_multiple_of(chunk).unwrap_or(chunk);
+    let fits = shard.is_multiple_of(chunk) && shard != u64::MAX;
+    match wished {
+        (None, Some(_)) if shard < chunk => (shard, shard),
+        _ if length <= shard && (is_smaller || !fits) => (chunk, holding(length)),
+        (_, None) => (chunk, holding(shard)),
+        (None, Some(_)) => (largest_divisor(shard, chunk), shard),
+        // If these do not fit, the engine says so.
+        (Some(_), Some(_)) => (chunk, shard),
     }
 }
 

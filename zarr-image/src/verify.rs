@@ -1,38 +1,28 @@
 //! Compares what OME's attributes say with the hierarchy.
 
 use zarr_array::store::ByteRange;
-use zarr_array::{Error, Group, IntoLocation, Json, Node, Result, ZarrFormat};
+use zarr_array::{Error, Group, IntoLocation, Json, Result, ZarrFormat};
 use zarr_tools::xarray::Xarray;
 use zarr_tools::{Finding, Problem};
 
 use crate::axes::{self, CHANNEL};
 use crate::multiscale::{self, TRANSFORMATIONS, kind_of, list};
 use crate::ome::{Dialect, MULTISCALES, Ome, version_for};
-use crate::{Image, Level, channels, live};
+use crate::{Image, Level, channels};
 
 /// Does all that [`zarr_tools::verify`] does, and also finds OME metadata that disagrees with the
 /// arrays and groups that it describes. Versions after 0.6 are not checked for that.
 ///
 /// It fails if there is no node, or a request does. Damage is a finding, and no error.
 pub fn verify(root: impl IntoLocation) -> Result<Vec<Finding>> {
-    let root = &root.into_location()?;
-    let mut findings = zarr_tools::verify(root)?;
+    let mut findings = zarr_tools::verify_with(root, untruths)?;
     let is_omes = |found: &Finding| found.key.ends_with("OME/METADATA.ome.xml");
     findings.retain(|found| !(matches!(found.problem, Problem::Stray) && is_omes(found)));
-    // If the root does not open, that has been found.
-    let members =
-        if Group::open(root).is_ok() { zarr_tools::members(&live(root))? } else { Vec::new() };
-    for member in members {
-        let Ok(Node::Group(group)) = member.node else { continue };
-        let Some(ome) = Ome::of(&group).filter(Ome::is_known) else { continue };
-        let untrue = |text| Finding::new(group.location().path(), Problem::Untrue(text));
-        findings.extend(untruths(&group, &ome)?.into_iter().map(untrue));
-    }
-    findings.sort_by(|first, second| first.key.cmp(&second.key));
     Ok(findings)
 }
 
-fn untruths(group: &Group, ome: &Ome) -> Result<Vec<String>> {
+fn untruths(group: &Group) -> Result<Vec<String>> {
+    let Some(ome) = &Ome::of(group).filter(Ome::is_known) else { return Ok(Vec::new()) };
     let mut found = Vec::new();
     let format = group.metadata().zarr_format;
     if ome.style != format {
@@ -60,11 +50,8 @@ fn untruths(group: &Group, ome: &Ome) -> Result<Vec<String>> {
                 let field = if kind == "well" { kind } else { MULTISCALES };
                 Ome::of(&member).is_some_and(|ome| ome.fields.contains_key(field))
             };
-            if !group
-                .group(path)
-                .map(has_its_field)
-                .or_else(|error| cause(error, group).map(|_| false))?
-            {
+            let is_there = group.group(path).map(has_its_field);
+            if !is_there.or_else(|error| cause(error, group).map(|_| false))? {
                 found.push(format!("it lists the {kind} {path:?}, and there is none"));
             }
         }
@@ -93,18 +80,10 @@ fn of_image(image: &Image) -> Vec<String> {
         found.extend(wrong_names(image, level));
         found.extend(wrong_shape(&levels[0], level));
     }
-    for pair in levels.windows(2) {
-        if pair[1]
-            .array
-            .shape()
-            .iter()
-            .zip(pair[0].array.shape())
-            .any(|(below, above)| below > above)
-        {
-            found.push(format!(
-                "the level {:?} is larger than {:?} before it",
-                pair[1].path, pair[0].path
-            ));
+    for (above, below) in levels.iter().zip(&levels[1..]) {
+        if below.array.shape().iter().zip(above.array.shape()).any(|(own, other)| own > other) {
+            let [above, below] = [&above.path, &below.path];
+            found.push(format!("the level {below:?} is larger than {above:?} before it"));
         }
     }
     found.extend(wrong_channels(image));
@@ -168,14 +147,8 @@ fn wrong_names(image: &Image, level: &Level) -> Option<String> {
     }
 }
 
-/// All levels cover the same space, to within the cell that rounding adds or takes.
 fn wrong_shape(first: &Level, level: &Level) -> Option<String> {
-    let is_off = |&axis: &usize| {
-        let expected = first.array.shape()[axis] as f64 * first.scale[axis] / level.scale[axis];
-        let is_close = (level.array.shape()[axis] as f64 - expected).abs() < 1.0 + expected / 100.0;
-        !is_close
-    };
-    (0..level.scale.len()).find(is_off).map(|_| {
+    (!level.covers_the_same_space_as(first)).then(|| {
         format!(
             "the level {:?} has the shape {:?} and the scale {:?}, which do not cover the same space as {:?} and {:?}",
             level.path,

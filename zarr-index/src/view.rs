@@ -93,6 +93,13 @@ impl<'a> AxisPart<'a> {
         self.0.indices.count()
     }
 
+    /// The indices, in the order of the result.
+    pub fn to_vec(self) -> Vec<u64> {
+        let mut indices = vec![0; self.count() as usize];
+        self.indices().for_each(|(index, place)| indices[place as usize] = index);
+        indices
+    }
+
     /// The start, step and count, for an integer, a range or blocks. A list or a mask has only
     /// [`indices`](Self::indices).
     pub fn as_slice(self) -> Option<AxisSlice> {

@@ -10,7 +10,7 @@ use zarr_array::{DataType, Json, Values, View, ViewMut};
 use zarr_tools::check_name;
 use zarr_tools::xarray::Xarray;
 
-use crate::create::{Calendar, Description};
+use crate::create::{self, Calendar, Description};
 use crate::elements::{to_python, with_outputs, with_view};
 use crate::error::Result;
 use crate::location::Location;
@@ -87,7 +87,7 @@ impl Array {
         shape: Vec<u64>,
         strides: Vec<usize>,
     ) -> Result<Self> {
-        let (data_type, _) = description.data_type()?;
+        let (data_type, _) = create::data_type(&description.numpy_type)?;
         let builder = description.builder()?;
         let create = |view: View| {
             check_name(&location.0)?;

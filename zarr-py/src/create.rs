@@ -15,7 +15,7 @@ use crate::error::Result;
 #[pyo3(from_item_all)]
 pub struct Description {
     shape: Vec<u64>,
-    numpy_type: String,
+    pub numpy_type: String,
     chunks: Option<Vec<GivenAxis>>,
     shards: Option<Vec<GivenAxis>>,
     filters: Vec<String>,
@@ -95,12 +95,8 @@ pub fn data_type(numpy_type: &str) -> Result<(DataType, ByteOrder)> {
 }
 
 impl Description {
-    pub fn data_type(&self) -> Result<(DataType, ByteOrder)> {
-        data_type(&self.numpy_type)
-    }
-
     pub fn builder(self) -> Result<ArrayBuilder> {
-        let (data_type, byte_order) = self.data_type()?;
+        let (data_type, byte_order) = data_type(&self.numpy_type)?;
         let is_v2 = self.zarr_format == 2;
         let mut builder = Array::builder(&self.shape, data_type.clone())
             .zarr_format(if is_v2 { ZarrFormat::V2 } else { ZarrFormat::V3 })

@@ -16,12 +16,11 @@ use crate::watch::watched;
 #[pyclass(frozen, module = "zarrkit._native")]
 pub struct Pipeline(pipeline::Pipeline);
 
-fn portion(given: Bound<PyAny>) -> PyResult<Portion> {
-    let (key, shape, elements, is_complete, start, strides) = given.extract()?;
-    Ok(Portion { key, shape, selection: selection(&elements)?, is_complete, start, strides })
-}
-
 fn portions(given: Vec<Bound<PyAny>>) -> PyResult<Vec<Portion>> {
+    let portion = |given: Bound<PyAny>| {
+        let (key, shape, elements, is_complete, start, strides) = given.extract()?;
+        Ok(Portion { key, shape, selection: selection(&elements)?, is_complete, start, strides })
+    };
     given.into_iter().map(portion).collect()
 }
 

@@ -10,11 +10,8 @@ use zarr_array::{Index, Selection};
 /// A tuple has one index for each axis. Anything else is an `int64` array with a point in each row.
 pub fn selection(key: &Bound<PyAny>) -> PyResult<Selection> {
     if let Ok(indices) = key.cast::<PyTuple>() {
-        return indices
-            .iter()
-            .map(|item| index(&item))
-            .collect::<PyResult<Vec<_>>>()
-            .map(Selection::axes);
+        let indices: PyResult<Vec<_>> = indices.iter().map(|item| index(&item)).collect();
+        return indices.map(Selection::axes);
     }
     let points = PyBuffer::<i64>::get(key)?;
     let rank = points.shape().last().map_or(1, |&rank| rank.max(1));

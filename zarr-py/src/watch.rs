@@ -25,38 +25,31 @@ fn report(py: Python, observer: &Py<PyAny>, monitor: &Monitor) -> PyResult<()> {
     Ok(())
 }
 
-struct Watcher {
-    observer: Py<PyAny>,
-    /// What a signal's handler or the observer has raised.
-    raised: Mutex<Option<PyErr>>,
-}
-
-impl Watcher {
-    fn tick(&self, monitor: &Monitor) {
-        let look =
-            |py: Python| py.check_signals().and_then(|()| report(py, &self.observer, monitor));
-        if let Some(Err(error)) = Python::try_attach(look) {
-            *self.raised.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
-            monitor.cancel();
-        }
-    }
-}
-
 /// An exception in a signal's handler or in the observer cancels `work`, and is raised from here.
 pub fn watched<T: Send, E: Into<Failure> + Send>(
     py: Python,
     work: impl FnOnce() -> std::result::Result<T, E> + Send,
 ) -> Result<T> {
-    let watcher = Arc::new(Watcher { observer: observer(py)?, raised: Mutex::default() });
-    let shared = watcher.clone();
-    let monitor = Monitor::ticking(move |monitor| shared.tick(monitor));
+    let observer = observer(py)?;
+    let raised = Arc::new(Mutex::new(None));
+    let monitor = Monitor::ticking({
+        let (observer, raised) = (observer.clone_ref(py), raised.clone());
+        move |monitor| {
+            let look =
+                |py: Python| py.check_signals().and_then(|()| report(py, &observer, monitor));
+            if let Some(Err(error)) = Python::try_attach(look) {
+                *raised.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                monitor.cancel();
+            }
+        }
+    });
     let outcome = py.detach(|| monitor.watch(work));
-    if let Some(error) = watcher.raised.lock().unwrap_or_else(PoisonError::into_inner).take() {
+    if let Some(error) = raised.lock().unwrap_or_else(PoisonError::into_inner).take() {
         return Err(error.into());
     }
     let result = outcome.map_err(E::into)?;
     if monitor.progress().1 > 0 {
-        report(py, &watcher.observer, &monitor)?;
+        report(py, &observer, &monitor)?;
     }
     Ok(result)
 }

@@ -4,31 +4,18 @@ use zarr_array::grid::{Bounds, ChunkGrid, Edges, Run};
 use zarr_array::values::element_count;
 use zarr_array::{Array, Result, raw};
 
-/// The part of the array that is in a chunk of `grid`.
-pub(crate) fn bounds_of(grid: &ChunkGrid, chunk: &[u64]) -> Bounds {
-    let spec = grid.chunk(chunk);
-    spec.origin.iter().zip(&spec.visible).map(|(&start, length)| start..start + length).collect()
-}
-
-pub(crate) fn shape_of(region: &Bounds) -> Vec<u64> {
-    region.iter().map(|range| range.end - range.start).collect()
-}
-
 pub(crate) fn volume(region: &Bounds) -> u64 {
-    element_count(&shape_of(region))
+    region.iter().map(|range| range.end - range.start).fold(1, u64::saturating_mul)
 }
 
 pub(crate) fn is_within(grid: &ChunkGrid, chunk: &[u64], region: &Bounds) -> bool {
-    let mut axes = bounds_of(grid, chunk).into_iter().zip(region);
+    let mut axes = grid.bounds_of(chunk).into_iter().zip(region);
     axes.all(|(ours, theirs)| theirs.start <= ours.start && ours.end <= theirs.end)
 }
 
 pub(crate) fn clipped(shape: impl IntoIterator<Item = u64>, array: &Array) -> Vec<u64> {
-    shape
-        .into_iter()
-        .zip(array.shape())
-        .map(|(length, &extent)| length.min(extent).max(1))
-        .collect()
+    let axes = shape.into_iter().zip(array.shape());
+    axes.map(|(length, &extent)| length.min(extent).max(1)).collect()
 }
 
 /// The largest stored object.

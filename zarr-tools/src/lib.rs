@@ -43,7 +43,7 @@ pub use diff::{Difference, diff, diff_bytes};
 pub use names::check_name;
 pub use sparse::{for_each_stored, stored_boxes};
 pub use usage::{ShardEntry, Usage, shard_entries, usage};
-pub use verify::{Finding, Problem, verify};
+pub use verify::{Finding, Problem, verify, verify_with};
 use zarr_array::meta::{OddPart, Oddity};
 pub use zarr_array::raw::{Member, members};
 use zarr_array::{Array, Error, Location, Monitor, Result, raw, shard};

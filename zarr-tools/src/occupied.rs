@@ -7,7 +7,7 @@ use zarr_array::grid::{Bounds, ChunkGrid, Coordinates};
 use zarr_array::values::element_count;
 use zarr_array::{Array, Parallel, Result, raw};
 
-use crate::blocks::{bounds_of, volume};
+use crate::blocks::volume;
 use crate::contents::Stored;
 
 /// A region is dense if at least one element in so many may be stored.
@@ -42,7 +42,7 @@ impl<'a> Regions<'a> {
             for bounds in boxes {
                 touched.extend(blocks.chunks_in(bounds.clone())?.map(|block| block.coordinates));
             }
-            return Ok(Self::of(touched.iter().map(|block| bounds_of(blocks, block)).collect()));
+            return Ok(Self::of(touched.iter().map(|block| blocks.bounds_of(block)).collect()));
         }
         let mut by_block = BTreeMap::<Coordinates, Vec<Bounds>>::new();
         for bounds in boxes {
@@ -106,7 +106,7 @@ pub(crate) fn boxes(array: &Array, stored: &[Stored]) -> Result<Vec<Bounds>> {
     let mut boxes = Vec::new();
     let mut sparse_shards = Vec::new();
     for (chunk, size) in stored {
-        let bounds = bounds_of(array.grid(), chunk);
+        let bounds = array.grid().bounds_of(chunk);
         if raw::layout(array).is_bare_shard()
             && volume(&bounds) > LARGE_SHARD.max(size.saturating_mul(16))
         {
@@ -125,7 +125,7 @@ pub(crate) fn boxes(array: &Array, stored: &[Stored]) -> Result<Vec<Bounds>> {
 fn inner_boxes(array: &Array, object: &[u64]) -> Result<Vec<Bounds>> {
     let Some(shard) = raw::open_shard(array, object)? else { return Ok(Vec::new()) };
     let inner = raw::layout(array).inner_shape().unwrap_or_default();
-    let whole = bounds_of(array.grid(), object);
+    let whole = array.grid().bounds_of(object);
     let mut boxes = Vec::new();
     // A damaged entry counts as stored, so that reading it reports the damage.
     for (chunk, _) in shard.index.entries().filter(|(_, entry)| !matches!(entry, Ok(None))) {

@@ -8,7 +8,7 @@ use zarr_array::grid::order::unravel;
 use zarr_array::meta::{OddPart, Oddity};
 use zarr_array::raw::{self, Member};
 use zarr_array::values::element_count;
-use zarr_array::{Array, Error, IntoLocation, Monitor, Node, Parallel, Result};
+use zarr_array::{Array, Error, Group, IntoLocation, Monitor, Node, Parallel, Result};
 
 use crate::blocks::chunk_shape;
 use crate::contents::{Listing, Stored};
@@ -59,8 +59,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// For a check outside this crate.
-    pub fn new(key: impl Into<String>, problem: Problem) -> Self {
+    fn new(key: impl Into<String>, problem: Problem) -> Self {
         Self { key: key.into(), problem }
     }
 }
@@ -108,6 +107,15 @@ impl fmt::Display for Finding {
 ///
 /// [`Error::NotFound`] if there is no node. Damage is a finding, and no error.
 pub fn verify(root: impl IntoLocation) -> Result<Vec<Finding>> {
+    verify_with(root, |_| Ok(Vec::new()))
+}
+
+/// As [`verify`], and also asks `untruths` what each group's attributes say that is [not so](Problem::Untrue).
+/// It fails as either does.
+pub fn verify_with(
+    root: impl IntoLocation,
+    untruths: impl Fn(&Group) -> Result<Vec<String>>,
+) -> Result<Vec<Finding>> {
     let root = &root.into_location()?;
     let root = &root.clone().with_options(|options| {
         options.network.max_bytes = options.network.max_bytes.min(UNDER_WAY);
@@ -119,13 +127,18 @@ pub fn verify(root: impl IntoLocation) -> Result<Vec<Finding>> {
         Parallel::on(&[root]).map(&members, |_| 0, |it| check_member(it, &members, progress))
     })?;
     let mut findings = Vec::from_iter(found.into_iter().flatten());
+    let root_opens = members.first().is_some_and(|root| root.node.is_ok());
     for Member { node, location, .. } in members {
+        let untrue = match &node {
+            Ok(Node::Group(group)) if root_opens => untruths(group)?,
+            _ => Vec::new(),
+        };
         let problems = match node {
             Ok(node) => node.oddities().iter().cloned().map(Problem::Odd).collect(),
             Err(error) => vec![Problem::Unopened(error)],
         };
-        let key = location.path();
-        findings.extend(problems.into_iter().map(|problem| Finding { key: key.into(), problem }));
+        let problems = problems.into_iter().chain(untrue.into_iter().map(Problem::Untrue));
+        findings.extend(problems.map(|problem| Finding::new(location.path(), problem)));
     }
     for name in raw::leftover_locks(root)? {
         findings.push(Finding { key: format!("{name}.__lock"), problem: Problem::LeftoverLock });

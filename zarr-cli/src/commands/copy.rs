@@ -57,7 +57,7 @@ impl Copy {
         let [to_source, access] = access.sides(&self.source, &self.destination)?;
         let source = to_source.locate(&self.source)?;
         let mut options = CopyOptions::default();
-        options.zarr_format = self.layout.zarr_format();
+        options.zarr_format = self.layout.zarr_format;
         options.overwrite = self.overwrite;
         options.resume = self.resume;
 

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
-use zarr_array::Monitor;
-use zarr_array::{DataType, Selection};
+use zarr_array::{Monitor, Selection};
 
 use crate::access::Access;
 use crate::picks::Picks;
@@ -149,7 +148,9 @@ impl Job {
     fn write(&self, out: &mut dyn Write) -> Result<()> {
         match self.format {
             Format::Table => table::print(out, &self.reading),
-            Format::Npy if self.stored_type().size().is_none() => self.write_padded(out),
+            Format::Npy if self.reading.array().data_type().size().is_none() => {
+                self.write_padded(out)
+            }
             // A progress bar would be drawn over the values.
             _ if self.on_screen => self.stream(out),
             _ => with_progress(|| self.stream(out)),
@@ -158,14 +159,15 @@ impl Job {
 
     /// The header needs the longest value, so values of varying length are read at once.
     fn write_padded(&self, out: &mut dyn Write) -> Result<()> {
-        let values = npy::with_fixed_width(self.reading.read(&self.reading.selection)?)?;
+        let stored = self.reading.array().read(&self.reading.selection)?;
+        let values = npy::with_fixed_width(self.reading.decoded(stored)?)?;
         npy::write_header(out, values.data_type(), &self.shape)?;
         Ok(out.write_all(&values.to_bytes())?)
     }
 
     fn stream(&self, out: &mut dyn Write) -> Result<()> {
         let progress = &Monitor::current().unwrap_or_default();
-        progress.expect(self.bytes_in(&self.shape));
+        progress.expect(self.reading.bytes_in(&self.shape));
         progress.uncounted(|| self.write_slabs(out, progress))
     }
 
@@ -183,7 +185,7 @@ impl Job {
             .then(|| Printer::new(&self.shape, self.format == Format::Json));
         for slab in self.reading.array().read_slabs(&self.reading.selection, memory)? {
             let slab = slab?;
-            let bytes = self.bytes_in(slab.shape());
+            let bytes = self.reading.bytes_in(slab.shape());
             match &mut printer {
                 Some(printer) => printer.print(out, &self.reading.for_people(slab)?)?,
                 None => out.write_all(&self.reading.decoded(slab)?.to_bytes())?,
@@ -194,15 +196,6 @@ impl Job {
             printer.finish(out)?;
         }
         Ok(())
-    }
-
-    fn stored_type(&self) -> &DataType {
-        self.reading.array().data_type()
-    }
-
-    fn bytes_in(&self, shape: &[u64]) -> u64 {
-        let element_size = self.stored_type().size().unwrap_or(1) as u64;
-        shape.iter().copied().fold(element_size, u64::saturating_mul)
     }
 }
 

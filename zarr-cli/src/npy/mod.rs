@@ -9,6 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use zarr_array::meta::ByteOrder;
+use zarr_array::values::c_strides;
 use zarr_array::{Bytes, DataType, Values, View};
 
 use header::Header;
@@ -71,14 +72,8 @@ impl Npy {
         if !self.fortran_order {
             return Ok(self.values.view());
         }
-        let shape = self.shape();
-        let mut strides = Vec::new();
-        let mut stride: u64 = 1;
-        for &length in &shape {
-            strides.push(stride as usize);
-            stride = stride.saturating_mul(length);
-        }
-        Ok(self.values.view().strided(&shape, &strides)?)
+        let strides = Vec::from_iter(c_strides(self.values.shape()).into_iter().rev());
+        Ok(self.values.view().strided(&self.shape(), &strides)?)
     }
 }
 

@@ -11,12 +11,10 @@ pub enum Cells {
 
 impl Cells {
     pub fn of(axis: AxisPart) -> Self {
-        if let Some(slice) = axis.as_slice() {
-            return Self::Even { start: slice.start, step: slice.step, count: slice.count };
+        match axis.as_slice() {
+            Some(slice) => Self::Even { start: slice.start, step: slice.step, count: slice.count },
+            None => Self::Listed(axis.to_vec()),
         }
-        let mut indices = vec![0; axis.count() as usize];
-        axis.indices().for_each(|(index, place)| indices[place as usize] = index);
-        Self::Listed(indices)
     }
 
     pub fn one(index: u64) -> Self {

@@ -81,11 +81,8 @@ impl Palette {
             Self::Labels => {
                 // Steps of the golden ratio keep neighbouring numbers far apart.
                 let turn = (number as i128 as u32).wrapping_mul(0x9e37_79b9);
-                Some(
-                    colorous::SINEBOW
-                        .eval_continuous(f64::from(turn) / f64::from(u32::MAX))
-                        .into_array(),
-                )
+                let turn = f64::from(turn) / f64::from(u32::MAX);
+                Some(colorous::SINEBOW.eval_continuous(turn).into_array())
             }
         }
     }

@@ -60,7 +60,7 @@ impl View {
     /// picture. 0 if there is none.
     fn change(&self, direction: &Direction, axis: usize) -> Result<f64> {
         let own = [self.rows, self.columns].map(|axis| self.reading.coordinate(axis));
-        let others = self.reading.dataset().other_coordinates(self.reading.variable());
+        let others = self.reading.dataset.other_coordinates(self.reading.variable());
         let mut coordinates = own.into_iter().flatten().chain(others);
         let Some(coordinate) = coordinates.find(|coordinate| direction.is_that_of(coordinate))
         else {

@@ -153,11 +153,7 @@ impl View {
         };
         // A level whose scale is not true of its shape would show other cells.
         let is_sound = |level: &Level| {
-            let lengths = level.array.shape().iter().zip(levels[0].array.shape());
-            coarseness_of(level).into_iter().zip(lengths).all(|(factor, (&own, &first))| {
-                let expected = first as f64 / factor;
-                own > 0 && (own as f64 - expected).abs() < 1.0 + expected / 100.0
-            })
+            !level.array.shape().contains(&0) && level.covers_the_same_space_as(&levels[0])
         };
         let is_enough = |level: &&Level| {
             let factors = coarseness_of(level).into_iter().zip(&self.cells);

@@ -19,9 +19,11 @@ pub(super) fn cuts(
 ) -> Result<(BTreeMap<String, Cuts>, Vec<String>)> {
     let mut tree = Tree { source, cuts: BTreeMap::new(), remarks: Vec::new() };
     for (folder, dataset) in &source.datasets {
-        let cuts = match source.is_one_array {
-            true => tree.of_one_array(dataset),
-            false => tree.whole_steps(folder, dataset, location),
+        let cuts = if source.is_one_array {
+            tree.remarks.extend(dataset.left_out(&dataset.variables()[0]));
+            dataset.cuts_of(&dataset.variables()[0])
+        } else {
+            tree.whole_steps(folder, dataset, location)
         };
         tree.cuts.insert(folder.clone(), cuts);
     }
@@ -44,12 +46,6 @@ struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    fn of_one_array(&mut self, dataset: &Dataset) -> Cuts {
-        let array = &dataset.variables()[0];
-        self.remarks.extend(dataset.left_out(array));
-        dataset.cuts_of(array)
-    }
-
     /// Ends each dimension with its last whole step. An append grows the coordinate last, so what
     /// lies beyond that has no label, and would keep xarray from opening the copy.
     fn whole_steps(&mut self, folder: &str, dataset: &Dataset, root: &Location) -> Cuts {

@@ -47,24 +47,15 @@ pub(super) fn part_of(array: &Array, axes: &[Index]) -> Option<Selection> {
 
 /// Decides the fates of the variables of one dataset.
 pub(super) struct Planner<'a> {
-    dataset: &'a Dataset,
-    changes: &'a Changes,
-    is_one_array: bool,
+    pub dataset: &'a Dataset,
+    pub changes: &'a Changes,
+    pub is_one_array: bool,
     /// None of them drops its axis.
-    cuts: &'a Cuts,
-    periods: RefCell<BTreeMap<(String, Period), Axis>>,
+    pub cuts: &'a Cuts,
+    pub periods: RefCell<BTreeMap<(String, Period), Axis>>,
 }
 
-impl<'a> Planner<'a> {
-    pub fn new(
-        dataset: &'a Dataset,
-        changes: &'a Changes,
-        cuts: &'a Cuts,
-        is_one_array: bool,
-    ) -> Self {
-        Self { dataset, changes, is_one_array, cuts, periods: RefCell::default() }
-    }
-
+impl Planner<'_> {
     fn periods(&self, dimension: &str, period: Period) -> Result<Axis> {
         let key = (dimension.to_owned(), period);
         if let Some(known) = self.periods.borrow().get(&key) {

@@ -189,11 +189,13 @@ impl Edits {
             if let Some(attributes) = moved.remove(folder) {
                 edits.attributes.insert(root.join(folder)?.path().into(), attributes);
             }
-            let planner = Planner::new(dataset, changes, &cuts[folder], source.is_one_array);
+            let (cuts, is_one_array) = (&cuts[folder], source.is_one_array);
+            let planner =
+                Planner { dataset, changes, cuts, is_one_array, periods: Default::default() };
             for (path, variable) in source.kept_in(folder) {
                 let key = variable.array().location().path().to_owned();
                 if dataset.has_dimensions() {
-                    edits.axes.insert(key.clone(), cuts[folder].axes(variable)?);
+                    edits.axes.insert(key.clone(), cuts.axes(variable)?);
                 }
                 edits.attributes.extend(moved.remove(&path).map(|new| (key.clone(), new)));
                 if changes.rewrites() {

@@ -35,11 +35,8 @@ impl Source {
                     return Self::of_array(array.clone(), changes);
                 }
                 Ok(Node::Array(array)) => {
-                    groups
-                        .entry(folder.into())
-                        .or_default()
-                        .0
-                        .push(Variable::new(name, array.clone()));
+                    let (variables, _) = groups.entry(folder.into()).or_default();
+                    variables.push(Variable::new(name, array.clone()));
                 }
                 Ok(Node::Group(group)) => {
                     groups.entry(member.path.clone()).or_default().1 = group.attributes().clone();
@@ -114,11 +111,8 @@ impl Source {
 
     /// Those of them that are copied.
     pub fn kept_in(&self, folder: &str) -> impl Iterator<Item = (String, &Variable)> {
-        self.variables_in(folder).filter(|(path, _)| self.keeps(path))
-    }
-
-    pub fn keeps(&self, path: &str) -> bool {
-        self.kept.as_ref().is_none_or(|kept| kept.contains(path))
+        let is_kept = |path: &str| self.kept.as_ref().is_none_or(|kept| kept.contains(path));
+        self.variables_in(folder).filter(move |(path, _)| is_kept(path))
     }
 
     pub fn check(&self, changes: &Changes) -> Result<()> {
@@ -137,11 +131,8 @@ impl Source {
         let with_codecs = changes.compressors.named.iter().chain(&changes.filters.named);
         for name in changes.variables.iter().flatten().chain(with_codecs.map(|(name, _)| name)) {
             if !known.contains(name.as_str()) {
-                return Err(Error::unknown(
-                    "variable",
-                    name,
-                    variables.iter().map(|(path, _)| &**path),
-                ));
+                let paths = variables.iter().map(|(path, _)| &**path);
+                return Err(Error::unknown("variable", name, paths));
             }
         }
         // Copied whole, it would no longer match the other variables.

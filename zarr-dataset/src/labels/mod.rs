@@ -268,10 +268,7 @@ impl<'a> Labels<'a> {
     /// `None` unless the coordinate holds durations.
     fn duration(&self, nanoseconds: i128) -> Option<Interval> {
         let unit = crate::duration::unit_of(self.coordinate).filter(|&unit| unit > 0)?;
-        Some(self.around(match nanoseconds % unit {
-            0 => Number::Int(nanoseconds / unit),
-            _ => Number::Float(nanoseconds as f64 / unit as f64),
-        }))
+        Some(self.around(crate::duration::count(nanoseconds, unit)?))
     }
 
     /// As the coordinate would hold it, since 47.1 is another number in `float32`.

@@ -1,22 +1,12 @@
 //! The blocks in which each level is put together. A block holds whole stored objects, and whole
 //! blocks of the level before it.
 
-use std::ops::Range;
+use zarr_array::values::element_count;
 
 use crate::plan::PlannedLevel;
 
 /// A block of the first level grows to this size, so that each call has work for all threads.
 const WORTHWHILE: u64 = 32 << 20;
-
-pub(super) type Region = Vec<Range<u64>>;
-
-pub(super) fn shape_of(region: &Region) -> Vec<u64> {
-    region.iter().map(|range| range.end - range.start).collect()
-}
-
-pub(super) fn cells_in(shape: &[u64]) -> u64 {
-    shape.iter().copied().fold(1, u64::saturating_mul)
-}
 
 /// It saturates, which stands for all of an axis.
 pub(super) fn common_multiple(a: u64, b: u64) -> u64 {
@@ -77,7 +67,7 @@ impl Blocks {
     }
 
     fn size(&self, level: usize) -> u64 {
-        cells_in(&self.shapes[level]).saturating_mul(self.element_size)
+        element_count(&self.shapes[level]).saturating_mul(self.element_size)
     }
 
     /// One block of each level is held at a time, and one of them also encoded and halved.
@@ -85,23 +75,4 @@ impl Blocks {
         let sizes = || (0..self.shapes.len()).map(|level| self.size(level));
         sizes().fold(sizes().max().unwrap_or(0), u64::saturating_add)
     }
-}
-
-/// The blocks of `shape` that make up `region`, which begins at the corner of one.
-pub(super) fn tiles<'a>(region: &'a Region, shape: &'a [u64]) -> impl Iterator<Item = Region> + 'a {
-    let first = Vec::from_iter(region.iter().map(|range| range.start));
-    let next = |corner: &Vec<u64>| {
-        let axis = (0..shape.len()).rfind(|&axis| region[axis].end - corner[axis] > shape[axis])?;
-        let mut next = corner[..=axis].to_vec();
-        next[axis] += shape[axis];
-        next.extend(region[axis + 1..].iter().map(|range| range.start));
-        Some(next)
-    };
-    let tile = |corner: Vec<u64>| {
-        let along = |axis: usize| {
-            corner[axis]..region[axis].end.min(corner[axis].saturating_add(shape[axis]))
-        };
-        (0..shape.len()).map(along).collect()
-    };
-    std::iter::successors((!region.iter().any(Range::is_empty)).then_some(first), next).map(tile)
 }

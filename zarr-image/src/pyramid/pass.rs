@@ -1,11 +1,12 @@
 //! Puts the levels together depth first: a block of one level from those of the level before.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
+use zarr_array::grid::{Bounds, ChunkGrid, Coordinates, Edges};
+use zarr_array::values::{c_strides, element_count};
 use zarr_array::{Array, Monitor, Result, Selection, Values};
 
-use super::blocks::{Blocks, Region, cells_in, shape_of, tiles};
+use super::blocks::Blocks;
 use crate::first::reordered;
 use crate::plan::Plan;
 use crate::reduce::{Input, reduce};
@@ -24,10 +25,10 @@ pub(super) struct Pass<'a> {
 
 impl Pass<'_> {
     /// Blocks that lie outside the `occupied` boxes of the first level are left out.
-    pub fn run(&self, occupied: &[Region]) -> Result<()> {
+    pub fn run(&self, occupied: &[Bounds]) -> Result<()> {
         let last = self.plan.levels.len() - 1;
         let whole = self.plan.levels[last].shape.iter().map(|&length| 0..length).collect();
-        for (tile, occupied) in self.tiles(last, &whole, &Vec::from_iter(occupied)) {
+        for (tile, occupied) in self.tiles(last, &whole, &Vec::from_iter(occupied))? {
             self.store(last, &tile, &occupied)?;
         }
         Ok(())
@@ -38,57 +39,50 @@ impl Pass<'_> {
     fn tiles<'r>(
         &self,
         level: usize,
-        region: &Region,
-        occupied: &[&'r Region],
-    ) -> Vec<(Region, Vec<&'r Region>)> {
+        region: &Bounds,
+        occupied: &[&'r Bounds],
+    ) -> Result<Vec<(Bounds, Vec<&'r Bounds>)>> {
         let levels = &self.plan.levels;
-        let shape = &self.blocks.shapes[level];
+        let edges = Vec::from_iter(self.blocks.shapes[level].iter().copied().map(Edges::Fixed));
+        let grid = ChunkGrid::from_edges(&levels[level].shape, &edges)?;
         let factor = |axis: usize| {
             1_u64 << levels[1..=level].iter().filter(|it| it.halved[axis]).count().min(63)
         };
-        let mut by_corner = BTreeMap::<Vec<u64>, (Region, Vec<&Region>)>::new();
+        let mut by_block = BTreeMap::<Coordinates, Vec<&Bounds>>::new();
         for &bounds in occupied {
             let along = |axis: usize| {
                 let start = (bounds[axis].start / factor(axis)).max(region[axis].start);
-                let end = bounds[axis].end.div_ceil(factor(axis)).min(region[axis].end);
-                let length = shape[axis];
-                let first = start - (start - region[axis].start) % length;
-                let blocks = (end - region[axis].start).div_ceil(length);
-                first
-                    ..region[axis]
-                        .start
-                        .saturating_add(blocks.saturating_mul(length))
-                        .min(region[axis].end)
+                start..bounds[axis].end.div_ceil(factor(axis)).min(region[axis].end)
             };
-            for tile in tiles(&(0..region.len()).map(along).collect(), shape) {
-                let corner = tile.iter().map(|range| range.start).collect();
-                by_corner.entry(corner).or_insert((tile, Vec::new())).1.push(bounds);
+            for block in grid.chunks_in((0..region.len()).map(along))? {
+                by_block.entry(block.coordinates).or_default().push(bounds);
             }
         }
-        let in_source = |region: &Region| {
+        let tiles = by_block.into_iter().map(|(at, boxes)| (grid.bounds_of(&at), boxes));
+        let tiles = Vec::from_iter(tiles);
+        let in_source = |region: &Bounds| {
             let scaled =
                 |axis: usize, at: u64| at.saturating_mul(factor(axis)).min(levels[0].shape[axis]);
-            let length = |(axis, range): (usize, &Range<u64>)| {
-                scaled(axis, range.end) - scaled(axis, range.start)
-            };
-            cells_in(&Vec::from_iter(region.iter().enumerate().map(length)))
+            let length = |axis| scaled(axis, region[axis].end) - scaled(axis, region[axis].start);
+            element_count(&Vec::from_iter((0..region.len()).map(length)))
         };
-        let left_out = by_corner
-            .values()
-            .fold(in_source(region), |left, (tile, _)| left.saturating_sub(in_source(tile)));
-        self.progress
-            .advance(left_out.saturating_mul(self.source.data_type().size().unwrap_or(1) as u64));
-        by_corner.into_values().collect()
+        let left_out = tiles
+            .iter()
+            .map(|(tile, _)| in_source(tile))
+            .fold(in_source(region), u64::saturating_sub);
+        let size = self.source.data_type().size().unwrap_or(1) as u64;
+        self.progress.advance(left_out.saturating_mul(size));
+        Ok(tiles)
     }
 
-    fn store(&self, level: usize, region: &Region, occupied: &[&Region]) -> Result<Values> {
+    fn store(&self, level: usize, region: &Bounds, occupied: &[&Bounds]) -> Result<Values> {
         let values =
             if level == 0 { self.read(region)? } else { self.assemble(level, region, occupied)? };
         (self.sink)(level, Selection::axes(region.clone()), &values)?;
         Ok(values)
     }
 
-    fn read(&self, region: &Region) -> Result<Values> {
+    fn read(&self, region: &Bounds) -> Result<Values> {
         let order = &self.plan.order;
         let mut in_source = region.clone();
         order.iter().zip(region).for_each(|(&axis, range)| in_source[axis] = range.clone());
@@ -98,15 +92,15 @@ impl Pass<'_> {
             return Ok(values);
         }
         let shape = shape_of(region);
-        let view = values.view().strided(&shape, &reordered(&strides(values.shape()), order))?;
+        let view = values.view().strided(&shape, &reordered(&c_strides(values.shape()), order))?;
         Ok(Values::new(values.data_type().clone(), &shape, view)?)
     }
 
-    fn assemble(&self, level: usize, region: &Region, occupied: &[&Region]) -> Result<Values> {
+    fn assemble(&self, level: usize, region: &Bounds, occupied: &[&Bounds]) -> Result<Values> {
         let Plan { levels, reducer, source, .. } = self.plan;
         let halved = &levels[level].halved;
         let factor = |axis: usize| if halved[axis] { 2 } else { 1 };
-        let above = Region::from_iter(region.iter().enumerate().map(|(axis, range)| {
+        let above = Bounds::from_iter(region.iter().enumerate().map(|(axis, range)| {
             let end = range.end.saturating_mul(factor(axis)).min(levels[level - 1].shape[axis]);
             range.start * factor(axis)..end
         }));
@@ -115,7 +109,7 @@ impl Pass<'_> {
         if let Some(bytes) = block.as_bytes_mut().filter(|_| fill.iter().any(|&byte| byte != 0)) {
             bytes.chunks_exact_mut(fill.len()).for_each(|cell| cell.copy_from_slice(&fill));
         }
-        for (tile, occupied) in self.tiles(level - 1, &above, occupied) {
+        for (tile, occupied) in self.tiles(level - 1, &above, occupied)? {
             let values = self.store(level - 1, &tile, &occupied)?;
             let input = Input { shape: values.shape(), parts: &[&values.to_bytes()] };
             let offset = |axis: usize| tile[axis].start / factor(axis) - region[axis].start;
@@ -126,14 +120,13 @@ impl Pass<'_> {
     }
 }
 
-/// In C order, counted in elements.
-fn strides(shape: &[u64]) -> Vec<usize> {
-    (1..=shape.len()).map(|axis| shape[axis..].iter().product::<u64>() as usize).collect()
+fn shape_of(region: &Bounds) -> Vec<u64> {
+    region.iter().map(|range| range.end - range.start).collect()
 }
 
 fn paste(piece: &Values, block: &mut Values, corner: &[u64]) {
     let size = piece.data_type().size().unwrap_or(1);
-    let strides = strides(block.shape());
+    let strides = c_strides(block.shape());
     let shape = piece.shape();
     let last = shape.len() - 1;
     let Some(target) = block.as_bytes_mut() else { return };

@@ -2,13 +2,14 @@
 
 use tempfile::TempDir;
 use zarr_array::grid::{Bounds, Edges};
-use zarr_array::store::{self, LocalStore, MemoryStore};
+use zarr_array::store::{self, LocalStore};
+use zarr_array::values::element_count;
 use zarr_array::{
     Array, Error, Group, Location, Monitor, Options, Result, Selection, UnfinishedArray, Values,
 };
 use zarr_tools::{CopyOptions, CopyPlan};
 
-use super::blocks::{Blocks, Region, cells_in, common_multiple};
+use super::blocks::{Blocks, common_multiple};
 use super::pass::Pass;
 use crate::first::reordered;
 use crate::plan::Plan;
@@ -27,7 +28,7 @@ pub(super) struct Route<'a> {
 /// Levels that do not open yet.
 pub(super) struct Written<'a> {
     route: &'a Route<'a>,
-    group: Group,
+    group: &'a Group,
     levels: Vec<Pending>,
     warnings: Vec<String>,
     _scratch: Option<TempDir>,
@@ -77,23 +78,17 @@ impl<'a> Route<'a> {
     /// The bytes that progress counts, beside those of a copy of the first level.
     pub fn work(&self) -> u64 {
         let size = self.plan.source.data_type().size().unwrap_or(1) as u64;
-        cells_in(self.plan.source.shape()).saturating_mul(size)
+        element_count(self.plan.source.shape()).saturating_mul(size)
     }
 
-    pub fn write(&self, group: &Group, progress: &Monitor) -> Result<Written<'_>> {
+    pub fn write(&'a self, group: &'a Group, progress: &Monitor) -> Result<Written<'a>> {
         let mut levels = Vec::new();
         for (nth, level) in self.plan.levels.iter().enumerate() {
-            levels.push(Pending::InPlace(
-                level.builder.clone().create_unfinished(place(group, nth)?)?,
-            ));
+            let array = level.builder.clone().create_unfinished(place(group, nth)?)?;
+            levels.push(Pending::InPlace(array));
         }
-        let mut written = Written {
-            route: self,
-            group: group.clone(),
-            levels,
-            warnings: Vec::new(),
-            _scratch: None,
-        };
+        let mut written =
+            Written { route: self, group, levels, warnings: Vec::new(), _scratch: None };
         let source =
             if self.is_direct { self.plan.source.clone() } else { written.stage(progress)? };
         let sink =
@@ -109,19 +104,16 @@ impl<'a> Route<'a> {
     }
 
     /// Boxes of the first level, outside which no level would store anything.
-    fn occupied(&self, source: &Array, group: &Group) -> Result<Vec<Region>> {
+    fn occupied(&self, source: &Array, group: &Group) -> Result<Vec<Bounds>> {
         let Plan { levels, order, reducer, .. } = &self.plan;
         let fill = source.metadata().fill_element();
         let mut keeps_absent = !group.location().options().write_empty_chunks;
         for level in levels {
-            let memory = Location::new(MemoryStore::default());
-            let memory = memory.with_options(|own| *own = group.location().options().clone());
-            let model = level.builder.clone().create(memory)?;
             let shape =
                 Vec::from_iter(level.halved.iter().map(|&is_halved| 1 + u64::from(is_halved)));
-            let input = Input { shape: &shape, parts: &[&fill.repeat(cells_in(&shape) as usize)] };
-            keeps_absent &= model.metadata().fill_value.is_some()
-                && model.metadata().fill_element() == fill
+            let input =
+                Input { shape: &shape, parts: &[&fill.repeat(element_count(&shape) as usize)] };
+            keeps_absent &= level.fill_value.as_deref() == Some(&fill[..])
                 && (!level.halved.contains(&true)
                     || *reduce(&input, &level.halved, reducer, None)?.to_bytes() == fill[..]);
         }
@@ -144,13 +136,8 @@ impl Written<'_> {
         let scratch = TempDir::with_prefix_in("zarrkit-", &parent).map_err(|cause| {
             store::Error::io("use the scratch folder", &parent.to_string_lossy(), cause)
         })?;
-        for (nth, level) in plan
-            .levels
-            .iter()
-            .enumerate()
-            .skip(1)
-            .filter(|(_, level)| level.tiling.shards.is_some())
-        {
+        let levels = plan.levels.iter().enumerate().skip(1);
+        for (nth, level) in levels.filter(|(_, level)| level.tiling.shards.is_some()) {
             let folder = LocalStore::new(scratch.path().join(nth.to_string())).no_sync(true);
             let location = Location::new(folder);
             let location =
@@ -159,7 +146,7 @@ impl Written<'_> {
                 Pending::InScratch(level.builder.clone().without_shards().create(location)?);
         }
         self._scratch = Some(scratch);
-        Array::open(place(&self.group, 0)?)
+        Array::open(place(self.group, 0)?)
     }
 
     fn copy(&mut self, source: &Array, level: usize) -> Result<()> {
@@ -167,7 +154,7 @@ impl Written<'_> {
         let mut options = CopyOptions::default();
         options.zarr_format = Some(plan.format);
         options.overwrite = true;
-        let mut copy = CopyPlan::new(source.location(), &place(&self.group, level)?, &options)?;
+        let mut copy = CopyPlan::new(source.location(), &place(self.group, level)?, &options)?;
         copy.lay_out(|_, _| plan.levels[level].builder.clone())?;
         self.warnings.extend(copy.run()?);
         Ok(())
@@ -191,8 +178,8 @@ impl Written<'_> {
 /// What a copy of the first level asks for on one thread. It would say so only once the destination is overwritten.
 fn memory_to_stage(plan: &Plan, element_size: u64) -> u64 {
     let tiling = &plan.levels[0].tiling;
-    let chunk = cells_in(&tiling.chunks).max(cells_in(&Tiling::of(&plan.source).chunks));
-    let cells = chunk.saturating_add(cells_in(tiling.objects()));
+    let chunk = element_count(&tiling.chunks).max(element_count(&Tiling::of(&plan.source).chunks));
+    let cells = chunk.saturating_add(element_count(tiling.objects()));
     let bytes = cells.saturating_mul(2 * element_size);
     bytes.saturating_add(bytes.div_ceil(7))
 }

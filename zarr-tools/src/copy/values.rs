@@ -147,11 +147,8 @@ impl ArrayCopy<'_> {
     /// Whether to write blocks of `written` decodes the source seldom enough.
     fn goes_straight(self, written: &[u64]) -> bool {
         let chunk = blocks::clipped(chunk_shape(self.source), self.target);
-        let reads: f64 = chunk
-            .iter()
-            .zip(written)
-            .map(|(&chunk, &block)| (chunk as f64 / block as f64).max(1.0))
-            .product();
+        let along = |(&chunk, &block): (&u64, &u64)| (chunk as f64 / block as f64).max(1.0);
+        let reads: f64 = chunk.iter().zip(written).map(along).product();
         let object = bytes_of(self.source, &object_shape(self.source));
         // A scratch chunk can be as large as a block, which is too much for a little data.
         let is_little = |count: usize| {

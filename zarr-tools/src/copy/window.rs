@@ -8,7 +8,6 @@ use zarr_array::index::{AxisPart, AxisSlice, Resolved};
 use zarr_array::values::element_count;
 use zarr_array::{Array, Result};
 
-use crate::blocks::bounds_of;
 use crate::contents::Stored;
 use crate::occupied;
 
@@ -41,7 +40,7 @@ impl Places {
     /// Boxes in the window that hold all that it takes from the `stored` objects of `array`.
     pub fn of_objects(&self, array: &Array, stored: &[Stored]) -> Result<Vec<Bounds>> {
         let is_selected =
-            |(chunk, _): &&Stored| !self.of_box(&bounds_of(array.grid(), chunk)).is_empty();
+            |(chunk, _): &&Stored| !self.of_box(&array.grid().bounds_of(chunk)).is_empty();
         let selected = Vec::from_iter(stored.iter().filter(is_selected).cloned());
         let boxes = occupied::boxes(array, &selected)?;
         Ok(boxes.iter().flat_map(|bounds| self.of_box(bounds)).collect())
@@ -54,10 +53,8 @@ impl Places {
             return vec![runs.iter().map(|runs| runs[0].start..runs[runs.len() - 1].end).collect()];
         }
         let piece = |nth| {
-            runs.iter()
-                .zip(unravel(nth, &counts))
-                .map(|(runs, at)| runs[at as usize].clone())
-                .collect()
+            let axes = runs.iter().zip(unravel(nth, &counts));
+            axes.map(|(runs, at)| runs[at as usize].clone()).collect()
         };
         (0..element_count(&counts)).map(piece).collect()
     }

@@ -78,9 +78,11 @@ fn diff_nodes(roots: [&Location; 2], progress: &Monitor) -> Result<Vec<Differenc
     }
     let mut files = [BTreeSet::new(), BTreeSet::new()];
     let size = |[a, _]: &[&Member; 2]| a.array().map_or(0, size_of);
-    for found in tasks(roots).map(pairs, size, |pair| diff_pair(pair, progress))? {
-        differences.extend(found.differences);
-        files.iter_mut().zip(found.files).for_each(|(all, more)| all.extend(more));
+    let found = tasks(roots).map(pairs.clone(), size, |pair| diff_pair(pair, progress))?;
+    for ([a, _], (descriptions, keys)) in pairs.into_iter().zip(found) {
+        let difference = |description| Difference { path: a.path.clone(), description };
+        differences.extend(descriptions.into_iter().map(difference));
+        files.iter_mut().zip(keys).for_each(|(all, more)| all.extend(more));
     }
     // What a web server holds beside the nodes cannot be known.
     if ours.can_list && theirs.can_list {
@@ -107,14 +109,8 @@ impl Side {
     }
 }
 
-/// What is known of two nodes at one path.
-struct Compared {
-    differences: Vec<Difference>,
-    /// The keys of each side that are still to be compared as bytes.
-    files: [Vec<String>; 2],
-}
-
-fn diff_pair([a, b]: [&Member; 2], progress: &Monitor) -> Result<Compared> {
+/// How two nodes at one path differ, and the keys of each that are still to be compared as bytes.
+fn diff_pair([a, b]: [&Member; 2], progress: &Monitor) -> Result<(Vec<String>, [Vec<String>; 2])> {
     let mut descriptions = metadata::differences(a, b);
     let [ours, theirs] = both([&a.location, &b.location], [a, b], inventory)?;
     if let (Some(first), Some(second)) = (a.array(), b.array())
@@ -124,13 +120,7 @@ fn diff_pair([a, b]: [&Member; 2], progress: &Monitor) -> Result<Compared> {
         let stored = [ours.chunks.as_deref(), theirs.chunks.as_deref()];
         descriptions.extend(values::difference([first, second], stored, progress)?);
     }
-    let differences = descriptions
-        .into_iter()
-        .map(|description| Difference { path: a.path.clone(), description });
-    Ok(Compared {
-        differences: differences.collect(),
-        files: [files(a, &ours.extras), files(b, &theirs.extras)],
-    })
+    Ok((descriptions, [files(a, &ours.extras), files(b, &theirs.extras)]))
 }
 
 fn files(member: &Member, extras: &[Extra]) -> Vec<String> {

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use zarr_array::grid::order::unravel;
 use zarr_array::grid::{Bounds, ChunkGrid, Edges};
 use zarr_array::values::element_count;
-use zarr_array::{Array, DataType, Json, Monitor, Result, Selection, Values, raw};
+use zarr_array::{Array, DataType, Json, Monitor, Result, Selection, raw};
 
 use super::bytes::diff_keys;
 use super::metadata::has_unclear_fill;
@@ -108,13 +108,10 @@ fn compare_region(a: &Array, b: &Array, region: &Bounds) -> Result<Unequal> {
     let selection = Selection::axes(region.clone());
     let read = |array| raw::read_uncached(array, &selection, &a.location().options().threads, None);
     let [ours, theirs] = both([a.location(), b.location()], [a, b], read)?;
-    Ok(compare(&ours, &theirs, region))
-}
 
-fn compare(ours: &Values, theirs: &Values, region: &Bounds) -> Unequal {
     let mut unequal = Unequal::default();
     if ours == theirs {
-        return unequal;
+        return Ok(unequal);
     }
     let data_type = ours.data_type();
     for (nth, (x, y)) in
@@ -131,7 +128,7 @@ fn compare(ours: &Values, theirs: &Values, region: &Bounds) -> Unequal {
             (within.iter().zip(region).map(|(at, range)| at + range.start).collect(), values)
         });
     }
-    unequal
+    Ok(unequal)
 }
 
 /// Whether the two have the same stored objects, which says all where absent ones cannot be read.

@@ -16,7 +16,7 @@ use zarr_array::store::Version;
 use self::divide::Work;
 use super::ArrayCopy;
 use super::encoded::chunk_format;
-use crate::blocks::{bounds_of, object_shape};
+use crate::blocks::object_shape;
 use crate::contents::{Stored, size_in};
 use crate::damaged;
 
@@ -75,32 +75,29 @@ impl Regrouping<'_> {
     /// The objects of the target that take stored chunks of `sources`, and are not stored yet.
     fn targets(self, sources: &[Source]) -> Result<Vec<Coordinates>> {
         let mut targets = BTreeSet::new();
-        sources.iter().try_for_each(|source| self.add_targets(source, &mut targets))?;
-        Ok(Vec::from_iter(targets))
-    }
-
-    fn add_targets(self, source: &Source, targets: &mut BTreeSet<Coordinates>) -> Result<()> {
-        let origin = &self.copy.source.grid().chunk(&source.object).origin;
-        let failed = |cause| damaged(self.copy.source, &source.object, cause);
-        let Some(shard) = &source.shard else {
-            targets.extend(self.target_at(origin));
-            return Ok(());
-        };
-        if shard.index.shares_bytes() {
-            let problem = "many of its entries point at the same bytes, and each would get a copy; \
-                           keep the shards, or change the codecs too";
-            return Err(failed(shard::Error::Invalid(problem.into())));
-        }
-        for (mut corner, entry) in shard.index.entries() {
-            if entry.map_err(failed)?.is_none() {
+        for source in sources {
+            let origin = &self.copy.source.grid().chunk(&source.object).origin;
+            let failed = |cause| damaged(self.copy.source, &source.object, cause);
+            let Some(shard) = &source.shard else {
+                targets.extend(self.target_at(origin));
                 continue;
+            };
+            if shard.index.shares_bytes() {
+                let problem = "many of its entries point at the same bytes, and each would get a copy; \
+                           keep the shards, or change the codecs too";
+                return Err(failed(shard::Error::Invalid(problem.into())));
             }
-            for (axis, dimension) in self.chunks.dimensions().iter().enumerate() {
-                corner[axis] = origin[axis].saturating_add(dimension.chunk_start(corner[axis]));
+            for (mut corner, entry) in shard.index.entries() {
+                if entry.map_err(failed)?.is_none() {
+                    continue;
+                }
+                for (axis, dimension) in self.chunks.dimensions().iter().enumerate() {
+                    corner[axis] = origin[axis].saturating_add(dimension.chunk_start(corner[axis]));
+                }
+                targets.extend(self.target_at(&corner));
             }
-            targets.extend(self.target_at(&corner));
         }
-        Ok(())
+        Ok(Vec::from_iter(targets))
     }
 
     /// The object of the target that holds `element`, unless that is past the end or stored already.
@@ -117,7 +114,7 @@ impl Regrouping<'_> {
     fn is_done(self, sources: &[Stored]) -> Result<bool> {
         let ArrayCopy { source, target, done, .. } = self.copy;
         for (chunk, _) in sources {
-            let mut touched = target.grid().chunks_in(bounds_of(source.grid(), chunk))?;
+            let mut touched = target.grid().chunks_in(source.grid().bounds_of(chunk))?;
             if touched.any(|object| size_in(done, &object.coordinates).is_none()) {
                 return Ok(false);
             }
@@ -154,7 +151,7 @@ impl Regrouping<'_> {
         }
         let objects = &Vec::from_iter(sources.iter().map(|source| self.pinned(source)));
         let build = |object: Coordinates| {
-            let region = bounds_of(self.copy.target.grid(), &object);
+            let region = self.copy.target.grid().bounds_of(&object);
             let mut chunks = Vec::new();
             for wanted in self.sources(&region)? {
                 if let Ok(at) = sources.binary_search_by(|source| source.object.cmp(&wanted)) {
@@ -168,7 +165,7 @@ impl Regrouping<'_> {
 
     fn object(self, object: &Coordinates) -> Result<()> {
         let ArrayCopy { source: array, stored, copying, .. } = self.copy;
-        let region = &bounds_of(self.copy.target.grid(), object);
+        let region = &self.copy.target.grid().bounds_of(object);
         let is_stored =
             |chunk: &Coordinates| stored.is_none_or(|stored| size_in(stored, chunk).is_some());
         let wanted = Vec::from_iter(self.sources(region)?.filter(is_stored));
@@ -276,7 +273,7 @@ impl Regrouping<'_> {
         let Some(shard) = &source.shard else {
             return Ok(vec![(object.clone(), source.whole.clone())]);
         };
-        let own = bounds_of(self.copy.source.grid(), object);
+        let own = self.copy.source.grid().bounds_of(object);
         let shared = own
             .iter()
             .zip(region)
@@ -317,7 +314,7 @@ impl Regrouping<'_> {
         if !layout.is_bare_shard() {
             return Ok(chunks.into_iter().map(|(_, piece)| piece).collect());
         }
-        let bounds = bounds_of(grid, object);
+        let bounds = grid.bounds_of(object);
         let mut draft = Draft::new(layout, &grid.chunk(object).shape, None)?;
         for (chunk, piece) in chunks {
             if piece.size() == 0 {
