@@ -253,6 +253,7 @@ impl Decoder {
 impl Variable {
     /// Applies `scale_factor`, `add_offset` and `_Unsigned` to values that were read from the array,
     /// and makes the missing ones NaN. The result has the type that xarray gives it. Times stay numbers.
+    /// It fails if a scale or an offset is not a number.
     pub fn decode(&self, stored: Values) -> Result<Values> {
         match Decoder::of(self)? {
             Some(decoder) => decoder.values(stored),

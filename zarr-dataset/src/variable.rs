@@ -61,7 +61,7 @@ impl Variable {
         Self::new(above.as_ref().map_or("values", |(_, name)| name), array)
     }
 
-    /// With `names` for its axes, in place of those that the array has.
+    /// With `names` for its axes, in place of those that the array has. It fails unless each axis has one.
     pub fn with_dimensions(mut self, names: impl IntoIterator<Item = String>) -> Result<Self> {
         self.dimensions = names.into_iter().map(Some).collect();
         let (count, rank) = (self.dimensions.len(), self.array.shape().len());
@@ -135,6 +135,7 @@ impl Variable {
 
     /// The dates that stored values stand for, as in ISO 8601, with an empty text for a missing
     /// one. They have a time of day if any of the variable's has. `None` if these are no times.
+    /// It fails as [`check_time`](Self::check_time) does, and if the variable cannot be read.
     pub fn dates(&self, stored: &Values) -> Result<Option<Vec<String>>> {
         self.check_time()?;
         let Some(time) = &self.time else { return Ok(None) };

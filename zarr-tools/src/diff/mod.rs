@@ -40,13 +40,14 @@ fn tasks(roots: [&Location; 2]) -> Parallel {
     Parallel::on(&roots).within(memory_of_a_side(roots[0]))
 }
 
-/// Does `work` for the two sides at once.
+/// Does `work` for the two sides at once. Both run to their end, so that the same error is told each time.
 fn both<S: Send, T: Send>(
     roots: [&Location; 2],
     sides: [S; 2],
     work: impl Fn(S) -> Result<T> + Sync,
 ) -> Result<[T; 2]> {
-    let mut results = tasks(roots).map(sides, |_| 0, work)?.into_iter();
+    let outcomes = tasks(roots).map(sides, |_| 0, |side| Ok::<_, zarr_array::Error>(work(side)))?;
+    let mut results = outcomes.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
     Ok([(); 2].map(|()| results.next().expect("there is one for each side")))
 }
 
