@@ -8,7 +8,7 @@ use crate::size_of;
 
 /// The members as they are stored now, since consolidated metadata may be out of date.
 pub(crate) fn live_members(root: &Location) -> Result<Vec<Member>> {
-    members(&root.clone().with_options(|options| options.use_consolidated = Some(false)))
+    members(root.clone().with_options(|options| options.use_consolidated = Some(false)))
 }
 
 /// Makes the values of the arrays among `members` the job's work.

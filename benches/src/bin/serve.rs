@@ -9,7 +9,7 @@ use std::time::Duration;
 use benches::job::Work;
 use benches::{Result, arrays, workloads};
 use conformance::servers::HttpServer;
-use zarr_array::store::{Condition, LocalStore, MemoryStore, Store};
+use zarr_array::store::{Condition, Listable, LocalStore, MemoryStore, Store, Writable};
 
 fn load(memory: &MemoryStore, key: &str, file: &str) -> Result<()> {
     Ok(memory.put(key, &[&std::fs::read(arrays::folder().join(file))?], Condition::Always)?)

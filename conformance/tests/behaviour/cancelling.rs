@@ -29,7 +29,7 @@ fn run(job: &str, array: &Array) -> Result<()> {
         "append" => array.clone().append(0, vec![2_u8; LENGTH as usize]).map(drop),
         "map" => array.map_blocks([SHARD as u64], |_, _: Vec<u8>| Ok(())).map(drop),
         "verify" => zarr_tools::verify(location).map(drop),
-        "diff" => zarr_tools::diff(location, &Location::new(ones())).map(drop),
+        "diff" => zarr_tools::diff(location, Location::new(ones())).map(drop),
         _ => {
             let target = Location::new(MemoryStore::default());
             zarr_tools::copy(location, &target, &CopyOptions::default()).map(drop)

@@ -19,7 +19,7 @@ enum Change {
 fn copy(source: Location, change: Change) -> Result<(MemoryStore, Vec<String>)> {
     let (target, mut options) = (MemoryStore::default(), CopyOptions::default());
     options.zarr_format = matches!(change, Change::Format).then_some(ZarrFormat::V3);
-    let mut plan = CopyPlan::new(&source, &at(&target), &options)?;
+    let mut plan = CopyPlan::new(&source, at(&target), &options)?;
     if matches!(change, Change::Chunks) {
         plan.lay_out(|_, builder| builder.without_grid().chunks([3]))?;
     }
@@ -31,7 +31,7 @@ fn at(store: &MemoryStore) -> Location {
 }
 
 fn differences(first: &MemoryStore, second: &MemoryStore) -> Vec<String> {
-    let found = zarr_tools::diff(&at(first), &at(second)).unwrap();
+    let found = zarr_tools::diff(at(first), at(second)).unwrap();
     found.into_iter().map(|difference| difference.path).collect()
 }
 
@@ -71,7 +71,7 @@ fn files_and_arrays_below_plain_folders_are_carried(
 fn verify_looks_below_plain_folders() {
     let source = plate();
     put(&source, "A/1/0/1", "cut");
-    let findings = zarr_tools::verify(&at(&source)).unwrap();
+    let findings = zarr_tools::verify(at(&source)).unwrap();
     let damaged = findings.iter().filter(|finding| matches!(finding.problem, Problem::Damaged(_)));
     assert_eq!(Vec::from_iter(damaged.map(|finding| &finding.key)), ["A/1/0/1"]);
 }
@@ -189,7 +189,7 @@ fn what_only_the_consolidated_metadata_says_or_reaches_stays_in_it() {
                 .all(|key| consolidated(store).contains(&key.to_string()))
         );
     }
-    let findings = zarr_tools::verify(&at(&target)).unwrap();
+    let findings = zarr_tools::verify(at(&target)).unwrap();
     assert!(
         findings.iter().all(|finding| matches!(finding.problem, Problem::Stray)),
         "{findings:?}"
@@ -209,7 +209,7 @@ fn an_inherited_filter_may_not_change_a_value() {
     assert_eq!(differences(&source, &copy(at(&source), Change::Chunks).unwrap().0), [""; 0]);
 
     let target = at(&MemoryStore::default());
-    let mut plan = CopyPlan::new(&at(&source), &target, &CopyOptions::default()).unwrap();
+    let mut plan = CopyPlan::new(at(&source), &target, &CopyOptions::default()).unwrap();
     plan.lay_out(|_, builder| builder.byte_order(zarr_array::meta::ByteOrder::Big)).unwrap();
     assert_fails(plan.run(), &["values would change"]);
 

@@ -13,7 +13,7 @@ fn first_chunk(array: &Array) -> Vec<i32> {
 }
 
 fn odd_parts(store: &MemoryStore) -> Vec<OddPart> {
-    let findings = zarr_tools::verify(&Location::new(store.clone())).unwrap();
+    let findings = zarr_tools::verify(Location::new(store.clone())).unwrap();
     let part = |finding: zarr_tools::Finding| match finding.problem {
         Problem::Odd(oddity) => oddity.part,
         other => panic!("{other:?}"),

@@ -75,7 +75,7 @@ fn kill_everywhere(format: ZarrFormat, replace: impl Fn(Location) -> bool) -> Me
 }
 
 fn assert_is_sound(store: &MemoryStore) {
-    let findings = zarr_tools::verify(&Location::new(store.clone())).unwrap();
+    let findings = zarr_tools::verify(Location::new(store.clone())).unwrap();
     assert!(findings.is_empty(), "{findings:?}");
 }
 
@@ -88,7 +88,7 @@ fn a_killed_overwriting_copy_shows_no_fill(
     let mut options = CopyOptions::default();
     options.overwrite = true;
     let store = kill_everywhere(format, |root| {
-        let remarks = zarr_tools::copy(&source, &root.join(path).unwrap(), &options);
+        let remarks = zarr_tools::copy(&source, root.join(path).unwrap(), &options);
         remarks.is_ok_and(|remarks| remarks.is_empty())
     });
     assert_is_sound(&store);
@@ -149,7 +149,7 @@ fn growth_reaches_consolidated_metadata_above_the_stores_root(
 ) {
     let folder = tempfile::tempdir().unwrap();
     let root = Location::open(folder.path(), &Default::default()).unwrap();
-    zarr_tools::copy(&Location::new(hierarchy(format, 1)), &root, &CopyOptions::default()).unwrap();
+    zarr_tools::copy(Location::new(hierarchy(format, 1)), &root, &CopyOptions::default()).unwrap();
     let mut array = Array::open(folder.path().join("g/inner/b")).unwrap();
     let trusting = root.with_options(|options| options.use_consolidated = Some(true));
     let assert_seen = |length: u64| {

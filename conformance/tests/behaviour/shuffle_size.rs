@@ -98,7 +98,7 @@ fn a_copy_means_the_same_wherever_it_is_put(
     fill(&source, ZARR_3, given.1, given.0);
     around.iter().for_each(|(key, text)| put(&target, key, text));
     let copy = at(&target, "copy");
-    zarr_tools::copy(&at(&source, paths.0), &copy, &Default::default()).unwrap();
+    zarr_tools::copy(at(&source, paths.0), &copy, &Default::default()).unwrap();
     assert_eq!(first_four(Array::open(copy.join(paths.1).unwrap())), [1, 2, 3, 4]);
 }
 
@@ -106,7 +106,7 @@ fn a_copy_means_the_same_wherever_it_is_put(
 fn a_whole_store_of_netcdfs_is_copied_as_it_is() {
     let (source, target) = (MemoryStore::default(), MemoryStore::default());
     fill(&source, NETCDF, SHUFFLED, MARKED);
-    zarr_tools::copy(&at(&source, ""), &at(&target, ""), &Default::default()).unwrap();
+    zarr_tools::copy(at(&source, ""), at(&target, ""), &Default::default()).unwrap();
     assert_eq!(contents(&target), contents(&source));
 }
 

@@ -33,7 +33,7 @@ fn copy_on(
     let mut options = CopyOptions::default();
     set(&mut options);
     let to = to.clone().with_options(|options| options.threads = Threads::new(threads));
-    let mut plan = CopyPlan::new(&Location::new(from.clone()), &to, &options)?;
+    let mut plan = CopyPlan::new(Location::new(from.clone()), &to, &options)?;
     plan.lay_out(|_, builder| change(builder))?;
     plan.run().map(drop)
 }

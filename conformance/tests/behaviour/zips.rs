@@ -192,11 +192,11 @@ fn a_directory_that_disagrees_with_an_entry_is_damage(
     assert_fails(array.read::<u8>(s![2]), &["c/2", "directory"]);
     assert_eq!(array.read::<u8>(s![1]).unwrap(), 2);
 
-    let findings = zarr_tools::verify(&root()).unwrap();
+    let findings = zarr_tools::verify(root()).unwrap();
     let is_damage = |problem: &_| matches!(problem, zarr_tools::Problem::Damaged(_));
     assert!(findings.iter().any(|found| found.key == "c/2" && is_damage(&found.problem)));
     let target = Location::new(MemoryStore::default());
-    assert_fails(zarr_tools::copy(&root(), &target, &Default::default()), &["directory"]);
+    assert_fails(zarr_tools::copy(root(), &target, &Default::default()), &["directory"]);
 }
 
 #[test]

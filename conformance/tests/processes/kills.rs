@@ -75,6 +75,6 @@ fn kills_among_appenders_lose_nothing_on_s3() {
         let (place, value) = receipt.split_once(' ').unwrap();
         assert_eq!(appends[place.parse::<usize>().unwrap()].to_string(), value);
     }
-    assert!(zarr_tools::verify(&locate(url)).unwrap().is_empty());
+    assert!(zarr_tools::verify(locate(url)).unwrap().is_empty());
     std::fs::remove_file(path).unwrap();
 }

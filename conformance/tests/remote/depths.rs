@@ -123,20 +123,20 @@ fn jobs_on_a_hundred_arrays_are_thirty_deep(
     match job {
         "copy from" => {
             copy(&bucket.at("g"), &disk);
-            assert_eq!(zarr_tools::diff_bytes(&bucket.near_at("g"), &disk).unwrap(), []);
+            assert_eq!(zarr_tools::diff_bytes(bucket.near_at("g"), &disk).unwrap(), []);
         }
         "copy to" => {
             hundred_arrays(disk.clone(), format);
             copy(&disk, &bucket.at("h"));
-            assert_eq!(zarr_tools::diff_bytes(&bucket.near_at("h"), &disk).unwrap(), []);
+            assert_eq!(zarr_tools::diff_bytes(bucket.near_at("h"), &disk).unwrap(), []);
         }
-        "verify" => assert!(zarr_tools::verify(&bucket.at("g")).unwrap().is_empty()),
+        "verify" => assert!(zarr_tools::verify(bucket.at("g")).unwrap().is_empty()),
         "diff" => {
             hundred_arrays(disk.clone(), format);
-            assert_eq!(zarr_tools::diff(&bucket.at("g"), &disk).unwrap(), []);
+            assert_eq!(zarr_tools::diff(bucket.at("g"), &disk).unwrap(), []);
         }
         _ => {
-            let members = zarr_tools::members(&bucket.at("g")).unwrap();
+            let members = zarr_tools::members(bucket.at("g")).unwrap();
             let arrays = Vec::from_iter(members.iter().filter_map(|member| match &member.node {
                 Ok(Node::Array(array)) => Some(array),
                 _ => None,
