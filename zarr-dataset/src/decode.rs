@@ -15,6 +15,9 @@ const NAT: Number = Number::Int(i64::MIN as i128);
 /// With some slack for the rounding of a tie.
 const HALF: f64 = 0.5001;
 
+/// A float of this size has no fraction, so adding it rounds to even, with no call to the C library.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
+
 /// Turns a variable's elements into the numbers that they stand for, and back.
 #[derive(Debug, Clone)]
 pub(crate) struct Decoder {
@@ -163,7 +166,7 @@ impl Decoder {
         let range = *range.start() as f64..=*range.end() as f64;
         let half_step = if self.is_packed() { self.scale.abs() * HALF } else { 0.0 };
         let pack = |value: f64| {
-            let steps = ((value - self.offset) / self.scale).round_ties_even();
+            let steps = (value - self.offset) / self.scale + ROUNDER - ROUNDER;
             let is_near = (value - (steps * self.scale + self.offset)).abs() <= half_step;
             (is_near && range.contains(&steps) && !missing.contains(&steps)).then_some(steps as i64)
         };

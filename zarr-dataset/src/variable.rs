@@ -1,5 +1,6 @@
 //! An array, with what its names and attributes say of it.
 
+use std::fmt;
 use std::sync::OnceLock;
 
 use zarr_array::meta::Number;
@@ -15,7 +16,7 @@ use crate::{Error, Result};
 const MOST_TIMES_TO_SCAN: u64 = 1 << 20;
 
 /// One array of a [`Dataset`](crate::Dataset).
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Variable {
     name: String,
     array: Array,
@@ -28,6 +29,16 @@ pub struct Variable {
     has_times_of_day: OnceLock<bool>,
     /// Whether it is a level of an image, once that has mattered.
     pub(crate) is_level: OnceLock<bool>,
+}
+
+impl fmt::Debug for Variable {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Variable")
+            .field("name", &self.name)
+            .field("dimensions", &self.dimensions)
+            .field("array", &self.array)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Variable {

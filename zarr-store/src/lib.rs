@@ -120,4 +120,5 @@ impl Error {
     }
 }
 
-type Result<T> = std::result::Result<T, Error>;
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,5 +1,7 @@
 //! Elements whose type is known only at run time.
 
+use std::fmt;
+
 use bytemuck::Pod;
 use bytemuck::allocation::try_cast_vec;
 use zarr_codec::{variable, zeroed};
@@ -19,15 +21,32 @@ use crate::{Element, Error, Input, Readable, Result};
 /// assert_eq!(values.into_vec::<u16>()?, [1, 256]);
 /// # Ok::<(), zarr_values::Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Values {
     data_type: DataType,
     shape: Vec<u64>,
     storage: Storage,
 }
 
+/// It shows the first elements as they are spelled in metadata.
+impl fmt::Debug for Values {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        const MOST: usize = 100;
+        let shown =
+            self.elements().take(MOST).map(|it| self.data_type.element_to_json(it).to_string());
+        let more = if self.elements().len() > MOST { ", ..." } else { "" };
+        write!(
+            out,
+            "Values({}, {:?}, [{}{more}])",
+            self.data_type,
+            self.shape,
+            Vec::from_iter(shown).join(", ")
+        )
+    }
+}
+
 /// Words of the elements' alignment, so that they can become a typed `Vec` with no copy.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 enum Storage {
     Words1(Vec<u8>),
     Words2(Vec<u16>),

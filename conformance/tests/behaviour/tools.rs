@@ -323,3 +323,16 @@ fn the_layers_that_edit_a_copy_list_its_source_no_more() {
     changes.variables = Some(vec!["a".into()]);
     assert_eq!(listings(Some(changes)), listings(None));
 }
+
+#[test]
+fn a_node_that_a_plan_keeps_has_its_groups() {
+    let [source, copy] = [(); 2].map(|()| Location::new(MemoryStore::default()));
+    for path in ["a/b/kept", "a/other", "c/other"] {
+        Group::create(source.join(path).unwrap()).unwrap();
+    }
+    let mut plan = CopyPlan::new(&source, &copy, &CopyOptions::default()).unwrap();
+    plan.retain(|path| path == "a/b/kept");
+    plan.run().unwrap();
+    let found = Group::open(&copy).unwrap().walk().unwrap();
+    assert_eq!(Vec::from_iter(found.into_iter().map(|(path, _)| path)), ["a", "a/b", "a/b/kept"]);
+}

@@ -62,7 +62,7 @@ impl Diff {
             }
         })?;
         let printed = differences.iter().try_for_each(|found| {
-            let line = format!("/{}: {}", found.path, found.description);
+            let line = found.to_string();
             writeln!(io::stdout(), "{}", escaped(&line))
         });
         ensure!(differences.is_empty(), "they differ");

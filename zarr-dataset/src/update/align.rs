@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use zarr_array::meta::Number;
-use zarr_array::{Index, Location};
+use zarr_array::{Index, Location, Parallel};
 
 use super::labels::{Key, Labels};
 use super::{Job, Stored};
@@ -136,8 +136,7 @@ impl Job<'_> {
         models: &Dataset,
         target: &Location,
     ) -> Result<Alignments> {
-        let mut alignments = Alignments::new();
-        for (name, count) in given.dimensions() {
+        let align = |(name, count): (&str, u64)| {
             let own = stored.dataset.coordinate(name);
             let length = own.map(|it| it.array().shape()[0]).or(stored.dataset.length(name));
             let alignment = match (given.coordinate(name), own, length) {
@@ -153,9 +152,15 @@ impl Job<'_> {
             if alignment.end > alignment.start {
                 stored.check_can_grow(name)?;
             }
-            alignments.insert(name.to_owned(), alignment);
-        }
-        Ok(alignments)
+            Ok::<_, Error>((name.to_owned(), alignment))
+        };
+        // Each may have a coordinate to fetch. All are awaited, so that the same refusal is told each time.
+        let outcomes = Parallel::on(&[target]).map(
+            given.dimensions(),
+            |_| 0,
+            |it| Ok::<_, Error>(align(it)),
+        )?;
+        outcomes.into_iter().collect()
     }
 
     fn by_label(

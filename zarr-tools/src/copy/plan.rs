@@ -1,6 +1,6 @@
 //! A copy as a value, which its caller and the conventions above edit before it runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use zarr_array::index::Resolved;
@@ -108,9 +108,17 @@ impl CopyPlan {
         &self.members
     }
 
-    /// Leaves out the nodes below the source whose paths `keep` refuses.
+    /// Leaves out the nodes below the source whose paths `keep` refuses. A group stays as long as a
+    /// node below it does.
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
-        self.members.retain(|member| member.path.is_empty() || keep(&member.path));
+        let mut kept = BTreeSet::from([String::new()]);
+        for Member { path, .. } in
+            self.members.iter().filter(|it| !it.path.is_empty() && keep(&it.path))
+        {
+            kept.extend(path.match_indices('/').map(|(at, _)| path[..at].to_owned()));
+            kept.insert(path.clone());
+        }
+        self.members.retain(|member| kept.contains(&member.path));
         self.is_edited = true;
     }
 

@@ -27,6 +27,12 @@ pub struct Difference {
     pub description: String,
 }
 
+impl std::fmt::Display for Difference {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "/{}: {}", self.path, self.description)
+    }
+}
+
 fn only_in(is_first: bool) -> String {
     format!("only in the {}", if is_first { "first" } else { "second" })
 }
