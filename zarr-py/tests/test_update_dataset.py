@@ -298,7 +298,9 @@ def test_what_xarray_has_packed_and_dated_is_known_as_a_repeat(tmp_path):
     np.testing.assert_allclose(opened(tmp_path, decode_times=False).time, raw.time, rtol=1e-15)
 
 
-@pytest.mark.filterwarnings("ignore:only the first", "ignore:Object at", "ignore:.*is left out")
+@pytest.mark.filterwarnings(
+    "ignore:only the first", "ignore:Object at", "ignore:.*is left out", "ignore:the values of"
+)
 @pytest.mark.parametrize("layout", FORMATS)
 def test_an_update_that_stops_at_any_write_shows_old_or_new_values_and_is_finished(tmp_path, layout):
     whole = weather(("2024-01-30", 3))[["t"]].drop_vars("height")
@@ -324,6 +326,10 @@ def test_an_update_that_stops_at_any_write_shows_old_or_new_values_and_is_finish
             assert (is_right[0] | is_right[1] | new.t.isnull()).all()
             if "wind" in seen:
                 xr.testing.assert_equal(seen.wind, new.wind.reindex_like(seen))
+        if "wind" not in seen and seen.sizes == old.sizes:
+            # Another job clears up, and what it cannot know to be left over harms no reader.
+            zarrkit.update_dataset(old, store)
+            assert opened(store).sizes == old.sizes
         zarrkit.update_dataset(new, store, **layout)
         assert_holds(store, new)
     assert lives >= 10

@@ -199,6 +199,8 @@ async fn gather(io: Io<'_>, live: &Group, unreached: BTreeSet<String>) -> Result
     let location = &live.location;
     Error::refuse(location, live.metadata.oddity(OddPart::Attributes))?;
     let mut nodes = live.descendants(io, unreached).await?;
+    // A marker among the copies would make readers refuse the whole group. Its node is added once it is whole.
+    nodes.retain(|(_, node)| !matches!(node, Err(Error::UnfinishedCopy { .. })));
     nodes.sort_by_cached_key(|(path, _)| order_of(path));
 
     let format = live.metadata.zarr_format;
