@@ -166,11 +166,15 @@ class Bridge:
                 return key, len(await self._get(key, None, slice(None)) or b"")
             return key, await self.store.getsize(key)
 
-        def keys() -> AsyncIterator[str]:
+        async def keys() -> AsyncIterator[str]:
             # It would decode every chunk to tell its size.
             if is_tifffile(self.store):
                 raise NotImplementedError
-            return self.store.list_prefix(f"{folder}/" if folder else "")
+            # Icechunk raises for a prefix under which there is nothing.
+            if _is_icechunk(self.store) and not [name async for name in self.store.list_dir(folder)]:
+                return
+            async for key in self.store.list_prefix(f"{folder}/" if folder else ""):
+                yield key
 
         return self._listing(keys, entry)
 
