@@ -22,7 +22,7 @@ import pytest
 import xarray as xr
 from xarray.coding.times import decode_cf_datetime
 from xarray.conventions import decode_cf_variable, encode_cf_variable
-from zarrkit import _address, _native, open_array
+from zarrkit import append_dataset, open_array
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -169,8 +169,6 @@ def test_decoding_is_that_of_xarray(zarrkit):
 
 
 def test_floats_are_packed_as_by_xarray_or_refused(zarrkit):
-    """Through Rust's `append`, which Python reaches only with values that are encoded already."""
-
     def check(rng):
         dtype = np.dtype(rng.choice(["i1", "u1", "i2", "u2", "i4", "u4", "f4"]))
         attributes = coding(rng, dtype, is_packed=True)
@@ -198,13 +196,9 @@ def test_floats_are_packed_as_by_xarray_or_refused(zarrkit):
         shutil.rmtree("target", ignore_errors=True)
         store("target/v", np.ones(1, dtype), attributes)
         store("target/time", np.zeros(1), {})
-        store("source/v", given, {})
-        store("source/time", 1.0 + np.arange(len(given)), {})
-        source, target = (
-            _address.connect(os.path.abspath(name), {"no_sync": True}) for name in ("source", "target")
-        )
+        source = xr.Dataset({"v": ("time", given)}, {"time": 1.0 + np.arange(len(given))})
         try:
-            _native.append(source, target, "time", (None, None), False)
+            append_dataset(source, Path("target").absolute().as_uri(), storage_options={"no_sync": True})
         except ValueError as error:
             assert not fits and '"v" cannot hold' in str(error), f"{case}: {error}"
             assert not Path("target/v/1").exists(), case
