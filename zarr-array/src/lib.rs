@@ -77,7 +77,7 @@ pub use zarr_shard::InnerOrder;
 pub use zarr_values::ndarray;
 pub use zarr_values::{
     Complex, Complex32, Complex64, DateTime64, Element, Input, IntoShape, Readable, Target,
-    TimeDelta64, Values, View, ViewMut, bf16, f16,
+    TimeDelta64, Values, ValuesMut, ValuesRef, bf16, f16,
 };
 pub use {
     zarr_codec as codec, zarr_grid as grid, zarr_index as index, zarr_meta as meta,

@@ -15,7 +15,7 @@ use crate::state::State;
 use crate::values::resolve_in;
 use crate::write::Writer;
 use crate::{
-    ArrayMetadata, DataType, Error, Input, IntoLocation, Result, Selection, Staleness, View,
+    ArrayMetadata, DataType, Error, Input, IntoLocation, Result, Selection, Staleness, ValuesRef,
     driver, netcdf,
 };
 
@@ -113,7 +113,7 @@ impl Pipeline {
     /// # Panics
     ///
     /// If a place lies outside `values`.
-    pub fn write(&self, portions: &[Portion], values: &View) -> Result<()> {
+    pub fn write(&self, portions: &[Portion], values: &ValuesRef) -> Result<()> {
         let objects = self.resolve_all(portions)?;
         let Some((first, _)) = objects.first() else { return Ok(()) };
         let values = values.as_view(self.data_type())?;

@@ -7,7 +7,7 @@ use zarr_array::meta::{Encoding, OddPart};
 use zarr_array::{Array, CodecSpec, Error, Group, Json, JsonObject, Node, ZarrFormat, s};
 use zarr_dataset::Variable;
 use zarr_tools::Usage;
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::subject::Subject;
 use crate::{print, reading};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use zarr_array::{Json, JsonObject, Node};
 use zarr_dataset::{Dataset, Variable};
 use zarr_tools::Usage;
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::subject::Subject;
 use crate::{describe, print};

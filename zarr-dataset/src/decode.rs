@@ -3,7 +3,7 @@
 
 use zarr_array::meta::Number;
 use zarr_array::{DataType, Json, Values};
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::missing::{items, unquoted};
 use crate::time::is_duration;

@@ -1,7 +1,7 @@
 //! Which elements a variable declares to be missing.
 
 use zarr_array::{Array, DataType, Group, Json, Location, ZarrFormat};
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::{Result, Variable};
 

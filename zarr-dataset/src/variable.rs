@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use zarr_array::meta::Number;
 use zarr_array::{Array, Json, JsonObject, Selection, Values};
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::dates::DAY;
 use crate::decode::Decoder;

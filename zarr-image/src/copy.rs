@@ -9,7 +9,7 @@ use zarr_array::{
 };
 use zarr_dataset::{Changes, Cut, Dataset, Layout, Pick};
 use zarr_tools::CopyPlan;
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::level::{CROP, USUAL_DEPTH};
 use crate::multiscale::{self, SYSTEMS, TRANSFORMATIONS, axes_to_json, list};

@@ -7,7 +7,7 @@ use zarr_array::{
     Json, JsonObject, Location, Result, ZarrFormat,
 };
 use zarr_dataset::Variable;
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::axes::{self, Axis};
 use crate::first::{First, Step, reordered};
@@ -220,7 +220,7 @@ impl Plan {
         if !self.order.is_sorted() {
             model.attributes.shift_remove(zarr_array::StreamWriter::ATTRIBUTE);
         }
-        zarr_tools::xarray::like(&model, self.format)
+        zarr_view::xarray::like(&model, self.format)
     }
 
     /// The group is no image until it is [announced](Self::announce). Consolidated metadata above

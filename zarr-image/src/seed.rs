@@ -2,7 +2,7 @@
 
 use zarr_array::store::MemoryStore;
 use zarr_array::{Array, DataType, Error, Json, Location, Node, Result};
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::axes::{self, Axis, CHANNEL, SPACE, TIME};
 use crate::multiscale::{Placement, list};

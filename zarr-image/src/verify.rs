@@ -2,8 +2,8 @@
 
 use zarr_array::store::ByteRange;
 use zarr_array::{Error, Group, IntoLocation, Json, Result, ZarrFormat};
-use zarr_tools::xarray::Xarray;
 use zarr_tools::{Finding, Problem};
+use zarr_view::xarray::Xarray;
 
 use crate::axes::{self, CHANNEL};
 use crate::multiscale::{self, TRANSFORMATIONS, kind_of, list};

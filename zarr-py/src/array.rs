@@ -6,9 +6,9 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use zarr_array::grid::Edges;
 use zarr_array::meta::{ByteOrder, OddPart};
-use zarr_array::{DataType, Json, Values, View, ViewMut};
+use zarr_array::{DataType, Json, Values, ValuesMut, ValuesRef};
 use zarr_tools::check_name;
-use zarr_tools::xarray::Xarray;
+use zarr_view::xarray::Xarray;
 
 use crate::create::{self, Calendar, Description};
 use crate::elements::{to_python, with_outputs, with_view};
@@ -89,7 +89,7 @@ impl Array {
     ) -> Result<Self> {
         let (data_type, _) = create::data_type(&description.numpy_type)?;
         let builder = description.builder()?;
-        let create = |view: View| {
+        let create = |view: ValuesRef| {
             check_name(&location.0)?;
             builder.create_from(&location.0, view.strided(&shape, &strides)?)
         };
@@ -191,7 +191,7 @@ impl Array {
         let selections = keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?;
         with_outputs(py, &targets, array.data_type(), |outputs| {
             let view = |(output, (shape, strides)): (_, &(Vec<_>, Vec<_>))| {
-                ViewMut::new(array.data_type().clone(), output, shape, strides)
+                ValuesMut::new(array.data_type().clone(), output, shape, strides)
             };
             let views = outputs.into_iter().zip(&layouts).map(view);
             array.read_batch_into(

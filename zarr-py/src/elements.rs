@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{IntoPyObjectExt, ffi};
 use zarr_array::shard::Output;
-use zarr_array::{Bytes, DataType, Values, View};
+use zarr_array::{Bytes, DataType, Values, ValuesRef};
 
 use crate::error::Result;
 use crate::strings::Strings;
@@ -76,7 +76,7 @@ pub fn to_list<'a>(
 pub fn with_view<T: Send>(
     elements: &Bound<PyAny>,
     data_type: &DataType,
-    write: impl FnOnce(View) -> zarr_array::Result<T> + Send,
+    write: impl FnOnce(ValuesRef) -> zarr_array::Result<T> + Send,
 ) -> Result<T> {
     let py = elements.py();
     let data_type = data_type.clone();
@@ -85,7 +85,7 @@ pub fn with_view<T: Send>(
             let strings = Strings::new(elements)?;
             let mut copies = Vec::new();
             let listed = py.detach(|| strings.copy_into(&mut copies))?;
-            return watched(py, || write(View::from_elements(data_type, listed)?));
+            return watched(py, || write(ValuesRef::from_elements(data_type, listed)?));
         }
         DataType::Bytes => {
             let each = elements
@@ -99,7 +99,7 @@ pub fn with_view<T: Send>(
             // SAFETY: `buffer` keeps the memory. As in NumPy's own calls that release the GIL,
             // it is for the caller not to change it meanwhile.
             let bytes = unsafe { buffer.as_slice_ptr().ok_or(NOT_FLAT)?.as_ref() };
-            return watched(py, || write(View::from_bytes(data_type, bytes)?));
+            return watched(py, || write(ValuesRef::from_bytes(data_type, bytes)?));
         }
     };
     watched(py, || write(values.view()))

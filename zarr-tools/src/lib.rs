@@ -34,7 +34,6 @@ mod occupied;
 mod sparse;
 mod usage;
 mod verify;
-pub mod xarray;
 
 #[cfg(feature = "zip")]
 pub use archive::{archive_for_copy, is_archive};

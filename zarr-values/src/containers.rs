@@ -4,16 +4,16 @@ use zarr_meta::DataType;
 
 use crate::element::{Pack, Unpack, check};
 use crate::shape::{check_count, wrong_shape};
-use crate::{Error, Result, Values, View};
+use crate::{Error, Result, Values, ValuesRef};
 
 /// The values of a write:
 ///
 /// - one [`Element`](crate::Element), which goes to every selected cell;
 /// - a slice, array or `Vec` with one element for each selected cell, in C order;
-/// - [`Values`], a [`View`] or an `ndarray` in any memory order, broadcast as in NumPy.
+/// - [`Values`], a [`ValuesRef`] or an `ndarray` in any memory order, broadcast as in NumPy.
 pub trait Input {
     /// The values as elements of `data_type`, or an error if they are of another type.
-    fn as_view(&self, data_type: &DataType) -> Result<View<'_>>;
+    fn as_view(&self, data_type: &DataType) -> Result<ValuesRef<'_>>;
 }
 
 /// The result of a read: a `Vec` of [`Element`](crate::Element)s in C order, a single element,
@@ -26,9 +26,12 @@ pub trait Readable: Sized {
     fn from_values(values: Values) -> Result<Self>;
 }
 
-pub(crate) fn flat_view<'a, T: Pack>(values: &'a [T], data_type: &DataType) -> Result<View<'a>> {
+pub(crate) fn flat_view<'a, T: Pack>(
+    values: &'a [T],
+    data_type: &DataType,
+) -> Result<ValuesRef<'a>> {
     check::<T>(data_type)?;
-    Ok(View::new(data_type.clone(), T::pack(values, data_type)?))
+    Ok(ValuesRef::new(data_type.clone(), T::pack(values, data_type)?))
 }
 
 pub(crate) fn check_same(given: &DataType, data_type: &DataType) -> Result<()> {
@@ -44,7 +47,7 @@ pub(crate) fn check_same(given: &DataType, data_type: &DataType) -> Result<()> {
 macro_rules! inputs {
     ($([$($generics:tt)*] $source:ty => |$this:ident, $data_type:ident| $view:expr;)*) => {$(
         impl<$($generics)*> Input for $source {
-            fn as_view(&self, $data_type: &DataType) -> Result<View<'_>> {
+            fn as_view(&self, $data_type: &DataType) -> Result<ValuesRef<'_>> {
                 let $this = self;
                 $view
             }
@@ -61,7 +64,7 @@ inputs! {
     [T: Pack, const N: usize] &[T; N] => |values, data_type| flat_view(*values, data_type);
     [] Values => |values, data_type| check_same(values.data_type(), data_type).map(|()| values.view());
     [] &Values => |values, data_type| Values::as_view(values, data_type);
-    [] View<'_> => |view, data_type| check_same(&view.data_type, data_type).map(|()| view.reborrow());
+    [] ValuesRef<'_> => |view, data_type| check_same(&view.data_type, data_type).map(|()| view.reborrow());
 }
 
 impl Readable for Values {

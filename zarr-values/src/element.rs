@@ -5,7 +5,7 @@ use half::{bf16, f16};
 use num_complex::{Complex, Complex32, Complex64};
 use zarr_meta::DataType;
 
-use crate::view::Packed;
+use crate::borrowed::Packed;
 use crate::{Error, Result, Values};
 
 /// A Rust type that stands for the elements of some data type. Nothing is converted between types.

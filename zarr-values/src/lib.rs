@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`Element`] | The Rust type for a data type |
 //! | [`Values`] | An array in memory whose type is known only at run time |
-//! | [`View`], [`ViewMut`] | Borrowed memory with a shape and strides |
+//! | [`ValuesRef`], [`ValuesMut`] | Borrowed memory with a shape and strides |
 //! | [`Input`], [`Readable`], [`Target`] | What can be written, be returned by a read, and be read into |
 //!
 //! ```
@@ -20,6 +20,8 @@
 //! # Ok::<(), zarr_values::Error>(())
 //! ```
 
+mod borrowed;
+mod borrowed_mut;
 mod cast;
 mod containers;
 mod element;
@@ -28,9 +30,9 @@ mod ndarrays;
 mod shape;
 pub mod target;
 mod values;
-mod view;
-mod view_mut;
 
+pub use borrowed::{OwnedInput, ValuesRef};
+pub use borrowed_mut::ValuesMut;
 pub use bytes::Bytes;
 pub use cast::cast_type;
 pub use containers::{Input, Readable};
@@ -42,8 +44,6 @@ pub use num_complex::{Complex, Complex32, Complex64};
 pub use shape::{IntoShape, c_strides, element_count, resolve_in};
 pub use target::Target;
 pub use values::Values;
-pub use view::{OwnedView, View};
-pub use view_mut::ViewMut;
 pub use zarr_meta::DataType;
 
 /// Why values were refused.

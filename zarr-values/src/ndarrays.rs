@@ -5,12 +5,12 @@ use zarr_index::{Part, Resolved};
 use zarr_meta::DataType;
 use zarr_shard::Output;
 
+use crate::borrowed::Packed;
 use crate::containers::flat_view;
 use crate::element::{Pack, Unpack, check};
 use crate::shape::{c_strides, check_shape, wrong_shape};
 use crate::target::Lend;
-use crate::view::Packed;
-use crate::{Element, Error, Input, IntoShape, Readable, Result, Values, View};
+use crate::{Element, Error, Input, IntoShape, Readable, Result, Values, ValuesRef};
 
 impl Values {
     /// The elements as an `ndarray`, such as an `ArrayD<f32>` or an `Array2<u8>`. Numbers that were
@@ -56,7 +56,7 @@ fn forward_strides<S: Data, D: Dimension>(array: &ArrayBase<S, D>) -> Option<Vec
 }
 
 impl<S: Data<Elem: Pack>, D: Dimension> Input for ArrayBase<S, D> {
-    fn as_view(&self, data_type: &DataType) -> Result<View<'_>> {
+    fn as_view(&self, data_type: &DataType) -> Result<ValuesRef<'_>> {
         let shape = self.shape().into_shape();
         if let Some((elements, strides)) = self.as_slice_memory_order().zip(forward_strides(self)) {
             return Ok(flat_view(elements, data_type)?.shaped(shape, strides));
@@ -66,12 +66,12 @@ impl<S: Data<Elem: Pack>, D: Dimension> Input for ArrayBase<S, D> {
         let each = self.iter().map(|element| Pack::pack(std::slice::from_ref(element), data_type));
         let packed = Packed::concat(each, data_type.size())?;
         let strides = c_strides(&shape);
-        Ok(View::new(data_type.clone(), packed).shaped(shape, strides))
+        Ok(ValuesRef::new(data_type.clone(), packed).shaped(shape, strides))
     }
 }
 
 impl<S: Data<Elem: Pack>, D: Dimension> Input for &ArrayBase<S, D> {
-    fn as_view(&self, data_type: &DataType) -> Result<View<'_>> {
+    fn as_view(&self, data_type: &DataType) -> Result<ValuesRef<'_>> {
         ArrayBase::as_view(self, data_type)
     }
 }

@@ -10,7 +10,7 @@ use crate::shape::{check_count, check_shape};
 use crate::{Result, Values};
 
 /// What can be read into: a slice, array or `Vec` of the selection's size, or [`Values`], a
-/// [`ViewMut`](crate::ViewMut) or an `ndarray` of its shape.
+/// [`ValuesMut`](crate::ValuesMut) or an `ndarray` of its shape.
 ///
 /// ```
 /// fn fill<T: zarr_values::Target>(target: &mut T, values: zarr_values::Values) {

@@ -8,8 +8,8 @@ use zarr_codec::{variable, zeroed};
 use zarr_meta::DataType;
 use zarr_shard::CellsMut;
 
+use crate::borrowed::{Packed, ValuesRef};
 use crate::shape::{c_strides, element_count, everything, wrong_shape};
-use crate::view::{Packed, View};
 use crate::{Element, Error, Input, Readable, Result};
 
 /// An array in memory, in C order, for callers that learn the data type at run time.
@@ -188,13 +188,14 @@ impl Values {
     }
 
     /// The values as the input of a write, in a form that can take other strides.
-    pub fn view(&self) -> View<'_> {
+    pub fn view(&self) -> ValuesRef<'_> {
         let packed = on_words!(
             &self.storage,
             |words| Packed::Fixed(bytemuck::cast_slice(words).into()),
             |elements| { Packed::Variable(elements.iter().map(Vec::as_slice).collect()) }
         );
-        View::new(self.data_type.clone(), packed).shaped(self.shape.clone(), c_strides(&self.shape))
+        ValuesRef::new(self.data_type.clone(), packed)
+            .shaped(self.shape.clone(), c_strides(&self.shape))
     }
 
     /// The memory, for a decoder to fill.

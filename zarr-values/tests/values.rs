@@ -1,6 +1,6 @@
 //! Bytes, shapes, views and casts. Expected bytes are those that NumPy gives.
 
-use zarr_values::{Bytes, DataType, Error, Input, IntoShape, Values, View, target};
+use zarr_values::{Bytes, DataType, Error, Input, IntoShape, Values, ValuesRef, target};
 
 fn of(data_type: &str, shape: &[u64], values: impl Input) -> Result<Values, Error> {
     Values::new(data_type.parse().unwrap(), shape, values)
@@ -29,7 +29,7 @@ fn another_type_or_count_is_refused() {
 
 #[test]
 fn a_view_is_transposed_and_broadcast_by_its_strides() {
-    let view = || View::from_bytes(DataType::UInt8, &[1, 2, 3, 4, 5, 6]).unwrap();
+    let view = || ValuesRef::from_bytes(DataType::UInt8, &[1, 2, 3, 4, 5, 6]).unwrap();
     let transposed = view().strided(&[3, 2], &[1, 3]).unwrap().copied().unwrap();
     assert_eq!(*of("uint8", &[3, 2], transposed.view()).unwrap().to_bytes(), [1, 4, 2, 5, 3, 6]);
     let column = view().strided(&[2, 1], &[3, 1]).unwrap();

@@ -9,7 +9,7 @@ use zarr_array::Json;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Each crate, and the Zarr crates that it may use.
-const LAYERS: [(&str, &[&str]); 15] = [
+const LAYERS: [(&str, &[&str]); 16] = [
     ("meta", &[]),
     ("store", &[]),
     ("grid", &["meta"]),
@@ -20,11 +20,12 @@ const LAYERS: [(&str, &[&str]); 15] = [
     ("memory", &["store", "grid", "codec", "shard"]),
     ("array", &["meta", "store", "grid", "index", "codec", "shard", "values", "memory", "tiled"]),
     ("tiled", &["grid"]),
-    ("tools", &["array"]),
-    ("dataset", &["array", "tools", "tiled"]),
-    ("image", &["array", "tools", "dataset"]),
-    ("cli", &["array", "tools", "tiled", "dataset", "image"]),
-    ("py", &["array", "tools", "tiled", "dataset", "image", "cli"]),
+    ("view", &["array"]),
+    ("tools", &["array", "view"]),
+    ("dataset", &["array", "view", "tools", "tiled"]),
+    ("image", &["array", "view", "tools", "dataset"]),
+    ("cli", &["array", "view", "tools", "tiled", "dataset", "image"]),
+    ("py", &["array", "view", "tools", "tiled", "dataset", "image", "cli"]),
 ];
 
 fn cargo(arguments: &str) -> Vec<u8> {

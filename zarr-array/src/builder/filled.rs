@@ -11,7 +11,7 @@ use crate::driver::{self, Io};
 use crate::group::refresh_copies_or_warn;
 use crate::state::State;
 use crate::write::Writer;
-use crate::{Array, Error, Input, Location, Result, View, remove};
+use crate::{Array, Error, Input, Location, Result, ValuesRef, remove};
 
 /// A new array that every reader refuses as an unfinished copy, also after a crash.
 /// See [`ArrayBuilder::create_unfinished`](crate::ArrayBuilder::create_unfinished).
@@ -67,7 +67,7 @@ pub(super) async fn create(
     location: &Location,
     metadata: ArrayMetadata,
     overwrite: bool,
-    values: &View<'_>,
+    values: &ValuesRef<'_>,
 ) -> Result<Array> {
     let nowhere = Location::new(Nowhere).join(location.path())?;
     let nowhere = nowhere.with_options(|options| *options = location.options().clone());

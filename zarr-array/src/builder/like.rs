@@ -28,7 +28,7 @@ pub(super) fn with_rest_of(model: &ArrayMetadata, mut new: ArrayMetadata) -> Arr
 impl ArrayBuilder {
     /// Describes an array like the one with `metadata`, as nearly as `format` allows. v2 has no
     /// shards, so there the inner chunks become the chunks. The attributes and the fill
-    /// value stay as they are; `zarr_tools::xarray::like` also translates them for xarray.
+    /// value stay as they are; `zarr_view::xarray::like` also translates them for xarray.
     /// An axis remembers its dimension as long as it keeps its edges.
     ///
     /// # Errors

@@ -18,7 +18,7 @@ use zarr_grid::remembered;
 use crate::create::Parents;
 use crate::driver::Io;
 use crate::{
-    Array, Error, Input, IntoLocation, IntoShape, Location, Result, View, document, driver,
+    Array, Error, Input, IntoLocation, IntoShape, Location, Result, ValuesRef, document, driver,
 };
 
 /// The dimension of each axis that has one.
@@ -274,7 +274,7 @@ impl ArrayBuilder {
         self.metadata(location, format)
     }
 
-    fn store(self, location: Location, values: Option<&View>) -> Result<Array> {
+    fn store(self, location: Location, values: Option<&ValuesRef>) -> Result<Array> {
         let mut array = driver::run(&location, async |io| {
             let metadata = self.metadata_at(io, &location).await?;
             match values {

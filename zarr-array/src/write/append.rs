@@ -11,7 +11,7 @@ use super::edges::Beyond;
 use super::reshape::{Reshaping, Step};
 use crate::driver::{self, Io};
 use crate::state::State;
-use crate::{Array, Error, Input, Result, Staleness, View};
+use crate::{Array, Error, Input, Result, Staleness, ValuesRef};
 
 pub(super) fn longer_by(length: u64, more: u64) -> Result<u64> {
     length
@@ -59,7 +59,7 @@ struct Append<'a, V> {
 
 impl<V: Input> Append<'_, V> {
     /// The values in the shape of their place, and their length along the axis.
-    fn frames(&self, before: &ArrayMetadata) -> Result<(View<'_>, u64)> {
+    fn frames(&self, before: &ArrayMetadata) -> Result<(ValuesRef<'_>, u64)> {
         if before.shape.len() != self.handle.shape().len() {
             return Err(self.handle.state.stale(Staleness::Replaced));
         }

@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use zarr_array::meta::ByteOrder;
 use zarr_array::values::c_strides;
-use zarr_array::{Bytes, DataType, Values, View};
+use zarr_array::{Bytes, DataType, Values, ValuesRef};
 
 use header::Header;
 use types::{Described, as_saved};
@@ -68,7 +68,7 @@ impl Npy {
         if self.fortran_order { axes.rev().collect() } else { axes.collect() }
     }
 
-    pub fn view(&self) -> Result<View<'_>> {
+    pub fn view(&self) -> Result<ValuesRef<'_>> {
         if !self.fortran_order {
             return Ok(self.values.view());
         }

@@ -3,7 +3,7 @@
 use zarr_array::meta::Number;
 use zarr_array::store::MemoryStore;
 use zarr_array::{Array, ArrayBuilder, ArrayMetadata, DataType, Location, Values, ZarrFormat};
-use zarr_tools::xarray;
+use zarr_view::xarray;
 
 use super::align::{Alignments, index};
 use super::{Job, Stored};

@@ -12,8 +12,9 @@ use zarr_array::{
 
 use super::cannot_copy;
 use super::versions::Versions;
+use crate::check_name;
 use crate::members::{live_members, sound};
-use crate::{check_name, xarray};
+use zarr_view::xarray;
 
 /// How to copy. The memory and the scratch folder are among the [options](zarr_array::Options) of
 /// the destination. Chunks that are not decoded get an eighth of that memory, and fewer threads work

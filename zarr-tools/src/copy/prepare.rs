@@ -17,7 +17,8 @@ use crate::blocks::object_shape;
 use crate::contents::Stored;
 use crate::extras::{Extra, ExtraKind, Inventory, has_hidden_array, inventory, misnamed_chunks};
 use crate::members::{can_be_consolidated, is_odd_in};
-use crate::{bytes_of, odd, require, size_of, xarray};
+use crate::{bytes_of, odd, require, size_of};
+use zarr_view::xarray;
 
 /// The field of the root's marker that holds the [`plan_digest`].
 pub(super) const PLAN: &str = "plan";

@@ -5,7 +5,7 @@ use zarr_array::{Array, Json, Node};
 
 use crate::Member;
 use crate::members::is_odd_in;
-use crate::xarray::Meaning;
+use zarr_view::xarray::Meaning;
 
 pub(super) fn differences(a: &Member, b: &Member) -> Vec<String> {
     let (ours, theirs) = match (&a.node, &b.node) {

@@ -10,7 +10,7 @@ use zarr_shard::CellsMut;
 use super::order::{Block, FrameOrder, extents};
 use crate::state::State;
 use crate::values::{c_strides, element_count};
-use crate::{Result, Values, View};
+use crate::{Result, Values, ValuesRef};
 
 pub(super) struct ChunkRow {
     /// The array, long enough for all of the row of shards.
@@ -26,7 +26,7 @@ pub(super) struct ChunkRow {
 
 /// Some frames, and each object's share of them.
 pub(super) struct SplitFrames<'a> {
-    pub frames: View<'a>,
+    pub frames: ValuesRef<'a>,
     pub split: Split,
 }
 

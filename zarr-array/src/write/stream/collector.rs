@@ -14,7 +14,7 @@ use crate::state::State;
 use crate::values::element_count;
 use crate::write::append::longer_by;
 use crate::write::edges::Beyond;
-use crate::{Array, Error, Input, Result, View};
+use crate::{Array, Error, Input, Result, ValuesRef};
 
 pub(super) struct Collector {
     /// As it was when the stream began.
@@ -75,7 +75,7 @@ impl Collector {
     }
 
     /// The values with one axis that counts the frames, and its length.
-    pub fn as_stack<'a>(&self, frames: &'a impl Input) -> Result<(View<'a>, u64)> {
+    pub fn as_stack<'a>(&self, frames: &'a impl Input) -> Result<(ValuesRef<'a>, u64)> {
         let view = frames.as_view(self.array.data_type())?;
         let FrameOrder { leading, frame_shape, .. } = &self.order;
         if leading.len() == 1 {
@@ -89,7 +89,7 @@ impl Collector {
     }
 
     /// Copies frame `nth` of a [stack](Self::as_stack), and submits its row of chunks if that is then full.
-    pub fn push(&mut self, stack: &View, nth: u64, worker: &mut Worker) -> Result<()> {
+    pub fn push(&mut self, stack: &ValuesRef, nth: u64, worker: &mut Worker) -> Result<()> {
         let next = longer_by(self.position, 1)?;
         let indices = self.order.indices(self.position);
         if indices[0] >= self.rows_end {

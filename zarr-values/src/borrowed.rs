@@ -17,14 +17,14 @@ pub enum Packed<'a> {
 
 /// Borrowed elements with a shape and strides. One comes from [`Values::view`] or from bytes.
 #[derive(Debug, Clone)]
-pub struct View<'a> {
+pub struct ValuesRef<'a> {
     pub(crate) data_type: DataType,
     packed: Packed<'a>,
     /// `None` for a flat list, which takes any shape of its size.
     layout: Option<(Vec<u64>, Vec<usize>)>,
 }
 
-impl<'a> View<'a> {
+impl<'a> ValuesRef<'a> {
     pub(crate) fn new(data_type: DataType, packed: Packed<'a>) -> Self {
         Self { data_type, packed, layout: None }
     }
@@ -76,20 +76,20 @@ impl<'a> View<'a> {
         Ok(self.shaped(shape.to_vec(), strides.to_vec()))
     }
 
-    pub(crate) fn reborrow(&self) -> View<'_> {
+    pub(crate) fn reborrow(&self) -> ValuesRef<'_> {
         let packed = match &self.packed {
             Packed::Fixed(bytes) => Packed::Fixed(Cow::Borrowed(bytes)),
             Packed::Variable(elements) => Packed::Variable(Cow::Borrowed(elements)),
         };
-        View { packed, data_type: self.data_type.clone(), layout: self.layout.clone() }
+        ValuesRef { packed, data_type: self.data_type.clone(), layout: self.layout.clone() }
     }
 
     /// A copy that outlives the borrow. What is broadcast is not repeated in it. Fails if there is too
     /// little memory.
-    pub fn copied(&self) -> Result<OwnedView> {
+    pub fn copied(&self) -> Result<OwnedInput> {
         let mut values = Values::zeros(self.data_type.clone(), &[self.len() as u64])?;
         self.copy_part(&Part::whole(&[self.len() as u64]), &[self.len() as u64], &mut values, 0);
-        Ok(OwnedView { values, layout: self.layout.clone() })
+        Ok(OwnedInput { values, layout: self.layout.clone() })
     }
 
     /// The memory, for an encoder. [`pair`](Self::pair) says where each element is in it.
@@ -205,15 +205,15 @@ impl<'a> View<'a> {
 
 /// A view that has been copied, for work that outlives the caller's borrow.
 #[derive(Debug)]
-pub struct OwnedView {
+pub struct OwnedInput {
     values: Values,
     layout: Option<(Vec<u64>, Vec<usize>)>,
 }
 
-impl OwnedView {
+impl OwnedInput {
     /// The copy as the input of a write.
-    pub fn view(&self) -> View<'_> {
-        View { layout: self.layout.clone(), ..self.values.view() }
+    pub fn view(&self) -> ValuesRef<'_> {
+        ValuesRef { layout: self.layout.clone(), ..self.values.view() }
     }
 }
 

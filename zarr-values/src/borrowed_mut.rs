@@ -13,25 +13,25 @@ use crate::{Error, Result, Values};
 ///
 /// ```
 /// use zarr_shard::{CellsMut, Output};
-/// use zarr_values::{DataType, Values, ViewMut, target};
+/// use zarr_values::{DataType, Values, ValuesMut, target};
 ///
 /// let mut bytes = [0; 6];
 /// let memory = Output::new([CellsMut::Fixed(&mut bytes)]);
-/// let mut by_columns = ViewMut::new(DataType::UInt8, memory, &[2, 3], &[1, 2])?;
+/// let mut by_columns = ValuesMut::new(DataType::UInt8, memory, &[2, 3], &[1, 2])?;
 /// // Or `array.read_into(.., &mut by_columns)`.
 /// target::assign(&mut by_columns, Values::new(DataType::UInt8, &[2, 3], [1_u8, 2, 3, 4, 5, 6])?)?;
 /// assert_eq!(bytes, [1, 4, 2, 5, 3, 6]);
 /// # Ok::<(), zarr_values::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct ViewMut<'a> {
+pub struct ValuesMut<'a> {
     data_type: DataType,
     memory: Output<'a>,
     shape: Vec<u64>,
     strides: Vec<usize>,
 }
 
-impl<'a> ViewMut<'a> {
+impl<'a> ValuesMut<'a> {
     /// `strides` count elements. Fails unless `memory` is one buffer that holds them all, and each
     /// stride is longer than all shorter ones reach together.
     pub fn new(
@@ -70,7 +70,7 @@ fn span_without_overlap(shape: &[u64], strides: &[usize]) -> Option<usize> {
     Some(span)
 }
 
-impl Lend for ViewMut<'_> {
+impl Lend for ValuesMut<'_> {
     fn check(&self, data_type: &DataType, shape: &[u64]) -> Result<()> {
         check_same(&self.data_type, data_type)?;
         check_shape(shape, &self.shape)

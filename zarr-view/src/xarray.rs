@@ -42,7 +42,10 @@ pub fn like(metadata: &ArrayMetadata, format: ZarrFormat) -> Result<ArrayBuilder
 }
 
 /// What an array says, in either format.
-pub(crate) struct Meaning {
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Meaning {
+    /// Those of the axes.
     pub names: Option<Vec<Option<String>>>,
     /// The element that stands for a missing value. NaN needs none.
     pub missing: Option<Vec<u8>>,
@@ -125,10 +128,7 @@ fn translated(metadata: &ArrayMetadata) -> ArrayMetadata {
 }
 
 /// What `copy`, which is in the other format, does not say of `metadata`. It is for the user.
-pub(crate) fn lost_in_translation(
-    metadata: &ArrayMetadata,
-    copy: &ArrayMetadata,
-) -> Option<String> {
+pub fn lost_in_translation(metadata: &ArrayMetadata, copy: &ArrayMetadata) -> Option<String> {
     let data_type = &metadata.data_type;
     let fill = metadata.fill_value.as_ref()?;
     let meaning = Meaning::by_rules_of(metadata.zarr_format(), metadata);

@@ -1,0 +1,3 @@
+//! Lazy views of arrays.
+
+pub mod xarray;
