@@ -3,11 +3,11 @@
 
 use zarr_index::{Part, Selection};
 use zarr_shard::Output;
-use zarr_values::target;
+use zarr_values::{cast_to, target};
 
-use crate::driver::{self, Io};
-use crate::read::Destination;
-use crate::{Array, Error, Input, Readable, Result, Target};
+use crate::destination::Destination;
+use crate::driver;
+use crate::{Array, Error, Input, Readable, Result, Target, Values};
 
 impl Array {
     /// Reads the selected elements, as a `Vec`, one element, `Values` or an `ndarray`.
@@ -65,11 +65,43 @@ impl Array {
         Ok(target::assign(target, self.read(selection)?)?)
     }
 
+    /// As [`read`](Self::read), but converts real numbers and `bool` to the type that is asked for.
+    ///
+    /// A float is the nearest one to the stored number. An integer or a `bool` is exactly that
+    /// number. A value that does not fit, such as 300 or 0.5 for `u8` or 1e300 for `f32`, is an
+    /// error that names it. Otherwise it fails as `read` does. Each chunk is cast as it is
+    /// decoded, so the stored values are never all in memory.
+    ///
+    /// ```
+    /// # use zarr_array::{Array, DataType, s, store::MemoryStore};
+    /// let array = Array::builder([3], DataType::Int16).compressors([]).create(&MemoryStore::default())?;
+    /// array.write(.., [1_i16, 2, 300])?;
+    /// assert_eq!(array.read_as::<Vec<f64>>(..)?, [1.0, 2.0, 300.0]);
+    /// assert_eq!(array.read_as::<u8>(s![1])?, 2);
+    /// assert!(array.read_as::<Vec<u8>>(..).is_err());
+    /// # Ok::<(), zarr_array::Error>(())
+    /// ```
+    pub fn read_as<R: Readable>(&self, selection: impl Into<Selection>) -> Result<R> {
+        let selection = selection.into();
+        let resolved = selection.resolve(self.grid())?;
+        let Some(cast) = cast_to::<R>(self.data_type(), resolved.shape()) else {
+            // There is nothing to convert, or else `read` says which types do not go together.
+            return self.read(selection);
+        };
+        R::check(cast.target(), resolved.shape())?;
+        let mut values = Values::zeros(cast.target().clone(), resolved.shape())?;
+        let casting = cast.begin();
+        let output = Output::new([values.cells_mut()]).converting(&casting);
+        self.read_now(&resolved.into_part(), &output, true)?;
+        casting.finish(Some(values.shape()))?;
+        Ok(R::from_values(values)?)
+    }
+
     /// Reads many selections together. A chunk that several of them need is fetched and decoded
     /// once. It fails if [`read`](Self::read) would for any of them.
     pub fn read_batch<R: Readable>(&self, selections: &[Selection]) -> Result<Vec<R>> {
-        let read = async |io: Io<'_>| self.read_values::<R>(io, selections).await;
-        let results = driver::run(self.location(), read)?;
+        let (part, mut results) = self.prepare_batch::<R>(selections)?;
+        self.read_now(&part, &Output::new(results.iter_mut().map(Values::cells_mut)), true)?;
         results.into_iter().map(|values| Ok(R::from_values(values)?)).collect()
     }
 
@@ -98,11 +130,8 @@ impl Array {
         Ok(pairs.try_for_each(|(target, values)| target::assign(target, values))?)
     }
 
-    fn read_now(&self, part: &Part, output: &Output, is_blank: bool) -> Result<()> {
+    pub(crate) fn read_now(&self, part: &Part, output: &Output, is_blank: bool) -> Result<()> {
         // SAFETY: the part's strides are C order or a mutable view's, so no two places are the same.
-        let destination = unsafe { Destination::new(output, is_blank) };
-        driver::run(self.location(), async |io| {
-            self.state.read_part(io, part, destination, self.state.expect(io, part)).await
-        })
+        self.read_part(part, unsafe { Destination::new(output, is_blank) })
     }
 }

@@ -4,9 +4,11 @@
 use std::ops::Range;
 
 use tokio::runtime::{Builder, Runtime};
+use zarr_shard::Output;
 use zarr_store::PerProcess;
 use zarr_values::target;
 
+use crate::destination::Destination;
 use crate::{
     Array, ArrayBuilder, ArrayMetadata, DimensionGrid, Error, Group, GroupMetadata, Input,
     IntoLocation, IntoShape, JsonObject, Monitor, Node, Readable, Result, Selection, StreamOptions,
@@ -152,18 +154,25 @@ impl AsyncArray {
 
     /// See [`Array::read_batch`].
     pub async fn read_batch<R: Readable>(&self, selections: &[Selection]) -> Result<Vec<R>> {
-        let results: Vec<Values> = if self.0.location().is_remote() {
+        let (part, mut results) = self.0.prepare_batch::<R>(selections)?;
+        let location = self.0.location();
+        if location.is_remote() && location.computed().is_none() {
             // This future may be leaked, so it owns the handle that the workers borrow.
-            let array = self.0.clone();
-            let call = driver::Call::polled(array.location())?;
-            call.io().supervise(array.read_values::<R>(call.io(), selections)).await?
+            let state = self.0.state.clone();
+            let call = driver::Call::polled(&state.location)?;
+            let output = Output::new(results.iter_mut().map(Values::cells_mut));
+            // SAFETY: the places are in C order.
+            #[allow(unsafe_code)]
+            let destination = unsafe { Destination::new(&output, true) };
+            let io = call.io();
+            io.supervise(state.read_part(io, &part, destination, state.expect(io, &part))).await?;
         } else {
-            for selection in selections {
-                R::check(self.0.data_type(), &self.0.shape_of(selection)?)?;
-            }
-            let selections = selections.to_vec();
-            self.run(move |array| array.read_batch(&selections)).await?
-        };
+            let read = move |array: Array| {
+                let output = Output::new(results.iter_mut().map(Values::cells_mut));
+                array.read_now(&part, &output, true).map(|()| results)
+            };
+            results = self.run(read).await?;
+        }
         results.into_iter().map(|values| Ok(R::from_values(values)?)).collect()
     }
 

@@ -29,6 +29,7 @@ mod attributes;
 mod builder;
 mod coordination;
 mod create;
+mod destination;
 mod document;
 mod driver;
 mod error;

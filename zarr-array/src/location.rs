@@ -9,6 +9,7 @@ use zarr_store::{
     CountingStore, Disk, LocalStore, MemoryStore, Store, StoreOptions, check_key, join,
 };
 
+use crate::destination::Computed;
 use crate::{LeaseKind, Options, Result};
 
 /// A folder in a store, and the [`Options`] for whatever is opened or created there.
@@ -31,6 +32,7 @@ pub struct Location {
     name: String,
     /// The innermost call of [`Group::exclusively`](crate::Group::exclusively) that this comes from.
     pub(crate) exclusion: Option<Arc<Exclusion>>,
+    computed: Option<Arc<dyn Computed>>,
 }
 
 /// One run of the work of `Group::exclusively`.
@@ -60,8 +62,18 @@ impl Location {
     }
 
     fn in_store(store: Arc<dyn Store>) -> Self {
-        let options = Arc::default();
-        Self { store, path: String::new(), options, name: String::new(), exclusion: None }
+        let (options, path, name) = Default::default();
+        Self { store, path, options, name, exclusion: None, computed: None }
+    }
+
+    /// The root of a `store` that has documents and no chunks. Messages call it `name`.
+    pub fn computed_by(store: impl Store, values: Arc<dyn Computed>, name: &str) -> Self {
+        Self { computed: Some(values), name: name.into(), ..Self::new(store) }
+    }
+
+    /// What gives the values of the arrays here, unless they are stored.
+    pub fn computed(&self) -> Option<&dyn Computed> {
+        self.computed.as_deref()
     }
 
     /// The folder at a path or URL, as [`zarr_store::open`] reads it. It fails if the URL or a
@@ -181,11 +193,14 @@ impl Location {
             .filter(|exclusion| !exclusion.has_ended.load(Ordering::Relaxed))
     }
 
-    /// Whether one is the other or within it, as far as their stores can tell.
+    /// Whether one is the other or within it, as far as their stores can tell. One that is
+    /// [computed](Self::computed) also overlaps what its sources do.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let ours = self.identity();
-        let theirs = other.identity();
-        ours.starts_with(&theirs) || theirs.starts_with(&ours)
+        let [ours, theirs] = [self, other].map(|location| {
+            let sources = location.computed().map(Computed::sources).unwrap_or_default();
+            Vec::from_iter(sources.iter().chain([location]).map(Self::identity))
+        });
+        ours.iter().any(|a| theirs.iter().any(|b| a.starts_with(b) || b.starts_with(a)))
     }
 
     pub(crate) fn trusts_consolidated(&self) -> bool {

@@ -111,9 +111,9 @@ impl Options {
 
 /// The shape of the requests to a remote store.
 ///
-/// The limits are on all calls of the process together, as far as they go to one address and ask for
-/// the same limit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The limits are on all calls of the process together, as far as they go to one host or bucket and
+/// ask for the same limit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Network {
     /// Ranges with at most this many bytes between them are fetched as one. Default 64 KiB.

@@ -9,8 +9,9 @@ use zarr_index::Part;
 use zarr_meta::OddPart;
 use zarr_shard::Output;
 
+use crate::destination::Destination;
 use crate::object::Object;
-use crate::read::{Compare, Destination, Extent};
+use crate::read::{Compare, Extent};
 use crate::state::State;
 use crate::values::resolve_in;
 use crate::write::Writer;

@@ -44,11 +44,7 @@ impl Reading {
             Some(selection) => selection,
             None => {
                 self.dataset.left_out(self.variable()).iter().for_each(|text| print::remark(text));
-                match self.dataset.selection(self.variable(), picks) {
-                    Ok(selection) => selection,
-                    // The names of a level's axes and channels are in its image.
-                    Err(error) => zarr_image::select(self.array(), picks)?.ok_or(error)?,
-                }
+                zarr_image::selection(&self.dataset, picks)?
             }
         };
         Ok(())

@@ -3,6 +3,7 @@
 
 use zarr_array::meta::Number;
 use zarr_array::{DataType, Json, Values};
+use zarr_view::Conversion;
 use zarr_view::xarray::Xarray;
 
 use crate::missing::{items, unquoted};
@@ -24,7 +25,7 @@ pub(crate) struct Decoder {
     /// The stored type, or its twin of the other signedness.
     pub stored: DataType,
     /// The type that xarray gives the decoded values.
-    decoded: DataType,
+    pub decoded: DataType,
     /// The first is the one that is written.
     missing: Vec<Number>,
     scale: f64,
@@ -241,15 +242,53 @@ impl Decoder {
         values.elements().map(|element| self.decode(self.stored.load(element)?))
     }
 
-    pub fn values(&self, stored: Values) -> Result<Values> {
-        if !self.decoded.is_float() && self.decoded == *stored.data_type() {
-            return Ok(stored);
+    /// For elements of `data_type`. `None` if they stay as they are.
+    pub fn conversion(self, data_type: &DataType) -> Result<Option<Conversion>> {
+        let is_plain = !self.is_packed() && self.missing.is_empty();
+        if self.decoded == *data_type && (is_plain || !self.decoded.is_float()) {
+            return Ok(None);
         }
-        let mut decoded = Values::zeros(self.decoded.clone(), stored.shape())?;
-        for (number, cell) in self.numbers(&stored).zip(cells(&mut decoded)) {
-            self.decoded.store(number.unwrap_or(Number::Float(f64::NAN)), cell);
+        let conversion =
+            Conversion::new(data_type.clone(), self.decoded.clone(), move |from, to| {
+                if self.decode_quickly(from, to).is_none() {
+                    let cells = to.chunks_exact_mut(self.decoded.word_size());
+                    for (element, cell) in from.chunks_exact(self.stored.word_size()).zip(cells) {
+                        let number = self.stored.load(element).and_then(|it| self.decode(it));
+                        self.decoded.store(number.unwrap_or(Number::Float(f64::NAN)), cell);
+                    }
+                }
+                Ok(())
+            });
+        Ok(Some(conversion?))
+    }
+
+    /// [`decode`](Self::decode) in loops that the compiler vectorises. `None` unless the types are
+    /// usual ones, which an `f64` holds exactly.
+    fn decode_quickly(&self, from: &[u8], to: &mut [u8]) -> Option<()> {
+        let mark = |nth: usize| self.missing.get(nth).map_or(f64::NAN, |number| number.to_f64());
+        let (marks, is_packed) = ([mark(0), mark(1)], self.is_packed());
+        let decode = |stored: f64| match (stored == marks[0]) | (stored == marks[1]) {
+            true => f64::NAN,
+            false if is_packed => stored * self.scale + self.offset,
+            false => stored,
+        };
+        macro_rules! each {
+            ($stored:ty => $decoded:ty) => {
+                for (element, cell) in from.as_chunks().0.iter().zip(to.as_chunks_mut().0) {
+                    *cell = (decode(<$stored>::from_le_bytes(*element).into()) as $decoded).to_le_bytes();
+                }
+            };
+            ($($variant:ident $stored:ty),*) => {
+                match (&self.stored, &self.decoded) {
+                    _ if self.missing.len() > marks.len() => return None,
+                    $((DataType::$variant, DataType::Float64) => each!($stored => f64),
+                    (DataType::$variant, DataType::Float32) if !is_packed => each!($stored => f32),)*
+                    _ => return None,
+                }
+            };
         }
-        Ok(decoded)
+        each!(Int8 i8, UInt8 u8, Int16 i16, UInt16 u16, Int32 i32, Float32 f32, Float64 f64);
+        Some(())
     }
 }
 
@@ -258,8 +297,9 @@ impl Variable {
     /// and makes the missing ones NaN. The result has the type that xarray gives it. Times stay numbers.
     /// It fails if a scale or an offset is not a number.
     pub fn decode(&self, stored: Values) -> Result<Values> {
-        match Decoder::of(self)? {
-            Some(decoder) => decoder.values(stored),
+        let conversion = Decoder::of(self)?.map(|decoder| decoder.conversion(stored.data_type()));
+        match conversion.transpose()?.flatten() {
+            Some(conversion) => Ok(conversion.apply(&stored)?),
             None => Ok(stored),
         }
     }

@@ -39,11 +39,11 @@ mod netcdf;
 mod origin;
 mod periods;
 mod pick;
-mod read;
 mod stats;
 mod time;
 mod update;
 mod variable;
+mod views;
 
 pub use codecs::Codecs;
 pub use copy::Changes;
@@ -51,9 +51,10 @@ pub use dataset::Dataset;
 pub use labels::Label;
 pub use layout::{Cut, Layout, Length};
 pub use pick::Pick;
-pub use stats::Stats;
+pub use stats::{Stats, Summary};
 pub use update::{AppendOptions, Appended, Source, UpdateOptions, Updated, append, update};
 pub use variable::Variable;
+pub use views::{concat, decode, downsample, stack};
 
 /// Why an operation on a dataset failed.
 #[derive(Debug, thiserror::Error)]

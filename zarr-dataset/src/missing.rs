@@ -1,6 +1,7 @@
 //! Which elements a variable declares to be missing.
 
 use zarr_array::{Array, DataType, Group, Json, Location, ZarrFormat};
+use zarr_view::View;
 use zarr_view::xarray::Xarray;
 
 use crate::{Result, Variable};
@@ -83,7 +84,7 @@ fn is_black(variable: &Variable, fill: &[u8]) -> Result<bool> {
     if let Some(known) = variable.is_level.get() {
         return Ok(*known);
     }
-    let found = is_level(variable.array())?;
+    let found = is_level(View::of(variable.array()).origin())?;
     Ok(*variable.is_level.get_or_init(|| found))
 }
 

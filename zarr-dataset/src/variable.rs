@@ -20,7 +20,7 @@ const MOST_TIMES_TO_SCAN: u64 = 1 << 20;
 pub struct Variable {
     name: String,
     array: Array,
-    dimensions: Vec<Option<String>>,
+    pub(crate) dimensions: Vec<Option<String>>,
     /// Its own, and for bounds the units and the calendar of their coordinate.
     pub(crate) attributes: JsonObject,
     pub(crate) time: Option<Time>,

@@ -27,6 +27,15 @@ pub fn select(array: &Array, picks: &[Pick]) -> zarr_dataset::Result<Option<Sele
     Seed::of_part(array)?.map(|seed| seed.select(picks)).transpose()
 }
 
+/// The selection that `picks` make in the first variable of `dataset`, by its own names or else as
+/// [`select`] finds them. It fails as [`Dataset::selection`] does.
+pub fn selection(dataset: &Dataset, picks: &[Pick]) -> zarr_dataset::Result<Selection> {
+    let Some(variable) = dataset.variables().first() else { return Ok((..).into()) };
+    dataset
+        .selection(variable, picks)
+        .or_else(|error| select(variable.array(), picks)?.ok_or(error))
+}
+
 impl Image {
     /// The selection that `picks` make in the first level. A channel's name is its label.
     /// It fails if a pick names no axis, or its position or label is not there.

@@ -43,12 +43,13 @@ pub use axes::Axis;
 pub use channels::Channel;
 pub use copy::apply_changes;
 pub use image::{Image, Level};
-pub use level::select;
-pub use options::{ImageOptions, Method, Scale};
+pub use level::{select, selection};
+pub use options::{ImageOptions, Scale};
 pub use pyramid::pyramid;
 pub use stream::ImageStream;
 pub use verify::verify;
 use zarr_array::{Error, Location};
+pub use zarr_view::Method;
 
 fn invalid(location: &Location, cause: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("{:?}: {cause}", location.to_string()))

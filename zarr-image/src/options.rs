@@ -1,43 +1,9 @@
 //! What a user can say of a new image.
 
-use std::fmt;
-use std::str::FromStr;
-
-use zarr_array::{CodecSpec, Error, ZarrFormat};
+use zarr_array::{CodecSpec, ZarrFormat};
 use zarr_dataset::Layout;
 
-/// How up to eight cells of a level become one of the next.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// Integers are rounded to the nearest, and a half to the even one.
-    Mean,
-    /// The most frequent value, and among several the least.
-    Mode,
-    /// The first cell.
-    Nearest,
-}
-
-impl fmt::Display for Method {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Mean => "mean",
-            Self::Mode => "mode",
-            Self::Nearest => "nearest",
-        })
-    }
-}
-
-impl FromStr for Method {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let is_meant = |method: &Self| method.to_string().eq_ignore_ascii_case(text.trim());
-        [Self::Mean, Self::Mode, Self::Nearest].into_iter().find(is_meant).ok_or_else(|| {
-            Error::Invalid(format!("there is no method {text:?}; choose from mean, mode, nearest"))
-        })
-    }
-}
+use crate::Method;
 
 /// Lengths along the axes: the size of a cell of the first level, or its translation.
 #[derive(Debug, Clone)]

@@ -8,6 +8,7 @@ use zarr_array::{
 };
 use zarr_dataset::Variable;
 use zarr_view::xarray::Xarray;
+use zarr_view::{Reducer, View};
 
 use crate::axes::{self, Axis};
 use crate::first::{First, Step, reordered};
@@ -15,7 +16,7 @@ use crate::level::CROP;
 use crate::multiscale;
 use crate::ome::{Dialect, MULTISCALES};
 use crate::place::{self, list_labels};
-use crate::reduce::{Reducer, halved_shape};
+use crate::reduce::{halved_shape, reducer};
 use crate::seed::Seed;
 use crate::tiling::{Tiling, Wishes};
 use crate::{Image, ImageOptions, Method, channels, invalid};
@@ -24,7 +25,9 @@ use crate::{Image, ImageOptions, Method, channels, invalid};
 pub(crate) struct Plan {
     pub source: Array,
     /// For each axis, the source's.
-    pub order: Vec<usize>,
+    order: Vec<usize>,
+    /// Those of the first level.
+    pub values: View,
     pub reducer: Reducer,
     pub levels: Vec<PlannedLevel>,
     pub format: ZarrFormat,
@@ -103,7 +106,7 @@ impl Plan {
         let axes = reordered(&self.first.axes, &back);
         seed.follow(image, &axes, &self.first.placement.reordered(&back));
         let names = axes::names(&axes);
-        let method = Some(self.reducer.method).filter(|method| *method != Method::Mean);
+        let method = Some(self.reducer.method()).filter(|method| *method != Method::Mean);
         let halvings = self.levels[1..].iter().map(|it| names_of(&self.first.axes, &it.halved));
         let like_host = Some((halvings.collect(), labels_dialect(&self.dialect)));
         let wishes = Wishes::new(&options.layout, &names)?;
@@ -123,7 +126,7 @@ impl Plan {
         order.sort_by_key(|&axis| seed.axes[axis].precedence());
         let first = First::new(&seed, &order)?;
         let method = choose_method(&seed, options.method)?;
-        let reducer = Reducer::new(&seed.array, method)?;
+        let reducer = reducer(&seed.array, method)?;
         let steps = match &like_host {
             Some((halvings, _)) => first.steps_by_name(halvings),
             None => first.steps(options.levels)?,
@@ -157,6 +160,7 @@ impl Plan {
         remarks.extend(extensions.map(|name| format!("the array's field {name:?} is left out")));
 
         let mut plan = Self {
+            values: View::of(&source).transpose(&order)?,
             source,
             order,
             reducer,

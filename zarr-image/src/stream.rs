@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use zarr_array::values::element_count;
+use zarr_array::values::{Reducer, element_count};
 use zarr_array::{Array, Index, Input, Result, Selection, StreamOptions, StreamWriter, Values};
 
-use crate::reduce::{self, Reducer, halved_shape};
+use crate::reduce::{factors, halved_shape, reducer};
 use crate::{Image, invalid, live};
 
 /// Writes planes in order to every level. See [`Image::stream`].
@@ -99,7 +99,7 @@ impl Image {
         let mut halvings = Vec::new();
         for (pair, halved) in self.levels().windows(2).zip(self.halvings()?) {
             let [above, below] = [&pair[0].array, &pair[1].array];
-            let reducer = Reducer::new(above, method)?;
+            let reducer = reducer(above, method)?;
             match halved.split_last_chunk::<3>() {
                 Some((before, last))
                     if !before.contains(&true)
@@ -283,9 +283,8 @@ impl Halving {
         let parts = &Vec::from_iter(bytes.iter().map(|bytes| &bytes[..]));
         let own = planes[0].shape();
         let shape = &[&[planes.len() as u64], &own[own.len() - 2..]].concat();
-        let input = reduce::Input { shape, parts };
         // The encoders have the other cores.
-        reduce::reduce(&input, &self.halved, &self.reducer, None)
+        Ok(self.reducer.over(shape, parts, &factors(&self.halved)).all()?)
     }
 }
 

@@ -25,7 +25,12 @@
 //! |---|---|---|
 //! | [`Part::axes`], [`Part::points`] | Indices and places along each axis | An array library, or a request to a server |
 //! | [`Part::for_each_rows`] | Runs of flat offsets and flat places | A copy between two buffers |
+//!
+//! For lazy arrays, a [`Transform`] makes one step of any chain of selections, transposes and new
+//! axes, and a [`Join`] cuts a part along arrays that lie one after another.
 
+mod axes;
+mod join;
 mod narrow;
 mod parse;
 mod part;
@@ -33,14 +38,16 @@ mod resolve;
 mod rows;
 mod selection;
 mod split;
-mod view;
+mod transform;
 
+pub use axes::{AxisPart, AxisSlice};
+pub use join::Join;
 pub use part::Part;
 pub use resolve::Resolved;
 pub use rows::Rows;
 pub use selection::{AxisRange, Index, Integer, Selection};
 pub use split::Split;
-pub use view::{AxisPart, AxisSlice};
+pub use transform::{IndexArray, Transform};
 
 /// What is wrong with a selection.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +67,9 @@ pub enum Error {
     /// The list of the chunks that the selection touches does not fit in memory.
     #[error("the selection touches too many chunks")]
     TooManyChunks,
+    /// Nor do the indices of the scattered elements that it takes.
+    #[error("there is no memory for the indices of the selection")]
+    TooManyIndices,
 }
 
 type Result<T> = std::result::Result<T, Error>;

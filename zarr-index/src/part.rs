@@ -188,6 +188,21 @@ impl Part {
         Self::new(Form::Union(numbered.collect()))
     }
 
+    /// Several parts as one, each of which keeps its buffer.
+    pub fn union(parts: Vec<Part>) -> Self {
+        <[Self; 1]>::try_from(parts)
+            .map_or_else(|parts| Self::new(Form::Union(parts.into())), |[part]| part)
+    }
+
+    /// The same elements and places, all in the buffer with this number.
+    pub fn in_buffer(mut self, buffer: usize) -> Self {
+        if let Form::Union(parts) = &mut self.form {
+            *parts = parts.iter().map(|part| part.clone().in_buffer(buffer)).collect();
+        }
+        self.start.buffer = buffer;
+        self
+    }
+
     /// How many elements are selected, counting repeats. It saturates.
     pub fn count(&self) -> u64 {
         match &self.form {

@@ -90,15 +90,26 @@ impl Resolved {
 impl Selection {
     /// Checks the selection against the grid's shape.
     pub fn resolve(&self, grid: &ChunkGrid) -> Result<Resolved> {
-        let shape = grid.shape();
+        self.resolve_in(grid.shape(), Some(grid))
+    }
+
+    /// Whether it counts [blocks](Self::blocks), and so means nothing without a grid.
+    pub fn counts_blocks(&self) -> bool {
+        matches!(self.0, Kind::Blocks(_))
+    }
+
+    pub(crate) fn resolve_in(&self, shape: &[u64], grid: Option<&ChunkGrid>) -> Result<Resolved> {
         match &self.0 {
             Kind::Axes(indices) => product(indices, shape.len(), |axis, index| {
                 Ok((along_axis(index, axis, shape[axis])?, !matches!(index, Index::At(_))))
             }),
-            Kind::Blocks(inner) => match &inner.0 {
-                Kind::Axes(indices) => product(indices, shape.len(), |axis, index| {
-                    Ok((blocks(index, axis, grid)?, true))
-                }),
+            Kind::Blocks(inner) => match (&inner.0, grid) {
+                (Kind::Axes(indices), Some(grid)) => {
+                    product(indices, shape.len(), |axis, index| {
+                        Ok((blocks(index, axis, grid)?, true))
+                    })
+                }
+                (_, None) => Err(Error::Invalid("there are no blocks to count".into())),
                 _ => Err(bad_blocks()),
             },
             Kind::Points { count: 1.., rank, .. } if *rank != Some(shape.len()) => {
@@ -147,7 +158,7 @@ fn product(
     Ok(Resolved { shape, part: Part::new(Form::Product(axes)) })
 }
 
-fn position(index: i128, axis: usize, length: u64) -> Result<u64> {
+pub(crate) fn position(index: i128, axis: usize, length: u64) -> Result<u64> {
     let at = if index < 0 { index + i128::from(length) } else { index };
     match u64::try_from(at) {
         Ok(at) if at < length => Ok(at),
@@ -156,7 +167,7 @@ fn position(index: i128, axis: usize, length: u64) -> Result<u64> {
 }
 
 /// `items` are pairs of an index and its place.
-fn listed(mut items: Vec<(u64, u64)>) -> Indices {
+pub(crate) fn listed(mut items: Vec<(u64, u64)>) -> Indices {
     items.sort_unstable();
     Indices::List { range: 0..items.len(), items: items.into(), origin: 0 }
 }

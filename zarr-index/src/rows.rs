@@ -101,7 +101,11 @@ impl Part {
     pub fn as_whole_chunk(&self, shape: &[u64]) -> Option<Rows> {
         let mut stride = 1;
         let mut rows = Rows::first_of(self.start);
-        let Form::Product(axes) = &self.form else { return None };
+        let axes = match &self.form {
+            Form::Product(axes) => axes,
+            Form::Union(parts) if parts.len() == 1 => return parts[0].as_whole_chunk(shape),
+            _ => return None,
+        };
         for (axis, &length) in axes.iter().zip(shape).rev() {
             let Indices::Slice { count, place, reversed: false, .. } = axis.indices else {
                 return None;

@@ -70,6 +70,43 @@ pub enum Edges {
 }
 
 impl Edges {
+    /// These lengths, as one fixed length if only the last is shorter.
+    ///
+    /// ```
+    /// use zarr_meta::Edges;
+    ///
+    /// assert_eq!(Edges::of_runs(Edges::Fixed(10).runs_within(25)), Edges::Fixed(10));
+    /// ```
+    pub fn of_runs(runs: impl IntoIterator<Item = Run>) -> Self {
+        let runs = Run::merge(runs);
+        match runs[..] {
+            [] => Self::Fixed(1),
+            [all] => Self::Fixed(all.size),
+            [most, Run { size, count: 1 }] if size < most.size => Self::Fixed(most.size),
+            _ => Self::Runs(runs),
+        }
+    }
+
+    /// The lengths of the chunks within `extent`, of which the last may be cut short.
+    pub fn runs_within(&self, extent: u64) -> Vec<Run> {
+        let runs = match self {
+            Self::Fixed(size) => &[Run { size: *size, count: u64::MAX }][..],
+            Self::Runs(runs) => runs,
+        };
+        let mut within = Vec::new();
+        let mut left = extent;
+        for run in runs {
+            let count = run.count.min(left.checked_div(run.size).unwrap_or(0));
+            within.extend((count > 0).then_some(Run { count, ..*run }));
+            left -= count * run.size;
+            if count < run.count {
+                within.extend((left > 0).then_some(Run { size: left, count: 1 }));
+                break;
+            }
+        }
+        within
+    }
+
     /// Each length that occurs, at least once.
     pub fn sizes(&self) -> impl Iterator<Item = u64> + Clone {
         let (fixed, runs) = match self {

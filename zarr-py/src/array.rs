@@ -2,37 +2,34 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
-use zarr_array::grid::Edges;
-use zarr_array::meta::{ByteOrder, OddPart};
-use zarr_array::{DataType, Json, Values, ValuesMut, ValuesRef};
+use zarr_array::meta::OddPart;
+use zarr_array::{Json, Values, ValuesRef};
 use zarr_tools::check_name;
-use zarr_view::xarray::Xarray;
 
 use crate::create::{self, Calendar, Description};
-use crate::elements::{to_python, with_outputs, with_view};
+use crate::elements::{to_python, with_view};
 use crate::error::Result;
 use crate::location::Location;
 use crate::selection::selection;
 use crate::stream::{self, Stream, Writer};
+use crate::view::{Read, View, numpy_type, with_shape};
 use crate::watch::watched;
 
-/// The lock is held only under the GIL, so never for long and never during a fork.
+/// The handle, and its view once that is asked for. The lock is held only under the GIL, so never
+/// for long and never during a fork.
 #[pyclass(frozen, module = "zarrkit._native")]
-pub struct Array(Mutex<zarr_array::Array>);
-
-type Read = (Py<PyAny>, Vec<u64>);
+pub struct Array(Mutex<(zarr_array::Array, Option<View>)>);
 
 impl From<zarr_array::Array> for Array {
     fn from(array: zarr_array::Array) -> Self {
-        Self(array.into())
+        Self((array, None).into())
     }
 }
 
 impl Array {
     pub fn handle(&self) -> zarr_array::Array {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
     }
 
     fn sound_in(&self, part: OddPart) -> Result<zarr_array::Array> {
@@ -46,37 +43,23 @@ impl Array {
     fn change<T>(&self, change: impl FnOnce(&mut zarr_array::Array) -> Result<T>) -> Result<T> {
         let mut array = self.handle();
         let result = change(&mut array)?;
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = array;
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = (array, None);
         Ok(result)
     }
-}
-
-fn with_shape(py: Python, values: Values) -> Result<Read> {
-    let shape = values.shape().to_vec();
-    Ok((to_python(py, values)?, shape))
-}
-
-/// `None` for an axis with a list of edges.
-fn lengths(shape: &[Edges]) -> Vec<Option<u64>> {
-    let length = |edges: &Edges| match edges {
-        Edges::Fixed(length) => Some(*length),
-        Edges::Runs(_) => None,
-    };
-    shape.iter().map(length).collect()
 }
 
 #[pymethods]
 impl Array {
     #[new]
     fn open(py: Python, location: &Location) -> Result<Self> {
-        Ok(Self(watched(py, || zarr_array::Array::open(&location.0))?.into()))
+        watched(py, || zarr_array::Array::open(&location.0)).map(Self::from)
     }
 
     #[staticmethod]
     fn create(py: Python, location: &Location, description: Description) -> Result<Self> {
         let builder = description.builder()?;
         let create = || check_name(&location.0).and_then(|()| builder.create(&location.0));
-        Ok(Self(watched(py, create)?.into()))
+        watched(py, create).map(Self::from)
     }
 
     #[staticmethod]
@@ -93,7 +76,7 @@ impl Array {
             check_name(&location.0)?;
             builder.create_from(&location.0, view.strided(&shape, &strides)?)
         };
-        Ok(Self(with_view(elements, &data_type, create)?.into()))
+        with_view(elements, &data_type, create).map(Self::from)
     }
 
     fn warning(&self) -> Option<String> {
@@ -104,17 +87,13 @@ impl Array {
         self.handle().shape().to_vec()
     }
 
-    fn dimension_names(&self) -> Option<Vec<Option<String>>> {
-        self.handle().dimension_names()
+    fn numpy_type(&self) -> String {
+        numpy_type(self.handle().data_type())
     }
 
-    fn numpy_type(&self) -> String {
-        match self.handle().data_type() {
-            DataType::String => Json::from("T"),
-            DataType::Bytes => "O".into(),
-            fixed => fixed.to_numpy(&ByteOrder::Little),
-        }
-        .to_string()
+    fn view(&self) -> View {
+        let (array, view) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        view.get_or_insert_with(|| View(zarr_view::View::of(array))).clone()
     }
 
     fn fill_value(&self, py: Python) -> Result<Py<PyAny>> {
@@ -135,29 +114,13 @@ impl Array {
         Ok(Json::from(self.sound_in(OddPart::Attributes)?.attributes().clone()).to_string())
     }
 
-    fn chunk_lengths(&self) -> Vec<Option<u64>> {
-        let array = self.handle();
-        // As in zarr-python, the chunks of nested shards are the inner shards.
-        lengths(&array.shard_shapes().into_iter().nth(1).unwrap_or_else(|| array.chunk_shape()))
+    fn is_sharded(&self) -> bool {
+        !self.handle().shard_shapes().is_empty()
     }
 
-    /// Those of the stored shards, if there are any.
-    fn shard_lengths(&self) -> Option<Vec<Option<u64>>> {
-        self.handle().shard_shapes().first().map(|shape| lengths(shape))
-    }
-
-    fn object_sizes(&self, axis: usize) -> PyResult<Vec<u64>> {
-        let array = self.handle();
-        let dimension = &array.grid().dimensions()[axis];
-        let length = array.shape()[axis];
-        let size = |chunk| dimension.chunk_size(chunk).min(length - dimension.chunk_start(chunk));
-        let count = dimension.chunk_count(length);
-        let mut sizes = Vec::new();
-        sizes
-            .try_reserve_exact(count as usize)
-            .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
-        sizes.extend((0..count).map(size));
-        Ok(sizes)
+    /// Its path or URL, without secrets.
+    fn place(&self) -> String {
+        self.handle().location().to_string()
     }
 
     fn shape_of(&self, key: &Bound<PyAny>) -> Result<Vec<u64>> {
@@ -170,35 +133,9 @@ impl Array {
         with_shape(py, watched(py, || array.read(selection))?)
     }
 
-    fn read_batch(&self, py: Python, keys: Vec<Bound<PyAny>>) -> Result<Vec<Read>> {
-        let array = self.handle();
-        let selections = keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?;
-        watched(py, || array.read_batch(&selections))?
-            .into_iter()
-            .map(|values| with_shape(py, values))
-            .collect()
-    }
-
-    /// Each key has a target, and the shape and strides of its result in that.
-    fn read_into(
-        &self,
-        py: Python,
-        keys: Vec<Bound<PyAny>>,
-        targets: Vec<Bound<PyAny>>,
-        layouts: Vec<(Vec<u64>, Vec<usize>)>,
-    ) -> Result<()> {
-        let array = self.handle();
-        let selections = keys.iter().map(selection).collect::<PyResult<Vec<_>>>()?;
-        with_outputs(py, &targets, array.data_type(), |outputs| {
-            let view = |(output, (shape, strides)): (_, &(Vec<_>, Vec<_>))| {
-                ValuesMut::new(array.data_type().clone(), output, shape, strides)
-            };
-            let views = outputs.into_iter().zip(&layouts).map(view);
-            array.read_batch_into(
-                &selections,
-                &mut views.collect::<zarr_array::values::Result<Vec<_>>>()?,
-            )
-        })
+    fn assign(&self, py: Python, key: &Bound<PyAny>, values: View) -> Result<()> {
+        let (array, selection) = (self.handle(), selection(key)?);
+        watched(py, || zarr_tools::assign(&array, selection, &values.0))
     }
 
     fn write(

@@ -108,34 +108,31 @@ pub fn with_view<T: Send>(
 /// Calls `read` with the GIL released, and with an output for each of `targets`.
 pub fn with_outputs<T: Send>(
     py: Python,
-    targets: &[Bound<PyAny>],
-    data_type: &DataType,
+    targets: &[(Bound<PyAny>, &DataType)],
     read: impl FnOnce(Vec<Output>) -> zarr_array::Result<T> + Send,
 ) -> Result<T> {
-    if *data_type == DataType::String {
-        return with_string_outputs(py, targets, read);
+    let (mut texts, mut buffers) = (Vec::new(), Vec::new());
+    for (target, data_type) in targets {
+        let is_text = **data_type == DataType::String;
+        texts.push(is_text.then(|| Strings::new(target)).transpose()?);
+        buffers.push((!is_text).then(|| PyBuffer::<u8>::get(target)).transpose()?);
     }
-    let buffers = targets.iter().map(PyBuffer::<u8>::get).collect::<PyResult<Vec<_>>>()?;
-    let lend = |buffer: &PyBuffer<u8>| {
-        let bytes = buffer.as_slice_ptr().filter(|_| !buffer.readonly()).ok_or(NOT_FLAT)?;
-        // SAFETY: as in `with_view`, and the memory is writable. The package lends no place twice.
-        Ok(unsafe { Output::with_gaps(bytes.as_ptr()) })
-    };
-    let outputs = buffers.iter().map(lend).collect::<Result<_>>()?;
-    watched(py, || read(outputs))
-}
-
-fn with_string_outputs<T: Send>(
-    py: Python,
-    targets: &[Bound<PyAny>],
-    read: impl FnOnce(Vec<Output>) -> zarr_array::Result<T> + Send,
-) -> Result<T> {
-    let arrays = targets.iter().map(Strings::new).collect::<PyResult<Vec<_>>>()?;
-    let takers = Vec::from_iter(arrays.iter().map(|array| {
-        move |strings: &mut dyn Iterator<Item = (usize, &[u8])>| array.store(strings)
+    let takers = Vec::from_iter(texts.iter().map(|array| {
+        array.as_ref().map(|array| {
+            move |strings: &mut dyn Iterator<Item = (usize, &[u8])>| array.store(strings)
+        })
     }));
-    let result = watched(py, || read(takers.iter().map(|take| Output::from_fn(take)).collect()))?;
-    arrays.iter().try_for_each(Strings::check)?;
+    let mut outputs = Vec::new();
+    for (buffer, take) in buffers.iter().zip(&takers) {
+        outputs.extend(take.as_ref().map(|take| Output::from_fn(take)));
+        if let Some(buffer) = buffer {
+            let bytes = buffer.as_slice_ptr().filter(|_| !buffer.readonly()).ok_or(NOT_FLAT)?;
+            // SAFETY: as in `with_view`, and the memory is writable. The package lends no place twice.
+            outputs.push(unsafe { Output::with_gaps(bytes.as_ptr()) });
+        }
+    }
+    let result = watched(py, || read(outputs))?;
+    texts.iter().flatten().try_for_each(Strings::check)?;
     Ok(result)
 }
 

@@ -74,6 +74,11 @@ impl Group {
         ))
     }
 
+    /// Its path or URL, without secrets.
+    fn place(&self) -> String {
+        self.handle().location().to_string()
+    }
+
     fn zarr_format(&self) -> u8 {
         if self.handle().metadata().zarr_format == ZarrFormat::V2 { 2 } else { 3 }
     }

@@ -12,10 +12,12 @@ mod location;
 mod pipeline;
 mod python_store;
 mod selection;
+mod stats;
 mod stream;
 mod strings;
 mod tools;
 mod update;
+mod view;
 mod watch;
 
 #[pyo3::pymodule]
@@ -28,7 +30,7 @@ mod _native {
     use crate::{
         array::Array, create::calendar_settings, error::UnfinishedError,
         group::DeferredConsolidation, group::Group, location::Location, pipeline::Pipeline,
-        stream::Stream, update::update,
+        stats::stats, stream::Stream, update::update, view::View,
     };
 
     #[pymodule_export]

@@ -56,7 +56,7 @@ impl Pipeline {
 
     fn read_into(&self, given: Vec<Bound<PyAny>>, target: &Bound<PyAny>) -> Result<Vec<String>> {
         let portions = portions(given)?;
-        with_outputs(target.py(), std::slice::from_ref(target), self.0.data_type(), |outputs| {
+        with_outputs(target.py(), &[(target.clone(), self.0.data_type())], |outputs| {
             // SAFETY: `_batch.py` gives each element a place of its own.
             unsafe { self.0.read(&portions, &mut Output::from_iter(outputs)) }
         })

@@ -4,11 +4,15 @@ use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyIndexError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyEllipsis, PySlice, PyTuple};
+use pyo3::types::{PyEllipsis, PyList, PySlice, PyTuple};
 use zarr_array::{Index, Selection};
 
-/// A tuple has one index for each axis. Anything else is an `int64` array with a point in each row.
+/// A tuple has one index for each axis, and a list the same in blocks. Anything else is an `int64`
+/// array with a point in each row.
 pub fn selection(key: &Bound<PyAny>) -> PyResult<Selection> {
+    if let Ok(blocks) = key.cast::<PyList>() {
+        return selection(&blocks.to_tuple()).map(Selection::blocks);
+    }
     if let Ok(indices) = key.cast::<PyTuple>() {
         let indices: PyResult<Vec<_>> = indices.iter().map(|item| index(&item)).collect();
         return indices.map(Selection::axes);

@@ -63,6 +63,30 @@ fn by_variable((all, named): GivenCodecs) -> Result<Codecs> {
     Ok(chosen)
 }
 
+/// See `Picks` in `_labels.py`.
+#[derive(FromPyObject)]
+pub struct GivenPicks<'py> {
+    labels: Vec<(String, Bound<'py, PyAny>)>,
+    indices: Vec<(String, Bound<'py, PyAny>)>,
+    masks: Vec<(String, Vec<bool>)>,
+}
+
+impl GivenPicks<'_> {
+    pub fn into_picks(self) -> Result<Vec<Pick>> {
+        let mut picks = Vec::new();
+        for (name, given) in &self.labels {
+            picks.push(Pick::by_value(name, label(given)?));
+        }
+        for (name, mask) in self.masks {
+            picks.push(Pick::by_index(&name, Index::Mask(mask)));
+        }
+        for (name, given) in &self.indices {
+            picks.push(Pick::by_index(name, index(given)?));
+        }
+        Ok(picks)
+    }
+}
+
 /// See `Changes` in `_native.pyi`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -71,9 +95,7 @@ pub struct Changes<'py> {
     compressors: GivenCodecs,
     filters: GivenCodecs,
     variables: Option<Vec<String>>,
-    labels: Vec<(String, Bound<'py, PyAny>)>,
-    indices: Vec<(String, Bound<'py, PyAny>)>,
-    masks: Vec<(String, Vec<bool>)>,
+    picks: GivenPicks<'py>,
     archive: Option<PathBuf>,
     zarr_format: Option<u8>,
     memory: u64,
@@ -108,15 +130,7 @@ pub fn copy(
     wanted.compressors = by_variable(changes.compressors)?;
     wanted.filters = by_variable(changes.filters)?;
     wanted.variables = changes.variables;
-    for (name, given) in &changes.labels {
-        wanted.picks.push(Pick::by_value(name, label(given)?));
-    }
-    for (name, mask) in changes.masks {
-        wanted.picks.push(Pick::by_index(&name, Index::Mask(mask)));
-    }
-    for (name, given) in &changes.indices {
-        wanted.picks.push(Pick::by_index(name, index(given)?));
-    }
+    wanted.picks = changes.picks.into_picks()?;
     watched(py, || {
         let mut options = CopyOptions::default();
         options.zarr_format = zarr_format;

@@ -106,6 +106,7 @@ impl Reader<'_> {
         if !self.only_checks()
             && let Some(size) = layout.element_size
             && let Some(rows) = part.as_whole_chunk(shape)
+            && !self.output.converts(rows.buffer)
         {
             let decode = |row: &mut [u8]| layout.chain.decode_into(stored, shape, row);
             return Ok(self.output.with_row(rows, size, decode)?);

@@ -48,7 +48,7 @@ mod step;
 mod workers;
 
 pub use cache::{DecodedChunks, Keep};
-pub use cells::{Cells, CellsMut, Output, gather};
+pub use cells::{Cells, CellsMut, Convert, Output, gather};
 pub use draft::{Draft, Outcome};
 pub use index::ShardIndex;
 pub use layout::{Layout, LayoutOptions};

@@ -191,8 +191,7 @@ impl<'a> Reader<'a> {
         }
         let fill = &layout.fill.element;
         match layout.element_size {
-            Some(_) if self.output_is_blank && fill.iter().all(|&byte| byte == 0) => {}
-            Some(_) => self.output.fill(fill, shape, part),
+            Some(_) => self.output.fill(fill, self.output_is_blank, shape, part),
             None => self.output.scatter_variable(shape, part, &|_| fill),
         }
         Ok(())

@@ -16,13 +16,14 @@
 //! # Ok::<(), zarr_array::Error>(())
 //! ```
 //!
-//! Each job keeps within [`Options::memory`](zarr_array::Options::memory). A
+//! A [view](zarr_view::View) goes where a location goes. Each job keeps within [`Options::memory`](zarr_array::Options::memory). A
 //! [`Monitor`](zarr_array::Monitor) shows its progress, or ends it with [`Error::Cancelled`]. Each
 //! ends with [`Error::Store`] if a request fails, and says when else it does.
 //! This crate uses only the public API of `zarr-array`.
 
 #[cfg(feature = "zip")]
 mod archive;
+mod assign;
 mod blocks;
 mod contents;
 mod copy;
@@ -37,6 +38,7 @@ mod verify;
 
 #[cfg(feature = "zip")]
 pub use archive::{archive_for_copy, is_archive};
+pub use assign::assign;
 pub use copy::{CopyOptions, CopyPlan, copy};
 pub use diff::{Difference, diff, diff_bytes};
 pub use names::check_name;

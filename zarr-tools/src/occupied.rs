@@ -122,6 +122,19 @@ pub(crate) fn boxes(array: &Array, stored: &[Stored]) -> Result<Vec<Bounds>> {
     Ok(boxes)
 }
 
+/// The same for those objects that reach into `wanted`.
+pub(crate) fn boxes_within(
+    array: &Array,
+    stored: &[Stored],
+    wanted: &Bounds,
+) -> Result<Vec<Bounds>> {
+    let is_wanted = |(chunk, _): &&Stored| {
+        let mut axes = array.grid().bounds_of(chunk).into_iter().zip(wanted);
+        axes.all(|(ours, theirs)| ours.start < theirs.end && theirs.start < ours.end)
+    };
+    boxes(array, &Vec::from_iter(stored.iter().filter(is_wanted).cloned()))
+}
+
 fn inner_boxes(array: &Array, object: &[u64]) -> Result<Vec<Bounds>> {
     let Some(shard) = raw::open_shard(array, object)? else { return Ok(Vec::new()) };
     let inner = raw::layout(array).inner_shape().unwrap_or_default();

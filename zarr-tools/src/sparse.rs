@@ -1,63 +1,78 @@
-//! Lets work on an array's values cost what is stored.
+//! Lets work on the values of a view cost what is stored.
 
-use zarr_array::grid::{Bounds, ChunkGrid};
+use std::collections::BTreeSet;
+
+use zarr_array::grid::{Bounds, ChunkGrid, Coordinates};
 use zarr_array::meta::OddPart;
-use zarr_array::{Array, Error, Parallel, Result, Selection, Values, raw};
+use zarr_array::{Array, IntoLocation, Parallel, Result, Values, raw};
+use zarr_view::View;
 
-use crate::blocks::{chunk_shape, volume};
+use crate::blocks::volume;
 use crate::contents::contents;
-use crate::{bytes_of, occupied, require, with_progress};
+use crate::{occupied, require, with_progress};
 
-/// Boxes that do not overlap, and outside which `array` reads as its fill value. Where that cannot
-/// be known, as in a store that cannot list, the one box is the whole array.
+/// Boxes outside which `view` reads as its fill value. Those of a stored array do not overlap. Where
+/// that cannot be known, as in a store that cannot list, a box is the whole array.
 ///
 /// # Errors
 ///
-/// [`Error::Stale`] if the array is no longer the one that was opened, and [`Error::Chunk`] for a
-/// damaged shard index.
-pub fn stored_boxes(array: &Array) -> Result<Vec<Bounds>> {
-    let whole = || Ok(vec![array.shape().iter().map(|&length| 0..length).collect()]);
-    // Reading an absent chunk is then an error, which must not be skipped.
-    if array.location().options().require_chunks || require(array, OddPart::FillValue).is_err() {
-        return whole();
-    }
-    let Some(stored) = contents(array)?.chunks else { return whole() };
-    // Nor may the chunks of an array that was deleted, shrunk or replaced count as absent.
-    raw::check_current(array)?;
-    occupied::boxes(array, &stored)
+/// [`Error::Stale`](zarr_array::Error::Stale) if an array is no longer the one that was opened, and
+/// [`Error::Chunk`](zarr_array::Error::Chunk) for a damaged shard index.
+pub fn stored_boxes(view: &View) -> Result<Vec<Bounds>> {
+    view.occupied(boxes_within)
 }
 
-/// Calls `function` with the values of each chunk within the [`stored_boxes`], on several threads.
-/// Returns the number of all other elements, which are the fill value.
+fn boxes_within(array: &Array, wanted: &Bounds) -> Result<Vec<Bounds>> {
+    // Reading an absent chunk is then an error, which must not be skipped.
+    if array.location().options().require_chunks || require(array, OddPart::FillValue).is_err() {
+        return Ok(vec![wanted.clone()]);
+    }
+    let Some(stored) = contents(array)?.chunks else { return Ok(vec![wanted.clone()]) };
+    // Nor may the chunks of an array that was deleted, shrunk or replaced count as absent.
+    raw::check_current(array)?;
+    occupied::boxes_within(array, &stored, wanted)
+}
+
+/// The chunks of `grid` that `boxes` reach into, each once.
+pub(crate) fn chunks_around<'a>(
+    grid: &'a ChunkGrid,
+    boxes: &[Bounds],
+    may_overlap: bool,
+) -> Result<Box<dyn Iterator<Item = Coordinates> + Send + 'a>> {
+    let chunks = boxes.iter().map(|bounds| grid.chunks_in(bounds.clone()));
+    let chunks = chunks.collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+    let chunks = chunks.map(|chunk| chunk.coordinates);
+    Ok(match may_overlap && boxes.len() > 1 {
+        true => Box::new(BTreeSet::from_iter(chunks).into_iter()),
+        false => Box::new(chunks),
+    })
+}
+
+/// Calls `function` with the bounds and the values of each of the view's [blocks](View::chunk_shape)
+/// that the [`stored_boxes`] reach into, on several threads. All other elements are the fill value.
+/// `extra` is the memory that `function` takes for one block.
 ///
 /// # Errors
 ///
-/// Those of `stored_boxes` and of [`Array::read`], and [`Error::Limit`] if that number may not fit.
-pub fn for_each_stored(array: &Array, function: impl Fn(Values) + Sync) -> Result<u64> {
-    let Some(elements) = array.shape().iter().try_fold(1_u64, |all, &more| all.checked_mul(more))
-    else {
-        return Err(Error::Limit("the array has more than 2^64-1 elements".into()));
-    };
-    let chunks = ChunkGrid::from_edges(array.shape(), &array.chunk_shape())?;
-    let boxes = stored_boxes(array)?;
-    let present = boxes.iter().map(volume).sum::<u64>();
-    let parts = boxes.into_iter().map(|bounds| chunks.chunks_in(bounds));
-    let parts = parts.collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
-    let location = array.location();
-    let chunk_size = bytes_of(array, &chunk_shape(array));
+/// Those of `stored_boxes`, of [`View::read`] and of `function`.
+pub fn for_each_stored(
+    view: &View,
+    extra: u64,
+    function: impl Fn(&Bounds, Values) -> Result<()> + Sync,
+) -> Result<()> {
+    let grid = ChunkGrid::from_edges(view.shape(), view.chunk_shape())?;
+    let boxes = stored_boxes(view)?;
+    let chunks = || chunks_around(&grid, &boxes, view.as_stored().is_none());
+    let bytes = |chunk: &Coordinates| view.bytes_of(&[volume(&grid.bounds_of(chunk))]);
+    let location = view.into_location()?;
     with_progress(|progress| {
-        progress.expect(bytes_of(array, &[present]));
-        Parallel::on(&[location]).for_each(
-            parts,
-            |_| chunk_size,
-            |chunk| {
-                let bytes = bytes_of(array, &[volume(&chunk.bounds)]);
-                let selection = Selection::axes(chunk.bounds);
-                function(raw::read_uncached(array, &selection, &location.options().threads, None)?);
-                progress.advance(bytes);
-                Ok(())
-            },
-        )
-    })?;
-    Ok(elements - present)
+        progress.expect(chunks()?.map(|chunk| bytes(&chunk)).fold(0, u64::saturating_add));
+        let visit = |chunk: Coordinates| {
+            let bounds = grid.bounds_of(&chunk);
+            function(&bounds, view.read_box(&bounds, &location.options().threads, None)?)?;
+            progress.advance(bytes(&chunk));
+            Ok(())
+        };
+        Parallel::on(&[&location]).for_each(chunks()?, |it| bytes(it).saturating_add(extra), visit)
+    })
 }

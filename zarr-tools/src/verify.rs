@@ -10,11 +10,13 @@ use zarr_array::raw::{self, Member};
 use zarr_array::values::element_count;
 use zarr_array::{Array, Error, Group, IntoLocation, Monitor, Node, Parallel, Result};
 
+use zarr_view::View;
+
 use crate::blocks::chunk_shape;
 use crate::contents::{Listing, Stored};
 use crate::extras::{Extra, ExtraKind, extras, has_hidden_array, misnamed_chunks};
 use crate::members::{expect_arrays, live_members};
-use crate::{bytes_of, size_of, with_progress};
+use crate::{bytes_of, for_each_stored, size_of, with_progress};
 
 /// The most bytes that are fetched and not yet decoded.
 const UNDER_WAY: u64 = 32 << 20;
@@ -149,6 +151,9 @@ pub fn verify_with(
 
 fn check_member(member: &Member, members: &[Member], progress: &Monitor) -> Result<Vec<Finding>> {
     let (mut findings, others) = match member.array() {
+        Some(array) if array.location().computed().is_some() => {
+            (check_view(array, progress)?, Vec::new())
+        }
         Some(array) => check_array(array, progress)?,
         None => (stale_copies(member, members)?, member.loose_keys.clone()),
     };
@@ -158,6 +163,18 @@ fn check_member(member: &Member, members: &[Member], progress: &Monitor) -> Resu
     }
     findings.extend(extra_keys(member, &extras(member, others)));
     Ok(findings)
+}
+
+/// A view has no chunks of its own, so its values are read, up to the first that cannot be.
+fn check_view(array: &Array, progress: &Monitor) -> Result<Vec<Finding>> {
+    let outcome = for_each_stored(&View::of(array), 0, |_, _| Ok(()));
+    progress.advance(size_of(array));
+    let key = match &outcome {
+        Err(Error::Cancelled | Error::Thread(_)) | Ok(()) => return outcome.map(|()| Vec::new()),
+        Err(Error::Chunk { key, .. }) => key.clone(),
+        Err(_) => array.location().path().into(),
+    };
+    Ok(Vec::from_iter(outcome.err().map(|error| Finding::new(key, Problem::Damaged(error)))))
 }
 
 /// The damaged chunks, and the keys that are no chunks.

@@ -9,6 +9,8 @@
 //! | [`Values`] | An array in memory whose type is known only at run time |
 //! | [`ValuesRef`], [`ValuesMut`] | Borrowed memory with a shape and strides |
 //! | [`Input`], [`Readable`], [`Target`] | What can be written, be returned by a read, and be read into |
+//! | [`Conversion`] | A function on elements, such as a cast |
+//! | [`Reducer`] | The mean or the mode of neighbouring elements |
 //!
 //! ```
 //! use zarr_values::{DataType, Values};
@@ -24,9 +26,11 @@ mod borrowed;
 mod borrowed_mut;
 mod cast;
 mod containers;
+mod conversion;
 mod element;
 #[cfg(feature = "ndarray")]
 mod ndarrays;
+mod reduce;
 mod shape;
 pub mod target;
 mod values;
@@ -34,13 +38,15 @@ mod values;
 pub use borrowed::{OwnedInput, ValuesRef};
 pub use borrowed_mut::ValuesMut;
 pub use bytes::Bytes;
-pub use cast::cast_type;
+pub use cast::{Rounding, cast_to, common_type};
 pub use containers::{Input, Readable};
+pub use conversion::{Conversion, Converting};
 pub use element::{DateTime64, Element, TimeDelta64};
 pub use half::{bf16, f16};
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use num_complex::{Complex, Complex32, Complex64};
+pub use reduce::{Method, Reducer, Reduction};
 pub use shape::{IntoShape, c_strides, element_count, resolve_in};
 pub use target::Target;
 pub use values::Values;
@@ -59,10 +65,10 @@ pub enum Error {
     #[error("{given} cannot stand for a selection of shape {selection:?}")]
     #[non_exhaustive]
     Shape { selection: Vec<u64>, given: String },
-    /// A number cannot be cast. `index` is its place in the result.
-    #[error("the value {value} at {index:?} of the selection does not fit {data_type}")]
+    /// A value cannot be cast. `index` is its place in the result, if that is known.
+    #[error("the value {value} {}does not fit {data_type}", place(index))]
     #[non_exhaustive]
-    DoesNotFit { value: String, index: Vec<u64>, data_type: Box<DataType> },
+    DoesNotFit { value: String, index: Option<Vec<u64>>, data_type: Box<DataType> },
     /// The selection does not fit the shape.
     #[error(transparent)]
     Selection(#[from] zarr_index::Error),
@@ -76,6 +82,17 @@ pub enum Error {
     /// A data type or an element is not valid.
     #[error("{0}")]
     Invalid(String),
+}
+
+fn place(index: &Option<Vec<u64>>) -> String {
+    index.as_ref().map(|index| format!("at {index:?} of the selection ")).unwrap_or_default()
+}
+
+impl Error {
+    fn no_cast(source: &DataType, target: &DataType) -> Self {
+        let given = format!("a cast to {target}");
+        Self::ElementType { data_type: Box::new(source.clone()), given }
+    }
 }
 
 /// A result with this crate's [`Error`].

@@ -6,8 +6,8 @@
 use zarr_array::meta::{ArrayMetadata, DataType, Json, JsonObject, Number, ZarrFormat};
 use zarr_array::{Array, ArrayBuilder, Result};
 
-const V2_NAMES: &str = "_ARRAY_DIMENSIONS";
-const V3_MISSING: &str = "_FillValue";
+pub(crate) const V2_NAMES: &str = "_ARRAY_DIMENSIONS";
+pub(crate) const V3_MISSING: &str = "_FillValue";
 
 /// What xarray finds in an array of either format.
 pub trait Xarray {
@@ -55,7 +55,7 @@ pub struct Meaning {
 
 impl Meaning {
     /// `format` says by which rules to read `metadata`.
-    fn by_rules_of(format: ZarrFormat, metadata: &ArrayMetadata) -> Self {
+    pub(crate) fn by_rules_of(format: ZarrFormat, metadata: &ArrayMetadata) -> Self {
         let data_type = &metadata.data_type;
         let mut attributes = metadata.attributes.clone();
         let mut names = names_in_attributes(metadata);
@@ -159,7 +159,7 @@ fn is_masked(data_type: &DataType) -> bool {
 }
 
 /// The attribute that xarray reads as `element`, if there is one.
-fn encode(data_type: &DataType, element: &[u8]) -> Option<Json> {
+pub(crate) fn encode(data_type: &DataType, element: &[u8]) -> Option<Json> {
     if let Some(part) = data_type.complex_part() {
         let parts = element.chunks(element.len() / 2).map(|half| encode(&part, half));
         return parts.collect();
@@ -180,7 +180,7 @@ fn encode(data_type: &DataType, element: &[u8]) -> Option<Json> {
     }
 }
 
-fn decode(data_type: &DataType, json: &Json) -> Option<Vec<u8>> {
+pub(crate) fn decode(data_type: &DataType, json: &Json) -> Option<Vec<u8>> {
     if let (Some(part), Some([real, imaginary])) = (data_type.complex_part(), json.as_array()) {
         return Some([decode(&part, real)?, decode(&part, imaginary)?].concat());
     }

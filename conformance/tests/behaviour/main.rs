@@ -40,4 +40,6 @@ mod streaming;
 mod support;
 mod tools;
 mod unlike_zarr_python;
+mod view_chains;
+mod views;
 mod zips;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rstest::rstest;
 use zarr_array::{Selection, s};
+use zarr_view::View;
 
 use crate::{Client, Served, numbers};
 
@@ -159,4 +160,34 @@ fn a_server_that_cannot_list_serves_a_consolidated_group() {
     );
     let log = served.server.take_log();
     assert!(log.iter().all(|request| !request.target.contains("bucket")), "{log:?}");
+}
+
+#[rstest]
+fn a_sample_from_twenty_arrays_is_one_round_trip(
+    #[values(Client::Http, Client::S3)] client: Client,
+) {
+    let served = Served::new(numbers(&[8]).chunks([4]));
+    // Each has a store of its own.
+    let members = Vec::from_iter((0..20).map(|_| View::of(&served.open(client))));
+    let sample = View::stack(&members, 0).unwrap().astype(zarr_array::DataType::Float32).unwrap();
+    sample.read::<Vec<f32>>(..).unwrap();
+    served.server.take_log();
+    served.server.behave(|server| server.delay = Duration::from_millis(300));
+    assert_eq!(sample.read::<Vec<f32>>(s![.., 4..]).unwrap(), [5.0, 6.0, 7.0, 8.0].repeat(20));
+    let chunks =
+        served.server.take_log().into_iter().filter(|request| request.path.ends_with("c/1"));
+    assert_eq!(Vec::from_iter(chunks.map(|request| request.depth)), [1; 20]);
+    let read = pollster::block_on(sample.read_async::<Vec<f32>>(s![0, ..2]));
+    assert_eq!(read.unwrap(), [1.0, 2.0]);
+}
+
+#[test]
+fn the_arrays_of_one_server_share_its_limit() {
+    let served = Served::new(numbers(&[4]));
+    let place =
+        || served.locate(Client::Http, |_| ()).with_options(|it| it.network.max_requests = 2);
+    let members = Vec::from_iter((0..6).map(|_| View::of(&served.open_at(place()))));
+    served.server.behave(|server| server.delay = Duration::from_millis(100));
+    View::concat(&members, 0).unwrap().read::<Vec<u32>>(..).unwrap();
+    assert!(served.server.take_log().iter().any(|request| request.depth >= 3));
 }

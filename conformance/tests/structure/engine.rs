@@ -5,8 +5,9 @@ use std::path::Path;
 
 /// Lowest first, with a line for each layer of `docs/architecture.md`. Modules that are joined by
 /// `+` count as one: a group opens its arrays, and a change to either reaches the groups above it.
+/// A location may be computed from other locations.
 const ORDER: &str = "
-    error limits threads options location coordination
+    error limits threads options location+destination coordination
     driver retry transfer
     lease document netcdf state object takeover
     remove array+group+create attributes shapes

@@ -21,7 +21,7 @@ const CANCELLED_CLEAN_UP: Duration = Duration::from_millis(500);
 const FAILED_CLEAN_UP: Duration = Duration::from_secs(10);
 
 pub(super) struct Remote {
-    stores: Vec<StoreShare>,
+    stores: HashMap<usize, Arc<StoreShare>>,
     /// `None` if heavy work is done on the thread that polls.
     pub pool: Option<Arc<ThreadPool>>,
     /// Keeps this call's queue in the pool short, so that other calls get their turn.
@@ -32,9 +32,8 @@ pub(super) struct Remote {
     pub clean_up: Mutex<Vec<Pending<()>>>,
 }
 
-/// A call's shares in the budgets of one store.
+/// A call's shares in the budgets of one server.
 pub(super) struct StoreShare {
-    store: usize,
     pub requests: Share,
     pub downloads: Share,
     pub uploads: Share,
@@ -49,7 +48,15 @@ pub(super) fn max_requests(location: &Location) -> usize {
     location.options().network.max_requests.clamp(1, 1 << 16).min(open_files_allowed())
 }
 
-/// Handles share a budget if their stores have one address and they ask for the same limit.
+/// The host or the bucket, so that a join of many arrays there asks no more of it than one array.
+fn server_of(location: &Location) -> String {
+    let mut address = location.store_identity();
+    let path = address.find("://").and_then(|at| Some(at + 3 + address[at + 3..].find('/')?));
+    address.truncate(path.unwrap_or(address.len()));
+    address
+}
+
+/// Handles share a budget if their stores are on one server and they ask for the same limit.
 fn shared_budget(address: &str, kind: &'static str, limit: u64) -> Arc<Budget> {
     type Budgets = HashMap<(String, &'static str, u64), Weak<Budget>>;
     static BUDGETS: PerProcess<Mutex<Budgets>> = PerProcess::new();
@@ -66,14 +73,12 @@ fn shared_budget(address: &str, kind: &'static str, limit: u64) -> Arc<Budget> {
 }
 
 impl StoreShare {
-    fn new(location: &Location) -> Self {
-        let address = location.store_identity();
+    fn new(address: &str, location: &Location) -> Self {
         let network = location.options().network;
         Self {
-            store: store_id(location),
-            requests: shared_budget(&address, "requests", max_requests(location) as u64).share(),
-            downloads: shared_budget(&address, "downloads", network.max_bytes).share(),
-            uploads: shared_budget(&address, "uploads", network.max_upload_bytes).share(),
+            requests: shared_budget(address, "requests", max_requests(location) as u64).share(),
+            downloads: shared_budget(address, "downloads", network.max_bytes).share(),
+            uploads: shared_budget(address, "uploads", network.max_upload_bytes).share(),
         }
     }
 }
@@ -93,11 +98,14 @@ impl Remote {
             true => threads.shared_pool()?.filter(|pool| pool.current_thread_index().is_none()),
             false => Some(threads.pool()?),
         };
-        let mut stores = Vec::<StoreShare>::new();
+        let mut stores = HashMap::new();
+        let mut servers = HashMap::new();
         for location in remote() {
-            if stores.iter().all(|share| share.store != store_id(location)) {
-                stores.push(StoreShare::new(location));
-            }
+            stores.entry(store_id(location)).or_insert_with(|| {
+                let key = (server_of(location), location.options().network);
+                let share = |(server, _): &(String, _)| Arc::new(StoreShare::new(server, location));
+                servers.entry(key).or_insert_with_key(share).clone()
+            });
         }
         Ok(Some(Box::new(Self {
             stores,
@@ -110,7 +118,7 @@ impl Remote {
 
     /// `None` for a local store.
     pub fn share(&self, location: &Location) -> Option<&StoreShare> {
-        self.stores.iter().find(|share| share.store == store_id(location))
+        self.stores.get(&store_id(location)).map(Arc::as_ref)
     }
 
     /// Runs `plan`, or drops it once the call is cancelled, which ends its requests.
@@ -141,7 +149,8 @@ impl Remote {
                     return;
                 }
             }
-            for StoreShare { requests, downloads, uploads, .. } in &self.stores {
+            for StoreShare { requests, downloads, uploads } in self.stores.values().map(Arc::as_ref)
+            {
                 [requests, downloads, uploads].into_iter().for_each(Share::relieve_if_stalled);
             }
         }

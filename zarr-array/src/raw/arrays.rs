@@ -16,7 +16,7 @@ use crate::object::Object;
 use crate::read::{self, Compare, name_overlong};
 use crate::state::State;
 use crate::write::Unfilled;
-use crate::{Array, Location, Result, Selection, Threads, Values};
+use crate::{Array, Location, Result};
 
 /// An object up to this size is checked from one request.
 const SMALL_OBJECT: u64 = 1 << 20;
@@ -57,23 +57,6 @@ pub fn cut_axis(metadata: &mut ArrayMetadata, axis: usize, length: u64, keeps_it
 /// Fails if the array has been deleted, shrunk or replaced since it was opened.
 pub fn check_current(array: &Array) -> Result<()> {
     run(array.location(), async |io| array.state.confirm(io, Compare::Everything).await.map(drop))
-}
-
-/// Reads on `threads`, and leaves nothing in the cache. The memory of `spare` serves again if it has
-/// the right type and shape. It fails as [`Array::read`] does.
-pub fn read_uncached(
-    array: &Array,
-    selection: &Selection,
-    threads: &Threads,
-    spare: Option<Values>,
-) -> Result<Values> {
-    let shape = array.shape_of(selection)?;
-    let spare = spare.filter(|it| it.shape() == shape && it.data_type() == array.data_type());
-    let is_blank = spare.is_none();
-    let mut values = spare.map_or_else(|| Values::zeros(array.data_type().clone(), &shape), Ok)?;
-    let location = array.location().clone().with_options(|own| own.threads = threads.clone());
-    run(&location, async |io| array.fill(io, selection, &mut values, is_blank).await)?;
-    Ok(values)
 }
 
 /// A range of an object as its codecs made it, or all of it if the rest could not be tied to the

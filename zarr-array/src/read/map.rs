@@ -1,14 +1,12 @@
 //! Applies a function to every block of an array, in parallel.
+#![allow(unsafe_code)]
 
-use std::sync::{Mutex, PoisonError};
-
-use zarr_grid::order::unravel;
 use zarr_grid::{ChunkGrid, ChunkSpec, Edges};
 use zarr_index::Selection;
+use zarr_shard::Output;
 
-use crate::driver::{self, Io, Tasks};
-use crate::values::element_count;
-use crate::{Array, Error, Readable, Result};
+use crate::destination::Destination;
+use crate::{Array, Error, Monitor, Parallel, Readable, Result};
 
 impl Array {
     /// Calls `function` with the bounds and the values of each [chunk](Self::chunk_shape), and
@@ -31,7 +29,7 @@ impl Array {
     }
 
     /// Cuts the array into blocks of `shape`, and calls `function` with the bounds and the values of
-    /// each, on the array's threads. The values are the block's `visible` part. The results are in
+    /// each, [side by side](Parallel). The values are the block's `visible` part. The results are in
     /// C order of the blocks, and the first error stops the rest.
     ///
     /// As many blocks are held as fit in the [memory](crate::Options::memory). A chunk is decoded
@@ -53,42 +51,23 @@ impl Array {
         function: impl Fn(&ChunkSpec, R) -> Result<T, E> + Sync,
     ) -> Result<Vec<T>, E> {
         let grid = &ChunkGrid::from_edges(self.shape(), edges).map_err(Error::from)?;
-        let counts = &grid.chunk_counts();
-        let count = usize::try_from(element_count(counts)).unwrap_or(usize::MAX);
-        let lengths = edges.iter().zip(self.shape());
-        let largest = Vec::from_iter(
-            lengths.map(|(edges, &length)| edges.sizes().max().unwrap_or(1).min(length)),
-        );
-        let block_bytes = self.state.layout.decoded_size(&largest);
-        let all_bytes = self.state.layout.decoded_size(self.shape());
-
-        let failure = Mutex::new(None);
-        let apply = |block: &ChunkSpec, values| {
-            function(block, R::from_values(values).map_err(Error::Values)?).map_err(|error| {
-                failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
-                Error::Cancelled
-            })
+        let bytes = |shape: &[u64]| self.state.layout.decoded_size(shape);
+        let progress = Monitor::current().unwrap_or_default();
+        progress.expect(bytes(self.shape()));
+        let blocks = grid.chunks().map(|block| (grid.chunk(&block.coordinates), block.bounds));
+        let apply = |(block, bounds): (ChunkSpec, _)| {
+            let result = function(&block, self.read_uncached(&Selection::axes(bounds))?);
+            result.inspect(|_| progress.advance(bytes(&block.visible)))
         };
-        let apply = &apply;
-        let results = driver::run(self.location(), async |io| {
-            io.expect(all_bytes);
-            let tasks = Tasks::of_requests(count)
-                .within(self.location().options().memory, block_bytes)
-                .worth(all_bytes);
-            io.map(tasks, |io: Io, nth| async move {
-                let block = grid.chunk(&unravel(nth as u64, counts));
-                let ranges = block.origin.iter().zip(&block.visible);
-                let selection =
-                    Selection::axes(ranges.map(|(&start, length)| start..start + length));
-                let (_, mut values) = self.prepare::<R>(&selection)?;
-                self.fill(io, &selection, &mut values, true).await?;
-                io.compute(u64::MAX, |_| apply(&block, values)).await
-            })
-            .await
-        });
-        match failure.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            Some(error) => Err(error),
-            None => Ok(results?),
-        }
+        let tasks = Parallel::on(&[self.location()]);
+        progress.uncounted(|| tasks.map(blocks, |(block, _)| bytes(&block.visible), apply))
+    }
+
+    fn read_uncached<R: Readable>(&self, selection: &Selection) -> Result<R> {
+        let (part, mut values) = self.prepare::<R>(selection)?;
+        let output = Output::new([values.cells_mut()]);
+        // SAFETY: the places are in C order.
+        self.read_part(&part, unsafe { Destination::new(&output, true) }.uncached())?;
+        Ok(R::from_values(values)?)
     }
 }

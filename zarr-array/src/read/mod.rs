@@ -17,13 +17,14 @@ use zarr_index::{Part, Selection};
 use zarr_shard::Output;
 
 use self::ahead::Ahead;
-pub(crate) use self::object::{Destination, byte_range, name_overlong, open_shard};
 use self::object::{Presence, Reading};
+pub(crate) use self::object::{byte_range, name_overlong, open_shard};
 pub(crate) use self::replaced::Compare;
-use crate::driver::{Io, Tasks};
+use crate::destination::Destination;
+use crate::driver::{self, Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
-use crate::{Array, Readable, Result, Values};
+use crate::{Array, Error, Readable, Result, Values};
 use zarr_memory::Caching;
 
 /// Opening a file takes about as long as decoding this many bytes.
@@ -49,38 +50,51 @@ impl Array {
         Ok((resolved.into_part(), values))
     }
 
-    /// The plan of [`read_batch`](Self::read_batch). Its workers borrow only from the handle and from
-    /// the future itself.
-    pub(crate) async fn read_values<R: Readable>(
+    /// The part of a batch, and its results. The nth has the nth buffer.
+    pub(crate) fn prepare_batch<R: Readable>(
         &self,
-        io: Io<'_>,
         selections: &[Selection],
-    ) -> Result<Vec<Values>> {
+    ) -> Result<(Part, Vec<Values>)> {
         let prepared = selections.iter().map(|selection| self.prepare::<R>(selection));
-        let (mut parts, mut results) = prepared.collect::<Result<(Vec<_>, Vec<_>)>>()?;
-        let part = if parts.len() == 1 { parts.remove(0) } else { Part::batch(parts) };
-        let output = Output::new(results.iter_mut().map(Values::cells_mut));
-        // SAFETY: the places are in C order.
-        let destination = unsafe { Destination::new(&output, true) };
-        self.state.read_part(io, &part, destination, self.state.expect(io, &part)).await?;
-        Ok(results)
+        let (mut parts, results) = prepared.collect::<Result<(Vec<_>, Vec<_>)>>()?;
+        Ok((if parts.len() == 1 { parts.remove(0) } else { Part::batch(parts) }, results))
     }
 
-    /// The plan that fills `values`, which have the shape of `selection`. It counts as no progress,
-    /// and takes no memory for the cache.
-    pub(crate) async fn fill(
-        &self,
-        io: Io<'_>,
-        selection: &Selection,
-        values: &mut Values,
-        is_blank: bool,
-    ) -> Result<()> {
-        let part = selection.resolve(self.grid())?.into_part();
-        let output = Output::new([values.cells_mut()]);
-        // SAFETY: the places are in C order.
-        let destination = unsafe { Destination::new(&output, is_blank) };
-        self.state.read_part(io, &part, destination.uncached(), 0).await
+    pub(crate) fn read_part(&self, part: &Part, destination: Destination) -> Result<()> {
+        let Self { state, .. } = self;
+        match state.location.computed() {
+            Some(values) => values.read(state.location.path(), part, destination),
+            None => driver::run(&state.location, async |io| {
+                state.read_part(io, part, destination, state.expect(io, part)).await
+            }),
+        }
     }
+}
+
+/// Reads parts of stored arrays in one call, so that their requests go out together. A chunk is
+/// fetched and decoded once for each part that needs it, so [unite](Part::union) those of one array.
+///
+/// It fails as [`Array::read`] does for any of them. A chunk's key then begins with its array's location.
+pub fn read_parts(parts: &[(&Array, Part)], destination: Destination) -> Result<()> {
+    let Some((first, _)) = parts.first() else { return Ok(()) };
+    let lead = destination.threads.map(|threads| {
+        first.location().clone().with_options(|options| options.threads = threads.clone())
+    });
+    let locations = lead.iter().chain(parts.iter().map(|(array, _)| array.location()));
+    driver::run_with(&Vec::from_iter(locations), async |io| {
+        let bytes = &Vec::from_iter(parts.iter().map(|(array, part)| array.state.expect(io, part)));
+        let read = |io, nth: usize| async move {
+            let (Array { state, .. }, part) = &parts[nth];
+            state.read_part(io, part, destination, bytes[nth]).await.map_err(|mut error| {
+                if let Error::Chunk { key, .. } = &mut error {
+                    let name = key[state.location.path().len()..].trim_start_matches('/');
+                    *key = format!("{}/{name}", state.location.to_string().trim_end_matches('/'));
+                }
+                error
+            })
+        };
+        io.for_each(Tasks::of_requests(parts.len()), read).await
+    })
 }
 
 impl State {

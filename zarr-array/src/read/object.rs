@@ -6,12 +6,11 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use zarr_index::Part;
-use zarr_shard::{
-    DecodedChunks, IndexKey, Need, Output, Reader, Serial, ShardIndex, Step, Workers,
-};
+use zarr_shard::{DecodedChunks, IndexKey, Need, Reader, Serial, ShardIndex, Step, Workers};
 use zarr_store::{ByteRange, Disk, Fetched, Version};
 
 use super::Ahead;
+use crate::destination::Destination;
 use crate::driver::{Io, Tasks};
 use crate::object::Object;
 use crate::state::State;
@@ -26,41 +25,6 @@ const RANGED_ATTEMPTS: u32 = 3;
 const SMALL_LOCAL_CHUNK: u64 = 256 << 10;
 /// A shard up to this size is fetched whole sooner than its second is waited out.
 const SMALL_SHARD: u64 = 32 << 20;
-
-/// Where the elements of one call go.
-#[derive(Clone, Copy)]
-pub(crate) struct Destination<'a> {
-    output: &'a Output<'a>,
-    is_blank: bool,
-    pub(super) caching: Caching,
-}
-
-#[allow(unsafe_code)]
-impl<'a> Destination<'a> {
-    /// `is_blank` says that the output is zeros.
-    ///
-    /// # Safety
-    ///
-    /// No two elements of the parts that are read into it at the same time may have the same place.
-    pub unsafe fn new(output: &'a Output<'a>, is_blank: bool) -> Self {
-        Self { output, is_blank, caching: Caching::OnReuse }
-    }
-
-    pub fn uncached(self) -> Self {
-        Self { caching: Caching::Off, ..self }
-    }
-
-    fn reader<'r>(self, workers: &'r dyn Workers) -> Reader<'r>
-    where
-        'a: 'r,
-    {
-        // SAFETY: places differ, as `new` was promised. Each step is taken once, and an attempt
-        // begins only when all steps of the one before have ended.
-        let mut reader = unsafe { self.output.shared_reader(workers) };
-        reader.output_is_blank = self.is_blank;
-        reader
-    }
-}
 
 /// Whether an object is stored.
 #[derive(Debug, Clone, Copy, PartialEq)]

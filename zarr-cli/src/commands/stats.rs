@@ -1,27 +1,43 @@
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
+use zarr_array::grid::order::unravel;
 use zarr_array::meta::Number;
-use zarr_array::{Json, JsonObject, Node};
-use zarr_dataset::{Dataset, Variable};
+use zarr_array::{DataType, Json, JsonObject, Node, Selection};
+use zarr_dataset::{Dataset, Summary, Variable};
 
 use super::info::print_json;
 use crate::access::Access;
+use crate::picks::Picks;
+use crate::reading::Reading;
 use crate::{print, table};
 
-const COLUMNS: [&str; 5] = ["count", "missing", "minimum", "maximum", "mean"];
+const COLUMNS: [&str; 6] = ["count", "missing", "minimum", "maximum", "mean", "deviation"];
+/// More are no table for people or scripts, and take much memory as text.
+const MOST_ROWS: u64 = 1 << 22;
 
-/// Count the values of an array, or of each in a group, and find their minimum, maximum and mean
+/// Count the values of an array, or of each in a group, and find their extremes, mean and deviation
 #[derive(Args)]
 #[command(
     after_help = "Values are decoded as by `get --decode`. `count` leaves the missing ones out.
 
-Example:\n  zarrkit stats era.zarr/t"
+Examples:
+  zarrkit stats era.zarr/t
+  zarrkit stats era.zarr/t --sel time=2024 --over lat,lon"
 )]
 pub struct Stats {
     path: PathBuf,
+    /// In NumPy's syntax, for an array [default: everything]
+    #[arg(allow_hyphen_values = true, conflicts_with_all = ["sel", "isel"])]
+    selection: Option<Selection>,
+    #[command(flatten)]
+    picks: Picks,
+    /// Reduce only these dimensions, and give a row for each place along the others. An axis with no
+    /// name goes by its number
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    over: Option<Vec<String>>,
     /// Take the numbers as they are stored. Only NaN is then missing
     #[arg(long)]
     raw: bool,
@@ -31,63 +47,148 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub fn run(self, access: &Access) -> Result<()> {
+    pub fn run(mut self, access: &Access) -> Result<()> {
+        self.over.iter_mut().flatten().for_each(|name| *name = name.trim().into());
         let node = access.node(&self.path)?;
-        let mut rows = JsonObject::new();
-        for variable in variables(&node)? {
-            if let (Err(error), false) = (variable.check_time(), self.raw) {
+        let results = self.measure(&node)?;
+        for (reading, summary) in &results {
+            if let (Err(error), false) = (reading.variable().check_time(), self.raw) {
                 print::remark(&error.to_string());
             }
-            match (variable.stats(self.raw)?, &node) {
-                (Some(stats), _) => {
-                    rows.extend([(variable.name().into(), self.row(&variable, &stats))])
-                }
-                (None, Node::Array(array)) => {
-                    bail!("the array holds {}, and not real numbers", array.data_type())
-                }
-                (None, Node::Group(_)) => {}
-            }
+            let rows = zarr_array::values::element_count(summary.shape());
+            ensure!(
+                rows <= MOST_ROWS,
+                "that would be {rows} rows; select less, or reduce over more"
+            );
         }
-        match (self.json, &node) {
-            (true, Node::Array(_)) => print_json(rows.into_values().next().unwrap_or_default()),
-            (true, Node::Group(_)) => print_json(rows.into()),
-            (false, _) => table::print_aligned(&mut io::stdout().lock(), &lines(&rows)),
+        if self.json {
+            let entry = |(reading, summary): &(Reading, Summary)| {
+                (reading.variable().name().to_owned(), self.to_json(reading.variable(), summary))
+            };
+            let all = JsonObject::from_iter(results.iter().map(entry));
+            return print_json(match node {
+                Node::Array(_) => all.into_values().next().unwrap_or_default(),
+                Node::Group(_) => all.into(),
+            });
+        }
+        // Variables with the same dimensions left share a table.
+        let out = &mut io::stdout().lock();
+        for alike in results.chunk_by(|a, b| a.1.dimensions() == b.1.dimensions()) {
+            let names = alike[0].1.dimensions().iter().map(|it| it.as_deref().unwrap_or_default());
+            let heading = [""].into_iter().chain(names).chain(COLUMNS).map(print::escaped);
+            let mut lines = vec![Vec::from_iter(heading)];
+            for (reading, summary) in alike {
+                lines.extend(self.lines(reading, summary));
+            }
+            table::print_aligned(out, &lines)?;
+        }
+        Ok(())
+    }
+
+    fn measure(&self, node: &Node) -> Result<Vec<(Reading, Summary)>> {
+        let (picks, over) = (self.picks.all(), self.over.as_deref());
+        let array = match node {
+            Node::Array(array) => array,
+            Node::Group(group) => {
+                ensure!(
+                    self.selection.is_none(),
+                    "a group takes --sel or --isel, and no selection by position"
+                );
+                let dataset = Dataset::open(group.location())?;
+                let with_coordinates = |(variable, selection, summary): (&Variable, _, _)| {
+                    let coordinates = variable.dimensions().iter().flatten();
+                    let coordinates = coordinates.filter_map(|name| dataset.coordinate(name));
+                    let others = coordinates.filter(|it| it.name() != variable.name());
+                    let variables = [variable].into_iter().chain(others).cloned().collect();
+                    let dataset = Dataset::new(variables, JsonObject::new());
+                    (Reading { dataset, selection, decodes: true }, summary)
+                };
+                return Ok(dataset
+                    .stats(&picks, over, self.raw)?
+                    .into_iter()
+                    .map(with_coordinates)
+                    .collect());
+            }
+        };
+        let mut reading = match (&picks[..], over) {
+            ([], None) => Reading::alone(array),
+            _ => Reading::for_display(array, &picks)?,
+        };
+        if self.selection.is_some() || !picks.is_empty() || over.is_some() {
+            reading.select(self.selection.clone(), &picks)?;
+        }
+        match reading.variable().stats_over(&reading.selection, over, self.raw)? {
+            Some(summary) => Ok(vec![(reading, summary)]),
+            None => bail!("the array holds {}, and not real numbers", array.data_type()),
         }
     }
 
-    fn row(&self, variable: &Variable, stats: &zarr_dataset::Stats) -> Json {
-        let is_single = *variable.array().data_type() == zarr_array::DataType::Float32;
-        let value = |number: Number| match number {
-            _ if variable.is_time() && !self.raw => variable.text(number).into(),
+    fn row(&self, variable: &Variable, stats: &zarr_dataset::Stats) -> [Json; 6] {
+        let is_single = *variable.array().data_type() == DataType::Float32;
+        let plain = |number: Number| match number {
             Number::Int(value) => Json::Int(value),
-            Number::Float(value) if is_single && !self.json => {
+            Number::Float(value) if is_single && !self.json && !variable.is_time() => {
                 variable.text(number).parse().unwrap_or(value).into()
             }
             Number::Float(value) => value.into(),
         };
-        let numbers = [stats.minimum, stats.maximum, stats.mean().map(Number::Float)];
-        let counts = [stats.count.into(), stats.missing.into()];
-        let values = counts.into_iter().chain(numbers.map(|number| number.map(value).into()));
-        Json::object(COLUMNS.into_iter().zip(values))
+        let value = |number| match variable.is_time() && !self.raw {
+            true => variable.text(number).into(),
+            false => plain(number),
+        };
+        [
+            stats.count.into(),
+            stats.missing.into(),
+            stats.minimum.map(value).into(),
+            stats.maximum.map(value).into(),
+            stats.mean().map(Number::Float).map(value).into(),
+            // That of times is in their units.
+            stats.deviation().map(Number::Float).map(plain).into(),
+        ]
+    }
+
+    /// With `--over`, each column is nested lists of the shape that is left.
+    fn to_json(&self, variable: &Variable, summary: &Summary) -> Json {
+        let mut columns: [Vec<Json>; 6] = Default::default();
+        for stats in summary.cells() {
+            columns.iter_mut().zip(self.row(variable, &stats)).for_each(|(all, one)| all.push(one));
+        }
+        let columns = columns.map(|cells| nested(&mut cells.into_iter(), summary.shape()));
+        let names =
+            self.over.as_ref().map(|_| ("dimensions", summary.dimensions().to_vec().into()));
+        Json::object(names.into_iter().chain(COLUMNS.into_iter().zip(columns)))
+    }
+
+    fn lines(&self, reading: &Reading, summary: &Summary) -> Vec<Vec<String>> {
+        let has_places = !summary.axes().is_empty();
+        let labels = has_places.then(|| reading.axis_labels(&reading.selection).ok()).flatten();
+        let label = |(&axis, place): (&usize, u64)| {
+            let texts = labels.as_ref().and_then(|labels| labels[axis].as_ref());
+            texts.map_or_else(
+                || place.to_string(),
+                |texts| print::shortened(texts[place as usize].clone()),
+            )
+        };
+        let cell = |value: Json| match value {
+            Json::Null => "-".into(),
+            value => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+        };
+        let line = |(stats, nth)| {
+            let places = summary.axes().iter().zip(unravel(nth, summary.shape())).map(label);
+            let cells = self.row(reading.variable(), &stats).map(cell);
+            [print::escaped(reading.variable().name())]
+                .into_iter()
+                .chain(places)
+                .chain(cells)
+                .collect()
+        };
+        summary.cells().zip(0..).map(line).collect()
     }
 }
 
-fn variables(node: &Node) -> Result<Vec<Variable>> {
-    Ok(match node {
-        Node::Group(group) => Dataset::open(group.location())?.variables().to_vec(),
-        Node::Array(array) => vec![Variable::of(array.clone())],
-    })
-}
-
-fn lines(rows: &JsonObject) -> Vec<Vec<String>> {
-    let cell = |value: Option<&Json>| match value {
-        None | Some(Json::Null) => "-".into(),
-        Some(value) => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-    };
-    let mut lines = vec![Vec::from_iter([""].into_iter().chain(COLUMNS).map(str::to_owned))];
-    for (name, row) in rows {
-        let cells = COLUMNS.map(|column| cell(row.get(column)));
-        lines.push([print::escaped(name)].into_iter().chain(cells).collect());
+fn nested(cells: &mut impl Iterator<Item = Json>, shape: &[u64]) -> Json {
+    match shape.split_first() {
+        Some((&length, inner)) => (0..length).map(|_| nested(cells, inner)).collect(),
+        None => cells.next().unwrap_or_default(),
     }
-    lines
 }

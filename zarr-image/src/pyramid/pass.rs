@@ -4,20 +4,22 @@ use std::collections::BTreeMap;
 
 use zarr_array::grid::{Bounds, ChunkGrid, Coordinates, Edges};
 use zarr_array::values::{c_strides, element_count};
-use zarr_array::{Array, Monitor, Result, Selection, Values};
+use zarr_array::{Monitor, Result, Selection, Values};
+use zarr_view::View;
 
 use super::blocks::Blocks;
-use crate::first::reordered;
 use crate::plan::Plan;
-use crate::reduce::{Input, reduce};
+use crate::reduce::halve;
 
 /// Stores a block of the level with the given number.
 pub(super) type Sink<'a> = &'a dyn Fn(usize, Selection, &Values) -> Result<()>;
 
 pub(super) struct Pass<'a> {
     pub plan: &'a Plan,
-    /// The values of the first level, with the axes of the plan's source.
-    pub source: &'a Array,
+    /// The values of the first level.
+    pub source: &'a View,
+    /// What they are outside the occupied boxes.
+    pub fill: &'a [u8],
     pub blocks: &'a Blocks,
     pub sink: Sink<'a>,
     pub progress: &'a Monitor,
@@ -83,17 +85,9 @@ impl Pass<'_> {
     }
 
     fn read(&self, region: &Bounds) -> Result<Values> {
-        let order = &self.plan.order;
-        let mut in_source = region.clone();
-        order.iter().zip(region).for_each(|(&axis, range)| in_source[axis] = range.clone());
-        let values: Values = self.source.read(Selection::axes(in_source))?;
-        self.progress.advance(values.to_bytes().len() as u64);
-        if order.is_sorted() {
-            return Ok(values);
-        }
-        let shape = shape_of(region);
-        let view = values.view().strided(&shape, &reordered(&c_strides(values.shape()), order))?;
-        Ok(Values::new(values.data_type().clone(), &shape, view)?)
+        let values: Values = self.source.read(Selection::axes(region.clone()))?;
+        self.progress.advance(self.source.bytes_of(values.shape()));
+        Ok(values)
     }
 
     fn assemble(&self, level: usize, region: &Bounds, occupied: &[&Bounds]) -> Result<Values> {
@@ -105,16 +99,15 @@ impl Pass<'_> {
             range.start * factor(axis)..end
         }));
         let mut block = Values::zeros(source.data_type().clone(), &shape_of(region))?;
-        let fill = self.source.metadata().fill_element();
+        let fill = self.fill;
         if let Some(bytes) = block.as_bytes_mut().filter(|_| fill.iter().any(|&byte| byte != 0)) {
-            bytes.chunks_exact_mut(fill.len()).for_each(|cell| cell.copy_from_slice(&fill));
+            bytes.chunks_exact_mut(fill.len()).for_each(|cell| cell.copy_from_slice(fill));
         }
         for (tile, occupied) in self.tiles(level - 1, &above, occupied)? {
             let values = self.store(level - 1, &tile, &occupied)?;
-            let input = Input { shape: values.shape(), parts: &[&values.to_bytes()] };
             let offset = |axis: usize| tile[axis].start / factor(axis) - region[axis].start;
             let corner = Vec::from_iter((0..tile.len()).map(offset));
-            paste(&reduce(&input, halved, reducer, Some(source.location()))?, &mut block, &corner);
+            paste(&halve(&values, halved, reducer, source.location())?, &mut block, &corner);
         }
         Ok(block)
     }

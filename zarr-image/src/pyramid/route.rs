@@ -8,12 +8,12 @@ use zarr_array::{
     Array, Error, Group, Location, Monitor, Options, Result, Selection, UnfinishedArray, Values,
 };
 use zarr_tools::{CopyOptions, CopyPlan};
+use zarr_view::View;
 
 use super::blocks::{Blocks, common_multiple};
 use super::pass::Pass;
-use crate::first::reordered;
 use crate::plan::Plan;
-use crate::reduce::{Input, reduce};
+use crate::reduce::factors;
 use crate::tiling::Tiling;
 
 pub(super) struct Route<'a> {
@@ -46,18 +46,15 @@ impl<'a> Route<'a> {
         let blocks = |units: &[Vec<u64>]| Blocks::grown(&plan.levels, units, size, options.memory);
         let mut objects =
             Vec::from_iter(plan.levels.iter().map(|level| level.tiling.objects().to_vec()));
-        for (unit, edges) in
-            objects[0].iter_mut().zip(reordered(&plan.source.chunk_shape(), &plan.order))
-        {
+        for (unit, edges) in objects[0].iter_mut().zip(plan.values.chunk_shape()) {
             *unit = if let Edges::Fixed(length) = edges {
-                common_multiple(*unit, length)
+                common_multiple(*unit, *length)
             } else {
                 u64::MAX
             };
         }
         let mut chosen = blocks(&objects);
-        // A copy cannot reorder the axes.
-        let is_direct = chosen.memory() <= options.memory || !plan.order.is_sorted();
+        let is_direct = chosen.memory() <= options.memory;
         if !is_direct {
             chosen = blocks(&Vec::from_iter(
                 plan.levels.iter().map(|level| level.tiling.chunks.clone()),
@@ -89,39 +86,39 @@ impl<'a> Route<'a> {
         }
         let mut written =
             Written { route: self, group, levels, warnings: Vec::new(), _scratch: None };
-        let source =
-            if self.is_direct { self.plan.source.clone() } else { written.stage(progress)? };
+        let source = if self.is_direct {
+            self.plan.values.clone()
+        } else {
+            View::of(&written.stage(progress)?)
+        };
+        let fill = &source.metadata()?.fill_element();
         let sink =
             &|level: usize, selection: Selection, values: &Values| match &written.levels[level] {
                 Pending::InPlace(array) => array.write(selection, values.view()),
                 Pending::InScratch(array) => array.write(selection, values.view()),
                 Pending::Finished => Ok(()),
             };
-        let occupied = self.occupied(&source, group)?;
-        Pass { plan: &self.plan, source: &source, blocks: &self.blocks, sink, progress }
+        let occupied = self.occupied(&source, fill, group)?;
+        Pass { plan: &self.plan, source: &source, fill, blocks: &self.blocks, sink, progress }
             .run(&occupied)?;
         Ok(written)
     }
 
     /// Boxes of the first level, outside which no level would store anything.
-    fn occupied(&self, source: &Array, group: &Group) -> Result<Vec<Bounds>> {
-        let Plan { levels, order, reducer, .. } = &self.plan;
-        let fill = source.metadata().fill_element();
+    fn occupied(&self, source: &View, fill: &[u8], group: &Group) -> Result<Vec<Bounds>> {
+        let Plan { levels, reducer, .. } = &self.plan;
         let mut keeps_absent = !group.location().options().write_empty_chunks;
         for level in levels {
-            let shape =
-                Vec::from_iter(level.halved.iter().map(|&is_halved| 1 + u64::from(is_halved)));
-            let input =
-                Input { shape: &shape, parts: &[&fill.repeat(element_count(&shape) as usize)] };
-            keeps_absent &= level.fill_value.as_deref() == Some(&fill[..])
+            let shape = factors(&level.halved);
+            let cells = fill.repeat(element_count(&shape) as usize);
+            keeps_absent &= level.fill_value.as_deref() == Some(fill)
                 && (!level.halved.contains(&true)
-                    || *reduce(&input, &level.halved, reducer, None)?.to_bytes() == fill[..]);
+                    || *reducer.over(&shape, &[&cells], &shape).all()?.to_bytes() == *fill);
         }
         if !keeps_absent {
             return Ok(vec![levels[0].shape.iter().map(|&length| 0..length).collect()]);
         }
-        let in_level = |bounds: Bounds| order.iter().map(|&axis| bounds[axis].clone()).collect();
-        Ok(zarr_tools::stored_boxes(source)?.into_iter().map(in_level).collect())
+        zarr_tools::stored_boxes(source)
     }
 }
 
@@ -129,7 +126,7 @@ impl Written<'_> {
     /// Copies the first level and returns it. Sharded ones are sent to the scratch folder.
     fn stage(&mut self, progress: &Monitor) -> Result<Array> {
         let Route { plan, options, .. } = self.route;
-        progress.watch(|| self.copy(&plan.source, 0))?;
+        progress.watch(|| self.copy(&plan.values, 0))?;
         self.levels[0] = Pending::Finished;
 
         let parent = options.scratch.clone().unwrap_or_else(std::env::temp_dir);
@@ -149,12 +146,12 @@ impl Written<'_> {
         Array::open(place(self.group, 0)?)
     }
 
-    fn copy(&mut self, source: &Array, level: usize) -> Result<()> {
+    fn copy(&mut self, source: &View, level: usize) -> Result<()> {
         let plan = &self.route.plan;
         let mut options = CopyOptions::default();
         options.zarr_format = Some(plan.format);
         options.overwrite = true;
-        let mut copy = CopyPlan::new(source.location(), &place(self.group, level)?, &options)?;
+        let mut copy = CopyPlan::new(source, &place(self.group, level)?, &options)?;
         copy.lay_out(|_, _| plan.levels[level].builder.clone())?;
         self.warnings.extend(copy.run()?);
         Ok(())
@@ -167,7 +164,7 @@ impl Written<'_> {
                 Pending::InPlace(array) => {
                     self.warnings.extend(array.finish()?.warning().map(str::to_owned));
                 }
-                Pending::InScratch(array) => self.copy(&array, nth)?,
+                Pending::InScratch(array) => self.copy(&View::of(&array), nth)?,
                 Pending::Finished => {}
             }
         }

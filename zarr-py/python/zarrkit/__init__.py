@@ -16,10 +16,14 @@ from ._create import create_array
 from ._fallback import FallbackWarning
 from ._group import Group, create_group, open_group
 from ._image import Axis, Image, Level, create_image, open_image, pyramid
+from ._joins import concat, read_batch, stack
+from ._prefetch import prefetch
 from ._progress import progress
+from ._stats import Stats, stats
 from ._stream import Stream
 from ._tools import Difference, Finding, copy, diff, verify
 from ._update import append_dataset, update_dataset
+from ._view import View
 
 __version__ = _native.VERSION
 
@@ -45,8 +49,11 @@ __all__ = [
     "Group",
     "Image",
     "Level",
+    "Stats",
     "Stream",
+    "View",
     "append_dataset",
+    "concat",
     "copy",
     "create_array",
     "create_group",
@@ -56,9 +63,13 @@ __all__ = [
     "open_array",
     "open_group",
     "open_image",
+    "prefetch",
     "progress",
     "pyramid",
+    "read_batch",
     "set_cache_size",
+    "stack",
+    "stats",
     "update_dataset",
     "verify",
     "years",

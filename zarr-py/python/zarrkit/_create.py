@@ -8,20 +8,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _elements, _native
 from ._address import Address, StoreLike
-from ._array import Array, lengths
+from ._array import Array
 from ._attributes import warn_of
 from ._calendar import Calendar
+from ._elements import lengths
 
 type _Grid = int | Sequence[int | Sequence[int] | Calendar]
-
-_VARIABLE: dict[object, str] = {
-    str: "T",
-    "str": "T",
-    "string": "T",
-    bytes: "O",
-    "bytes": "O",
-    "variable_length_bytes": "O",
-}
 
 
 def create_array(
@@ -55,13 +47,13 @@ def create_array(
     if data is not None:
         if shape is not None:
             raise ValueError("data has its own shape, so give only one of the two")
-        data = _elements.converted(data, None if dtype is None else _dtype(dtype))
+        data = _elements.converted(data, None if dtype is None else _elements.parse_dtype(dtype))
         shape, dtype = data.shape, data.dtype if dtype is None else dtype
     if shape is None or dtype is None:
         raise ValueError("give shape and dtype, or data")
     if zarr_format not in (2, 3) or order not in (None, "C", "F"):
         raise ValueError('zarr_format is 2 or 3, and order is "C" or "F"')
-    shape, numpy_type = lengths(shape, "the shape"), _dtype(dtype)
+    shape, numpy_type = lengths(shape, "the shape"), _elements.parse_dtype(dtype)
     address = Address.of(store, name, storage_options, config).writable()
     description: _native.Description = {
         "shape": shape,
@@ -96,18 +88,6 @@ def create_array(
 
 def _is_auto(given: Any) -> bool:
     return isinstance(given, str) and given == "auto"
-
-
-def _dtype(given: Any) -> np.dtype[Any]:
-    if isinstance(given, str | type) and given in _VARIABLE:
-        return np.dtype(_VARIABLE[given])
-    extension = _elements.extension_dtype(given) if isinstance(given, str) else None
-    dtype = np.dtype(given) if extension is None else extension
-    if dtype.kind == "O":
-        raise ValueError(
-            "Python objects cannot be stored; for text or bytes of any length, give dtype=str or dtype=bytes"
-        )
-    return dtype
 
 
 def _grid(given: Any, shape: list[int], name: str) -> list[int | list[int] | Calendar]:

@@ -1,7 +1,7 @@
 """NumPy arrays to and from the flat elements that the native module takes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
@@ -31,6 +31,14 @@ _ML_NAMES = {name: name for name in (*_SMALL_FLOATS, "bfloat16", "int2", "int4",
     "complex_float16": "complex32",
 }
 _ZARR_NAMES = {theirs: ours for ours, theirs in _ML_NAMES.items()}
+_VARIABLE: dict[object, str] = {
+    str: "T",
+    "str": "T",
+    "string": "T",
+    bytes: "O",
+    "bytes": "O",
+    "variable_length_bytes": "O",
+}
 
 
 def extension_dtype(name: str) -> np.dtype[Any] | None:
@@ -44,6 +52,18 @@ def extension_dtype(name: str) -> np.dtype[Any] | None:
     if (part := name.removeprefix("complex_")) in _SMALL_FLOATS:
         return np.dtype([("real", extension_dtype(part)), ("imag", extension_dtype(part))])
     return None
+
+
+def parse_dtype(given: Any) -> np.dtype[Any]:
+    if isinstance(given, str | type) and given in _VARIABLE:
+        return np.dtype(_VARIABLE[given])
+    extension = extension_dtype(given) if isinstance(given, str) else None
+    dtype = np.dtype(given) if extension is None else extension
+    if dtype.kind == "O":
+        raise ValueError(
+            "Python objects cannot be stored; for text or bytes of any length, give dtype=str or dtype=bytes"
+        )
+    return dtype
 
 
 @lru_cache
@@ -141,3 +161,14 @@ def flattened(array: NDArray[Any]) -> tuple[Any, tuple[int, ...], list[int]]:
     """The elements, the shape and the strides, as the engine takes them."""
     dense = compact(array)
     return flat(dense), array.shape, strides(dense)
+
+
+def lengths(given: Any, name: str) -> list[int]:
+    numbers = [given] if np.ndim(given) == 0 and not isinstance(given, Iterator) else list(given)
+    if not all(isinstance(number, int | np.integer) and 0 <= number < 2**64 for number in numbers):
+        raise ValueError(f"{name} must be made of integers from 0 up, and is {given!r:.60}")
+    return [int(number) for number in numbers]
+
+
+def count(given: int | None, name: str) -> int | None:
+    return None if given is None else lengths([given], name)[0]

@@ -10,12 +10,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _elements, _native, _tiles
 from ._address import Address, StoreLike
-from ._array import Array, count, lengths, open_array
+from ._array import Array, open_array
 from ._create import codec_texts
+from ._elements import count, lengths
 from ._stream import Stream
-from ._tools import Cut, Place, address_of, addresses_of, cut
+from ._tools import Cut, Place, address_of, check_shared_options, cut
+from ._view import Method, View
 
-type Method = Literal["mean", "mode", "nearest"]
 type Scale = float | Sequence[float] | Mapping[str, float]
 
 
@@ -173,11 +174,14 @@ def pyramid(
     those in space, or by name. `colors` are the channels', as "green" or "FF8000". With `labels` the values
     name objects. `zarr_format` 3 is OME-Zarr 0.5, and 2 is 0.4.
     """
+    check_shared_options(source, destination, storage_options)
+    target = address_of(destination, storage_options, config)
     if isinstance(source, np.ndarray):
-        target = address_of(destination, storage_options, config)
         origin = _tiles.location(source, axes, chunks).at("", **target.config)
+    elif isinstance(source, View):
+        origin = source._native.location()
     else:
-        address, target = addresses_of(source, destination, storage_options, config)
+        address = address_of(source, storage_options, config)
         origin = address.location()
         axes = _tiff_axes(address) if axes is None else axes
     target.writable()

@@ -1,15 +1,20 @@
-"""NumPy's keys as native selections.
+"""NumPy's keys as native views, to read, and as native selections, to write.
 
-Each function gives a selection, and the shape for its result if that is not the native one.
+A plan is a selection, and the shape of its result if that is not the native one.
 """
 
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._native import View
+
 type Plan = tuple[Any, tuple[int, ...] | None]
+# How a key is meant: as NumPy does, or as `oindex`, `vindex` or `blocks` do.
+type Kind = Literal["numpy", "orthogonal", "points", "blocks"]
 
 _PLAIN = frozenset([int, slice, type(...)])
 
@@ -22,21 +27,65 @@ def is_plain(key: tuple[Any, ...]) -> bool:
     return _PLAIN.issuperset(map(type, key))
 
 
-def orthogonal(key: tuple[Any, ...], shape: tuple[int, ...]) -> Plan:
-    """Each list or mask applies to its own axis."""
-    if any(index is None or np.ndim(index) > 1 for index in key):
+def select(view: View, key: tuple[Any, ...], kind: Kind) -> View:
+    if kind == "numpy" and is_plain(key):
+        return view.select(key)
+    shape = tuple(view.shape())
+    if (selection := _selection(key, kind, shape)) is not None:
+        return view.select(selection)
+    indices, are_together = _expanded(key, shape)
+    is_basic = not any(isinstance(index, np.ndarray) for index in indices)
+    # Beside an array, NumPy takes an integer for one too.
+    paired = {} if is_basic else {at: it for at, it in enumerate(indices) if isinstance(it, int | np.ndarray)}
+    view = view.select(
+        tuple(slice(None) if at in paired else it for at, it in enumerate(indices) if it is not None)
+    )
+    for axis, index in enumerate(it for it in indices if not (is_basic and isinstance(it, int))):
+        if index is None:
+            view = view.new_axis(axis)
+    if is_basic:
+        return view
+    arrays = [(axis, np.shape(index), _flat(index)) for axis, index in paired.items()]
+    return view.take(arrays, min(paired) if are_together else 0)
+
+
+def plan(key: tuple[Any, ...], kind: Kind, shape: Callable[[], tuple[int, ...]]) -> Plan:
+    if kind == "numpy" and is_plain(key):
+        return key, None
+    selection = _selection(key, kind, shape())
+    return _like_numpy(key, shape()) if selection is None else (selection, None)
+
+
+def _selection(key: tuple[Any, ...], kind: Kind, shape: tuple[int, ...]) -> Any:
+    """`None` for a key that goes by NumPy's rules."""
+    if kind == "numpy":
+        return None
+    if kind == "orthogonal" and any(index is None or np.ndim(index) > 1 for index in key):
         raise IndexError("oindex takes integers, slices and one-dimensional arrays")
-    return tuple(_expanded(key, shape)[0]), None
+    indices = _expanded(key, shape)[0]
+    if kind == "points":
+        if any(isinstance(index, slice) or index is None for index in indices):
+            raise IndexError(
+                "vindex takes an integer or an array for each axis, or a mask of the whole array"
+            )
+        return None
+    if kind == "blocks" and any(index is None or isinstance(index, np.ndarray) for index in indices):
+        raise IndexError("blocks takes integers, and slices with no step")
+    return indices if kind == "blocks" else tuple(indices)
 
 
-def points(key: tuple[Any, ...], shape: tuple[int, ...]) -> Plan:
-    """Arrays of coordinates, or one mask of the whole array."""
-    if any(isinstance(index, slice) or index is None for index in _expanded(key, shape)[0]):
-        raise IndexError("vindex takes an integer or an array for each axis, or a mask of the whole array")
-    return like_numpy(key, shape)
+def _flat(index: int | NDArray[Any]) -> NDArray[Any]:
+    if isinstance(index, int) and not -(2**63) <= index < 2**63:
+        raise IndexError(f"index {index} is out of bounds")
+    return np.asarray(index, np.int64).ravel()
 
 
-def like_numpy(key: tuple[Any, ...], shape: tuple[int, ...]) -> Plan:
+def unwrapped(result: NDArray[Any], key: tuple[Any, ...]) -> Any:
+    """NumPy gives a scalar for a single element, unless the key has `...`."""
+    return result if result.ndim or any(index is ... for index in key) else result[()]
+
+
+def _like_numpy(key: tuple[Any, ...], shape: tuple[int, ...]) -> Plan:
     indices, are_together = _expanded(key, shape)
     on_axes = [index for index in indices if index is not None]
     arrays = [index for index in on_axes if isinstance(index, np.ndarray)]

@@ -52,7 +52,7 @@ class Source:
         self._lengths = {
             dim: length
             for array in stored.values()
-            for dim, length in zip(array.dimension_names() or (), array.shape(), strict=False)
+            for dim, length in zip(array.view().dimension_names() or (), array.shape(), strict=False)
         }
         steps = self._single_steps(stored)
         may_grow = {self._dim} if self._dim else self._coordinates
@@ -80,7 +80,7 @@ class Source:
             return (name,)
         if stored is None:
             return (*(step for step in steps if self._varies_with(name, step)), *own)
-        dims = [dim for dim in stored.dimension_names() or () if dim]
+        dims = [dim for dim in stored.view().dimension_names() or () if dim]
         return tuple(dims) if set(own) <= set(dims) <= {*own, *steps} else own
 
     def _varies_with(self, name: str, step: str) -> bool:

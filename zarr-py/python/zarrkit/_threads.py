@@ -1,10 +1,11 @@
-"""Runs the engine in a thread for zarr-python's event loop."""
+"""Runs the engine in a thread for an event loop or for `prefetch`."""
 
 import asyncio
 import contextvars
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 
@@ -21,32 +22,43 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+class Job[T]:
+    """Calls of the engine in a thread. They stop if the job is cancelled, or if Python begins to exit."""
+
+    def __init__(self, work: Callable[..., T], *arguments: object) -> None:
+        outer = observer.get()
+        self._is_cancelled = is_cancelled = threading.Event()
+
+        def observe(done: int, total: int) -> None:
+            if is_cancelled.is_set():
+                raise InterruptedError("the call was cancelled")
+            if done < total:
+                # An exiting Python waits for this thread, and a pool then raises on any new work.
+                _pool().submit(lambda: None)
+            if outer is not None:
+                outer(done, total)
+
+        context = contextvars.copy_context()
+        context.run(observer.set, observe)
+        self.future: Future[T] = _pool().submit(context.run, work, *arguments)
+
+    def cancel(self) -> None:
+        self._is_cancelled.set()
+        self.future.cancel()
+
+
 async def in_a_thread[T](work: Callable[..., T], *arguments: object) -> T:
-    """The engine stops if the task is cancelled, or if Python begins to exit."""
-    outer = observer.get()
-    is_cancelled = False
-
-    def observe(done: int, total: int) -> None:
-        if is_cancelled:
-            raise InterruptedError("the call was cancelled")
-        if done < total:
-            # An exiting Python waits for this thread, and a pool then raises on any new work.
-            _pool().submit(lambda: None)
-        if outer is not None:
-            outer(done, total)
-
-    context = contextvars.copy_context()
-    context.run(observer.set, observe)
+    """The engine stops if the task is cancelled."""
     loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
     # Not an asyncio future, which would log an error that nobody has seen when Python exits.
-    job = _pool().submit(context.run, work, *arguments)
-    job.add_done_callback(lambda _: loop.call_soon_threadsafe(has_ended.set))
+    job = Job(work, *arguments)
+    job.future.add_done_callback(lambda _: loop.call_soon_threadsafe(has_ended.set))
     try:
         await has_ended.wait()
     finally:
         # The engine uses the caller's array and this loop until it has stopped.
-        is_cancelled = True
-        while not job.done():
+        job.cancel()
+        while not job.future.done():
             with suppress(asyncio.CancelledError):
                 await has_ended.wait()
-    return job.result()
+    return job.future.result()

@@ -9,13 +9,15 @@ import numpy as np
 
 from . import _native
 from ._address import Address, StoreLike
-from ._array import Array, lengths
+from ._array import Array
 from ._calendar import Calendar
 from ._create import codec_texts
+from ._elements import lengths
 from ._group import Group
 from ._labels import picks
+from ._view import View
 
-type Place = StoreLike | Array | Group
+type Place = StoreLike | Array | Group | View
 type Length = int | Sequence[int] | Calendar | Literal["month", "year"]
 type Cut = Mapping[str, Length] | Sequence[int | Sequence[int] | Calendar]
 
@@ -63,22 +65,19 @@ def copy(
     `storage_options` are for each side that is a URL; to give the source its own, open it first. With two
     servers, headers are refused unless you do, and so are settings with two services.
     """
-    origin, target = addresses_of(source, destination, storage_options, config)
-    target.writable()
+    check_shared_options(source, destination, storage_options)
+    target = address_of(destination, storage_options, config).writable()
     if isinstance(variables, str):
         variables = [variables]
     if resume and overwrite:
         raise ValueError("give either resume or overwrite")
-    labels, indices, masks = picks(sel or {}, isel or {})
     archive = target.store if isinstance(target.store, str) and _native.is_archive(target.store) else None
     changes: _native.Changes = {
         "layout": (cut(chunks, "chunks"), cut(shards, "shards")),
         "compressors": _by_variable(compressors, zarr_format),
         "filters": _by_variable(filters, zarr_format),
         "variables": None if variables is None else list(variables),
-        "labels": labels,
-        "indices": indices,
-        "masks": masks,
+        "picks": picks(sel or {}, isel or {}),
         "archive": archive,
         "zarr_format": zarr_format,
         "memory": memory,
@@ -87,35 +86,48 @@ def copy(
         "resume": resume,
     }
     to = target.location() if archive is None else _native.Location.folder(archive).at("", **target.config)
-    for remark in _native.copy(origin.location(), to, changes):
+    for remark in _native.copy(location_of(source, storage_options, config), to, changes):
         warnings.warn(remark, stacklevel=2)
 
 
 def verify(store: Place, *, storage_options: Mapping[str, Any] | None = None) -> list[Finding]:
     """Decodes every chunk of an array or a hierarchy, and returns all that is amiss."""
-    return [Finding(*found) for found in _native.verify(address_of(store, storage_options, None).location())]
+    return [Finding(*found) for found in _native.verify(location_of(store, storage_options, None))]
 
 
 def diff(
     first: Place, second: Place, *, bytes: bool = False, storage_options: Mapping[str, Any] | None = None
 ) -> list[Difference]:
     """Compares metadata and values whatever the layouts, or with `bytes` the stored keys and bytes."""
-    ours, theirs = (side.location() for side in addresses_of(first, second, storage_options, None))
+    check_shared_options(first, second, storage_options)
+    ours, theirs = (location_of(side, storage_options, None) for side in (first, second))
     return [Difference(*found) for found in _native.diff(ours, theirs, bytes)]
 
 
-def addresses_of(
-    first: Place, second: Place, storage_options: Mapping[str, Any] | None, config: Mapping[str, Any] | None
-) -> tuple[Address, Address]:
-    ours, theirs = (address_of(place, storage_options, config) for place in (first, second))
+def check_shared_options(first: object, second: object, storage_options: Mapping[str, Any] | None) -> None:
     if isinstance(first, str) and isinstance(second, str):
-        ours.check_shared_options(theirs)
-    return ours, theirs
+        address_of(first, storage_options, None).check_shared_options(
+            address_of(second, storage_options, None)
+        )
+
+
+def location_of(
+    place: Place, storage_options: Mapping[str, Any] | None, config: Mapping[str, Any] | None
+) -> _native.Location:
+    return (
+        place._native.location()
+        if isinstance(place, View)
+        else address_of(place, storage_options, config).location()
+    )
 
 
 def address_of(
-    place: Place, storage_options: Mapping[str, Any] | None, config: Mapping[str, Any] | None
+    place: StoreLike | Array | Group,
+    storage_options: Mapping[str, Any] | None,
+    config: Mapping[str, Any] | None,
 ) -> Address:
+    if isinstance(place, View):
+        raise TypeError("a view is read-only, and cannot be a destination")
     if isinstance(place, Array | Group):
         return place._address
     is_url = isinstance(place, str) and "://" in place

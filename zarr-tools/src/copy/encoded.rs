@@ -1,7 +1,7 @@
 //! Decides whether chunks must be decoded, and moves whole objects that need not be.
 
+use zarr_array::grid::Coordinates;
 use zarr_array::grid::order::unravel;
-use zarr_array::index::Resolved;
 use zarr_array::meta::peel;
 use zarr_array::meta::{CodecSpec, Edges, Encoding};
 use zarr_array::raw::{self, MEMORY_OF_AN_UPLOAD, Pinned, Sources};
@@ -10,16 +10,24 @@ use zarr_array::store::{ByteRange, Fetched};
 use zarr_array::values::element_count;
 use zarr_array::{Array, Location, Result};
 
-use super::ArrayCopy;
+use zarr_view::View;
+
+use super::{ArrayCopy, keeps_absent};
 use crate::blocks::object_shape;
 use crate::bytes_of;
 use crate::contents::{Stored, size_in};
+use crate::sparse::chunks_around;
+
+/// A view with more objects is not searched for whether they are all stored ones.
+const MOST_MOVED: u64 = 1 << 20;
 
 /// The way that an array's chunks take.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Route {
     /// Each object is copied as it is.
     Same,
+    /// Each is an object of one of a view's arrays, and gets another key.
+    Moved,
     /// Chunks go into, out of or between shards as the bytes that they are.
     Regroup,
     /// They are decoded and encoded.
@@ -27,19 +35,40 @@ pub(super) enum Route {
 }
 
 impl Route {
-    pub fn between(source: &Array, target: &Array, window: Option<&Resolved>) -> Self {
+    /// `values` are what is copied of `source`.
+    pub fn between(source: &Array, values: &View, target: &Array) -> Result<Self> {
         let from = source.metadata();
         let to = target.metadata();
-        if window.is_some() || !super::keeps_absent(source, target) {
+        Ok(if !keeps_absent(source, target) {
             Self::Values
+        } else if values.as_stored().is_none() || source.location().computed().is_some() {
+            if is_made_of_objects(values, target)? { Self::Moved } else { Self::Values }
         } else if from.encoding == to.encoding && from.grid.axes == to.grid.axes {
             Self::Same
         } else if chunk_format(source).is_some_and(|format| Some(format) == chunk_format(target)) {
             Self::Regroup
         } else {
             Self::Values
+        })
+    }
+}
+
+/// Whether each object of `target` is one that is stored already, bytes and all.
+fn is_made_of_objects(values: &View, target: &Array) -> Result<bool> {
+    if element_count(&target.grid().chunk_counts()) > MOST_MOVED {
+        return Ok(false);
+    }
+    for object in target.grid().chunks() {
+        let Some((array, at)) = values.stored_object(&object.bounds)? else { return Ok(false) };
+        if array.metadata().encoding != target.metadata().encoding
+            || array.grid().chunk(&at).shape != target.grid().chunk(&object.coordinates).shape
+            || !keeps_absent(array, target)
+            || array.location().options().require_chunks
+        {
+            return Ok(false);
         }
     }
+    Ok(true)
 }
 
 /// The shape and the codecs of an array's chunks, if they are regular and at most one level deep.
@@ -69,21 +98,45 @@ impl ArrayCopy<'_> {
 
     pub(super) fn copy_objects(self) -> Result<()> {
         let objects = (0..self.candidates()).map(|nth| self.candidate(nth));
-        let copy = self.counted(self.candidates() as u64, |object| self.copy_one(object));
+        let copy = self.counted(self.candidates() as u64, |object: Stored| {
+            self.copy_one(self.source, &object, object.0.clone())
+        });
         let needs = |(_, size): &Stored| MEMORY_OF_AN_UPLOAD.min(*size);
         self.copying.tasks_for_bytes().for_each(objects, needs, copy)
     }
 
-    fn copy_one(self, (chunk, size): Stored) -> Result<()> {
+    pub(super) fn move_objects(self) -> Result<()> {
+        let grid = self.target.grid();
+        let whole = || vec![grid.shape().iter().map(|&length| 0..length).collect()];
+        let objects =
+            Vec::from_iter(chunks_around(grid, &self.occupied()?.unwrap_or_else(whole), true)?);
+        let size = bytes_of(self.target, &object_shape(self.target));
+        let copy = self.counted(objects.len() as u64, |object: Coordinates| {
+            let found = self.values.stored_object(&grid.bounds_of(&object))?;
+            let (array, at) = found.expect("the route was chosen for that");
+            self.copy_one(array, &(at, size), object)
+        });
+        self.copying.tasks_for_bytes().for_each(
+            objects,
+            |_| MEMORY_OF_AN_UPLOAD.min(size),
+            copy,
+        )?;
+        // An object that is gone with its array must not count as absent.
+        self.values.occupied(|array, _| raw::check_current(array).map(|()| Vec::new())).map(drop)
+    }
+
+    /// Copies an object of `source` to `chunk` of the target.
+    fn copy_one(self, source: &Array, (at, size): &Stored, chunk: Coordinates) -> Result<()> {
         if size_in(self.done, &chunk).is_some() {
             return Ok(());
         }
-        let [from, to] = [self.source, self.target].map(Array::location);
+        let [from, to] = [source, self.target].map(Array::location);
         // Between files, the kernel copies what is not fetched here.
         let most = if from.is_remote() { MEMORY_OF_AN_UPLOAD / 4 } else { 256 << 10 };
-        let range = if size <= most { ByteRange::ALL } else { ByteRange::Span(0..most) };
-        let Some(start) = raw::get_object(self.source, &chunk, range)? else { return Ok(()) };
-        let [old_key, new_key] = [self.source, self.target].map(|it| raw::object_key(it, &chunk));
+        let range = if *size <= most { ByteRange::ALL } else { ByteRange::Span(0..most) };
+        let Some(start) = raw::get_object(source, at, range)? else { return Ok(()) };
+        let (old_key, new_key) =
+            (raw::object_key(source, at), raw::object_key(self.target, &chunk));
         copy_object((from, &old_key), &start, (to, &new_key))?;
         drop(start);
         self.note_stored([chunk])

@@ -99,7 +99,9 @@ impl<'a> Journal<'a> {
     /// The names of the objects that were read of a node's source, and a digest of their versions
     /// and of the source's listing.
     pub fn source_of(&self, node: &Planned) -> Option<(Vec<String>, u64)> {
-        let read = self.versions.read_of(node.source.array()?)?;
+        // The versions of a view's chunks are not noted.
+        let array = node.source.array().filter(|array| array.location().computed().is_none())?;
+        let read = self.versions.read_of(array)?;
         let listed = node.stored.iter().flatten().flat_map(|(chunk, _)| chunk.iter().copied());
         let numbers = read.iter().map(|(_, version)| *version).chain(listed);
         let state = digest(Vec::from_iter(numbers.flat_map(u64::to_le_bytes)));

@@ -3,10 +3,11 @@
 //! Most values come back from such a filter as they are, since they have come from it. The fill
 //! value of an absent chunk may not, nor may sums of floats that start elsewhere.
 
+use zarr_array::grid::Bounds;
 use zarr_array::meta::peel;
 use zarr_array::meta::{CodecSpec, Encoding, Json};
-use zarr_array::raw;
-use zarr_array::{Array, Result, Selection, Values};
+use zarr_array::{Array, Result, Values};
+use zarr_view::View;
 
 use super::cannot_copy;
 
@@ -47,14 +48,9 @@ pub(super) fn inherited_filter(source: &Array, target: &Array) -> Option<String>
     after.into_iter().next().filter(|_| is_inherited).map(|filter| filter.name)
 }
 
-/// Reads back the `values` that have been written to `selection`. NaNs count as equal.
-pub(super) fn check(
-    target: &Array,
-    filter: &str,
-    selection: &Selection,
-    values: &Values,
-) -> Result<()> {
-    let back = raw::read_uncached(target, selection, &target.location().options().threads, None)?;
+/// Reads back the `values` that have been written to `region`. NaNs count as equal.
+pub(super) fn check(target: &Array, filter: &str, region: &Bounds, values: &Values) -> Result<()> {
+    let back = View::of(target).read_box(region, &target.location().options().threads, None)?;
     let show = |element| values.data_type().element_to_json(element);
     let mut pairs = values.elements().zip(back.elements());
     let Some((given, got)) = pairs.find(|(given, got)| given != got && show(given) != show(got))

@@ -13,15 +13,15 @@ mod regroup;
 mod resume;
 mod values;
 mod versions;
-mod window;
 
 use std::collections::{BTreeMap, HashSet};
 
-use zarr_array::grid::Coordinates;
-use zarr_array::index::Resolved;
+use zarr_array::grid::{Bounds, Coordinates};
 use zarr_array::meta::OddPart;
 use zarr_array::raw::{self, names};
 use zarr_array::{Array, Error, IntoLocation, Location, Monitor, Parallel, Result};
+
+use zarr_view::View;
 
 use self::journal::Journal;
 use self::node::Copying;
@@ -29,7 +29,7 @@ pub use self::plan::{CopyOptions, CopyPlan};
 use self::prepare::{Planned, prepare};
 use crate::contents::Stored;
 use crate::members::{expect_arrays, sound};
-use crate::{share_out, with_progress};
+use crate::{occupied, share_out, stored_boxes, with_progress};
 
 /// Runs a [`CopyPlan`] with no edits, and returns its warnings.
 ///
@@ -138,8 +138,8 @@ fn keeps_absent(source: &Array, target: &Array) -> bool {
 struct ArrayCopy<'a> {
     source: &'a Array,
     target: &'a Array,
-    /// The part of the source that the target holds, unless that is all of it.
-    window: Option<&'a Resolved>,
+    /// What the target holds: the source, or a selection of it.
+    values: &'a View,
     /// The source's objects. `None` if its store cannot list.
     stored: Option<&'a [Stored]>,
     /// The objects that stay as an interrupted copy has left them, which may be absent.
@@ -152,6 +152,24 @@ struct ArrayCopy<'a> {
 }
 
 impl ArrayCopy<'_> {
+    /// Boxes of the target outside which it needs no chunk. `None` if it may need all.
+    fn occupied(self) -> Result<Option<Vec<Bounds>>> {
+        let Self { source, values, stored, .. } = self;
+        Ok(match stored {
+            _ if !keeps_absent(source, self.target) => None,
+            _ if source.location().computed().is_some() => Some(stored_boxes(values)?),
+            Some(stored)
+                if values.as_stored().is_some() || !source.location().options().require_chunks =>
+            {
+                Some(
+                    values
+                        .occupied(|array, wanted| occupied::boxes_within(array, stored, wanted))?,
+                )
+            }
+            _ => None,
+        })
+    }
+
     /// Lets a resumed copy keep these objects of the target.
     fn note_stored(self, objects: impl IntoIterator<Item = Coordinates>) -> Result<()> {
         self.node.map_or(Ok(()), |node| self.copying.journal.note(node, objects))

@@ -34,7 +34,7 @@ impl Planned<'_> {
 
     /// `None` unless this is an array that opens.
     pub fn route(&self) -> Option<Route> {
-        Some(Route::between(self.source.array()?, self.target.as_ref()?, self.window))
+        self.values.as_ref().map(|(_, route)| *route)
     }
 }
 
@@ -58,21 +58,24 @@ impl Copying<'_> {
     }
 
     fn copy_chunks(self, node: &Planned) -> Result<()> {
-        let Some((source, target)) = node.source.array().zip(node.target.as_ref()) else {
+        let (Some(source), Some(target), Some((values, route))) =
+            (node.source.array(), &node.target, &node.values)
+        else {
             return Ok(());
         };
         let copy = ArrayCopy {
             source,
             target,
-            window: node.window,
+            values,
             stored: node.stored.as_deref(),
             done: self.kept.map_or(&[], |kept| &kept[node.number]),
             node: Some(node.number),
             copying: self,
             worth: size_of(source),
         };
-        match Route::between(source, target, node.window) {
+        match route {
             Route::Same => copy.copy_objects(),
+            Route::Moved => copy.move_objects(),
             Route::Regroup => copy.regroup(),
             Route::Values => copy.copy_values(),
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use zarr_array::index::Resolved;
+use zarr_array::index::{Resolved, Transform};
 use zarr_array::raw::{self, Member};
 use zarr_array::{
     Array, ArrayBuilder, ArrayMetadata, Error, Group, IntoLocation, JsonObject, Location, Node,
@@ -14,7 +14,7 @@ use super::cannot_copy;
 use super::versions::Versions;
 use crate::check_name;
 use crate::members::{live_members, sound};
-use zarr_view::xarray;
+use zarr_view::{View, xarray};
 
 /// How to copy. The memory and the scratch folder are among the [options](zarr_array::Options) of
 /// the destination. Chunks that are not decoded get an eighth of that memory, and fewer threads work
@@ -52,7 +52,7 @@ pub struct CopyPlan {
 #[derive(Debug, Default)]
 pub(super) struct Edit {
     /// The part of an array that is copied, unless that is all of it.
-    pub window: Option<Resolved>,
+    pub selection: Option<Resolved>,
     pub layout: Option<ArrayBuilder>,
     /// Those of a group.
     pub attributes: Option<JsonObject>,
@@ -132,16 +132,17 @@ impl CopyPlan {
     pub fn select(&mut self, mut select: impl FnMut(&Array) -> Option<Selection>) -> Result<()> {
         for (path, array) in arrays(&self.members) {
             let Some(selection) = select(array) else { continue };
-            let window = selection.resolve(array.grid())?;
-            if window.shape().len() != array.shape().len()
-                || window.clone().into_part().axes().is_none()
+            let selection = selection.resolve(array.grid())?;
+            if selection.shape().len() != array.shape().len()
+                || selection.clone().into_part().axes().is_none()
             {
                 return Err(cannot_copy(array.location(), "the selection must keep every axis"));
             }
             if self.edits.contains_key(path) {
                 return Err(cannot_copy(array.location(), "select once, and before any layout"));
             }
-            self.edits.insert(path.to_owned(), Edit { window: Some(window), ..Edit::default() });
+            self.edits
+                .insert(path.to_owned(), Edit { selection: Some(selection), ..Edit::default() });
         }
         Ok(())
     }
@@ -190,19 +191,25 @@ fn arrays(members: &[Member]) -> impl Iterator<Item = (&str, &Array)> {
 }
 
 impl Edit {
-    /// The metadata of `array`, cut to the window.
+    /// The metadata of `array`, cut to the selection.
     pub fn cut(&self, array: &Array) -> ArrayMetadata {
         let mut metadata = array.metadata().clone();
-        let Some(window) = &self.window else { return metadata };
-        let part = window.clone().into_part();
+        let Some(selection) = &self.selection else { return metadata };
+        let part = selection.clone().into_part();
         for (axis, taken) in part.axes().into_iter().flatten().enumerate() {
-            let length = window.shape()[axis];
+            let length = selection.shape()[axis];
             if length != array.shape()[axis] {
                 let is_start = taken.as_slice().is_some_and(|it| it.start == 0 && it.step == 1);
                 raw::cut_axis(&mut metadata, axis, length, is_start);
             }
         }
         metadata
+    }
+
+    /// What is copied of `array`.
+    pub fn values(&self, array: &Array) -> Result<View> {
+        let Some(selection) = &self.selection else { return Ok(View::of(array)) };
+        View::of(array).transform(Transform::of(array.shape(), selection))
     }
 
     pub fn builder(&self, array: &Array, options: &CopyOptions) -> Result<ArrayBuilder> {

@@ -18,7 +18,7 @@ use crate::contents::Stored;
 use crate::extras::{Extra, ExtraKind, Inventory, has_hidden_array, inventory, misnamed_chunks};
 use crate::members::{can_be_consolidated, is_odd_in};
 use crate::{bytes_of, odd, require, size_of};
-use zarr_view::xarray;
+use zarr_view::{View, xarray};
 
 /// The field of the root's marker that holds the [`plan_digest`].
 pub(super) const PLAN: &str = "plan";
@@ -32,8 +32,9 @@ pub(super) struct Planned<'a> {
     pub documents: Documents,
     /// A handle that writes the copy's chunks before it has a document.
     pub target: Option<Array>,
-    /// The part of an array that is copied, unless that is all of it.
-    pub window: Option<&'a Resolved>,
+    /// What goes into that, and by which way.
+    pub values: Option<(View, Route)>,
+    selection: Option<&'a Resolved>,
     /// The source's objects, if it is an array and its store can list.
     pub stored: Option<Vec<Stored>>,
     /// The keys that are copied as they are, relative to the node.
@@ -82,7 +83,7 @@ struct Preparer<'a, 'w> {
 
 impl<'a> Preparer<'a, '_> {
     fn node(&mut self, number: usize, inventory: Inventory) -> Result<Planned<'a>> {
-        static NO_EDIT: Edit = Edit { window: None, layout: None, attributes: None };
+        static NO_EDIT: Edit = Edit { selection: None, layout: None, attributes: None };
         let plan = self.plan;
         let source = &plan.members[number];
         let edit = plan.edits.get(&source.path).unwrap_or(&NO_EDIT);
@@ -100,6 +101,8 @@ impl<'a> Preparer<'a, '_> {
             Ok(Node::Group(group)) => (self.group(group, edit, stored, &location, format)?, None),
             Err(error) => (self.foreign(source, error, stored, format)?, None),
         };
+        let arrays = source.array().zip(target.as_ref());
+        let values = arrays.map(|(array, target)| route(array, edit, target)).transpose()?;
         let intent = Json::object([
             ("must_understand", true.into()),
             ("source", source.location.identity().into()),
@@ -112,7 +115,8 @@ impl<'a> Preparer<'a, '_> {
             documents,
             target,
             stored: inventory.chunks,
-            window: edit.window.as_ref(),
+            values,
+            selection: edit.selection.as_ref(),
             files: self.files(source, inventory.extras)?,
             consolidation: self.consolidation(source)?,
             intent,
@@ -225,12 +229,7 @@ impl<'a> Preparer<'a, '_> {
         let has_null_fill = metadata.fill_value.is_none() && format == ZarrFormat::V2;
         let location =
             location.clone().with_options(|options| options.write_empty_chunks |= has_null_fill);
-        let target = raw::unannounced(&location, metadata)?;
-        if Route::between(array, &target, edit.window.as_ref()) == Route::Values {
-            require(&target, OddPart::Encoder)?;
-            values::check_memory(array, &target)?;
-        }
-        Ok((documents, target))
+        Ok((documents, raw::unannounced(&location, metadata)?))
     }
 
     fn new_metadata(
@@ -299,6 +298,17 @@ impl<'a> Preparer<'a, '_> {
     }
 }
 
+/// Fails if the values must be encoded, and cannot be.
+fn route(array: &Array, edit: &Edit, target: &Array) -> Result<(View, Route)> {
+    let view = edit.values(array)?;
+    let route = Route::between(array, &view, target)?;
+    if route == Route::Values {
+        require(target, OddPart::Encoder)?;
+        values::check_memory(array, target)?;
+    }
+    Ok((view, route))
+}
+
 fn most_in_memory(node: &Planned) -> u64 {
     let files = node.files.len() as u64 * START_OF_A_FILE;
     let Some((source, target)) = node.source.array().zip(node.target.as_ref()) else {
@@ -326,7 +336,7 @@ fn plan_digest(nodes: &[Planned], options: &Options) -> u64 {
             Json::from(&*node.source.path),
             node.source.documents.as_ref().map(of_documents).into(),
             of_documents(&node.documents),
-            node.window.map(indices).into(),
+            node.selection.map(indices).into(),
             node.files.clone().into(),
             matches!(node.consolidation, Consolidation::None).into(),
         ])
@@ -336,9 +346,9 @@ fn plan_digest(nodes: &[Planned], options: &Options) -> u64 {
     digest(format!("{write_empty_chunks} {exact_bytes} {inner_order:?} {nodes}"))
 }
 
-/// What tells `window` from another of its shape.
-fn indices(window: &Resolved) -> Json {
-    let part = window.clone().into_part();
+/// What tells `selection` from another of its shape.
+fn indices(selection: &Resolved) -> Json {
+    let part = selection.clone().into_part();
     let along = |axis: AxisPart| match axis.as_slice() {
         Some(slice) => format!("{}::{}", slice.start, slice.step).into(),
         None => Json::from_iter(axis.indices().map(|(index, place)| vec![index, place])),

@@ -10,11 +10,12 @@ use zarr_array::store::{LocalStore, LockOptions, Lockable};
 use zarr_array::values::element_count;
 use zarr_array::{Array, Error, Location, Parallel, Result, Selection, Threads, Values, raw};
 
-use super::window::Places;
+use zarr_view::View;
+
 use super::{ArrayCopy, lossy};
 use crate::blocks::{self, block_shape, chunk_shape, object_shape};
 use crate::contents::{contents, size_in};
-use crate::occupied::{self, Regions};
+use crate::occupied::Regions;
 use crate::{bytes_of, size_of};
 
 /// If going straight would decode the source more often than this, it goes through a scratch copy.
@@ -86,19 +87,13 @@ impl ArrayCopy<'_> {
         )
     }
 
-    /// The blocks in which the source is read. Those of a window do not follow its objects.
+    /// The blocks in which the source is read. Those of a selection do not follow its objects.
     fn read_blocks(&self, block: &[u64]) -> Result<ChunkGrid> {
-        if self.window.is_none() {
+        if self.source.shape() == self.target.shape() {
             return blocks::aligned(self.source, block);
         }
         let edges = Vec::from_iter(block.iter().copied().map(Edges::Fixed));
         Ok(ChunkGrid::from_edges(self.target.shape(), &edges)?)
-    }
-
-    /// The elements of the source that go to `region` of the target.
-    fn origin_of(&self, region: &Bounds) -> Result<Selection> {
-        let Some(window) = self.window else { return Ok(Selection::axes(region.clone())) };
-        Ok(window.narrow(&Vec::from_iter(region.iter().map(|range| vec![range.clone()])))?)
     }
 
     pub(super) fn copy_values(self) -> Result<()> {
@@ -136,7 +131,7 @@ impl ArrayCopy<'_> {
         let stored = contents(scratch)?.chunks;
         let copy = ArrayCopy {
             source: scratch,
-            window: None,
+            values: &View::of(scratch),
             stored: stored.as_deref(),
             worth: self.worth - copy.worth,
             ..self
@@ -203,16 +198,10 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn run(self, blocks: &ChunkGrid) -> Result<()> {
-        let ArrayCopy { source, target, window, stored, .. } = self.copy;
-        let regions = match (stored.filter(|_| super::keeps_absent(source, target)), window) {
-            (Some(stored), None) => {
-                Regions::around(&occupied::boxes(source, stored)?, blocks, target.grid())?
-            }
-            (Some(stored), Some(window)) if !source.location().options().require_chunks => {
-                let boxes = Places::of(window).of_objects(source, stored)?;
-                Regions::around(&boxes, blocks, target.grid())?
-            }
-            _ => Regions::every(blocks),
+        let ArrayCopy { source, target, .. } = self.copy;
+        let regions = match self.copy.occupied()? {
+            Some(boxes) => Regions::around(&boxes, blocks, target.grid())?,
+            None => Regions::every(blocks),
         };
         let spare = &Mutex::new(None);
         let copy = self.copy.counted(regions.count, |region| self.copy_region(&region, spare));
@@ -225,13 +214,12 @@ impl Pass<'_> {
 
     /// `spare` has the values of an earlier region, whose memory may serve again.
     fn copy_region(self, region: &Bounds, spare: &Mutex<Option<Values>>) -> Result<()> {
-        let ArrayCopy { source, target, .. } = self.copy;
+        let target = self.copy.target;
         if self.is_done(region)? {
             return Ok(());
         }
         let used = spare.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let origin = self.copy.origin_of(region)?;
-        let values = raw::read_uncached(source, &origin, self.copy.threads(), used)?;
+        let values = self.copy.values.read_box(region, self.copy.threads(), used)?;
 
         let selection = Selection::axes(region.clone());
         let write = || target.write(selection.clone(), values.view());
@@ -243,7 +231,7 @@ impl Pass<'_> {
             write()?;
         }
         if let Some(filter) = self.checked_filter {
-            lossy::check(target, filter, &selection, &values)?;
+            lossy::check(target, filter, region, &values)?;
         }
         *spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(values);
         let objects = target.grid().chunks_in(region.clone())?.map(|object| object.coordinates);

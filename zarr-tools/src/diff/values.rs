@@ -7,7 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use zarr_array::grid::order::unravel;
 use zarr_array::grid::{Bounds, ChunkGrid, Edges};
 use zarr_array::values::element_count;
-use zarr_array::{Array, DataType, Json, Monitor, Result, Selection, raw};
+use zarr_array::{Array, DataType, Json, Monitor, Result};
+use zarr_view::View;
 
 use super::bytes::diff_keys;
 use super::metadata::has_unclear_fill;
@@ -15,7 +16,7 @@ use super::{both, memory_of_a_side, tasks};
 use crate::blocks::{self, block_shape, chunk_shape};
 use crate::contents::Stored;
 use crate::occupied::{self, Regions};
-use crate::{bytes_of, share_out, size_of};
+use crate::{bytes_of, share_out, size_of, stored_boxes};
 
 /// The values that differ.
 #[derive(Default)]
@@ -47,10 +48,15 @@ pub(super) fn difference(
         blocks::aligned(a, &block_shape(&chunk_shape(a), &chunk_shape(b), a.shape(), elements))?;
     let mut unequal = Unequal::default();
     let has_clear_fills = !has_unclear_fill(a) && !has_unclear_fill(b);
-    let regions = match stored {
-        [Some(ours), Some(theirs)] if has_clear_fills || a.metadata().fills_like(b.metadata()) => {
-            let mut boxes = occupied::boxes(a, ours)?;
-            boxes.extend(occupied::boxes(b, theirs)?);
+    let views = [a, b].map(View::of);
+    let boxes = |array: &Array, view, stored: Option<&[Stored]>| match stored {
+        _ if !has_clear_fills && !a.metadata().fills_like(b.metadata()) => Ok(None),
+        Some(stored) => occupied::boxes(array, stored).map(Some),
+        None => array.location().computed().map(|_| stored_boxes(view)).transpose(),
+    };
+    let regions = match (boxes(a, &views[0], stored[0])?, boxes(b, &views[1], stored[1])?) {
+        (Some(ours), Some(theirs)) => {
+            let boxes = [ours, theirs].concat();
             let cells = ChunkGrid::from_edges(a.shape(), &vec![Edges::Fixed(1); a.shape().len()])?;
             let regions = Vec::from_iter(Regions::around(&boxes, &blocks, &cells)?.all);
             unequal = compare_fills([a, b], &regions);
@@ -62,7 +68,7 @@ pub(super) fn difference(
     let unequal = Mutex::new(unequal);
     let needs = |region: &Bounds| bytes_of(a, &[blocks::volume(region)]);
     tasks([a.location(), b.location()]).for_each(regions.all, needs, |region| -> Result<()> {
-        let found = compare_region(a, b, &region)?;
+        let found = compare_region([a, b], &views, &region)?;
         unequal.lock().unwrap_or_else(PoisonError::into_inner).add(found);
         progress.advance(share);
         Ok(())
@@ -104,10 +110,9 @@ fn first_outside(regions: &[&[Range<u64>]], shape: &[u64]) -> Option<Vec<u64>> {
     })
 }
 
-fn compare_region(a: &Array, b: &Array, region: &Bounds) -> Result<Unequal> {
-    let selection = Selection::axes(region.clone());
-    let read = |array| raw::read_uncached(array, &selection, &a.location().options().threads, None);
-    let [ours, theirs] = both([a.location(), b.location()], [a, b], read)?;
+fn compare_region([a, b]: [&Array; 2], views: &[View; 2], region: &Bounds) -> Result<Unequal> {
+    let read = |view: &View| view.read_box(region, &a.location().options().threads, None);
+    let [ours, theirs] = both([a.location(), b.location()], views.each_ref(), read)?;
 
     let mut unequal = Unequal::default();
     if ours == theirs {

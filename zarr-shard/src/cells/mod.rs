@@ -5,12 +5,15 @@
 //! here. That no two workers write the same place is what [`Output::shared_reader`] asks for.
 #![allow(unsafe_code)]
 
+mod convert;
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::ptr::copy_nonoverlapping;
 
 use zarr_index::{Part, Rows};
 
+pub use self::convert::Convert;
 use crate::{Reader, Serial, Workers};
 
 /// The caller's elements.
@@ -35,8 +38,15 @@ type TakeElements<'a> = dyn Fn(&mut dyn Iterator<Item = (usize, &[u8])>) + Sync 
 
 /// The buffers that a [`Reader`] fills.
 pub struct Output<'a> {
-    buffers: Vec<RawCells<'a>>,
+    buffers: Vec<Buffer<'a>>,
     borrow: PhantomData<CellsMut<'a>>,
+}
+
+#[derive(Clone)]
+struct Buffer<'a> {
+    cells: RawCells<'a>,
+    /// What elements of a fixed size go through on their way in, in this order.
+    conversions: Vec<&'a dyn Convert>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,7 +85,12 @@ impl<'a> Output<'a> {
             CellsMut::Fixed(bytes) => RawCells::Fixed(bytes),
             CellsMut::Variable(elements) => RawCells::Variable(elements),
         };
-        Self { buffers: buffers.into_iter().map(raw).collect(), borrow: PhantomData }
+        Self::of(buffers.into_iter().map(raw))
+    }
+
+    fn of(all: impl IntoIterator<Item = RawCells<'a>>) -> Self {
+        let buffers = all.into_iter().map(|cells| Buffer { cells, conversions: Vec::new() });
+        Self { buffers: buffers.collect(), borrow: PhantomData }
     }
 
     /// One buffer of fixed-size elements with gaps that are not ours, as a strided view has.
@@ -85,14 +100,14 @@ impl<'a> Output<'a> {
     /// `bytes` lies within one allocation. Every place of the parts that are read is valid for
     /// writes of any bytes during `'a`, and nothing else uses it meanwhile.
     pub unsafe fn with_gaps(bytes: *mut [u8]) -> Self {
-        Self { buffers: vec![RawCells::Fixed(bytes)], borrow: PhantomData }
+        Self::of([RawCells::Fixed(bytes)])
     }
 
     /// One buffer of variable-length elements that `take` keeps in a form of its own. Workers
     /// call it at the same time, with each element's place and bytes. If a read starts again,
     /// a place is given a second element, which replaces the first.
     pub fn from_fn(take: &'a TakeElements<'a>) -> Self {
-        Self { buffers: vec![RawCells::Taker(take)], borrow: PhantomData }
+        Self::of([RawCells::Taker(take)])
     }
 
     /// The same buffers for a shorter time.
@@ -100,15 +115,40 @@ impl<'a> Output<'a> {
         Output { buffers: self.buffers.clone(), borrow: PhantomData }
     }
 
+    /// The same buffers, whose elements first go through `conversion`.
+    pub fn converting(mut self, conversion: &'a dyn Convert) -> Self {
+        self.buffers.iter_mut().for_each(|buffer| buffer.conversions.insert(0, conversion));
+        self
+    }
+
+    /// How many buffers there are.
+    pub fn buffer_count(&self) -> usize {
+        self.buffers.len()
+    }
+
+    /// A second way to some of the buffers, so that each source can have its own conversion.
+    ///
+    /// # Safety
+    ///
+    /// No place may be written through both at once.
+    ///
+    /// # Panics
+    ///
+    /// If there are no such buffers.
+    pub unsafe fn alias(&self, buffers: std::ops::Range<usize>) -> Output<'_> {
+        Output { buffers: self.buffers[buffers].into(), borrow: PhantomData }
+    }
+
     /// Whether this is one buffer with `count` places for elements of `size` bytes, or of variable
     /// length if that is `None`.
     pub fn has_room(&self, count: usize, size: Option<usize>) -> bool {
-        match (&self.buffers[..], size) {
-            ([RawCells::Fixed(bytes)], Some(size)) => {
+        let [buffer] = &self.buffers[..] else { return false };
+        match (buffer.cells, size) {
+            (RawCells::Fixed(bytes), Some(size)) => {
                 count.checked_mul(size).is_some_and(|needed| needed <= bytes.len())
             }
-            ([RawCells::Variable(elements)], None) => count <= elements.len(),
-            ([RawCells::Taker(_)], None) => true,
+            (RawCells::Variable(elements), None) => count <= elements.len(),
+            (RawCells::Taker(_), None) => true,
             _ => false,
         }
     }
@@ -154,7 +194,7 @@ impl<'a> Output<'a> {
     }
 
     fn fixed(&self, buffer: usize) -> *mut [u8] {
-        let RawCells::Fixed(bytes) = self.buffers[buffer] else { panic!("{WRONG_KIND}") };
+        let RawCells::Fixed(bytes) = self.buffers[buffer].cells else { panic!("{WRONG_KIND}") };
         bytes
     }
 
@@ -168,10 +208,14 @@ impl<'a> Output<'a> {
         shape: &[u64],
         part: &Part,
     ) {
+        let mut scratch = convert::Scratch::default();
         self.for_each_rows(shape, part, |rows| {
-            let buffer = self.fixed(rows.buffer);
             let offset = rows.offset.wrapping_sub(skipped);
             let from = Spacing::checked(chunk.len(), offset, rows.offset_step as isize, rows, size);
+            if self.converts(rows.buffer) {
+                return self.scatter_converted(chunk, from, size, rows, &mut scratch);
+            }
+            let buffer = self.fixed(rows.buffer);
             let to = Spacing::checked(buffer.len(), rows.place, rows.place_step, rows, size);
             // SAFETY: both sets of rows lie within their slices, and the places are ours alone.
             unsafe {
@@ -180,10 +224,13 @@ impl<'a> Output<'a> {
         });
     }
 
-    /// Writes `element` to all places of the part.
-    pub(crate) fn fill(&self, element: &[u8], shape: &[u64], part: &Part) {
+    /// Writes `element` to all places of the part. A buffer that `is_blank` needs no zeros.
+    pub(crate) fn fill(&self, element: &[u8], is_blank: bool, shape: &[u64], part: &Part) {
+        let is_needless = |element: &[u8]| is_blank && element.iter().all(|&byte| byte == 0);
+        let mut scratch = convert::Scratch::default();
         self.for_each_rows(shape, part, |mut rows| {
-            for _ in 0..rows.count {
+            let element = self.converted(element, rows, &mut scratch);
+            for _ in 0..if is_needless(element) { 0 } else { rows.count } {
                 self.with_row(rows, element.len(), |row| repeat(element, row));
                 rows.place = rows.place.wrapping_add_signed(rows.place_step);
             }
@@ -214,7 +261,7 @@ impl<'a> Output<'a> {
     ) {
         self.for_each_rows(shape, part, |rows| {
             let mut elements = rows.elements().map(|(offset, place)| (place, at_offset(offset)));
-            let buffer = match self.buffers[rows.buffer] {
+            let buffer = match self.buffers[rows.buffer].cells {
                 RawCells::Variable(buffer) => buffer,
                 RawCells::Taker(take) => return take(&mut elements),
                 RawCells::Fixed(_) => panic!("{WRONG_KIND}"),
