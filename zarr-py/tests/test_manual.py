@@ -14,3 +14,16 @@ def test_the_code_runs(folder, page, tmp_path, monkeypatch):
     assert blocks
     for block in blocks:
         exec(block, {})  # noqa: S102
+
+
+@pytest.mark.parametrize("with_torch", [False, True])
+def test_the_page_on_views_runs_in_order(with_torch, tmp_path, monkeypatch):
+    if with_torch:
+        pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/views.md").read_text(), re.DOTALL)
+    assert len(blocks) == 6
+    names = {}
+    for block in blocks:
+        if with_torch or "import torch" not in block:
+            exec(block, names)  # noqa: S102

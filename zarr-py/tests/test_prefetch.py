@@ -1,14 +1,13 @@
 """`prefetch` keeps its order, bounds its memory, and stops."""
 
-import asyncio
-import gc
 import itertools
 import threading
 from collections import namedtuple
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-import zarr
 import zarrkit
 
 Pair = namedtuple("Pair", "values label")
@@ -57,21 +56,22 @@ def test_an_error_comes_at_its_sample(rows, tmp_path):
 def test_dropping_it_ends_its_requests(rows, tmp_path):
     begun, ended = threading.Semaphore(0), threading.Semaphore(0)
 
-    class Stalling(zarr.storage.WrapperStore):
-        async def get(self, key, prototype, byte_range=None):
-            if key.startswith("c/") and key != "c/0/0":
-                begun.release()
-                try:
-                    await asyncio.sleep(600)
-                finally:
-                    ended.release()
-            return await self._store.get(key, prototype, byte_range)
+    class Stalling(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if not self.path.startswith("/c/") or self.path == "/c/0/0":
+                return super().do_GET()
+            begun.release()
+            # This returns once the client has hung up.
+            self.connection.recv(1)
+            return ended.release()
 
-    slow = zarrkit.open_array(Stalling(zarr.storage.LocalStore(tmp_path, read_only=True)))
-    samples = zarrkit.prefetch((slow.lazy[at] for at in range(40)), ahead=2)
-    next(samples)
-    assert all(begun.acquire(timeout=60) for _ in range(2))
-    del samples
-    gc.collect()
-    assert all(ended.acquire(timeout=60) for _ in range(2))
-    assert not begun.acquire(blocking=False)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Stalling, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        slow = zarrkit.open_array(f"http://127.0.0.1:{server.server_port}")
+        samples = zarrkit.prefetch((slow.lazy[at] for at in range(40)), ahead=2)
+        next(samples)
+        assert all(begun.acquire(timeout=20) for _ in range(2))
+        del samples
+        assert all(ended.acquire(timeout=20) for _ in range(2))
+        assert not begun.acquire(blocking=False)
+        server.shutdown()

@@ -206,11 +206,9 @@ def test_blocks_are_stored_objects(stored):
 
 
 def test_iteration_reads_whole_chunks(stored):
-    calls = []
+    array, calls = stored(np.arange(4000).reshape(2000, 2), chunks=(100, 2)), []
     with zarrkit.progress(lambda done, total: calls.append(done == total)):
-        assert [row[0] for row in stored(np.arange(4000).reshape(2000, 2), chunks=(100, 2))] == list(
-            range(0, 4000, 2)
-        )
+        assert [row[0] for row in array] == list(range(0, 4000, 2))
     assert sum(calls) <= 2
 
 

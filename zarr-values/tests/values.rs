@@ -1,6 +1,8 @@
 //! Bytes, shapes, views and casts. Expected bytes are those that NumPy gives.
 
-use zarr_values::{Bytes, DataType, Error, Input, IntoShape, Values, ValuesRef, target};
+use zarr_values::{
+    Bytes, Conversion, DataType, Error, Input, IntoShape, Rounding, Values, ValuesRef, target,
+};
 
 fn of(data_type: &str, shape: &[u64], values: impl Input) -> Result<Values, Error> {
     Values::new(data_type.parse().unwrap(), shape, values)
@@ -46,8 +48,8 @@ fn a_cast_names_the_first_value_that_does_not_fit() {
     assert!(error.contains("at [1, 1]"), "{error}");
     assert_eq!(of("int64", &[], (1_i64 << 24) + 1).unwrap().cast::<f32>().unwrap(), 16_777_216.0);
     let text = of("string", &[], "1").unwrap();
-    let mut number = of("uint8", &[], 0_u8).unwrap();
-    assert!(matches!(text.cast_into(&mut number, 0), Err(Error::ElementType { .. })));
+    let cast = Conversion::cast(text.data_type(), &DataType::UInt8, Rounding::AsNumPy);
+    assert!(matches!(cast, Err(Error::ElementType { .. })));
     assert!(matches!(text.cast::<u8>(), Err(Error::ElementType { .. })));
 }
 
