@@ -63,7 +63,14 @@ fn only_stored_chunks_are_visited() {
     let add = |values: zarr_array::Values| {
         *sum.lock().unwrap() += values.to_bytes().iter().map(|&it| u64::from(it)).sum::<u64>();
     };
-    assert_eq!(zarr_tools::for_each_stored(&huge(7), add).unwrap(), 10_u64.pow(16) - 200);
+    let elements = std::sync::atomic::AtomicUsize::new(0);
+    let visit = |_: &_, values: zarr_array::Values| {
+        elements.fetch_add(values.elements().len(), std::sync::atomic::Ordering::Relaxed);
+        add(values);
+        Ok(())
+    };
+    zarr_tools::for_each_stored(&zarr_view::View::of(&huge(7)), 0, visit).unwrap();
+    assert_eq!(elements.into_inner(), 200);
     assert_eq!(sum.into_inner().unwrap(), 300);
 }
 

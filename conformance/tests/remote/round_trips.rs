@@ -175,7 +175,7 @@ fn a_sample_from_twenty_arrays_is_one_round_trip(
     served.server.behave(|server| server.delay = Duration::from_millis(300));
     assert_eq!(sample.read::<Vec<f32>>(s![.., 4..]).unwrap(), [5.0, 6.0, 7.0, 8.0].repeat(20));
     let chunks =
-        served.server.take_log().into_iter().filter(|request| request.path.ends_with("c/1"));
+        served.server.take_log().into_iter().filter(|request| request.target.ends_with("c/1"));
     assert_eq!(Vec::from_iter(chunks.map(|request| request.depth)), [1; 20]);
     let read = pollster::block_on(sample.read_async::<Vec<f32>>(s![0, ..2]));
     assert_eq!(read.unwrap(), [1.0, 2.0]);
@@ -189,5 +189,5 @@ fn the_arrays_of_one_server_share_its_limit() {
     let members = Vec::from_iter((0..6).map(|_| View::of(&served.open_at(place()))));
     served.server.behave(|server| server.delay = Duration::from_millis(100));
     View::concat(&members, 0).unwrap().read::<Vec<u32>>(..).unwrap();
-    assert!(served.server.take_log().iter().any(|request| request.depth >= 3));
+    assert_eq!(served.server.take_log().iter().map(|request| request.concurrent).max(), Some(2));
 }
