@@ -179,8 +179,27 @@ impl Access {
     }
 
     pub fn locate(&self, path: &Path) -> Result<Location> {
-        let store = self.store_options()?;
-        Ok(Location::open(path, &store)?.with_options(|options| self.configure(options)))
+        let location = zarr_netcdf::open(path, &self.store_options()?)?;
+        Ok(location.with_options(|options| self.configure(options)))
+    }
+
+    /// Runs `read` on what is at `path`. If it finds no node, that may be a file on a server whose
+    /// name does not show it.
+    pub fn read<T>(&self, path: &Path, read: impl Fn(&Location) -> Result<T>) -> Result<T> {
+        let location = self.locate(path)?;
+        let outcome = read(&location);
+        let error = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Error>());
+        if error.is_some_and(zarr_netcdf::may_be_file)
+            && let Some(file) = zarr_netcdf::open_file(path, &self.store_options()?)?
+        {
+            return read(&file.with_options(|options| self.configure(options)));
+        }
+        outcome
+    }
+
+    /// For a path that is to be changed.
+    pub fn check_not_in_file(&self, path: &Path) -> Result<()> {
+        Ok(zarr_netcdf::check_not_in_file(path, &self.store_options()?)?)
     }
 
     /// As `locate`, but within a local group the new node gets that group's format, and parents.
@@ -189,6 +208,7 @@ impl Access {
             !path.ancestors().any(is_archive),
             "an archive cannot be written in place; write a folder, and `zarrkit copy` it to a new archive"
         );
+        self.check_not_in_file(path)?;
         if let Some((folder, rest)) = split_at_existing_folder(path)
             && Node::open(self.locate(&folder)?).is_ok()
         {
@@ -226,14 +246,18 @@ impl Access {
         self.open(path, Array::open)
     }
 
+    pub fn array_to_change(&self, path: &Path) -> Result<Array> {
+        self.check_not_in_file(path)?;
+        self.array(path)
+    }
+
     /// If there is nothing, the message lists what the group above has.
     fn open<T>(&self, path: &Path, open: impl Fn(Location) -> zarr_array::Result<T>) -> Result<T> {
-        let location = self.locate(path)?;
-        match open(location.clone()) {
-            Err(error @ Error::NotFound { .. }) if let Some(names) = neighbours(&location) => {
+        self.read(path, |location| match open(location.clone()) {
+            Err(error @ Error::NotFound { .. }) if let Some(names) = neighbours(location) => {
                 bail!("{error}; choose from {names}")
             }
             opened => Ok(opened?),
-        }
+        })
     }
 }

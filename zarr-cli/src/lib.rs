@@ -28,6 +28,7 @@ use clap::{CommandFactory, Parser};
 /// Look at, check, convert, read and write Zarr data.
 ///
 /// PATH is a folder, a zip archive (data.zip/inner/array) or a URL (s3://, gs://, az://, https://).
+/// For reading it may also be a NetCDF, HDF5 or Kerchunk file (day.nc/t2m).
 /// The exit status is 0 on success, 1 on a failure and 2 on bad usage.
 #[derive(Parser)]
 #[command(name = "zarrkit", bin_name = "zarrkit", version)]

@@ -79,6 +79,13 @@ impl Group {
         self.handle().location().to_string()
     }
 
+    /// For the group or its member `name`, in a NetCDF or HDF5 file. See `Details` in `_netcdf.py`.
+    fn details(&self, name: &str) -> Result<Option<String>> {
+        let location = self.handle().join(name)?;
+        Ok(zarr_netcdf::details(&location)
+            .map(|details| crate::netcdf::to_json(details).to_string()))
+    }
+
     fn zarr_format(&self) -> u8 {
         if self.handle().metadata().zarr_format == ZarrFormat::V2 { 2 } else { 3 }
     }

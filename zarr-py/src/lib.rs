@@ -9,6 +9,7 @@ mod group;
 mod image;
 mod label;
 mod location;
+mod netcdf;
 mod pipeline;
 mod python_store;
 mod selection;

@@ -1,7 +1,7 @@
 //! A folder in a store, with options.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -63,15 +63,50 @@ impl Access {
     }
 }
 
+/// A file's header or an archive's directory is read on opening, which on a server can take long.
+fn opening<T: Send + 'static>(
+    py: Python,
+    address: PathBuf,
+    access: Access,
+    open: fn(&Path, &StoreOptions) -> zarr_array::Result<T>,
+) -> Result<T> {
+    let options = access.into_options()?;
+    let is_url = address.to_string_lossy().contains("://");
+    let open = move || open(&address, &options);
+    Ok(if is_url { abandonable(py, open)? } else { py.detach(open)? })
+}
+
 #[pymethods]
 impl Location {
     #[new]
     fn new(py: Python, address: PathBuf, access: Access) -> Result<Self> {
-        let options = access.into_options()?;
-        // An archive's directory is read now, which on a server can take long.
-        let is_url = address.to_string_lossy().contains("://");
-        let open = move || zarr_array::Location::open(address, &options);
-        Ok(Self(if is_url { abandonable(py, open)? } else { py.detach(open)? }))
+        opening(py, address, access, |address, options| zarr_netcdf::open(address, options))
+            .map(Self)
+    }
+
+    /// A file on a server, whatever its name.
+    #[staticmethod]
+    fn file(py: Python, address: PathBuf, access: Access) -> Result<Option<Self>> {
+        Ok(opening(py, address, access, |address, options| {
+            zarr_netcdf::open_file(address, options)
+        })?
+        .map(Self))
+    }
+
+    #[staticmethod]
+    fn check_not_in_file(py: Python, address: PathBuf, access: Access) -> Result<()> {
+        opening(py, address, access, |address, options| {
+            zarr_netcdf::check_not_in_file(address, options)
+        })
+    }
+
+    /// False if it is in a file that has changed.
+    fn is_current(&self, py: Python) -> Result<bool> {
+        let location = self.0.clone();
+        match zarr_netcdf::is_in_file(&location) {
+            true => abandonable(py, move || zarr_netcdf::is_current(&location)),
+            false => Ok(true),
+        }
     }
 
     #[staticmethod]

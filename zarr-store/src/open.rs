@@ -1,6 +1,6 @@
 //! Opens the store that a path or URL names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -114,22 +114,13 @@ pub fn open(
     let path = location.as_ref();
     let failed =
         |problem: String| Error::Open { location: redact(&path.to_string_lossy()), problem };
-    let Some((scheme, rest)) = path.to_str().and_then(split_scheme) else {
-        return open_path(path, options).map_err(failed)?;
-    };
-    let scheme = scheme.to_ascii_lowercase();
-    if scheme == "file" {
-        let path =
-            rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
-        let path = percent_encoding::percent_decode_str(path)
-            .decode_utf8()
-            .map_err(|error| failed(error.to_string()))?;
-        let path = if cfg!(windows) { on_windows(&path) } else { path.into_owned() };
-        return open_path(Path::new(&path), options).map_err(failed)?;
+    if let Some(path) = local_path(path) {
+        return open_path(&path, options).map_err(failed)?;
     }
-    // Only HTTP has query strings. In a bucket's URL, `?` and `#` are part of the key.
-    let query_at = if scheme.starts_with("http") { rest.find(['?', '#']) } else { None };
-    let (rest, query) = rest.split_at(query_at.unwrap_or(rest.len()));
+    let (scheme, rest, query) = split_url(path).expect("it is not local");
+    if scheme == "file" {
+        return Err(failed("its escapes are not UTF-8".into()));
+    }
     let names: Vec<&str> = rest.trim_end_matches('/').split('/').collect();
     let open_folder = |names: &[&str]| open_remote(&scheme, &names.join("/"), query, options);
     let Some(at) = (1..names.len()).find(|&at| is_archive_name(Path::new(names[at]))) else {
@@ -143,6 +134,46 @@ pub fn open(
         }
         Err(error) => Err(error),
     }
+}
+
+/// The path on this machine that a location names. `None` for any URL but a valid `file://` one.
+pub fn local_path(location: &Path) -> Option<PathBuf> {
+    let Some((scheme, rest, _)) = split_url(location) else { return Some(location.into()) };
+    let path = rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
+    let path = percent_encoding::percent_decode_str(path).decode_utf8().ok()?;
+    let path = if cfg!(windows) { on_windows(&path) } else { path.into_owned() };
+    (scheme == "file").then(|| path.into())
+}
+
+/// The folder that a path or URL is in, and its name there. The folder keeps the query of a URL.
+/// `None` for a root, and for a name that is not UTF-8.
+///
+/// ```
+/// let (folder, name) = zarr_store::split_name("https://host/a/b%20c?token".as_ref()).unwrap();
+/// assert_eq!((folder.to_str(), &*name), (Some("https://host/a?token"), "b c"));
+/// ```
+pub fn split_name(location: &Path) -> Option<(PathBuf, String)> {
+    if let Some(path) = local_path(location) {
+        return Some((path.parent()?.into(), path.file_name()?.to_str()?.into()));
+    }
+    let (scheme, rest, query) = split_url(location)?;
+    let (folder, name) =
+        rest.trim_end_matches('/').rsplit_once('/').filter(|_| scheme != "file")?;
+    let name = match scheme.starts_with("http") {
+        true => percent_encoding::percent_decode_str(name).decode_utf8().ok()?,
+        false => name.into(),
+    };
+    Some((format!("{scheme}://{folder}{query}").into(), name.into()))
+}
+
+/// The scheme in lower case, the host with the path, and the query. `None` if it is no URL.
+fn split_url(location: &Path) -> Option<(String, &str, &str)> {
+    let (scheme, rest) = split_scheme(location.to_str()?)?;
+    let scheme = scheme.to_ascii_lowercase();
+    // Only HTTP has query strings. In a bucket's URL, `?` and `#` are part of the key.
+    let query_at = if scheme.starts_with("http") { rest.find(['?', '#']) } else { None };
+    let (rest, query) = rest.split_at(query_at.unwrap_or(rest.len()));
+    Some((scheme, rest, query))
 }
 
 /// What follows `file://`, as a path: `/C:/data` is on a drive, and `server/share` on the network.

@@ -40,8 +40,9 @@ impl HeldCondition {
     }
 }
 
-/// Runs a blocking `request`, on a thread of its own if the store is remote.
-pub(crate) fn unblock<T: Send + 'static>(
+/// Runs a blocking `request`, on a thread of its own if the store is remote. It fails as the request
+/// does, or if no thread can be started.
+pub fn unblock<T: Send + 'static>(
     store: Arc<dyn Store>,
     request: impl FnOnce(&dyn Store) -> Result<T> + Send + 'static,
 ) -> Pending<T> {

@@ -1,5 +1,6 @@
 //! The trait that a store implements.
 
+use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -65,7 +66,7 @@ impl Capabilities {
 /// assert!(matches!(store.delete("hello", Condition::Always), Err(Error::ReadOnly)));
 /// # Ok::<(), Error>(())
 /// ```
-pub trait Store: Debug + Send + Sync + 'static {
+pub trait Store: Any + Debug + Send + Sync {
     /// Reads part of an object. `None` means that it does not exist, and never that a read failed.
     ///
     /// With a `version`, the bytes are from that version or the result is [`Error::Conflict`].

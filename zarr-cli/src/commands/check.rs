@@ -23,8 +23,8 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, access: &Access) -> Result<()> {
-        let location = access.locate(&self.path)?;
-        let findings = with_progress(|| zarr_image::verify(&location))?;
+        let findings = access
+            .read(&self.path, |location| Ok(with_progress(|| zarr_image::verify(location))?))?;
         let damaged = findings.iter().filter(|finding| finding.problem.is_damage()).count();
         let mut out = io::stdout().lock();
         let printed =
@@ -52,14 +52,11 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, access: &Access) -> Result<()> {
         let [to_first, to_second] = access.sides(&self.first, &self.second)?;
-        let first = to_first.locate(&self.first)?;
-        let second = to_second.locate(&self.second)?;
-        let differences = with_progress(|| {
-            if self.bytes {
-                zarr_tools::diff_bytes(&first, &second)
-            } else {
-                zarr_tools::diff(&first, &second)
-            }
+        let diff = if self.bytes { zarr_tools::diff_bytes } else { zarr_tools::diff };
+        let differences = to_first.read(&self.first, |first| {
+            to_second.read(&self.second, |second| {
+                Ok(with_progress(|| diff(first.clone(), second.clone()))?)
+            })
         })?;
         let printed = differences.iter().try_for_each(|found| {
             let line = found.to_string();

@@ -55,19 +55,22 @@ pub struct Copy {
 impl Copy {
     pub fn run(self, access: &Access) -> Result<()> {
         let [to_source, access] = access.sides(&self.source, &self.destination)?;
-        let source = to_source.locate(&self.source)?;
+        to_source.read(&self.source, |source| self.copy_from(source, &access))
+    }
+
+    fn copy_from(&self, source: &Location, access: &Access) -> Result<()> {
         let mut options = CopyOptions::default();
         options.zarr_format = self.layout.zarr_format;
         options.overwrite = self.overwrite;
         options.resume = self.resume;
 
         if !is_archive(&self.destination) {
-            return self.copy(&source, &access.locate_new(&self.destination)?, &options);
+            return self.copy(source, &access.locate_new(&self.destination)?, &options);
         }
-        let archive = archive_for_copy(&source, &self.destination, &options)?;
+        let archive = archive_for_copy(source, &self.destination, &options)?;
         let destination = Location::new(archive.store().clone())
             .with_options(|options| access.configure(options));
-        self.copy(&source, &destination, &options)?;
+        self.copy(source, &destination, &options)?;
         Ok(archive.finish()?)
     }
 

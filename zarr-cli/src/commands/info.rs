@@ -55,7 +55,7 @@ impl Info {
             }
             return print_index(&entries);
         }
-        let node = Subject::open(&access.locate(&self.path)?)?;
+        let node = access.read(&self.path, Subject::open)?;
         let usage = describe::usages([Some(&node)].into_iter(), self.detail.stats)?[0];
         if self.detail.json {
             return print_json(describe::json(&node, usage)?);
@@ -115,9 +115,11 @@ type Found = (String, Result<Subject, Error>);
 
 impl Tree {
     pub fn run(self, access: &Access) -> Result<()> {
-        let location = access.locate(&self.path)?;
+        let (name, members) = access.read(&self.path, |location| {
+            Ok((location.to_string(), zarr_tools::members(location)?))
+        })?;
         let mut nodes: Vec<Found> = Vec::new();
-        for member in zarr_tools::members(&location)? {
+        for member in members {
             let path = member.path.clone();
             match Subject::of(member) {
                 Err(error) if nodes.is_empty() => return Err(error.into()),
@@ -127,7 +129,7 @@ impl Tree {
         if self.detail.json {
             return print_json(self.json(&nodes)?);
         }
-        print_lines(branches(&location.to_string(), &self.summaries(&nodes)?))
+        print_lines(branches(&name, &self.summaries(&nodes)?))
     }
 
     fn usages(&self, nodes: &[Found]) -> Result<Vec<Option<Usage>>> {

@@ -40,7 +40,7 @@ fn find<'a>(attributes: &'a JsonObject, name: &str) -> Result<&'a Json> {
 
 impl Attrs {
     pub fn run(self, access: &Access) -> Result<()> {
-        let subject = Subject::open(&access.locate(&self.path)?)?;
+        let subject = access.read(&self.path, Subject::open)?;
         let attributes = subject.attributes()?;
         if self.set.is_empty() && self.delete.is_empty() {
             let value = match &self.name {
@@ -49,6 +49,7 @@ impl Attrs {
             };
             return Ok(writeln!(io::stdout(), "{value:#}")?);
         }
+        access.check_not_in_file(&self.path)?;
         let mut node = match subject {
             Subject::Open(node) => *node,
             Subject::Foreign { reason, .. } => return Err(reason.into()),
@@ -71,6 +72,7 @@ pub struct Consolidate {
 
 impl Consolidate {
     pub fn run(self, access: &Access) -> Result<()> {
+        access.check_not_in_file(&self.path)?;
         Ok(Group::open(access.locate(&self.path)?)?.consolidate()?)
     }
 }

@@ -25,7 +25,7 @@ pub struct Put {
 
 impl Put {
     pub fn run(self, access: &Access) -> Result<()> {
-        let array = access.array(&self.path)?;
+        let array = access.array_to_change(&self.path)?;
         let data = Npy::read(&self.input, Some(array.data_type()))?;
         Ok(array.write(self.selection.unwrap_or((..).into()), data.view()?)?)
     }
@@ -48,7 +48,7 @@ pub struct Append {
 
 impl Append {
     pub fn run(self, access: &Access) -> Result<()> {
-        let mut array = access.array(&self.path)?;
+        let mut array = access.array_to_change(&self.path)?;
         let data = Npy::read(&self.input, Some(array.data_type()))?;
         self.growth.prepare(&mut array, self.axis)?;
         array.append(self.axis, data.view()?).map_err(in_our_words)?;
@@ -71,7 +71,7 @@ pub struct Resize {
 
 impl Resize {
     pub fn run(self, access: &Access) -> Result<()> {
-        let mut array = access.array(&self.path)?;
+        let mut array = access.array_to_change(&self.path)?;
         self.growth.prepare(&mut array, 0)?;
         array.resize(self.shape.0).map_err(in_our_words)?;
         array.warning().into_iter().for_each(print::remark);

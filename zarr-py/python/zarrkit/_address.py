@@ -77,6 +77,15 @@ class Address:
             root = _stores.reach(self.store)
         return root.at(self.path, use_consolidated=self.use_consolidated, **self.config)
 
+    def open[T](self, open_node: Callable[[Location], T]) -> T:
+        """If there is no node, the URL may be that of a file whose name does not show it."""
+        try:
+            return open_node(self.location())
+        except (FileNotFoundError, PermissionError):
+            if not (isinstance(self.store, str) and _find_file(self.store, self.storage_options)):
+                raise
+        return open_node(self.location())
+
     def join(self, path: str) -> "Address":
         return replace(self, path="/".join(filter(None, (self.path.strip("/"), path.strip("/")))))
 
@@ -94,7 +103,9 @@ class Address:
             )
 
     def writable(self) -> "Address":
-        if not isinstance(self.store, str) and self.store.read_only:
+        if isinstance(self.store, str):
+            Location.check_not_in_file(self.store, Access.of(self.storage_options))
+        elif self.store.read_only:
             raise ValueError("the store is read-only")
         return self
 
@@ -156,10 +167,31 @@ def connect(store: str, storage_options: Mapping[str, Any], credentials: Renewal
     # An archive's directory is read on opening, so that one is never kept.
     if "://" not in store or may_be_archive(store):
         return Location(store, access)
+    kept = _kept(store, access)
+    if kept.location is None or not kept.location.is_current():
+        kept.location = Location(store, access)
+    return kept.location
+
+
+def _find_file(url: str, storage_options: Mapping[str, Any]) -> bool:
+    """Whether there is one. `connect` then gives it."""
+    access = Access.of(storage_options)
+    found = Location.file(url, access) if "://" in url and not may_be_archive(url) else None
+    if found is not None:
+        _kept(url, access).location = found
+    return found is not None
+
+
+@dataclass
+class _Kept:
+    location: Location | None = None
+
+
+def _kept(url: str, access: Access) -> _Kept:
     environment = frozenset(
         item for item in os.environ.items() if item[0].startswith(("AWS_", "AZURE_", "GOOGLE_"))
     )
-    return _shared(store, access, (environment, _aws_files_changed_at()))
+    return _shared(url, access, (environment, _aws_files_changed_at()))
 
 
 def _aws_files_changed_at() -> tuple[float, ...]:
@@ -170,6 +202,6 @@ def _aws_files_changed_at() -> tuple[float, ...]:
 
 
 @lru_cache(maxsize=64)
-def _shared(url: str, access: Access, _environment: object) -> Location:
+def _shared(url: str, access: Access, _environment: object) -> _Kept:
     """Each of a worker's tasks unpickles its array anew, and must not connect anew."""
-    return Location(url, access)
+    return _Kept()

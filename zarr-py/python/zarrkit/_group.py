@@ -23,6 +23,8 @@ def open_group(
 ) -> "Group":
     """Opens the v2 or v3 group at a path, a URL or a store, or at `path` below it. "r+" allows writing.
 
+    A NetCDF, HDF5 or Kerchunk file opens too, for reading.
+
     Members come from consolidated metadata if `use_consolidated` says so. By default that is so
     for all but local folders, unless the group is opened for writing.
     """
@@ -53,7 +55,7 @@ def create_group(
 
 
 def _reopen(address: Address, read_only: bool) -> "Group":
-    return Group(_native.Group(address.location()), address, read_only)
+    return Group(address.open(_native.Group), address, read_only)
 
 
 class Group(Mapping[str, "Array | Group"]):

@@ -1,4 +1,4 @@
-"""xarray's `engine="zarrkit"`. It gives what `engine="zarr"` does, and xarray does all decoding."""
+"""xarray's `engine="zarrkit"`. It gives what "zarr" or "netcdf4" does, and xarray does all decoding."""
 
 import asyncio
 import os
@@ -17,6 +17,7 @@ from xarray.core import indexing
 from ._array import Array
 from ._group import Group, open_group
 from ._native import UnfinishedError
+from ._netcdf import Details, refused
 
 # Coordinates up to this many elements are fetched together, while the dataset is opened.
 _SMALL = 1 << 20
@@ -75,6 +76,12 @@ def _variable(
     return Variable(dims, indexing.LazilyIndexedArray(data), attrs, encoding), data
 
 
+def _variable_of_file(details: Details, array: Array) -> tuple[Variable, _Lazy]:
+    dtype, attrs, encoding = details.describe(array)
+    data = _Lazy(array, array.shape, dtype)
+    return Variable(details.dims, indexing.LazilyIndexedArray(data), attrs, encoding), data
+
+
 def _whole_steps(arrays: Mapping[str, Array]) -> dict[str, int]:
     """The length of each dimension along which some variables are ahead of others."""
     lengths: dict[str | None, set[int]] = {}
@@ -122,13 +129,22 @@ class _Opened(AbstractDataStore):
         dropped = {dropped} if isinstance(dropped, str) else set(dropped or ())
         members = {name: member for name, member in members.items() if name not in dropped}
         arrays = {name: member for name, member in members.items() if isinstance(member, Array)}
-        _check_opened(members, any(array.dimension_names == (name,) for name, array in arrays.items()))
-        lengths = _whole_steps(arrays)
-        opened = {name: _variable(name, array, lengths, masks_fill) for name, array in arrays.items()}
-        self._variables = {name: variable for name, (variable, _) in opened.items()}
-        self._attrs = {key: value for key, value in group.attrs.items() if key.lower()[:3] != "_nc"}
+        self._encoding: dict[str, Any] = {}
+        if details := Details.of(group):
+            described = {name: Details.of(group, name) for name in arrays}
+            opened = {name: _variable_of_file(own, arrays[name]) for name, own in described.items() if own}
+            found = {name: variable for name, (variable, _) in opened.items()} | refused(group, members)
+            self._variables = {name: found[name] for name in details.members if name in found}
+            self._attrs = details.attrs()
+            self._encoding["unlimited_dims"] = set(details.unlimited)
+        else:
+            _check_opened(members, any(array.dimension_names == (name,) for name, array in arrays.items()))
+            lengths = _whole_steps(arrays)
+            opened = {name: _variable(name, array, lengths, masks_fill) for name, array in arrays.items()}
+            self._variables = {name: variable for name, (variable, _) in opened.items()}
+            self._attrs = {key: value for key, value in group.attrs.items() if key.lower()[:3] != "_nc"}
         with ThreadPoolExecutor(64) as pool:
-            list(pool.map(_Lazy.fetch, (opened[name][1] for name in self._read_on_opening())))
+            list(pool.map(_Lazy.fetch, (opened[name][1] for name in self._read_on_opening() if name in opened)))
 
     def _read_on_opening(self) -> list[str]:
         """xarray would read these one after another: indexes, and the ends of all times."""
@@ -145,6 +161,9 @@ class _Opened(AbstractDataStore):
 
     def get_attrs(self) -> dict[str, Any]:
         return self._attrs
+
+    def get_encoding(self) -> dict[str, Any]:
+        return self._encoding
 
 
 def _open(
@@ -171,7 +190,7 @@ def _open(
 
 
 class Backend(BackendEntrypoint):
-    description = "Open Zarr v2 and v3 with zarrkit"
+    description = "Open Zarr v2 and v3, NetCDF and HDF5 with zarrkit"
     supports_groups = True
 
     def open_dataset(
