@@ -1,4 +1,4 @@
-//! The targets for what is not Zarr: archives, NumPy's files, and the command's arguments.
+//! The targets for what is not Zarr: archives, NetCDF, NumPy's files, and the command's arguments.
 
 use std::io::{Cursor, Write};
 use std::sync::{Arc, LazyLock};
@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use ::zip::CompressionMethod::{Deflated, Stored};
 use ::zip::write::SimpleFileOptions;
 use zarr_array::store::{ByteRange, Listable, MemoryStore, Store, ZipStore};
-use zarr_array::{Array, DataType, DimensionGrid, Values};
+use zarr_array::{Array, DataType, DimensionGrid, Group, Node, Values};
 use zarr_dataset::{Dataset, Pick, Variable};
 use zarr_tiled::TiledDimension;
 
@@ -26,6 +26,20 @@ pub fn zip(input: &[u8]) {
         };
         let end = archive.get(key, ByteRange::Suffix(5), None).unwrap().unwrap();
         assert!(whole.bytes.ends_with(&end.bytes) && end.size == whole.size);
+    }
+}
+
+/// A NetCDF or HDF5 file.
+pub fn netcdf(input: &[u8]) {
+    let store = MemoryStore::default();
+    put(&store, "a.nc", input);
+    let root = zarr_netcdf::open_in(&location(&store), "a.nc").and_then(Group::open);
+    for (_, node) in root.and_then(|root| root.walk()).unwrap_or_default().into_iter().take(16) {
+        let Ok(Node::Array(array)) = node else { continue };
+        let cells = array.shape().iter().fold(1_u64, |all, &one| all.saturating_mul(one.max(1)));
+        if cells <= 1 << 12 && array.read::<Values>(..).is_ok() {
+            array.location().store().walk(array.location().path()).unwrap();
+        }
     }
 }
 
@@ -117,6 +131,12 @@ pub(super) fn seeds(target: &str) -> Vec<Vec<u8>> {
     ];
     match target {
         "zip" => [by(Stored), by(Deflated), by(Stored).large_file(true)].map(archive).into(),
+        "netcdf" => vec![
+            include_bytes!("../../zarr-netcdf/tests/files/classic.nc").into(),
+            include_bytes!("../../zarr-netcdf/tests/files/netcdf4.nc").into(),
+            include_bytes!("../../zarr-netcdf/tests/files/earliest.h5").into(),
+            include_bytes!("../../zarr-netcdf/tests/files/latest.h5").into(),
+        ],
         "npy" => types
             .iter()
             .flat_map(|&kind| ["False", "True"].map(|order| npy_file(kind, order)))

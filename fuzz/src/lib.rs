@@ -10,7 +10,7 @@ mod npy;
 #[path = "../../zarr-cli/src/syntax.rs"]
 mod syntax;
 
-pub use files::{npy, words, zip};
+pub use files::{netcdf, npy, words, zip};
 use zarr_array::store::{ByteRange, Condition, MemoryStore, Store, Writable};
 use zarr_array::{
     Array, CodecSpec, DataType, IndexLocation, Location, Node, Selection, Threads, Values, s,

@@ -30,9 +30,9 @@ pub(crate) enum Kind {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Details {
-    /// In the order in which they were made, if the file records that, and otherwise by name.
+    /// In the order in which they were made, if the file records that.
     pub attributes: Vec<Attribute>,
-    /// The names of a group's members, in the same order.
+    /// The names of a group's members, likewise.
     pub members: Vec<String>,
     /// The names of a group's own unlimited dimensions.
     pub unlimited: Vec<String>,

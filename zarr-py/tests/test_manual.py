@@ -27,3 +27,7 @@ def test_the_page_on_views_runs_in_order(with_torch, tmp_path, monkeypatch):
     for block in blocks:
         if with_torch or "import torch" not in block:
             exec(block, names)  # noqa: S102
+
+
+def test_the_code_for_netcdf_runs(tmp_path, monkeypatch):
+    test_the_code_runs(".", "docs/netcdf.md", tmp_path, monkeypatch)

@@ -37,11 +37,13 @@ fn mutate(rng: &mut Rng, input: &mut Vec<u8>) {
 #[case("codec_chain", targets::codec_chain)]
 #[case("selection", targets::selection)]
 #[case("zip", targets::zip)]
+#[case("netcdf", targets::netcdf)]
 #[case("npy", targets::npy)]
 #[case("words", targets::words)]
 fn mutated_inputs_break_no_target(#[case] name: &str, #[case] target: fn(&[u8])) {
     let (seeds, mut rng) = (seeds(name), Rng::with_seed(1));
-    for _ in 0..3000 {
+    // Whole files are far longer than the other inputs.
+    for _ in 0..if name == "netcdf" { 800 } else { 3000 } {
         let mut input = seeds[rng.usize(..seeds.len())].clone();
         (0..rng.u8(1..=2)).for_each(|_| mutate(&mut rng, &mut input));
         assert!(
@@ -55,7 +57,9 @@ fn mutated_inputs_break_no_target(#[case] name: &str, #[case] target: fn(&[u8]))
 #[test]
 #[ignore = "writes the starting corpus for cargo-fuzz"]
 fn write_fuzz_corpus() {
-    for target in ["metadata", "shard_index", "codec_chain", "selection", "zip", "npy", "words"] {
+    for target in
+        ["metadata", "shard_index", "codec_chain", "selection", "zip", "netcdf", "npy", "words"]
+    {
         let folder =
             std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/corpus").join(target);
         std::fs::create_dir_all(&folder).unwrap();

@@ -8,6 +8,7 @@ mod faults;
 mod intercepted;
 mod late;
 mod leases;
+mod netcdf;
 mod round_trips;
 mod secrets;
 mod servers;

@@ -9,7 +9,7 @@ use zarr_array::Json;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Each crate, and the Zarr crates that it may use.
-const LAYERS: [(&str, &[&str]); 16] = [
+const LAYERS: [(&str, &[&str]); 17] = [
     ("meta", &[]),
     ("store", &[]),
     ("grid", &["meta"]),
@@ -21,11 +21,12 @@ const LAYERS: [(&str, &[&str]); 16] = [
     ("array", &["meta", "store", "grid", "index", "codec", "shard", "values", "memory", "tiled"]),
     ("tiled", &["grid"]),
     ("view", &["array"]),
+    ("netcdf", &["array"]),
     ("tools", &["array", "view"]),
     ("dataset", &["array", "view", "tools", "tiled"]),
     ("image", &["array", "view", "tools", "dataset"]),
-    ("cli", &["array", "view", "tools", "tiled", "dataset", "image"]),
-    ("py", &["array", "view", "tools", "tiled", "dataset", "image", "cli"]),
+    ("cli", &["array", "view", "tools", "tiled", "dataset", "image", "netcdf"]),
+    ("py", &["array", "view", "tools", "tiled", "dataset", "image", "netcdf", "cli"]),
 ];
 
 fn cargo(arguments: &str) -> Vec<u8> {

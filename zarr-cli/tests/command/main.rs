@@ -4,6 +4,7 @@ mod arrays;
 mod calendars;
 mod foreign;
 mod limits;
+mod netcdf;
 mod released;
 mod secrets;
 mod tools;

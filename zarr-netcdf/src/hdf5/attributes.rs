@@ -32,7 +32,7 @@ pub(super) struct Stored {
     data: Bytes,
 }
 
-/// In the order in which they were made, if the object records that, and otherwise by name.
+/// In the order in which they were made, if the object records that, and otherwise as stored.
 pub(super) fn read(file: &Hdf5, header: &Header) -> Parsed<Vec<Stored>> {
     let info = header.parse(file, ATTRIBUTE_INFO, attribute_info::parse)?;
     let mut found = Vec::new();
@@ -47,7 +47,7 @@ pub(super) fn read(file: &Hdf5, header: &Header) -> Parsed<Vec<Stored>> {
             found.push((order, Stored::parse(file, &body.into())?));
         }
     }
-    found.sort_by(|(ours, a), (theirs, b)| (ours, &a.name).cmp(&(theirs, &b.name)));
+    found.sort_by_key(|(order, _)| *order);
     Ok(found.into_iter().map(|(_, stored)| stored).collect())
 }
 

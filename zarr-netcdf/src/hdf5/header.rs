@@ -3,12 +3,12 @@
 //! `hdf5-reader` has this too, but it drops the order of attributes, and fails as a whole on one
 //! message that it does not know.
 
-use hdf5_reader::checksum::jenkins_lookup3;
 use hdf5_reader::io::Cursor;
 use hdf5_reader::messages::shared::{self, SharedMessage};
 use zarr_array::Bytes;
 
 use super::Hdf5;
+use super::checksums::is_intact;
 use crate::fault::{Parsed, damaged, ensure, unsupported};
 
 pub(super) const DATASPACE: u16 = 0x01;
@@ -140,8 +140,7 @@ impl Hdf5<'_> {
 
 /// What lies between a block's `prefix` and its checksum.
 fn checked(block: Bytes, prefix: u64) -> Parsed<Bytes> {
-    let parts = block.split_last_chunk().filter(|(body, _)| body.len() as u64 >= prefix);
-    let intact = parts.filter(|(body, sum)| jenkins_lookup3(body) == u32::from_le_bytes(**sum));
-    let (body, _) = intact.ok_or_else(|| damaged("the checksum of a header does not match"))?;
-    Ok(block.slice(prefix as usize..body.len()))
+    let (start, end) = (prefix as usize, block.len().saturating_sub(4));
+    ensure(start <= end && is_intact(&block), "the checksum of a header does not match")?;
+    Ok(block.slice(start..end))
 }

@@ -9,6 +9,7 @@ use hdf5_reader::io::Cursor;
 use hdf5_reader::messages::layout::ChunkIndexing;
 use hdf5_reader::{Storage, extensible_array, fixed_array};
 
+use super::checksums::Checked;
 use super::{Format, Hdf5};
 use crate::chunks::Chunks;
 use crate::fault::{Parsed, damaged, ensure};
@@ -109,7 +110,7 @@ impl ChunkIndex {
             }
             Some(ChunkIndexing::FixedArray { .. }) => {
                 fixed_array::collect_fixed_array_chunk_entries_storage(
-                    storage,
+                    &Checked::new(&file),
                     address,
                     offset_size,
                     length_size,
@@ -119,12 +120,18 @@ impl ChunkIndex {
                 )?
             }
             Some(ChunkIndexing::ExtensibleArray { .. }) => {
+                // Blocks are read only up to the extent, and a checksum is that of a whole block.
+                let mut grown = limits.clone();
+                if let Some(axis) = limits.iter().position(|&limit| limit == u64::MAX) {
+                    grown[axis] =
+                        (2 * chunks.counts()[axis] + 64).saturating_mul(chunks.chunk_shape[axis]);
+                }
                 extensible_array::collect_extensible_array_chunk_entries_storage(
-                    storage,
+                    &Checked::new(&file),
                     address,
                     offset_size,
                     length_size,
-                    extent,
+                    &grown,
                     Some(limits),
                     steps,
                     None,

@@ -1,6 +1,7 @@
 //! HDF5 files, read as netCDF-C reads them. `hdf5-reader` parses the messages, heaps and B-trees.
 
 mod attributes;
+mod checksums;
 mod dataset;
 mod dimensions;
 mod filters;

@@ -55,7 +55,7 @@ impl Targets {
             if server.is_none() && origin.is_some() {
                 return Err(refused("and references from a server may not name local files"));
             }
-            if url.split("://").next().is_some_and(|scheme| scheme.contains("::")) {
+            if url.rsplit_once("://").is_some_and(|(before, _)| before.contains("::")) {
                 return Err(refused("and zarrkit does not read chained URLs"));
             }
             let (mut root, mut key) =

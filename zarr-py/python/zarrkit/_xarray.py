@@ -144,7 +144,9 @@ class _Opened(AbstractDataStore):
             self._variables = {name: variable for name, (variable, _) in opened.items()}
             self._attrs = {key: value for key, value in group.attrs.items() if key.lower()[:3] != "_nc"}
         with ThreadPoolExecutor(64) as pool:
-            list(pool.map(_Lazy.fetch, (opened[name][1] for name in self._read_on_opening() if name in opened)))
+            list(
+                pool.map(_Lazy.fetch, (opened[name][1] for name in self._read_on_opening() if name in opened))
+            )
 
     def _read_on_opening(self) -> list[str]:
         """xarray would read these one after another: indexes, and the ends of all times."""
