@@ -177,8 +177,11 @@ impl File {
         let fingerprint = version.as_ref().and_then(|version| self.store.fingerprint(version));
         let first = || State { size, fingerprint: fingerprint.clone(), version: version.clone() };
         let state = self.state.get_or_init(first);
+        // A store that is given the version checks that itself.
+        let lacks_one =
+            state.fingerprint.is_none() || (fingerprint.is_none() && state.version.is_some());
         let is_same = state.size == size
-            && (state.fingerprint.is_none() || state.fingerprint == fingerprint)
+            && (lacks_one || state.fingerprint == fingerprint)
             // A local store goes on serving a file that has been replaced, or is being written.
             && match version.filter(|_| !self.is_remote()) {
                 Some(version) => self.store.is_current(&self.key, &version)?,

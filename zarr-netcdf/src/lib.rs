@@ -21,6 +21,7 @@ mod contiguous;
 mod fault;
 mod file;
 mod hdf5;
+mod keep;
 mod locate;
 mod merge;
 mod node;

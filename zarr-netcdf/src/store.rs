@@ -18,13 +18,12 @@ use zarr_array::{Bytes, Location};
 use crate::chunks::{Chunks, Source};
 use crate::fault::{Parsed, damaged};
 use crate::file::File;
+use crate::keep::keep_what_is_near;
 use crate::merge::{Joint, copy_of, lock};
 use crate::node::{Details, Kind, Node, Nodes};
 use crate::reader::Reader;
 
 const KEYS: KeyEncoding = KeyEncoding::Default('/');
-/// A coordinate up to this size, and in up to so many ranges, is fetched with a remote header.
-const SMALL_COORDINATE: (u64, u64) = (64 << 10, 4);
 
 /// It shows the file as a folder at the file's own key, and has the address of the store that
 /// holds the file. So all files of that store share its budget of requests.
@@ -185,42 +184,6 @@ impl FileStore {
         }
         Ok(objects)
     }
-}
-
-/// Spares later requests. Small coordinates are read on opening in any case, and mostly lie close
-/// together. Indexes are kept if they came with the header.
-fn keep_what_is_near(reader: &Reader, nodes: &Nodes) -> Parsed<()> {
-    let (most_bytes, most_ranges) = SMALL_COORDINATE;
-    let variables = || {
-        nodes.iter().filter_map(|(path, node)| match &node.kind {
-            Kind::Variable(chunks) => Some((path, &node.details, chunks)),
-            _ => None,
-        })
-    };
-    let mut coordinates = Vec::from_iter(variables().filter(|(path, details, chunks)| {
-        matches!(&details.dimensions[..], [(name, _)] if name == *path)
-            && chunks.counts()[0] <= most_ranges
-            && chunks.counts()[0] * chunks.chunk_size() <= most_bytes
-    }));
-    // Blocks are read forwards, and an index lies before its chunks.
-    coordinates.sort_by_key(|(.., chunks)| !chunks.lacks_index());
-    let mut ranges = Vec::new();
-    for (.., chunks) in coordinates {
-        chunks.load_index(reader)?;
-        let own = Vec::from_iter(chunks.all()?.iter().flat_map(|chunk| chunks.stored(chunk).0));
-        if own.len() as u64 <= most_ranges {
-            ranges.extend(own);
-        }
-    }
-    ranges.sort_by_key(|range| range.start);
-    let keep = |range: Range<u64>| {
-        let bytes = reader.bytes(range.start, range.end - range.start)?;
-        Ok((range.start, Bytes::copy_from_slice(&bytes)))
-    };
-    let _ = reader.file.kept.set(ranges.into_iter().map(keep).collect::<Parsed<_>>()?);
-    reader.go_offline();
-    variables().for_each(|(.., chunks)| drop(chunks.load_index(reader)));
-    Ok(())
 }
 
 impl Store for FileStore {

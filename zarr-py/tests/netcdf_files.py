@@ -126,7 +126,10 @@ def _dataset(rng, group, name):
     dataset[tuple(map(slice, part))] = values(rng, dtype, part)[()]
     if dataset.chunks and dtype not in (str, "S5") and rng.random() < 0.3:
         plain = values(rng, dtype, dataset.chunks).tobytes()
-        dataset.id.write_direct_chunk((0,) * len(shape), plain, filter_mask=7 >> 3 - _filters(dataset))
+        first = (0,) * len(shape)
+        # HDF5 keeps the old mask of a chunk whose size stays.
+        if dataset.id.get_chunk_info_by_coord(first).size != len(plain):
+            dataset.id.write_direct_chunk(first, plain, filter_mask=2 ** _filters(dataset) - 1)
     for nth in rng.permutation(pick(rng, [0, 3, 12])):
         dataset.attrs[f"a{nth}"] = pick(
             rng, ["text", np.bytes_("fixed"), np.float32(0.1), np.arange(3, dtype=">i2")]

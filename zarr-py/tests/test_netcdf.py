@@ -246,6 +246,9 @@ REFUSED = {
     "a null dataspace": lambda file: file.create_dataset("v", data=h5py.Empty("f4")),
     "a compound type": lambda file: file.create_dataset("v", (4,), np.dtype("i1,f8", align=True)),
     "numbers of an unusual width": odd_integers,
+    "HDF5's type for complex numbers": lambda file: h5py.h5d.create(
+        file.id, b"v", h5py.h5t.COMPLEX_IEEE_F32LE, h5py.h5s.create_simple((4,))
+    ),
 }
 
 
@@ -267,6 +270,17 @@ def test_a_feature_that_we_lack_refuses_only_its_variable(feature, tmp_path):
     assert not (tmp_path / "all").exists()
     zarrkit.copy(path, tmp_path / "some", variables="good")
     assert list(zarrkit.open_group(tmp_path / "some")) == ["good"]
+
+
+def test_an_attribute_of_an_unknown_type_refuses_a_variable_and_no_group(tmp_path):
+    odd = h5py.h5t.STD_I16LE.copy()
+    odd.set_precision(12)
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        for node in [file["/"], file.create_dataset("v", data=[1])]:
+            h5py.h5a.create(node.id, b"scale_factor", odd, h5py.h5s.create(h5py.h5s.SCALAR))
+    assert list(zarrkit.open_group(path).attrs) == ["scale_factor"]
+    with pytest.raises(OSError, match='in the attribute "scale_factor"'):
+        zarrkit.open_array(path / "v")
 
 
 @pytest.fixture
@@ -340,6 +354,12 @@ def test_virtualizarrs_references(day, tmp_path):
     zarrkit.copy(tmp_path / "index.json", tmp_path / "copy.zarr")
     with default_pipeline():
         xr.testing.assert_identical(xr.open_zarr(tmp_path / "copy.zarr", consolidated=False), expected)
+
+
+def test_references_in_parquet_are_refused(tmp_path):
+    (tmp_path / ".zmetadata").write_text('{"metadata": {".zgroup": {"zarr_format": 2}}, "record_size": 10}')
+    with pytest.raises(ValueError, match="Parquet"):
+        zarrkit.verify(tmp_path)
 
 
 def test_the_advice_for_a_tiff_file_works(tmp_path):

@@ -51,10 +51,15 @@ pub(super) fn read(file: &Hdf5, header: &Header) -> Parsed<Vec<Stored>> {
     Ok(found.into_iter().map(|(_, stored)| stored).collect())
 }
 
-/// Those that are the user's, and have a value outside the file.
-pub(super) fn shown(file: &Hdf5, stored: Vec<Stored>, is_scale: bool) -> Parsed<Vec<Attribute>> {
+/// Those that are the user's, and have a value outside the file. One whose type we lack is given as
+/// its bytes. It may say how a variable is packed, so the fault comes back too.
+pub(super) fn shown(
+    file: &Hdf5,
+    stored: Vec<Stored>,
+    is_scale: bool,
+) -> Parsed<(Vec<Attribute>, Option<Fault>)> {
     let heaps = &mut Heaps::new(file.format().on(file.storage.reader));
-    let mut shown = Vec::new();
+    let (mut shown, mut lack) = (Vec::new(), None);
     for stored in stored {
         let is_of_scales = OF_SCALES.contains(&&*stored.name);
         if BOOKKEEPING.contains(&&*stored.name) || (is_scale && is_of_scales) {
@@ -65,12 +70,14 @@ pub(super) fn shown(file: &Hdf5, stored: Vec<Stored>, is_scale: bool) -> Parsed<
             Ok(attribute) => shown.push(attribute),
             Err(Fault::Unsupported(_)) if stored.has_references() => {}
             Err(Fault::Unsupported(feature)) => {
-                return Err(unsupported(format!("{feature} in the attribute {:?}", stored.name)));
+                lack = Some(unsupported(format!("{feature} in the attribute {:?}", stored.name)));
+                let bytes = DataType::Bytes.element_to_json(&stored.data);
+                shown.push(Attribute::new(stored.name, vec![bytes], None));
             }
             Err(damage) => return Err(damage),
         }
     }
-    Ok(shown)
+    Ok((shown, lack))
 }
 
 impl Stored {

@@ -62,8 +62,9 @@ impl Dataset {
 
         let datatype = header.body(file, DATATYPE).and_then(|body| types::parse(&body));
         let element = datatype.clone().and_then(|message| types::element(file, &message));
+        let (attributes, lack) = attributes::shown(file, stored, is_scale)?;
         let mut details = Details {
-            attributes: attributes::shown(file, stored, is_scale)?,
+            attributes,
             data_type: element.as_ref().ok().map(|element| element.data_type.clone()),
             is_beyond_netcdf: datatype
                 .as_ref()
@@ -75,6 +76,7 @@ impl Dataset {
         {
             details.attributes.extend(labels(datatype, element));
         }
+        let element = lack.map_or(element, Err);
         let fill = element.clone().and_then(|element| fill(file, header, &element));
         Ok(Self {
             is_unlimited: limits.iter().map(|&limit| limit == u64::MAX).collect(),

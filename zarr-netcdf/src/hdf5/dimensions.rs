@@ -103,14 +103,16 @@ impl Dimensions {
     /// The dimension that the file names, or else one of the group's own that is as long.
     fn find(&self, group: &str, dataset: &Dataset, axis: usize) -> Option<usize> {
         let length = dataset.extent[axis];
-        let is_named = |it: &Dimension| match dataset.scales.get(axis) {
-            Some(scale @ Some(_)) => it.address == *scale,
-            _ => it.address.is_some() && dataset.axis_ids.get(axis) == Some(&it.id),
+        let find = |is_named: &dyn Fn(&Dimension) -> bool| {
+            self.visible(group).find(|&place| {
+                let it = &self.all[place];
+                it.address.is_some()
+                    && is_named(it)
+                    && (it.is_unlimited || it.stated_length == length)
+            })
         };
-        let named = self.visible(group).find(|&place| {
-            let it = &self.all[place];
-            is_named(it) && (it.is_unlimited || it.stated_length == length)
-        });
+        let named = find(&|it| dataset.scales.get(axis) == Some(&it.address))
+            .or_else(|| find(&|it| dataset.axis_ids.get(axis) == Some(&it.id)));
         named.or_else(|| {
             self.own(group).find(|place| {
                 let it = &self.all[*place];

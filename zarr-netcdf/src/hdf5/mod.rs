@@ -70,7 +70,7 @@ struct Group {
 enum Member {
     Group(Group),
     Dataset(Box<Dataset>),
-    /// A link that cannot be followed, or a header that cannot be read.
+    /// A link that cannot be followed, or a header with a feature that we lack.
     Refused(Fault),
 }
 
@@ -113,10 +113,14 @@ impl Hdf5<'_> {
         for link in links::read(self, header)? {
             let address = links::follow(self, &link, above[0], above[above.len() - 1]);
             let member = address.and_then(|at| self.member(join(&path, &link.name), at, above));
-            let member = member.unwrap_or_else(|fault| Some(Member::Refused(fault)));
+            let member = match member {
+                Err(fault @ Fault::Unsupported(_)) => Some(Member::Refused(fault)),
+                // A damaged header may be that of a dimension, on which other variables depend.
+                other => other?,
+            };
             members.extend(member.map(|member| (link.name, member)));
         }
-        let attributes = attributes::shown(self, attributes::read(self, header)?, false)?;
+        let (attributes, _) = attributes::shown(self, attributes::read(self, header)?, false)?;
         Ok(Group { path, attributes, members })
     }
 
