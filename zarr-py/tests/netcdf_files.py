@@ -82,7 +82,7 @@ def _group(rng, group, lengths, depth):
     own = ["time", "y", "x"] if depth == 0 else [f"level{depth}"]
     lengths = lengths | {dim: int(rng.integers(1, 12)) for dim in own}
     for dim in own:
-        is_unlimited = rng.random() < (0.7 if dim == "time" else 0.2 * (model == "NETCDF4"))
+        is_unlimited = rng.random() < (0.7 if dim == "time" else 0.12 * (model == "NETCDF4"))
         group.createDimension(dim, None if is_unlimited else lengths[dim])
     _attributes(rng, group, types)
     for name in rng.permutation(own + [f"v{nth}" for nth in range(pick(rng, [1, 4, 10]))]).tolist():
@@ -122,7 +122,9 @@ def _dataset(rng, group, name):
     if dtype not in (str, "S1", "S5") and rng.random() < 0.5:
         settings["fillvalue"] = 42
     dataset = group.create_dataset(name, shape, h5py.string_dtype() if dtype is str else dtype, **settings)
-    part = [length if rng.random() < 0.7 else int(rng.integers(length + 1)) for length in shape]
+    # With no fill value, HDF5 leaves any bytes in the rest of a dataset that has no chunks.
+    is_whole = not (dataset.chunks or "fillvalue" in settings)
+    part = [length if rng.random() < 0.7 or is_whole else int(rng.integers(length + 1)) for length in shape]
     dataset[tuple(map(slice, part))] = values(rng, dtype, part)[()]
     if dataset.chunks and dtype not in (str, "S5") and rng.random() < 0.3:
         plain = values(rng, dtype, dataset.chunks).tobytes()

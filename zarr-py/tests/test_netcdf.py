@@ -63,7 +63,7 @@ def assert_reads_as_netcdf_c(path):
 
 
 def one_row_at_a_time(variable):
-    """netCDF-C misplaces the values of a variable that is short along any axis but its first."""
+    """netCDF-C misreads a short variable that has an unlimited dimension after its first."""
     if not any(dim.isunlimited() for dim in variable.get_dims()[1:]) or variable.size == 0:
         return variable[...]
     rows = [variable[index] for index in np.ndindex(variable.shape[:-1])]
@@ -110,17 +110,21 @@ def assert_opens_as_netcdf4(path, **options):
             assert_same_attributes(ours[group][name].attrs, variable.attrs)
 
 
-def is_misread_by_netcdf_c(path):
+def misread_by_netcdf_c(path):
     """See `one_row_at_a_time`."""
     if not h5py.is_hdf5(path):
-        return False
-    shapes = {name: variable.shape for name, variable in netcdf_variables(path)}
+        return []
+    shapes = {
+        name: variable.shape
+        for name, variable in netcdf_variables(path)
+        if any(dim.isunlimited() for dim in variable.get_dims()[1:])
+    }
     with h5py.File(path) as file:
-        stored = {
-            name: file.get(re.sub("([^/]*)$", r"_nc4_non_coord_\1", name, count=1)) or file[name]
-            for name in shapes
-        }
-        return any(0 not in it.shape and it.shape[1:] != shapes[name][1:] for name, it in stored.items())
+        renamed = {name: re.sub("([^/]+)$", r"_nc4_non_coord_\1", name) for name in shapes}
+        short = [
+            name for name, shape in shapes.items() if file.get(renamed[name], file.get(name)).shape != shape
+        ]
+    return [name.rpartition("/")[2] for name in short]
 
 
 @pytest.mark.parametrize("path", real_files())
@@ -138,8 +142,7 @@ def test_a_real_file_is_read_as_by_netcdf_c_and_h5py(path):
 def test_a_generated_netcdf_file_is_read_as_by_netcdf_c(seed, tmp_path):
     write_netcdf(path := tmp_path / "made", seed)
     assert_reads_as_netcdf_c(path)
-    if not is_misread_by_netcdf_c(path):
-        assert_opens_as_netcdf4(path)
+    assert_opens_as_netcdf4(path, drop_variables=misread_by_netcdf_c(path))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

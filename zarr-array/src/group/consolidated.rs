@@ -34,6 +34,13 @@ impl Snapshot {
             ZarrFormat::V2 => {
                 let Some(file) = lookup.get(V2_CONSOLIDATED).await? else { return Ok(None) };
                 match document::parse(location, V2_CONSOLIDATED, &file.bytes) {
+                    // Its chunks are in other files, and would all read as absent.
+                    Ok(file) if file.get("record_size").is_some() => {
+                        return Err(crate::Error::Unsupported(format!(
+                            "{:?} holds Kerchunk's references in Parquet; write them as JSON",
+                            location.to_string()
+                        )));
+                    }
                     Ok(mut file) => (copies_in(&mut file, ZarrFormat::V2).map(take), ""),
                     Err(error) => {
                         group.oddities.push(Oddity::new(OddPart::Consolidated, error));

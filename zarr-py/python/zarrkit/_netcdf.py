@@ -71,7 +71,7 @@ class _Refused(BackendArray):
 
 def refused(group: Group, members: Mapping[str, object]) -> dict[str, Variable]:
     """The members that do not open, but for those that netCDF-C leaves out too."""
-    variables = {}
+    variables: dict[str, Variable] = {}
     for name, error in members.items():
         if not isinstance(error, Exception) or (details := Details.of(group, name)) is None:
             continue
