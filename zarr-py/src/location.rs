@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use pyo3::prelude::*;
-use zarr_array::store::{Credentials, LocalStore, StoreOptions};
+use zarr_array::store::{Credentials, LocalStore, Store, StoreOptions};
 use zarr_array::{InnerOrder, Threads};
 
 use crate::error::Result;
@@ -121,13 +121,16 @@ impl Location {
     }
 
     #[staticmethod]
+    #[pyo3(signature = (bridge, identity, max_requests, is_transaction, folder = None))]
     fn bridged(
         bridge: Py<PyAny>,
         identity: usize,
         max_requests: usize,
         is_transaction: bool,
+        folder: Option<PathBuf>,
     ) -> Self {
-        let store = PythonStore { bridge, identity, is_transaction };
+        let folder_address = folder.and_then(|folder| LocalStore::new(folder).address());
+        let store = PythonStore { bridge, identity, folder_address, is_transaction };
         Self(zarr_array::Location::new(store).with_options(|options| {
             options.network.max_requests = max_requests;
             // The store decides how to split a request.

@@ -32,6 +32,8 @@ pub struct PythonStore {
     pub bridge: Py<PyAny>,
     /// The same for all arrays in one store, so that they share its budget.
     pub identity: usize,
+    /// That of the local folder which holds its objects, if that is known.
+    pub folder_address: Option<String>,
     pub is_transaction: bool,
 }
 
@@ -197,7 +199,7 @@ impl Store for PythonStore {
     }
 
     fn address(&self) -> Option<String> {
-        Some(format!("python://{:x}", self.identity))
+        self.folder_address.clone().or_else(|| Some(format!("python://{:x}", self.identity)))
     }
 
     fn as_listable(&self) -> Option<&dyn Listable> {

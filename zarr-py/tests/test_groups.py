@@ -78,6 +78,26 @@ def test_an_array_shrinks_and_grows_in_each_store(store):
     assert list(zarr.open_array(store, path="a", mode="r")[:]) == [1, 2, 3, 0, 0, 8, 9]
 
 
+class Subclass(zarr.storage.LocalStore):
+    pass
+
+
+@pytest.mark.parametrize("kind", ["wrapper", "subclass", "fsspec", "dict"])
+def test_a_copy_does_not_overwrite_its_source_under_another_name(tmp_path, kind):
+    source = {} if kind == "dict" else tmp_path
+    other = {
+        "wrapper": lambda: zarr.storage.WrapperStore(zarr.storage.LocalStore(tmp_path)),
+        "subclass": lambda: Subclass(tmp_path),
+        "fsspec": lambda: zarr.storage.FsspecStore.from_url(tmp_path.as_uri()),
+        "dict": lambda: zarr.storage.MemoryStore(source),
+    }[kind]()
+    zarrkit.create_array(source, data=[1, 2, 3])
+    for pair in [(source, other), (other, source)]:
+        with pytest.raises(ValueError, match="overlap"):
+            zarrkit.copy(*pair, overwrite=True)
+    assert list(zarrkit.open_array(source)[:]) == [1, 2, 3]
+
+
 def test_a_virtual_store_is_copied(tmp_path):
     from obspec_utils.registry import ObjectStoreRegistry
     from obstore.store import LocalStore

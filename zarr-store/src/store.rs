@@ -130,7 +130,8 @@ pub trait Store: Any + Debug + Send + Sync {
     }
 
     /// Names the store's root, so that two stores can be seen to overlap: a path or a URL with no
-    /// secrets. `None` if it has no such name.
+    /// secrets. A store that wraps another gives that one's. With `None`, a copy between this store
+    /// and another refuses to overwrite.
     fn address(&self) -> Option<String> {
         None
     }

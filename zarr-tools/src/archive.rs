@@ -34,11 +34,9 @@ pub fn archive_for_copy(
     }
     // A link to the archive has another name.
     let file = path.canonicalize().unwrap_or_else(|_| path.into());
-    if [path, &file].iter().any(|file| source.overlaps(&Location::new(LocalStore::new(*file)))) {
-        return Err(Error::Overlap {
-            first: source.to_string(),
-            second: path.display().to_string(),
-        });
+    for file in [path, &file] {
+        let archive = Location::new(LocalStore::new(file));
+        crate::check_apart(source, &archive, options.overwrite)?;
     }
     Ok(ZipWriter::create(path)?)
 }

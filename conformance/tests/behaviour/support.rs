@@ -59,6 +59,7 @@ pub struct Hooked {
     inner: MemoryStore,
     pub capabilities: Capabilities,
     pub has_locks: bool,
+    pub has_address: bool,
     hook: Box<Hook>,
 }
 
@@ -71,6 +72,7 @@ impl Hooked {
             inner: inner.clone(),
             capabilities: inner.capabilities(),
             has_locks: true,
+            has_address: true,
             hook: Box::new(hook),
         }
     }
@@ -98,6 +100,10 @@ impl Store for Hooked {
 
     fn is_current(&self, key: &str, version: &Version) -> Result<bool, Error> {
         (self.hook)("check", key).and_then(|()| self.inner.is_current(key, version))
+    }
+
+    fn address(&self) -> Option<String> {
+        self.inner.address().filter(|_| self.has_address)
     }
 
     fn as_listable(&self) -> Option<&dyn Listable> {

@@ -271,6 +271,35 @@ fn a_copy_with_another_fill_value_stores_the_absent_chunks() {
 }
 
 #[test]
+fn a_wrapper_with_no_address_cannot_make_a_copy_destroy_its_source() {
+    let source = filled(LAYOUTS[0]);
+    let wrap = |inner: &MemoryStore| {
+        let mut wrapper = Hooked::new(inner, |_, _| Ok(()));
+        wrapper.has_address = false;
+        Location::new(wrapper)
+    };
+    let (plain, wrapped) = (Location::new(source.clone()), wrap(&source));
+    let contents =
+        || Vec::from_iter(keys(&source).into_iter().map(|key| (get(&source, &key), key)));
+    let before = contents();
+    let mut options = CopyOptions::default();
+    options.overwrite = true;
+    assert_fails(
+        zarr_tools::copy(&plain, &wrapped, &options),
+        &["destination's store has no address"],
+    );
+    assert_fails(zarr_tools::copy(&wrapped, &plain, &options), &["source's store has no address"]);
+    assert_eq!(contents(), before);
+
+    // Within one store the paths tell, and without `overwrite` nothing is at stake.
+    let root = wrap(&MemoryStore::default());
+    let [a, b] = ["a", "b"].map(|name| root.join(name).unwrap());
+    zarr_tools::copy(&plain, &a, &CopyOptions::default()).unwrap();
+    zarr_tools::copy(&a, &b, &options).unwrap();
+    assert!(zarr_tools::diff(&plain, &b).unwrap().is_empty());
+}
+
+#[test]
 fn a_program_can_tell_why_a_copy_is_refused() {
     use zarr_array::Error::{CannotCopy, Overlap, TooLittleMemory};
     let (source, target) = (filled(LAYOUTS[0]), Location::new(MemoryStore::default()));

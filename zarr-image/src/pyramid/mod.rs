@@ -4,7 +4,7 @@ mod blocks;
 mod pass;
 mod route;
 
-use zarr_array::{Error, Group, IntoLocation, Location, Monitor, Result};
+use zarr_array::{Group, IntoLocation, Location, Monitor, Result};
 
 use self::route::Route;
 use crate::level::parts;
@@ -26,8 +26,8 @@ use crate::{Image, ImageOptions, live};
 ///
 /// # Errors
 ///
-/// [`Error::Overlap`], [`Error::TooLittleMemory`], [`Error::Occupied`] if a node is in the way,
-/// [`Error::Invalid`] if the options do not fit the source, and those of reading and writing.
+/// If the two may [overlap](zarr_tools::check_apart), the memory is too little, a node is in the way
+/// or the options do not fit the source, and those of reading and writing.
 pub fn pyramid(
     source: impl IntoLocation,
     destination: impl IntoLocation,
@@ -47,10 +47,7 @@ fn build(
     progress: &Monitor,
 ) -> Result<Vec<String>> {
     let (seed, image) = Seed::open(&live(source), destination, options)?;
-    if source.overlaps(destination) {
-        let [first, second] = [source, destination].map(Location::to_string);
-        return Err(Error::Overlap { first, second });
-    }
+    zarr_tools::check_apart(source, destination, options.overwrite)?;
     let main = Route::choose(Plan::new(seed, destination, options)?, destination.options())?;
     let mut remarks = main.plan.remarks.clone();
     remarks.extend(image.as_ref().and_then(left_out));

@@ -137,7 +137,13 @@ class Location:
     @staticmethod
     def folder(path: str | PathLike[str]) -> Location: ...
     @staticmethod
-    def bridged(bridge: object, identity: int, max_requests: int, is_transaction: bool) -> Location: ...
+    def bridged(
+        bridge: object,
+        identity: int,
+        max_requests: int,
+        is_transaction: bool,
+        folder: PathLike[str] | None = None,
+    ) -> Location: ...
     def at(
         self,
         path: str,

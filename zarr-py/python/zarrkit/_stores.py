@@ -220,7 +220,10 @@ async def route(store: Store, prototype: BufferPrototype) -> Route:
 
 def location(route: Route) -> Location:
     if isinstance(route, Bridge):
-        return Location.bridged(route, id(route.store), _concurrency(), _is_icechunk(route.store))
+        # By these a copy tells whether its source and its destination are one place.
+        inner = _unwrapped(route.store)
+        identity = id(inner._store_dict if isinstance(inner, MemoryStore) else inner)
+        return Location.bridged(route, identity, _concurrency(), _is_icechunk(inner), _folder(inner))
     return (
         Location.folder(route)
         if isinstance(route, Path)
@@ -264,10 +267,18 @@ async def _running_loop() -> asyncio.AbstractEventLoop:
     return asyncio.get_running_loop()
 
 
+def _unwrapped(store: Store) -> Store:
+    return _unwrapped(store._store) if isinstance(store, WrapperStore) else store
+
+
+def _folder(store: Store) -> Path | None:
+    if isinstance(store, FsspecStore) and "file" in store.fs.protocol:
+        return Path(store.path)
+    return store.root if isinstance(store, LocalStore) else None
+
+
 def _is_icechunk(store: Store) -> bool:
-    if isinstance(store, WrapperStore):
-        return _is_icechunk(store._store)
-    return type(store).__module__.partition(".")[0] == "icechunk"
+    return type(_unwrapped(store)).__module__.partition(".")[0] == "icechunk"
 
 
 def is_tifffile(store: object) -> bool:

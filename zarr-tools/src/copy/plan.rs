@@ -63,7 +63,7 @@ impl CopyPlan {
     ///
     /// # Errors
     ///
-    /// [`Error::Overlap`] if one place is within the other, [`Error::NotFound`] or the source's own
+    /// If the two may [overlap](crate::check_apart), [`Error::NotFound`] or the source's own
     /// error if that is no sound node, and if the destination is read-only or has a
     /// [wrong name](check_name).
     pub fn new(
@@ -74,10 +74,7 @@ impl CopyPlan {
         let source = &source.into_location()?;
         let destination = &destination.into_location()?;
         destination.check_writable()?;
-        if source.overlaps(destination) {
-            let [first, second] = [source, destination].map(Location::to_string);
-            return Err(Error::Overlap { first, second });
-        }
+        crate::check_apart(source, destination, options.overwrite)?;
         check_name(destination)?;
         let versions = Arc::new(Versions::of(source));
         let mut members = live_members(&source.through(versions.clone()))?.into_iter();
