@@ -5,6 +5,7 @@ mod buckets;
 mod depths;
 mod distant;
 mod faults;
+mod first_updates;
 mod intercepted;
 mod late;
 mod leases;

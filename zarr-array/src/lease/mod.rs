@@ -27,7 +27,7 @@ use crate::{Error, LeaseKind, Location, Result};
 /// The name of a lease's object. It stays, since a late deletion could remove a later holder's.
 pub const LEASE: &str = ".lease";
 /// A group's lock, or its lease's folder. It lies within a member, where no other reader warns of it.
-pub(crate) const GROUP_LOCK: &str = ".group";
+pub const GROUP_LOCK: &str = ".group";
 /// A stream's lock, or its lease's folder.
 pub(crate) const STREAM_LOCK: &str = ".stream";
 /// After a shard's key, it names the lock or the lease that is the shard's turn.

@@ -28,5 +28,5 @@ pub mod names {
     pub use crate::document::{
         ALL as DOCUMENTS, V2_ARRAY, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
     };
-    pub use crate::lease::LEASE;
+    pub use crate::lease::{GROUP_LOCK, LEASE};
 }

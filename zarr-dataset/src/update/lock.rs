@@ -1,17 +1,23 @@
 //! Lets one call at a time change a dataset, whichever dimensions it grows.
 //!
 //! In a bucket the lock is an object, and other readers warn of one that lies beside the variables.
-//! So it lies in the folder of a coordinate: that of `time`, or else the first by name. A call that
-//! adds a coordinate which comes before all stored ones holds both locks.
+//! So it lies in the folder of the first coordinate: `time`, or else the first by name. While there
+//! is no coordinate, it is the group's own. A call also locks each coordinate that it may add and
+//! that would then be the first, so it holds the dataset's lock wherever that moves.
 
 use zarr_array::Group;
+use zarr_array::raw::{self, names};
 
 use super::{Job, Stored};
-use crate::{Dataset, Error, Result};
+use crate::{Dataset, Error, Result, Variable};
+
+const TIME: &str = "time";
+/// As a member, the group itself.
+const ITSELF: &str = "";
 
 enum Stop {
     Failed(Error),
-    /// The dataset has gained a coordinate since the locks were chosen.
+    /// The call needs other locks than were guessed.
     WrongLocks,
 }
 
@@ -22,44 +28,68 @@ impl<E: Into<Error>> From<E> for Stop {
 }
 
 /// `work` gets the group and its variables as they are under the lock, and the source's variables.
+/// `described` has those for an empty group, if they are known.
 pub(super) fn exclusively<T>(
     job: Job,
     group: &Group,
+    described: Option<&Dataset>,
     mut work: impl FnMut(&Group, &Stored, Dataset) -> Result<T>,
 ) -> Result<T> {
-    let seen = Stored::read(group)?.dataset;
-    let mut needed = members(&seen, &job.given(&seen)?);
+    let mut needed = guess(group, described)?;
+    let mut has_locked_itself = false;
     loop {
         let held = needed.clone();
+        has_locked_itself |= held.iter().any(|member| member == ITSELF);
         let outcome = nested(group, &held, job.consolidate, &mut |group| {
             let stored = Stored::read(group)?;
             let given = job.given(&stored.dataset)?;
             needed = members(&stored.dataset, &given);
-            if !needed.iter().all(|member| held.contains(member)) {
+            if needed != held {
                 return Err(Stop::WrongLocks);
             }
             Ok(work(group, &stored, given)?)
         });
         match outcome {
-            Ok(result) => return Ok(result),
+            Ok(result) => {
+                if has_locked_itself {
+                    // The update is stored, and a lease that stays only makes other readers warn.
+                    let _ = remove_own_lease(group);
+                }
+                return Ok(result);
+            }
             Err(Stop::Failed(error)) => return Err(error),
             Err(Stop::WrongLocks) => {}
         }
     }
 }
 
-/// The members to lock, in an order that all calls share. With no coordinate it is the group itself.
-fn members(stored: &Dataset, given: &Dataset) -> Vec<String> {
-    let first = |dataset: &Dataset| {
-        let coordinates = dataset.variables().iter().filter(|variable| variable.is_index());
-        coordinates.map(|it| (it.name() != "time", it.name().to_owned())).min()
-    };
-    match (first(stored), first(given)) {
-        (Some(stored), Some(given)) if given < stored => vec![stored.1, given.1],
-        (stored, given) => vec![stored.or(given).unwrap_or_default().1],
-    }
+/// The members that a call most likely has to lock. It spares most calls a look at all variables.
+fn guess(group: &Group, described: Option<&Dataset>) -> Result<Vec<String>> {
+    let none = &Dataset::default();
+    Ok(match described {
+        Some(given) => members(none, given),
+        None if group.array(TIME).is_ok_and(|it| Variable::new(TIME, it).is_index()) => {
+            vec![TIME.into()]
+        }
+        None => members(&Stored::read(group)?.dataset, none),
+    })
 }
 
+/// The members to lock, in an order that all calls share. The first is the dataset's lock afterwards.
+fn members(stored: &Dataset, given: &Dataset) -> Vec<String> {
+    let rank = |name: &&str| (*name == ITSELF, *name != TIME, name.to_string());
+    let present = coordinates(stored).min_by_key(rank).unwrap_or(ITSELF);
+    let mut members = Vec::from_iter(coordinates(given).filter(|it| rank(it) < rank(&present)));
+    members.push(present);
+    members.sort_by_key(rank);
+    members.into_iter().map(String::from).collect()
+}
+
+fn coordinates(dataset: &Dataset) -> impl Iterator<Item = &str> {
+    dataset.variables().iter().filter(|it| it.is_index()).map(Variable::name)
+}
+
+/// Consolidated metadata follows under the outermost lock.
 fn nested<T>(
     group: &Group,
     members: &[String],
@@ -67,5 +97,16 @@ fn nested<T>(
     work: &mut dyn FnMut(&Group) -> Result<T, Stop>,
 ) -> Result<T, Stop> {
     let [member, rest @ ..] = members else { return work(group) };
-    group.exclusively(member, consolidate, |group| nested(group, rest, consolidate, work))
+    group.exclusively(member, consolidate, |group| nested(group, rest, false, work))
+}
+
+/// Once there is a coordinate no call works under that lease, so even a late deletion is harmless.
+fn remove_own_lease(group: &Group) -> Result<()> {
+    let location = group.location();
+    if location.store().as_lockable().is_none()
+        && coordinates(&Stored::read(&Group::open(location)?)?.dataset).next().is_some()
+    {
+        raw::delete(location, &location.key(&format!("{}/{}", names::GROUP_LOCK, names::LEASE)))?;
+    }
+    Ok(())
 }

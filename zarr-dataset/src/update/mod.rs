@@ -163,7 +163,8 @@ impl<'a> Job<'a> {
     /// Also gives the source's variables.
     fn run(self, target: &Location) -> Result<(Updated, Dataset)> {
         let (group, mut first) = self.open_or_create(target)?;
-        lock::exclusively(self, &group, |group, stored, given| {
+        let described = first.as_ref().map(|plan| plan.given.clone());
+        lock::exclusively(self, &group, described.as_ref(), |group, stored, given| {
             let plan = match first.take().filter(|_| stored.is_empty()) {
                 Some(plan) => plan,
                 None => Plan::checked(self, given.clone(), stored, group.location())?,

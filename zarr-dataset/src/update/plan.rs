@@ -14,7 +14,7 @@ use crate::{Dataset, Error, Result, Variable, netcdf};
 
 pub(super) struct Plan<'a> {
     job: Job<'a>,
-    given: Dataset,
+    pub given: Dataset,
     alignments: Alignments,
     transfers: Vec<Transfer>,
     remarks: Vec<String>,
