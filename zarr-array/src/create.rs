@@ -6,7 +6,7 @@ use zarr_meta::{GroupMetadata, Json, ZarrFormat};
 use zarr_store::Condition;
 
 use crate::coordination::Coordination;
-use crate::document::{self, Documents, V2_ATTRIBUTES, V3};
+use crate::document::{self, Documents, Metadata, V2_ATTRIBUTES, V3};
 use crate::driver::{Io, Tasks};
 use crate::group::{Edit, edit_copies, refresh_copies_or_warn};
 use crate::lease::Lease;
@@ -170,7 +170,7 @@ fn is_reserved(name: &str) -> bool {
 pub(crate) struct Parents {
     /// Those that are not groups yet, nearest first.
     missing: Vec<Location>,
-    /// The format of the nearest group.
+    /// The format of the nearest group, which may be just above the store's root.
     pub zarr_format: Option<ZarrFormat>,
 }
 
@@ -189,6 +189,18 @@ impl Parents {
                 return Err(occupied(location, &format!("{:?} is an array", folder.to_string())));
             }
             parents.zarr_format.get_or_insert(documents.zarr_format());
+        }
+        let root = parents.missing.last().unwrap_or(location);
+        if parents.zarr_format.is_none()
+            && let Some((above, _)) = root.above()
+        {
+            let documents = match Documents::fetch_main(io, &above).await {
+                // Credentials often reach no further than the store.
+                Err(error) if error.is_forbidden() => None,
+                fetched => fetched?,
+            };
+            let is_group = |it: &Documents| matches!(it.interpret(&above), Ok(Metadata::Group(_)));
+            parents.zarr_format = documents.filter(is_group).map(|it| it.zarr_format());
         }
         Ok(parents)
     }

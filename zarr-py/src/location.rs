@@ -7,11 +7,11 @@ use std::time::{Duration, SystemTime};
 
 use pyo3::prelude::*;
 use zarr_array::store::{Credentials, LocalStore, Store, StoreOptions};
-use zarr_array::{InnerOrder, Threads};
+use zarr_array::{InnerOrder, Threads, ZarrFormat, raw};
 
 use crate::error::Result;
 use crate::python_store::PythonStore;
-use crate::watch::abandonable;
+use crate::watch::{abandonable, watched};
 
 #[pyclass(frozen, module = "zarrkit._native")]
 pub struct Location(pub zarr_array::Location);
@@ -136,6 +136,11 @@ impl Location {
             // The store decides how to split a request.
             options.network.max_request_size = u64::MAX;
         }))
+    }
+
+    fn default_format(&self, py: Python) -> Result<u8> {
+        let format = watched(py, || raw::default_format(&self.0))?;
+        Ok(if format == ZarrFormat::V2 { 2 } else { 3 })
     }
 
     #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton", use_consolidated = None, conflict_timeout = None))]

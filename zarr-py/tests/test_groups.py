@@ -78,6 +78,19 @@ def test_an_array_shrinks_and_grows_in_each_store(store):
     assert list(zarr.open_array(store, path="a", mode="r")[:]) == [1, 2, 3, 0, 0, 8, 9]
 
 
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_node_that_is_created_by_its_path_is_a_member_of_the_group_above(tmp_path, zarr_format):
+    zarr.create_group(tmp_path, zarr_format=zarr_format)
+    zarrkit.create_array(tmp_path / "a", data=[1, 2])
+    zarrkit.create_array(tmp_path / "b", name="c", data=[3])
+    zarrkit.create_group(tmp_path / "d")
+    with pytest.raises(FileExistsError, match="the other Zarr format"):
+        zarrkit.create_array(tmp_path / "e", data=[4], zarr_format=5 - zarr_format)
+    members = dict(zarr.open_group(tmp_path, mode="r").members(max_depth=None))
+    assert sorted(members) == ["a", "b", "b/c", "d"]
+    assert list(members["a"][:]) == [1, 2]
+
+
 class Subclass(zarr.storage.LocalStore):
     pass
 

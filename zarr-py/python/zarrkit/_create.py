@@ -30,7 +30,7 @@ def create_array(
     serializer: Any = "auto",
     fill_value: Any = ...,
     order: Literal["C", "F"] | None = None,
-    zarr_format: Literal[2, 3] = 3,
+    zarr_format: Literal[2, 3] | None = None,
     attributes: Mapping[str, Any] | None = None,
     chunk_key_encoding: Any = None,
     dimension_names: Iterable[str | None] | None = None,
@@ -43,6 +43,7 @@ def create_array(
 
     An axis of `chunks` or `shards` is a length, a list of edges, or `months(...)` or `years(...)`.
     A codec is a name, a dict as in the metadata, or an object from zarr-python or numcodecs.
+    `zarr_format` is by default that of the group above, or else 3.
     """
     if data is not None:
         if shape is not None:
@@ -51,10 +52,12 @@ def create_array(
         shape, dtype = data.shape, data.dtype if dtype is None else dtype
     if shape is None or dtype is None:
         raise ValueError("give shape and dtype, or data")
-    if zarr_format not in (2, 3) or order not in (None, "C", "F"):
+    if zarr_format not in (None, 2, 3) or order not in (None, "C", "F"):
         raise ValueError('zarr_format is 2 or 3, and order is "C" or "F"')
     shape, numpy_type = lengths(shape, "the shape"), _elements.parse_dtype(dtype)
     address = Address.of(store, name, storage_options, config).writable()
+    location = address.location()
+    zarr_format = zarr_format or location.default_format()
     description: _native.Description = {
         "shape": shape,
         # A pair of small floats is a complex number only by name.
@@ -78,10 +81,10 @@ def create_array(
         "overwrite": overwrite,
     }
     if data is None or not write_data:
-        native = _native.Array.create(address.location(), description)
+        native = _native.Array.create(location, description)
     else:
         values = _elements.converted(data, _elements.little_endian(numpy_type))
-        native = _native.Array.create_from(address.location(), description, *_elements.flattened(values))
+        native = _native.Array.create_from(location, description, *_elements.flattened(values))
     warn_of(native)
     return Array(native, address, read_only=False)
 

@@ -41,15 +41,20 @@ def create_group(
     *,
     path: str | None = None,
     attributes: Mapping[str, Any] | None = None,
-    zarr_format: Literal[2, 3] = 3,
+    zarr_format: Literal[2, 3] | None = None,
     overwrite: bool = False,
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> "Group":
-    """Creates an empty group at a path, a URL or a store, or at `path` below it with its parents."""
+    """Creates an empty group at a path, a URL or a store, or at `path` below it with its parents.
+
+    `zarr_format` is by default that of the group above, or else 3.
+    """
     address = replace(Address.of(store, path, storage_options, config).writable(), use_consolidated=False)
     text = _elements.to_json(dict(attributes or {}))
-    native = _native.Group.create(address.location(), zarr_format, text, overwrite)
+    location = address.location()
+    zarr_format = location.default_format() if zarr_format is None else zarr_format
+    native = _native.Group.create(location, zarr_format, text, overwrite)
     warn_of(native)
     return Group(native, address, False)
 

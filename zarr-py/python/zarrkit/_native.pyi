@@ -1,6 +1,6 @@
 from collections.abc import Buffer, Sequence
 from os import PathLike
-from typing import Any, TypedDict, final, type_check_only
+from typing import Any, Literal, TypedDict, final, type_check_only
 
 from ._address import Access
 from ._calendar import Calendar
@@ -144,6 +144,7 @@ class Location:
         is_transaction: bool,
         folder: PathLike[str] | None = None,
     ) -> Location: ...
+    def default_format(self) -> Literal[2, 3]: ...
     def at(
         self,
         path: str,
