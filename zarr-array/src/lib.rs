@@ -69,7 +69,7 @@ pub use threads::Threads;
 pub use write::{StreamOptions, StreamWriter};
 pub use zarr_grid::{DimensionGrid, FixedDimension, VaryingDimension};
 pub use zarr_index::{Index, Selection, s};
-pub use zarr_memory::{ChunkCache, IndexCache};
+pub use zarr_memory::{ChunkCache, IndexCache, parse_size};
 pub use zarr_meta::{
     ArrayMetadata, CodecSpec, DataType, GroupMetadata, Json, JsonObject, ZarrFormat,
 };

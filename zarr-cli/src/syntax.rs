@@ -191,20 +191,8 @@ pub fn seconds(text: &str) -> Result<Duration> {
 
 /// `512MiB`, `2GB` or `1000`.
 pub fn size(text: &str) -> Result<u64> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let invalid = || anyhow!("{text:?} is not a size such as 512MiB");
-    let number: f64 = number.trim().parse().map_err(|_| invalid())?;
-    let bytes = number * unit_size(unit).ok_or_else(invalid)?;
-    ensure!(bytes >= 1.0, "a size must be at least one byte");
-    Ok(bytes as u64)
-}
-
-/// `kB` is 1000 bytes, and `k` and `KiB` are 1024.
-fn unit_size(unit: &str) -> Option<f64> {
-    let unit = unit.trim().to_ascii_lowercase();
-    let prefix = unit.trim_end_matches('b');
-    let base: f64 = if prefix.len() == 1 && unit.len() == 2 { 1000.0 } else { 1024.0 };
-    let letter = prefix.trim_end_matches('i');
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == letter)?;
-    Some(base.powi(power as i32))
+    let bytes = zarr_array::parse_size(text);
+    let bytes = bytes.ok_or_else(|| anyhow!("{text:?} is not a size such as 512MiB"))?;
+    ensure!(bytes >= 1, "a size must be at least one byte");
+    Ok(bytes)
 }

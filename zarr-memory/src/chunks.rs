@@ -12,17 +12,22 @@ use zarr_grid::Coordinates;
 use zarr_shard::{DecodedChunks, Keep};
 use zarr_store::{PerProcess, Store, Version};
 
+use super::admission::{Admission, Usage};
 use super::segments::Segments;
 use super::uses::Uses;
-use super::with_locked;
+use super::{parse_size, with_locked};
 
-/// Of how many arrays a new handle finds the chunks that an earlier one has left.
-const NAMED_ARRAYS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+/// How many arrays are remembered, so that a new handle goes on where an earlier one has stopped.
+pub(super) const ARRAYS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const SIZE_VARIABLE: &str = "ZARRKIT_CACHE_SIZE";
 
 /// Decoded chunks of which a read has used only a part, for the reads that come back to them.
 ///
 /// Each belongs to one version of its stored object, and a read checks that version with the store.
-/// The default is one cache of 256 MiB for the whole process. Clones share their entries.
+/// It grows only while chunks are used again. Clones share their entries.
+///
+/// The default is one cache for the whole process. It has 256 MiB, or the [size](parse_size) in the
+/// environment variable `ZARRKIT_CACHE_SIZE`.
 ///
 /// ```
 /// use zarr_memory::ChunkCache;
@@ -35,6 +40,8 @@ pub struct ChunkCache(Arc<Shared>);
 
 struct Shared {
     max_bytes: AtomicUsize,
+    /// What the environment has in place of a size.
+    bad_size: Option<String>,
     hasher: RandomState,
     contents: PerProcess<Mutex<Contents>>,
 }
@@ -42,6 +49,7 @@ struct Shared {
 struct Contents {
     segments: Segments<Key, Entry>,
     uses: Uses,
+    admission: Admission,
     /// Handles that decode the same objects in the same way share an array's number.
     arrays: LruCache<String, u64>,
 }
@@ -51,7 +59,8 @@ impl Default for Contents {
         Self {
             segments: Segments::new(),
             uses: Uses::default(),
-            arrays: LruCache::sparse(NAMED_ARRAYS),
+            admission: Admission::default(),
+            arrays: LruCache::sparse(ARRAYS),
         }
     }
 }
@@ -77,7 +86,14 @@ struct Entry {
 
 impl Default for ChunkCache {
     fn default() -> Self {
-        static SHARED: LazyLock<ChunkCache> = LazyLock::new(|| ChunkCache::new(256 << 20));
+        static SHARED: LazyLock<ChunkCache> = LazyLock::new(|| {
+            let text = std::env::var_os(SIZE_VARIABLE).filter(|text| !text.is_empty());
+            let text = text.map(|text| text.to_string_lossy().into_owned());
+            match text.as_deref().map_or(Some(256 << 20), parse_size) {
+                Some(bytes) => ChunkCache::new(bytes.try_into().unwrap_or(usize::MAX)),
+                None => ChunkCache::with_size(0, text),
+            }
+        });
         SHARED.clone()
     }
 }
@@ -85,8 +101,25 @@ impl Default for ChunkCache {
 impl ChunkCache {
     /// A cache of its own. With 0 bytes nothing is kept.
     pub fn new(max_bytes: usize) -> Self {
+        Self::with_size(max_bytes, None)
+    }
+
+    fn with_size(max_bytes: usize, bad_size: Option<String>) -> Self {
         let (hasher, contents) = (RandomState::new(), PerProcess::new());
-        Self(Arc::new(Shared { max_bytes: max_bytes.into(), hasher, contents }))
+        Self(Arc::new(Shared { max_bytes: max_bytes.into(), bad_size, hasher, contents }))
+    }
+
+    /// Fails, with a message for the user, if this is the default cache and `ZARRKIT_CACHE_SIZE`
+    /// holds no size.
+    pub fn check_size(&self) -> Result<(), String> {
+        let problem =
+            |text| format!("{SIZE_VARIABLE} is {text:?}, which is not a size such as 512MiB");
+        self.0.bad_size.as_ref().map(problem).map_or(Ok(()), Err)
+    }
+
+    /// The memory that it takes now.
+    pub fn bytes(&self) -> usize {
+        self.with(|contents| contents.segments.bytes)
     }
 
     /// The most memory that it takes.
@@ -106,10 +139,12 @@ impl ChunkCache {
 
     /// How a call may use the cache, if its objects have so many decoded `bytes` in all.
     pub fn for_call(&self, bytes: u64) -> Caching {
-        let used = || self.with(|contents| contents.segments.bytes as u64);
+        static CALLS: AtomicU64 = AtomicU64::new(0);
         match self.capacity() {
             0 => Caching::Off,
-            capacity if bytes.saturating_add(used()) <= capacity => Caching::AtOnce,
+            capacity if bytes.saturating_add(self.bytes() as u64) <= capacity => {
+                Caching::AtOnce { call: CALLS.fetch_add(1, Ordering::Relaxed) }
+            }
             _ => Caching::OnReuse,
         }
     }
@@ -127,7 +162,7 @@ impl ChunkCache {
     }
 }
 
-/// When a call keeps the chunks that it uses in part.
+/// When a call keeps the chunks that it uses in part, as long as that pays for their array.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Caching {
     /// Never, and it looks for none.
@@ -135,7 +170,10 @@ pub enum Caching {
     /// If they were used lately too. So a scan pushes nothing out.
     OnReuse,
     /// There is room for them all.
-    AtOnce,
+    AtOnce {
+        /// Tells this call from others.
+        call: u64,
+    },
 }
 
 /// The cache, as the read of one stored object sees it.
@@ -176,6 +214,10 @@ impl ObjectCache<'_> {
         self.cache.with(|contents| contents.segments.remove(&key));
     }
 
+    fn usage(&self, is_reuse: bool) -> Usage {
+        Usage { is_reuse, is_remote: self.store.capabilities().remote }
+    }
+
     fn key(&self, stored: &Range<u64>) -> Key {
         Key { array: self.array, object: self.object.clone(), stored: stored.clone() }
     }
@@ -189,20 +231,30 @@ impl ObjectCache<'_> {
 impl DecodedChunks for ObjectCache<'_> {
     fn get(&self, stored: &Range<u64>) -> Option<Bytes> {
         let fingerprint = self.fingerprint.as_ref()?;
-        Some(self.entry(stored).filter(|entry| entry.fingerprint == *fingerprint)?.decoded)
+        let Entry { decoded, .. } =
+            self.entry(stored).filter(|it| it.fingerprint == *fingerprint)?;
+        let (len, usage, max_bytes) =
+            (decoded.len() as u64, self.usage(true), self.cache.max_bytes());
+        self.cache.with(|all| all.admission.note_use(self.array, len, usage, max_bytes as u64));
+        Some(decoded)
     }
 
     fn note_use(&self, stored: &Range<u64>, len: u64) -> Keep {
         let cache = self.cache;
         let hash = cache.0.hasher.hash_one(self.key(stored));
-        let is_reused = cache.with(|contents| contents.uses.note(hash, len, cache.capacity()));
+        let call = if let Caching::AtOnce { call } = self.caching { Some(call) } else { None };
+        let (mut usage, max_bytes) = (self.usage(false), cache.max_bytes() as u64);
+        let is_admitted = cache.with(|Contents { uses, admission, .. }| {
+            usage.is_reuse = uses.note(hash, len, cache.capacity());
+            admission.note_use(self.array, len, usage, max_bytes);
+            admission.admits(self.array, call, max_bytes)
+        });
         match self.caching {
-            _ if is_reused => Keep::Yes,
+            _ if !is_admitted => Keep::No,
+            _ if usage.is_reuse => Keep::Yes,
             // Bytes that have come so far are worth more than the time to decode them all.
-            Caching::AtOnce if self.fingerprint.is_some() && self.store.capabilities().remote => {
-                Keep::Yes
-            }
-            Caching::AtOnce => Keep::IfDecoded,
+            Caching::AtOnce { .. } if self.fingerprint.is_some() && usage.is_remote => Keep::Yes,
+            Caching::AtOnce { .. } => Keep::IfDecoded,
             Caching::OnReuse | Caching::Off => Keep::No,
         }
     }
@@ -215,6 +267,9 @@ impl DecodedChunks for ObjectCache<'_> {
         let Some((mut memory, segment)) = reserved else { return };
         memory.copy_from_slice(decoded);
         let (key, entry) = (self.key(stored), Entry { fingerprint, decoded: memory.freeze() });
-        cache.with(|contents| contents.segments.insert(key, entry, segment, max_bytes));
+        cache.with(|contents| {
+            contents.segments.insert(key, entry, segment, max_bytes);
+            contents.admission.note_kept(self.array, decoded.len() as u64);
+        });
     }
 }

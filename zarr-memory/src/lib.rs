@@ -13,10 +13,12 @@
 //! pollster::block_on(call.take(60));
 //! ```
 
+mod admission;
 mod budget;
 mod chunks;
 mod indexes;
 mod segments;
+mod size;
 mod uses;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -24,6 +26,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 pub use budget::{Budget, Permit, Share};
 pub use chunks::{Caching, ChunkCache, ObjectCache};
 pub use indexes::{CacheScope, IndexCache, OpenShard};
+pub use size::parse_size;
 use zarr_store::PerProcess;
 
 /// How many files or sockets any one use may keep open: an eighth of the process's limit.

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use pyo3::prelude::*;
 use zarr_array::store::{Credentials, LocalStore, Store, StoreOptions};
-use zarr_array::{InnerOrder, Threads, ZarrFormat, raw};
+use zarr_array::{ChunkCache, InnerOrder, Threads, ZarrFormat, parse_size, raw};
 
 use crate::error::Result;
 use crate::python_store::PythonStore;
@@ -143,7 +143,7 @@ impl Location {
         Ok(if format == ZarrFormat::V2 { 2 } else { 3 })
     }
 
-    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton", use_consolidated = None, conflict_timeout = None))]
+    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton", use_consolidated = None, conflict_timeout = None, cache_size = None))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn at(
         &self,
@@ -156,7 +156,9 @@ impl Location {
         inner_order: &str,
         use_consolidated: Option<bool>,
         conflict_timeout: Option<f64>,
+        cache_size: Option<Bound<PyAny>>,
     ) -> Result<Self> {
+        let chunk_cache = cache_size.map(|size| cache_of(&size)).transpose()?;
         let conflict_timeout = conflict_timeout.map(Duration::try_from_secs_f64).transpose();
         let conflict_timeout = conflict_timeout
             .map_err(|_| "conflict_timeout is not a number of seconds from 0 up")?;
@@ -178,6 +180,7 @@ impl Location {
             options.use_consolidated = use_consolidated;
             options.conflict_timeout = conflict_timeout.unwrap_or(options.conflict_timeout);
             options.threads = pool(threads);
+            options.chunk_cache = chunk_cache.unwrap_or_default();
         })))
     }
 }
@@ -192,4 +195,14 @@ fn pool(count: usize) -> Threads {
         .entry(count)
         .or_insert_with(|| Threads::new(count))
         .clone()
+}
+
+/// Arrays that ask for the same size share a cache, so one that is unpickled anew finds its chunks.
+fn cache_of(size: &Bound<PyAny>) -> Result<ChunkCache> {
+    let bytes = size.extract().ok().or_else(|| parse_size(size.extract().ok()?)?.try_into().ok());
+    let bytes = bytes.ok_or(r#"cache_size is not a number of bytes or a size such as "512MiB""#)?;
+    // It is locked only under the GIL, so never during a fork.
+    static CACHES: Mutex<BTreeMap<usize, ChunkCache>> = Mutex::new(BTreeMap::new());
+    let mut caches = CACHES.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(caches.entry(bytes).or_insert_with(|| ChunkCache::new(bytes)).clone())
 }

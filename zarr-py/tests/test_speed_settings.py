@@ -1,5 +1,7 @@
 """The cache of decoded chunks, and `exact_bytes`."""
 
+import os
+import pickle
 import subprocess
 import sys
 import time
@@ -38,6 +40,36 @@ def test_both_apis_share_one_cache_that_is_never_stale(tmp_path):
         assert bytes_read() - before > 10_000
     finally:
         zarrkit.set_cache_size(256 << 20)
+
+
+@pytest.mark.parametrize(("size", "is_kept"), [(0, False), ("1kB", False), ("32MiB", True), (1 << 25, True)])
+def test_an_array_has_a_cache_of_its_own_size(tmp_path, size, is_kept):
+    zarr.create_array(tmp_path, data=VALUES, chunks=VALUES.shape, compressors=zarr.codecs.GzipCodec())
+    time.sleep(0.1)
+    array = zarrkit.open_array(tmp_path, config={"cache_size": size})
+    np.testing.assert_array_equal(array[:, 3], VALUES[:, 3])
+    before = bytes_read()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(array))[:, 4], VALUES[:, 4])
+    assert (bytes_read() - before < 10_000) == is_kept
+
+
+@pytest.mark.parametrize("size", [-1, 1.5, "much"])
+def test_an_array_refuses_a_cache_size_that_is_none(tmp_path, size):
+    with pytest.raises(ValueError, match="cache_size is not"):
+        zarrkit.create_array(tmp_path, data=[1], config={"cache_size": size})
+
+
+def test_the_environment_sizes_the_cache(tmp_path):
+    def run(size):
+        code = "import zarrkit; zarrkit.create_array('a', data=[1], overwrite=True); "
+        command = [sys.executable, "-c", code + "print(zarrkit.set_cache_size(0))"]
+        environment = os.environ | {"ZARRKIT_CACHE_SIZE": size}
+        return subprocess.run(
+            command, check=False, env=environment, cwd=tmp_path, capture_output=True, text=True
+        )
+
+    assert [int(run(size).stdout) for size in ("0", "1.5 GB", "64MiB")] == [0, 1_500_000_000, 64 << 20]
+    assert 'ValueError: ZARRKIT_CACHE_SIZE is "much", which is not a size' in run("much").stderr
 
 
 @pytest.mark.parametrize("size", [-1, 2**64, 1.5, "1GB", None])

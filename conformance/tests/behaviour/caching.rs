@@ -76,6 +76,59 @@ fn no_more_is_kept_than_fits(#[values(false, true)] is_sharded: bool) {
     assert!(fetched(&array, &store, 0..100) >= 68);
 }
 
+/// 1024 of these chunks fill it.
+const LARGE: usize = 16 << 20;
+
+#[rstest]
+fn a_cache_that_is_not_hit_does_not_grow_until_it_would_be(
+    #[values(false, true)] is_sharded: bool,
+) {
+    let cache = ChunkCache::new(LARGE);
+    let (array, store) = sevens(600, is_sharded, &cache);
+    // Its hits must not count for the other array.
+    let (labels, label_store) = sevens(1, false, &cache);
+    let mut order = Vec::from_iter(0..600);
+    fastrand::Rng::with_seed(1).shuffle(&mut order);
+    for (step, &chunk) in order.iter().enumerate() {
+        fetched(&array, &store, chunk..chunk + 1);
+        assert_eq!(fetched(&labels, &label_store, 0..1), u64::from(step == 0));
+    }
+    assert!(cache.bytes() < LARGE / 7, "{}", cache.bytes());
+
+    assert!(fetched(&array, &store, 0..250) > 200);
+    assert!(fetched(&array, &store, 0..250) <= 16);
+}
+
+#[test]
+fn rare_hits_do_not_fill_a_cache() {
+    let cache = ChunkCache::new(LARGE / 4);
+    let (array, store) = sevens(3000, false, &cache);
+    let mut random = fastrand::Rng::with_seed(1);
+    for chunk in std::iter::repeat_with(|| random.u64(..3000)).take(3000) {
+        fetched(&array, &store, chunk..chunk + 1);
+    }
+    assert!(cache.bytes() < LARGE / 10, "{}", cache.bytes());
+}
+
+#[test]
+fn many_arrays_that_are_not_hit_do_not_fill_a_cache() {
+    let cache = ChunkCache::new(LARGE);
+    let arrays = [(); 25].map(|()| sevens(32, false, &cache));
+    for (array, store) in &arrays {
+        fetched(array, store, 0..32);
+    }
+    assert!(cache.bytes() < LARGE / 3, "{}", cache.bytes());
+}
+
+#[test]
+fn the_first_plane_of_a_volume_serves_the_second() {
+    let (array, store) = sevens(600, false, &ChunkCache::new(LARGE));
+    array.read::<Vec<u8>>(s![0..;CHUNK as i64]).unwrap();
+    store.take_counts();
+    assert_eq!(array.read::<Vec<u8>>(s![1..;CHUNK as i64]).unwrap(), [7; 600]);
+    assert_eq!(store.take_counts().bytes_read, 0);
+}
+
 #[rstest]
 fn a_new_handle_finds_what_another_has_decoded(#[values(false, true)] is_sharded: bool) {
     let folder = tempfile::tempdir().unwrap();

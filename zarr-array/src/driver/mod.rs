@@ -106,6 +106,7 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 impl<'a> Call<'a> {
     fn new(locations: &[&'a Location], monitor: Option<Monitor>, may_block: bool) -> Result<Self> {
+        locations[0].options().chunk_cache.check_size().map_err(Error::Invalid)?;
         let threads = &locations[0].options().threads;
         Ok(Self {
             remote: Remote::new(locations, threads, may_block)?,

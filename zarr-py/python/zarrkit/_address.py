@@ -34,6 +34,7 @@ _CONFIG = (
     "exact_bytes",
     "threads",
     "inner_order",
+    "cache_size",
 )
 
 

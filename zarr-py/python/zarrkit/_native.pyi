@@ -157,6 +157,7 @@ class Location:
         inner_order: str = "morton",
         use_consolidated: bool | None = None,
         conflict_timeout: float | None = None,
+        cache_size: int | str | None = None,
     ) -> Location: ...
 
 @final
