@@ -9,8 +9,10 @@ mod npy;
 #[allow(dead_code)]
 #[path = "../../zarr-cli/src/syntax.rs"]
 mod syntax;
+mod tiles;
 
 pub use files::{netcdf, npy, words, zip};
+pub use tiles::tiff;
 use zarr_array::store::{ByteRange, Condition, MemoryStore, Store, Writable};
 use zarr_array::{
     Array, CodecSpec, DataType, IndexLocation, Location, Node, Selection, Threads, Values, s,
@@ -188,6 +190,7 @@ pub fn seeds(target: &str) -> Vec<Vec<u8>> {
                 .map(Vec::from)
                 .into()
         }
+        "tiff" => tiles::seeds(),
         other => files::seeds(other),
     }
 }

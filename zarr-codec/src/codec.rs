@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use zarr_meta::{ByteOrder, DataType, ZarrFormat};
 
+use crate::codecs::Pixels;
 use crate::{Excerpt, Sink};
 
 /// Any error of a codec's own. The chain adds the codec's name to it.
@@ -63,6 +64,8 @@ pub struct ChunkType {
     pub exact_bytes: bool,
     /// The size of the elements that a v2 codec's bytes were made from.
     pub(crate) source_size: Option<usize>,
+    /// How the bytes lie that reach TIFF's predictor for floats.
+    pub(crate) tiff_pixels: Option<Pixels>,
 }
 
 impl ChunkType {
@@ -82,6 +85,7 @@ impl ChunkType {
             unclear_fill: None,
             exact_bytes: true,
             source_size: None,
+            tiff_pixels: None,
             data_type,
             rank,
         }

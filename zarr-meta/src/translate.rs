@@ -23,8 +23,16 @@ fn encoded_in_v3(filter: &CodecSpec, elements: &DataType) -> Option<DataType> {
 impl CodecSpec {
     /// Whether it is known to turn elements into bytes in v3.
     pub fn is_serializer(&self) -> bool {
-        ["bytes", "vlen-utf8", "vlen-bytes", "packbits", "sharding_indexed", "numcodecs.pcodec"]
-            .contains(&self.name.as_str())
+        [
+            "bytes",
+            "vlen-utf8",
+            "vlen-bytes",
+            "packbits",
+            "sharding_indexed",
+            "numcodecs.pcodec",
+            "ChunkyCodec",
+        ]
+        .contains(&self.name.as_str())
     }
 }
 

@@ -35,6 +35,7 @@ fn mutate(rng: &mut Rng, input: &mut Vec<u8>) {
 #[case("metadata", targets::metadata)]
 #[case("shard_index", targets::shard_index)]
 #[case("codec_chain", targets::codec_chain)]
+#[case("tiff", targets::tiff)]
 #[case("selection", targets::selection)]
 #[case("zip", targets::zip)]
 #[case("netcdf", targets::netcdf)]
@@ -57,9 +58,17 @@ fn mutated_inputs_break_no_target(#[case] name: &str, #[case] target: fn(&[u8]))
 #[test]
 #[ignore = "writes the starting corpus for cargo-fuzz"]
 fn write_fuzz_corpus() {
-    for target in
-        ["metadata", "shard_index", "codec_chain", "selection", "zip", "netcdf", "npy", "words"]
-    {
+    for target in [
+        "metadata",
+        "shard_index",
+        "codec_chain",
+        "tiff",
+        "selection",
+        "zip",
+        "netcdf",
+        "npy",
+        "words",
+    ] {
         let folder =
             std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/corpus").join(target);
         std::fs::create_dir_all(&folder).unwrap();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use zarr_meta::{ByteOrder, CodecSpec, DataType, Json, ZarrFormat};
 
 use super::{Chain, Stage};
-use crate::codecs::{Endian, Transpose};
+use crate::codecs::{Endian, Transpose, move_float_predictor};
 use crate::{ChunkType, Codec, Error, Registry, Result, Role};
 
 impl Chain {
@@ -44,6 +44,8 @@ impl Chain {
             && specs
                 .iter()
                 .all(|spec| ["transpose", "gzip", "blosc"].contains(&spec.name.as_str()));
+        let mut specs = Vec::from_iter(specs);
+        chunk.tiff_pixels = move_float_predictor(&mut specs);
         for spec in specs {
             let Some(codec) = build(spec, &chunk)? else { continue };
             let role = codec.role();

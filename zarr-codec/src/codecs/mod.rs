@@ -27,6 +27,7 @@ mod scale_offset;
 mod shuffle;
 #[cfg(any(feature = "bz2", feature = "gzip", feature = "lzma"))]
 mod streams;
+mod tiff;
 mod transpose;
 mod vectors;
 mod vlen;
@@ -36,6 +37,7 @@ pub(crate) mod zstd;
 use std::sync::Arc;
 
 pub(crate) use endian::Endian;
+pub(crate) use tiff::{Pixels, move_float_predictor};
 pub(crate) use transpose::Transpose;
 
 use crate::{ChunkType, Codec, Fault, Settings};
@@ -74,6 +76,13 @@ pub(crate) fn v3(name: &str) -> Option<BuiltIn> {
         "zstd" => behind!("zstd", zstd::zstd),
         "gzip" => behind!("gzip", deflate::gzip_v3),
         "blosc" => behind!("blosc", blosc::blosc_v3),
+        "imagecodecs_lzw" => behind!("lzw", tiff::lzw),
+        "imagecodecs_zstd" => behind!("zstd", tiff::zstd),
+        "imagecodecs_floatpred" => Factory(tiff::float_predictor),
+        "HorizontalDeltaCodec" | "virtual_tiff.HorizontalDeltaCodec" => {
+            Factory(tiff::horizontal_predictor)
+        }
+        "ChunkyCodec" | "virtual_tiff.ChunkyCodec" => Factory(tiff::chunky),
         _ => return variable_length(name),
     })
 }

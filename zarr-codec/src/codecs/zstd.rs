@@ -55,7 +55,7 @@ fn with_decompressor<T>(
 }
 
 #[derive(Debug, Default)]
-struct Zstd {
+pub(super) struct Zstd {
     level: i32,
     checksum: bool,
 }

@@ -28,6 +28,8 @@ from ._threads import in_a_thread
 # To hand a call to a thread takes longer than these seconds. After a local read that was quicker,
 # the next one of its size runs on the event loop.
 _QUICK = 200e-6
+# The packages whose codecs do what ours of the same names do.
+_KNOWN_PACKAGES = ("zarr", "numcodecs", "virtual_tiff")
 
 
 class _Engine:
@@ -127,7 +129,7 @@ class _Engine:
         codecs = _codecs(metadata)
         # Another class can be registered under a standard name, and do anything.
         for part in (metadata.dtype, getattr(metadata, "chunk_key_encoding", None), *codecs):
-            if part is not None and type(part).__module__.partition(".")[0] not in ("zarr", "numcodecs"):
+            if part is not None and type(part).__module__.partition(".")[0] not in _KNOWN_PACKAGES:
                 self.fall_back(
                     f"{type(part).__module__}.{type(part).__name__} is not from zarr-python or numcodecs"
                 )
