@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use zarr_meta::is_chunk_key;
 use zarr_meta::{GroupMetadata, Json, ZarrFormat};
 use zarr_store::Condition;
 
@@ -10,16 +11,6 @@ use crate::document::{self, Documents, Update, V2_ARRAY, V2_CONSOLIDATED, V2_GRO
 use crate::driver::{Io, Tasks};
 use crate::lease::{GROUP_LOCK, LEASE, Lease, STREAM_LOCK, TURN};
 use crate::{Error, Location, Result};
-
-/// Whether `key`, relative to an array, has the form of a chunk's key in some encoding.
-/// This does not ask the metadata, which may be what is damaged.
-pub fn is_chunk_key(key: &str) -> bool {
-    let mut names = key.split(['/', '.']).enumerate();
-    names.all(|(at, name)| {
-        (at == 0 && name == "c")
-            || (!name.is_empty() && name.bytes().all(|byte| byte.is_ascii_digit()))
-    })
-}
 
 /// Whether `key`, relative to an array, is one by which writers to a bucket take turns.
 pub fn is_bookkeeping(key: &str) -> bool {

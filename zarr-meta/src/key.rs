@@ -72,6 +72,16 @@ impl KeyEncoding {
     }
 }
 
+/// Whether `key`, relative to an array, has the form of a chunk's key in some encoding.
+/// This does not ask the metadata, which may be what is damaged.
+pub fn is_chunk_key(key: &str) -> bool {
+    let mut names = key.split(['/', '.']).enumerate();
+    names.all(|(at, name)| {
+        (at == 0 && name == "c")
+            || (!name.is_empty() && name.bytes().all(|byte| byte.is_ascii_digit()))
+    })
+}
+
 pub(crate) fn separator(json: Json) -> Result<char> {
     match json.as_str() {
         Some("/") => Ok('/'),

@@ -38,7 +38,7 @@ impl CodecSpec {
 
 /// The filters, the serializer and the compressors that do in v3 what `codecs`, which are a v2
 /// array's filters and its compressor, do to `data_type`.
-pub fn v2_codecs_in_v3(
+pub(crate) fn v2_codecs_in_v3(
     codecs: Vec<CodecSpec>,
     data_type: &DataType,
 ) -> (Vec<CodecSpec>, Option<CodecSpec>, Vec<CodecSpec>) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use zarr_grid::{Axis, DimensionGrid, automatic_chunks, stored_edges};
 use zarr_meta::{
-    ArrayMetadata, ByteOrder, CodecSpec, DataType, Edges, Encoding, GridMetadata, Json, JsonObject,
+    ArrayMetadata, ByteOrder, CodecSpec, Codecs, DataType, Edges, GridMetadata, Json, JsonObject,
     KeyEncoding, ZarrFormat,
 };
 
@@ -44,14 +44,7 @@ pub struct ArrayBuilder {
     chunks_along: Dimensions,
     shards: Option<Vec<u64>>,
     shards_along: Dimensions,
-    inner_shards: Vec<Vec<u64>>,
-    index_codecs: Option<Vec<CodecSpec>>,
-    index_at_start: bool,
-    filters: Vec<CodecSpec>,
-    serializer: Option<CodecSpec>,
-    compressors: Option<Vec<CodecSpec>>,
-    byte_order: ByteOrder,
-    fortran_order: bool,
+    codecs: Codecs,
     fill_value: Option<Json>,
     key_encoding: Option<KeyEncoding>,
     separator: Option<char>,
@@ -80,14 +73,7 @@ impl ArrayBuilder {
             chunks_along: BTreeMap::new(),
             shards: None,
             shards_along: BTreeMap::new(),
-            inner_shards: Vec::new(),
-            index_codecs: None,
-            index_at_start: false,
-            filters: Vec::new(),
-            serializer: None,
-            compressors: None,
-            byte_order: ByteOrder::Little,
-            fortran_order: false,
+            codecs: Codecs::default(),
             fill_value: None,
             key_encoding: None,
             separator: None,
@@ -148,43 +134,50 @@ impl ArrayBuilder {
 
     /// Adds a level of shards within the shards. Each call nests one level deeper.
     pub fn inner_shards<L>(mut self, shape: impl crate::IntoShape<L>) -> Self {
-        self.inner_shards.push(shape.into_shape());
+        self.codecs.inner_shards.push(shape.into_shape());
         self
     }
 
     /// The codecs of the shard indexes. By default little-endian `bytes`, then `crc32c`.
-    pub fn index_codecs(self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
-        Self { index_codecs: Some(Vec::from_iter(codecs)), ..self }
+    pub fn index_codecs(mut self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
+        self.codecs.index_codecs = Some(Vec::from_iter(codecs));
+        self
     }
 
     /// Where each shard's index is. By default at its end.
-    pub fn index_location(self, location: IndexLocation) -> Self {
-        Self { index_at_start: location == IndexLocation::Start, ..self }
+    pub fn index_location(mut self, location: IndexLocation) -> Self {
+        self.codecs.index_at_start = location == IndexLocation::Start;
+        self
     }
 
     /// The codecs that work on a chunk's elements, such as `transpose`. None by default.
-    pub fn filters(self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
-        Self { filters: Vec::from_iter(codecs), ..self }
+    pub fn filters(mut self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
+        self.codecs.filters = Vec::from_iter(codecs);
+        self
     }
 
     /// The v3 codec that turns elements into bytes. By default `bytes`, `vlen-utf8` or `vlen-bytes`.
-    pub fn serializer(self, codec: CodecSpec) -> Self {
-        Self { serializer: Some(codec), ..self }
+    pub fn serializer(mut self, codec: CodecSpec) -> Self {
+        self.codecs.serializer = Some(codec);
+        self
     }
 
     /// The codecs that work on a chunk's bytes. By default `zstd`. v2 takes at most one.
-    pub fn compressors(self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
-        Self { compressors: Some(Vec::from_iter(codecs)), ..self }
+    pub fn compressors(mut self, codecs: impl IntoIterator<Item = CodecSpec>) -> Self {
+        self.codecs.compressors = Some(Vec::from_iter(codecs));
+        self
     }
 
     /// The order of the bytes in stored numbers. Little-endian by default.
-    pub fn byte_order(self, byte_order: ByteOrder) -> Self {
-        Self { byte_order, ..self }
+    pub fn byte_order(mut self, byte_order: ByteOrder) -> Self {
+        self.codecs.byte_order = byte_order;
+        self
     }
 
     /// Stores v2 chunks with the first axis varying fastest. In v3, use a `transpose` filter.
-    pub fn fortran_order(self, fortran_order: bool) -> Self {
-        Self { fortran_order, ..self }
+    pub fn fortran_order(mut self, fortran_order: bool) -> Self {
+        self.codecs.fortran_order = fortran_order;
+        self
     }
 
     /// What unwritten cells read as, spelled as in metadata: `-1`, `f32::NAN`, `"text"`, or
@@ -309,31 +302,15 @@ impl ArrayBuilder {
         let location = &location.into_location()?;
         let invalid = document::invalid(location, document::array_document(format));
         let is_v2 = format == ZarrFormat::V2;
-        let shard_settings =
-            !self.inner_shards.is_empty() || self.index_codecs.is_some() || self.index_at_start;
-        let mistakes = [
-            (
-                self.is_sharded() && !self.chunks_along.is_empty(),
-                "the chunks within shards must be regular; let the shards vary",
-            ),
-            (self.is_sharded() && self.chunks.is_none(), "shards need the shape of their chunks"),
-            (shard_settings && !self.is_sharded(), "inner shards and index settings need shards"),
-            (is_v2 && self.is_sharded(), "Zarr v2 has no shards"),
-            (is_v2 && self.serializer.is_some(), "Zarr v2 has no serializer; use filters"),
-            (
-                is_v2 && self.compressors.as_ref().is_some_and(|all| all.len() > 1),
-                "Zarr v2 has one compressor; make the others filters",
-            ),
-            (!is_v2 && self.fortran_order, "Zarr v3 has no Fortran order; use a transpose filter"),
-            (
-                !is_v2 && matches!(self.byte_order, ByteOrder::PerField(_)),
-                "Zarr v3 has one byte order for all fields",
-            ),
-        ];
-        if let Some((_, mistake)) = mistakes.iter().find(|(made, _)| *made) {
-            return Err(Error::Invalid((*mistake).to_owned()));
-        }
-        let encoding = if is_v2 { self.v2_encoding() } else { self.v3_encoding() };
+        let inner_chunks = self.chunks.as_deref().filter(|_| self.is_sharded());
+        let encoding = if self.is_sharded() && !self.chunks_along.is_empty() {
+            Err("the chunks within shards must be regular; let the shards vary")
+        } else if self.is_sharded() && self.chunks.is_none() {
+            Err("shards need the shape of their chunks")
+        } else {
+            self.codecs.encoding(format, &self.data_type, inner_chunks)
+        };
+        let encoding = encoding.map_err(|mistake| Error::Invalid(mistake.to_owned()))?;
         let mut metadata =
             ArrayMetadata::new(self.shape.clone(), self.data_type.clone(), self.grid()?, encoding)
                 .map_err(&invalid)?;
@@ -365,8 +342,12 @@ impl ArrayBuilder {
             (&self.chunks, &self.chunks_along)
         };
         let uncut = |(axis, &length): (usize, &u64)| {
-            let unit =
-                self.inner_shards.first().or(self.chunks.as_ref()).and_then(|unit| unit.get(axis));
+            let unit = self
+                .codecs
+                .inner_shards
+                .first()
+                .or(self.chunks.as_ref())
+                .and_then(|unit| unit.get(axis));
             length.max(1).checked_next_multiple_of(unit.copied().unwrap_or(1)).unwrap_or(1)
         };
         let sizes = match sizes {
@@ -386,45 +367,6 @@ impl ArrayBuilder {
         }
         Ok(GridMetadata::new(axes))
     }
-
-    fn compressor_list(&self) -> Vec<CodecSpec> {
-        self.compressors.clone().unwrap_or_else(|| vec![CodecSpec::new("zstd")])
-    }
-
-    fn v3_encoding(&self) -> Encoding {
-        let endian = if self.byte_order == ByteOrder::Big { "big" } else { "little" };
-        let serializer = self.serializer.clone().or(variable_length_codec(&self.data_type));
-        let serializer = serializer.unwrap_or(CodecSpec::new("bytes").with("endian", endian));
-        let mut codecs = [self.filters.clone(), vec![serializer], self.compressor_list()].concat();
-        let levels =
-            self.inner_shards.iter().chain(self.chunks.iter().filter(|_| self.is_sharded()));
-        for shape in levels.rev() {
-            let shard = CodecSpec::sharding(shape, codecs)
-                .with("index_codecs", self.index_codecs.clone())
-                .with("index_location", if self.index_at_start { "start" } else { "end" });
-            codecs = vec![shard];
-        }
-        Encoding::V3 { codecs }
-    }
-
-    fn v2_encoding(&self) -> Encoding {
-        let by_id = |mut spec: CodecSpec| {
-            spec.name = spec.name.trim_start_matches("numcodecs.").to_owned();
-            spec
-        };
-        let first = variable_length_codec(&self.data_type)
-            .filter(|vlen| self.filters.first().is_none_or(|given| given.name != vlen.name));
-        Encoding::V2 {
-            byte_order: if self.data_type.word_size() > 1 {
-                self.byte_order.clone()
-            } else {
-                ByteOrder::Little
-            },
-            fortran_order: self.fortran_order,
-            filters: first.into_iter().chain(self.filters.iter().cloned().map(by_id)).collect(),
-            compressor: self.compressor_list().pop().map(by_id),
-        }
-    }
 }
 
 /// An axis that varies has 1 among the lengths, which its dimension then replaces.
@@ -438,12 +380,4 @@ fn lengths_and_dimensions(axes: impl IntoIterator<Item = Axis>) -> (Vec<u64>, Di
         }
     }
     (lengths, dimensions)
-}
-
-fn variable_length_codec(data_type: &DataType) -> Option<CodecSpec> {
-    match data_type {
-        DataType::String => Some(CodecSpec::new("vlen-utf8")),
-        DataType::Bytes => Some(CodecSpec::new("vlen-bytes")),
-        _ => None,
-    }
 }

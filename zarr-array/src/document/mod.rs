@@ -5,12 +5,13 @@ mod stored;
 mod update;
 
 use bytes::Bytes;
+pub(crate) use zarr_meta::NodeMetadata as Metadata;
 use zarr_meta::{GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
 use zarr_store::{ByteRange, Condition, Fetched};
 
 pub(crate) use self::lookup::{Guess, Lookup};
 pub use self::stored::Documents;
-pub(crate) use self::stored::Metadata;
+pub(crate) use self::stored::interpret;
 pub(crate) use self::update::{Update, epoch};
 use crate::driver::Io;
 use crate::{Error, Location, Result};

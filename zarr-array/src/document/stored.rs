@@ -1,9 +1,11 @@
 //! The documents of one node, as bytes, and what they mean.
 
 use bytes::Bytes;
-use zarr_meta::{ArrayMetadata, GroupMetadata, Json, JsonObject, OddPart, Oddity, ZarrFormat};
+use zarr_meta::{
+    ArrayMetadata, GroupMetadata, Json, JsonObject, NodeKind, OddPart, Oddity, ZarrFormat,
+};
 
-use super::{Guess, Lookup, UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3};
+use super::{Guess, Lookup, Metadata, UNFINISHED_COPY, V2_ARRAY, V2_ATTRIBUTES, V2_GROUP, V3};
 use crate::driver::Io;
 use crate::{Error, Location, Result};
 
@@ -16,12 +18,6 @@ pub struct Documents {
     pub main: Bytes,
     /// `.zattrs`, or why it was not fetched.
     pub v2_attributes: Option<Result<Bytes, Oddity>>,
-}
-
-#[allow(clippy::large_enum_variant, reason = "it is taken apart at once")]
-pub(crate) enum Metadata {
-    Array(ArrayMetadata),
-    Group(GroupMetadata),
 }
 
 impl Documents {
@@ -119,7 +115,7 @@ impl Documents {
     }
 
     pub(crate) fn interpret(&self, location: &Location) -> Result<Metadata> {
-        Metadata::new(location, self.name, self.parse(location)?, self.parse_v2_attributes())
+        interpret(location, self.name, self.parse(location)?, self.parse_v2_attributes())
     }
 }
 
@@ -127,35 +123,21 @@ fn says_group(document: &Json) -> bool {
     document.get("node_type").and_then(Json::as_str) == Some("group")
 }
 
-impl Metadata {
-    /// Makes sense of the main document `name`, given with the fields of it that do not parse.
-    pub fn new(
-        location: &Location,
-        name: &str,
-        (document, mut unparsed): (Json, Vec<Oddity>),
-        v2_attributes: Result<JsonObject, Oddity>,
-    ) -> Result<Self> {
-        if document.get(UNFINISHED_COPY).is_some() {
+/// Makes sense of the main document `name`, given with the fields of it that do not parse.
+pub(crate) fn interpret(
+    location: &Location,
+    name: &str,
+    parsed: (Json, Vec<Oddity>),
+    v2_attributes: Result<JsonObject, Oddity>,
+) -> Result<Metadata> {
+    let kind = match name {
+        _ if parsed.0.get(UNFINISHED_COPY).is_some() => {
             return Err(Error::UnfinishedCopy { location: location.to_string() });
         }
-        let attributes = v2_attributes.unwrap_or_else(|oddity| {
-            unparsed.push(oddity);
-            JsonObject::new()
-        });
-        let metadata = match name {
-            V2_ARRAY => ArrayMetadata::from_v2(document, attributes).map(Self::Array),
-            V2_GROUP => GroupMetadata::from_v2(document, attributes).map(Self::Group),
-            _ if says_group(&document) => GroupMetadata::from_v3(document).map(Self::Group),
-            _ => ArrayMetadata::from_v3(document).map(Self::Array),
-        };
-        let mut metadata = metadata.map_err(super::invalid(location, name))?;
-        let oddities = match &mut metadata {
-            Self::Array(array) => &mut array.oddities,
-            Self::Group(group) => &mut group.oddities,
-        };
-        // These speak of the stand-in, and not of what is stored.
-        oddities.retain(|oddity| unparsed.iter().all(|real| real.part != oddity.part));
-        oddities.extend(unparsed);
-        Ok(metadata)
-    }
+        V2_ARRAY => NodeKind::V2Array,
+        V2_GROUP => NodeKind::V2Group,
+        _ if says_group(&parsed.0) => NodeKind::V3Group,
+        _ => NodeKind::V3Array,
+    };
+    Metadata::new(kind, parsed, v2_attributes).map_err(super::invalid(location, name))
 }

@@ -11,7 +11,7 @@ use zarr_store::{check_key, join};
 use super::copies::{copies_in, file_of, has_copies, replace_file};
 use super::{Found, Group, Node, gone};
 use crate::document::{
-    self, Documents, Guess, Lookup, Metadata, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
+    self, Documents, Guess, Lookup, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
 };
 use crate::driver::{Io, Tasks};
 use crate::remove::is_chunk_key;
@@ -72,7 +72,7 @@ impl Snapshot {
         let attributes = self.0.get(&location.key(V2_ATTRIBUTES)).cloned().unwrap_or_default();
         let attributes =
             attributes.into_attributes().map_err(|error| Oddity::new(OddPart::Attributes, error));
-        let metadata = Metadata::new(location, name, (main, Vec::new()), attributes)?;
+        let metadata = document::interpret(location, name, (main, Vec::new()), attributes)?;
         Node::new(io, location, metadata, None, Some(self.clone())).await.map(Some)
     }
 

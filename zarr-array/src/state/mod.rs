@@ -164,7 +164,7 @@ impl State {
             Some(oddity) => Err(oddity.clone()),
             None => Ok(self.metadata.attributes.clone()),
         };
-        match Metadata::new(&self.location, name, parsed, v2_attributes)? {
+        match document::interpret(&self.location, name, parsed, v2_attributes)? {
             Metadata::Array(mut metadata) => {
                 match zarr_meta::shuffle::settle_like(&self.metadata, &mut metadata) {
                     true => Ok(metadata),
