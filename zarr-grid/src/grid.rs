@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Coordinates, DimensionGrid, Edges, Error, FixedDimension, Result, VaryingDimension};
@@ -83,6 +84,22 @@ impl ChunkGrid {
     pub fn bounds_of(&self, coordinates: &[u64]) -> crate::Bounds {
         let ChunkSpec { origin, visible, .. } = self.chunk(coordinates);
         origin.iter().zip(&visible).map(|(&start, length)| start..start + length).collect()
+    }
+
+    /// Boxes of chunk coordinates, which may overlap. Together they have the chunks that hold an
+    /// element at or beyond `bounds` on some axis.
+    pub fn regions_beyond(&self, bounds: &[u64]) -> Vec<Vec<Range<u64>>> {
+        let mut regions = Vec::new();
+        let all: Vec<Range<u64>> = self.chunk_counts().iter().map(|&count| 0..count).collect();
+        for (axis, &bound) in bounds.iter().enumerate() {
+            if bound >= self.shape()[axis] || all.iter().any(Range::is_empty) {
+                continue;
+            }
+            let mut region = all.clone();
+            region[axis].start = self.dimensions()[axis].chunk_at(bound);
+            regions.push(region);
+        }
+        regions
     }
 }
 

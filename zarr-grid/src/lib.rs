@@ -14,9 +14,11 @@
 //! ```
 
 mod axis;
+mod beyond;
 mod chunks;
 mod dimension;
 mod fixed;
+pub mod frames;
 mod grid;
 mod laws;
 pub mod order;
@@ -25,6 +27,7 @@ pub mod remembered;
 mod varying;
 
 pub use axis::Axis;
+pub use beyond::Beyond;
 pub use chunks::{Chunk, Chunks};
 pub use dimension::{DimensionGrid, check_edges, stored_edges};
 pub use fixed::{FixedDimension, automatic_chunks};

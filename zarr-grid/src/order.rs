@@ -1,6 +1,21 @@
 //! Arithmetic on C order, in which the last axis varies fastest.
 
+use std::ops::Range;
+
 use crate::Coordinates;
+
+/// The number of elements in `shape`. It saturates.
+pub fn element_count(shape: &[u64]) -> u64 {
+    shape.iter().copied().fold(1, u64::saturating_mul)
+}
+
+/// The coordinates of all elements of a box, in C order.
+pub fn coordinates_in(region: Vec<Range<u64>>) -> impl Iterator<Item = Coordinates> {
+    let counts = Vec::from_iter(region.iter().map(|range| range.end.saturating_sub(range.start)));
+    (0..element_count(&counts)).map(move |nth| {
+        unravel(nth, &counts).iter().zip(&region).map(|(at, range)| range.start + at).collect()
+    })
+}
 
 /// The coordinates of the element at `position` in `shape`.
 ///

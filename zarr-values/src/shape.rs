@@ -1,5 +1,6 @@
 //! Shapes and strides.
 
+pub use zarr_grid::order::element_count;
 use zarr_grid::{ChunkGrid, Edges};
 use zarr_index::{Resolved, Selection};
 
@@ -49,11 +50,6 @@ tuples! {
     (usize, usize, usize, usize),
     (usize, usize, usize, usize, usize),
     (usize, usize, usize, usize, usize, usize)
-}
-
-/// The number of elements in `shape`. It saturates.
-pub fn element_count(shape: &[u64]) -> u64 {
-    shape.iter().copied().fold(1, u64::saturating_mul)
 }
 
 /// The strides of `shape` in C order, in elements.

@@ -3,22 +3,13 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use zarr_grid::remembered;
-use zarr_grid::{DimensionGrid, Edges, Run, check_edges, stored_edges};
+pub(super) use zarr_grid::Beyond;
+use zarr_grid::{DimensionGrid, Edges, Run, check_edges, remembered, stored_edges};
 use zarr_meta::ArrayMetadata;
 
 use super::reshape::Reshaping;
 use crate::state::State;
 use crate::{Array, Error, Result, driver};
-
-/// What an axis with no dimension does past its last edge.
-#[derive(Clone, Copy)]
-pub(super) enum Beyond {
-    /// Gains one edge for all of the difference, as in zarr-python, in whole inner chunks.
-    OneEdge,
-    /// Repeats its last edge, for a stream whose final length is not known.
-    RepeatLast,
-}
 
 /// A change to what is stored about one axis, which keeps the shape.
 struct AxisChange<F> {
@@ -157,16 +148,8 @@ impl Array {
         if let Some(dimension) = self.dimension(metadata, axis)? {
             return Ok(stored_edges(&*dimension, length)?);
         }
-        let added = match (beyond, runs.last()) {
-            (Beyond::RepeatLast, Some(&Run { size, .. })) => {
-                Run { size, count: missing.div_ceil(size) }
-            }
-            _ => {
-                let inner = metadata.inner_shapes().first().map_or(1, |shape| shape[axis]);
-                Run { size: missing.checked_next_multiple_of(inner).unwrap_or(missing), count: 1 }
-            }
-        };
-        Ok(Edges::Runs(Run::merge(runs.iter().copied().chain([added]))))
+        let inner = metadata.inner_shapes().first().map_or(1, |shape| shape[axis]);
+        Ok(beyond.extend(runs, missing, inner))
     }
 
     /// The attached dimension, or else the remembered one. The edges follow it.

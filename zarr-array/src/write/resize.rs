@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use zarr_grid::Coordinates;
+use zarr_grid::order::coordinates_in;
 use zarr_index::Part;
 use zarr_meta::{ArrayMetadata, OddPart};
 use zarr_store::Condition;
@@ -96,13 +97,13 @@ fn absent_to_fence(step: &Step) -> BTreeSet<Coordinates> {
     let mut found = BTreeSet::new();
     let claims = step.lease.map(|lease| lease.record(|record| record.lost.clone()));
     for claimed in claims.into_iter().flatten().filter(|it| it.adds_objects).map(|it| it.objects) {
-        for exposed in stored::regions_beyond(grid, step.before.grid.shape()) {
+        for exposed in grid.regions_beyond(step.before.grid.shape()) {
             if claimed.len() != exposed.len() {
                 continue;
             }
             let both = exposed.iter().zip(&claimed);
             let both = Vec::from_iter(both.map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)));
-            found.extend(stored::chunks_in(both));
+            found.extend(coordinates_in(both));
         }
     }
     found

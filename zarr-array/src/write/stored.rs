@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use zarr_grid::order::unravel;
-use zarr_grid::{ChunkGrid, Coordinates};
+use zarr_grid::Coordinates;
 use zarr_meta::KeyEncoding;
 use zarr_store::join;
 
 use crate::Result;
 use crate::driver::{Io, Tasks};
 use crate::state::State;
-use crate::values::element_count;
 
 /// A region of up to this many chunks is cheaper to try key by key than to list.
 const FEW: u64 = 16;
@@ -24,33 +22,10 @@ pub(super) async fn beyond(
     bounds: &[u64],
 ) -> Result<BTreeSet<Coordinates>> {
     let mut found = BTreeSet::new();
-    for region in regions_beyond(&state.grid, bounds) {
+    for region in state.grid.regions_beyond(bounds) {
         found.extend(search(io, state, &region).await?);
     }
     Ok(found)
-}
-
-/// Boxes in the grid that hold the same chunks, whether or not they are stored.
-pub(super) fn regions_beyond(grid: &ChunkGrid, bounds: &[u64]) -> Vec<Vec<Range<u64>>> {
-    let mut regions = Vec::new();
-    let all: Vec<Range<u64>> = grid.chunk_counts().iter().map(|&count| 0..count).collect();
-    for (axis, &bound) in bounds.iter().enumerate() {
-        if bound >= grid.shape()[axis] || all.iter().any(Range::is_empty) {
-            continue;
-        }
-        let mut region = all.clone();
-        region[axis].start = grid.dimensions()[axis].chunk_at(bound);
-        regions.push(region);
-    }
-    regions
-}
-
-/// All chunks of a box in the grid.
-pub(super) fn chunks_in(region: Vec<Range<u64>>) -> impl Iterator<Item = Coordinates> {
-    let counts = Vec::from_iter(region.iter().map(|range| range.end.saturating_sub(range.start)));
-    (0..element_count(&counts)).map(move |nth| {
-        unravel(nth, &counts).iter().zip(&region).map(|(at, range)| range.start + at).collect()
-    })
 }
 
 /// Goes down the folders of the keys, one axis at a time.

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use zarr_grid::order::unravel;
+use zarr_grid::frames::largest_box;
 use zarr_index::Split;
 use zarr_shard::CellsMut;
 
-use super::order::{Block, FrameOrder, extents};
+use super::order::{Block, FrameOrder, extents, select};
 use crate::state::State;
 use crate::values::{c_strides, element_count};
 use crate::{Result, Values, ValuesRef};
@@ -81,29 +81,12 @@ impl ChunkRow {
         let mut splits = Vec::new();
         let mut slot = self.filled.start;
         while slot < self.filled.end {
-            let block = self.largest_box_from(slot);
+            let block = largest_box(&self.block, slot..self.filled.end);
             let count = element_count(&extents(&block));
             splits.push(self.split(order, block, slot)?);
             slot += count;
         }
         Ok(splits)
-    }
-
-    fn largest_box_from(&self, slot: u64) -> Block {
-        let shape = extents(&self.block);
-        let offsets = unravel(slot, &shape);
-        let left = self.filled.end - slot;
-        let mut block = self.block.clone();
-        for (axis, range) in block.iter_mut().enumerate() {
-            range.start += offsets[axis];
-            let stride = element_count(&shape[axis + 1..]);
-            if slot.is_multiple_of(stride) && stride <= left {
-                range.end = range.end.min(range.start + left / stride);
-                break;
-            }
-            range.end = range.start + 1;
-        }
-        block
     }
 
     /// `block` begins at `slot`.
@@ -112,7 +95,7 @@ impl ChunkRow {
         let mut strides = c_strides(self.frames.shape());
         strides[..order.leading.end].rotate_left(block.len());
         let start = (slot * element_count(&order.frame_shape)) as usize;
-        let part = order.select(&self.state, block)?.into_strided_part(start, &strides);
+        let part = select(order, &self.state, block)?.into_strided_part(start, &strides);
         Ok(SplitFrames {
             frames: self.frames.view(),
             split: part.split(self.state.grid.dimensions())?,

@@ -11,7 +11,6 @@ use super::chunk_row::ChunkRow;
 use super::order::{FrameOrder, extents, origin};
 use super::worker::{Job, Worker};
 use crate::state::State;
-use crate::values::element_count;
 use crate::write::append::longer_by;
 use crate::write::edges::Beyond;
 use crate::{Array, Error, Input, Result, ValuesRef};
@@ -43,7 +42,7 @@ impl Collector {
         self.furthest = self.furthest.max(self.position);
         let length = self.order.length_with(self.furthest);
         let end =
-            length.saturating_mul(self.order.per_step).max(self.order.frames_in(&self.array.state));
+            length.saturating_mul(self.order.per_step).max(self.order.frames_in(self.array.grid()));
         if position > end {
             return Err(Error::Invalid(format!(
                 "a stream cannot start at frame {position}, since the array ends at frame {end}"
@@ -57,21 +56,12 @@ impl Collector {
         self.state.layout.decoded_size(&self.order.frame_shape)
     }
 
-    /// The bytes of the frames that wait for their chunks at one time. From the first axis on which
-    /// chunks are more than one frame deep, all that follow fill side by side.
+    /// The bytes of the frames that wait for their chunks at one time.
     pub fn least_memory(&self) -> u64 {
-        let FrameOrder { leading, step_shape, .. } = &self.order;
         let inner = self.state.layout.inner_shape();
-        for (nth, axis) in leading.clone().enumerate() {
-            let largest = || self.state.metadata.grid.axes[axis].sizes().max().unwrap_or(1);
-            let depth = inner.as_ref().map_or_else(largest, |inner| inner[axis]);
-            let depth = if nth == 0 { depth } else { depth.min(step_shape[nth - 1]) };
-            if depth > 1 {
-                let frames = depth.saturating_mul(element_count(&step_shape[nth..]));
-                return frames.saturating_mul(self.frame_size());
-            }
-        }
-        self.frame_size()
+        let largest = |axis: usize| self.state.metadata.grid.axes[axis].sizes().max().unwrap_or(1);
+        let depth = |axis| inner.as_ref().map_or_else(|| largest(axis), |inner| inner[axis]);
+        self.order.frames_waiting(depth).saturating_mul(self.frame_size())
     }
 
     /// The values with one axis that counts the frames, and its length.
@@ -95,11 +85,12 @@ impl Collector {
         if indices[0] >= self.rows_end {
             // Only an array that reaches this frame has the edge at which its shards end.
             let begun = self.at_least(longer_by(indices[0], 1)?)?;
-            let end = self.order.shard_row_at(&begun, &indices)[0].end;
+            let end = self.order.shard_row_at(&begun.grid, &indices)[0].end;
             (self.state, self.rows_end) = (self.at_least(end)?, end);
         }
-        let shard_row = self.order.shard_row_at(&self.state, &indices);
-        let block = self.order.chunk_row_at(&self.state, &indices, &shard_row);
+        let shard_row = self.order.shard_row_at(&self.state.grid, &indices);
+        let inner = self.state.layout.inner_shape();
+        let block = self.order.chunk_row_at(inner.as_deref(), &indices, &shard_row);
         let add = |slot, (range, index): (&Range<u64>, &u64)| {
             slot * (range.end - range.start) + (index - range.start)
         };

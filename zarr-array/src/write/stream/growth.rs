@@ -104,7 +104,7 @@ impl Growth<'_> {
         let clear = |io, nth| {
             let chunk = objects.chunk(nth);
             let indices = Coordinates::from(&grid.chunk(&chunk).origin[order.leading.clone()]);
-            let is_full = order.end_of(&order.shard_row_at(&step.after, &indices)) <= self.position;
+            let is_full = order.end_of(&order.shard_row_at(grid, &indices)) <= self.position;
             let is_right = is_full || replaced.contains(&indices);
             async move { if is_right { Ok(()) } else { clear_exposed(io, step, chunk).await } }
         };

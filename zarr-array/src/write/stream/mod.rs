@@ -131,7 +131,8 @@ impl Array {
         array.state.require(OddPart::Encoder)?;
         array.state.require(OddPart::FillValue)?;
 
-        let order = FrameOrder::new(array.shape(), axis, options.frame_ndim)?;
+        let order =
+            FrameOrder::new(array.shape(), axis, options.frame_ndim).map_err(Error::WrongShape)?;
         let (position, reach) = start::unfilled_frames(&array, &order, options.start.is_none())?;
         let mut collector = Collector::new(array.clone(), order.clone());
         collector.seek(options.start.unwrap_or(position))?;

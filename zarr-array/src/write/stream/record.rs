@@ -72,12 +72,12 @@ impl Recorder {
 
     /// Comes before frames below `end` are written, so that the next stream knows them for ours.
     pub async fn will_write(&mut self, io: Io<'_>, state: &Arc<State>, end: u64) -> Result<()> {
-        if end <= self.reach || self.position >= self.order.frames_in(state) {
+        if end <= self.reach || self.position >= self.order.frames_in(&state.grid) {
             return Ok(());
         }
         // Whole steps, so that not every frame costs a write of the document.
         self.reach = self.order.length_with(end).saturating_mul(self.order.per_step);
-        self.reach = self.reach.min(self.order.frames_in(state));
+        self.reach = self.reach.min(self.order.frames_in(&state.grid));
         self.store(io, state, Some(self.unfilled(state))).await
     }
 
@@ -100,7 +100,7 @@ impl Recorder {
             self.reach = self.position.max(self.earlier_reach);
         }
         self.reach = self.reach.max(end);
-        let wanted = if self.position < self.order.frames_in(state) {
+        let wanted = if self.position < self.order.frames_in(&state.grid) {
             Some(self.unfilled(state))
         } else {
             self.has_objects = self.has_objects || has_objects(io, state).await?;

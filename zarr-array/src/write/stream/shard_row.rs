@@ -7,7 +7,7 @@ use zarr_index::{Part, Split};
 use zarr_shard::{Cells, Draft, Piece, Workers};
 
 use super::chunk_row::{ChunkRow, SplitFrames};
-use super::order::{Block, FrameOrder, extents, origin};
+use super::order::{Block, FrameOrder, extents, objects_at, origin};
 use crate::Result;
 use crate::driver::Io;
 use crate::object::Object;
@@ -91,7 +91,7 @@ impl ShardRow {
         let has_every_frame = self.frames == element_count(&extents(&self.block));
         let is_past_end = self.block[0].start >= length;
         let action = if has_every_frame || is_past_end { Action::Replace } else { Action::Merge };
-        let objects = order.objects_at(after, &origin(&self.block))?;
+        let objects = objects_at(order, after, &origin(&self.block))?;
         Ok(RowWrite { row: self, action, whole, partial, objects })
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn unfilled_frames(
     order: &FrameOrder,
     is_exact: bool,
 ) -> Result<(u64, u64)> {
-    let end = order.frames_in(&array.state);
+    let end = order.frames_in(array.grid());
     let Some(record) = Unfilled::of(array.metadata()).filter(|it| it.axis == order.axis()) else {
         let is_filled = end == 0
             || array.attributes().contains_key(STREAM_RECORD)
@@ -87,23 +87,9 @@ async fn visit_objects(
 
 /// Whether a frame from `first` on holds anything but the fill value, or may.
 fn has_values_from(array: &Array, order: &FrameOrder, first: u64) -> Result<bool> {
-    let indices = order.indices(first);
     let mut parts = Vec::new();
     let add_parts = |chunk: Coordinates| {
-        let object = array.grid().chunk(&chunk);
-        let ranges = object.origin.iter().zip(&object.visible);
-        let mut rest = Vec::from_iter(ranges.map(|(&start, length)| start..start + length));
-        // The frames that follow `first` on one axis and agree with it on those before, and itself.
-        for (axis, &index) in order.leading.clone().zip(&indices) {
-            let mut later = rest.clone();
-            later[axis].start = later[axis].start.max(index.saturating_add(1));
-            parts.extend((!later[axis].is_empty()).then_some(later));
-            if !rest[axis].contains(&index) {
-                return ControlFlow::Continue(());
-            }
-            rest[axis] = index..index + 1;
-        }
-        parts.push(rest);
+        parts.extend(order.cells_from(first, array.grid().bounds_of(&chunk)));
         ControlFlow::Continue(())
     };
     let list = async |io: Io| visit_objects(io, &array.state, add_parts).await;
