@@ -156,7 +156,8 @@ async fn remove_one(io: Io<'_>, node: &Location, keys: &Keys<'_>) -> Result<()> 
     Ok(())
 }
 
-const BEING_DELETED: &str = "being_deleted";
+/// The attribute of the group that an array becomes while its chunks are deleted.
+pub const BEING_DELETED: &str = "being_deleted";
 const REPLACED_GROUP: &str = "a group that is being replaced";
 
 /// False for an ordinary group, in which a file named `1` is the user's own.

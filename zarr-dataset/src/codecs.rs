@@ -7,8 +7,6 @@ use zarr_array::{Array, CodecSpec, DataType, Json, Location, Values, ZarrFormat}
 use crate::decode::Decoder;
 use crate::{Dataset, Result, Variable};
 
-const LOSSY: [&str; 6] =
-    ["astype", "bitround", "cast_value", "fixedscaleoffset", "quantize", "scale_offset"];
 /// In v3, zarr-python knows these only under the prefix `numcodecs.`.
 const FROM_NUMCODECS: [&str; 5] = ["astype", "bitround", "delta", "fixedscaleoffset", "quantize"];
 
@@ -35,11 +33,8 @@ impl Codecs {
 
 /// The first that may change the values of `variable`.
 pub(crate) fn lossy_name<'a>(filters: &'a [CodecSpec], variable: &Variable) -> Option<&'a str> {
-    let name = |filter: &'a CodecSpec| filter.name.trim_start_matches("numcodecs.");
-    let is_lossy = |filter: &&'a CodecSpec| {
-        LOSSY.contains(&name(filter)) || is_for_another_type(filter, variable)
-    };
-    filters.iter().find(is_lossy).map(name)
+    let is_lossy = |filter: &&CodecSpec| filter.is_lossy() || is_for_another_type(filter, variable);
+    filters.iter().find(is_lossy).map(CodecSpec::short_name)
 }
 
 /// Under the names by which xarray reads them. Only our `bitround` takes integers.

@@ -161,7 +161,7 @@ impl Codecs {
 
     fn v2_encoding(&self, data_type: &DataType) -> Encoding {
         let by_id = |mut spec: CodecSpec| {
-            spec.name = spec.name.trim_start_matches("numcodecs.").to_owned();
+            spec.name = spec.short_name().to_owned();
             spec
         };
         let first = variable_length_codec(data_type)

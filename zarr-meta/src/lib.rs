@@ -62,6 +62,7 @@ mod group;
 mod json;
 mod key;
 mod kind;
+mod lossy;
 mod node;
 mod number;
 mod numpy;

@@ -29,4 +29,5 @@ pub mod names {
         ALL as DOCUMENTS, V2_ARRAY, V2_ATTRIBUTES, V2_CONSOLIDATED, V2_GROUP, V3,
     };
     pub use crate::lease::{GROUP_LOCK, LEASE};
+    pub use crate::remove::BEING_DELETED;
 }

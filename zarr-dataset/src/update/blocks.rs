@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use zarr_array::Array;
 use zarr_array::grid::Edges;
+use zarr_array::values::element_count;
 
 pub(super) type Block = Vec<Range<u64>>;
 
@@ -12,13 +13,9 @@ pub(super) fn shape_of(block: &[Range<u64>]) -> Vec<u64> {
     block.iter().map(|range| range.end - range.start).collect()
 }
 
-pub(super) fn product(lengths: &[u64]) -> u64 {
-    lengths.iter().copied().fold(1, u64::saturating_mul)
-}
-
 /// The cells in one step along `axis`.
 pub(super) fn cells_across(lengths: &[u64], axis: usize) -> u64 {
-    product(&lengths[..axis]).saturating_mul(product(&lengths[axis + 1..])).max(1)
+    element_count(&lengths[..axis]).saturating_mul(element_count(&lengths[axis + 1..])).max(1)
 }
 
 /// Blocks of up to `cells`, or of one chunk, since that is encoded whole anyway.
@@ -29,7 +26,8 @@ pub(super) fn cut(array: &Array, region: &[Range<u64>], cells: u64) -> Vec<Block
         Vec::from_iter(lengths.zip(&whole).map(|(length, &most)| length.min(most)))
     };
     let object = first(&array.metadata().grid.axes);
-    let mut lengths = if product(&object) <= cells { object } else { first(&array.chunk_shape()) };
+    let mut lengths =
+        if element_count(&object) <= cells { object } else { first(&array.chunk_shape()) };
     for axis in (0..whole.len()).rev() {
         lengths[axis] = (cells / cells_across(&lengths, axis)).max(lengths[axis]).min(whole[axis]);
     }

@@ -3,7 +3,7 @@
 //! They may round, since the user has chosen them. But one that stores floats as integers wraps a
 //! large value around, and turns NaN into a number.
 
-use zarr_array::meta::{Encoding, Number};
+use zarr_array::meta::Number;
 use zarr_array::{Array, ArrayBuilder, CodecSpec, DataType, Values};
 
 use super::create::in_memory;
@@ -20,12 +20,9 @@ pub(super) struct Filters {
 impl Filters {
     /// `None` if it has none that can change a value.
     pub fn of(variable: &Variable) -> Option<Self> {
-        let all = match &variable.array().metadata().encoding {
-            Encoding::V2 { filters, .. } => filters.clone(),
-            Encoding::V3 { codecs } => codecs.iter().flat_map(with_inner).collect(),
-        };
+        let all = variable.array().metadata().encoding.all_filters();
         let sums_floats = variable.array().data_type().is_float() || all.iter().any(casts);
-        let has_delta = all.iter().any(|codec| codec.name.ends_with("delta"));
+        let has_delta = all.iter().any(|codec| codec.short_name() == "delta");
         if codecs::lossy_name(&all, variable).is_none() && !(has_delta && sums_floats) {
             return None;
         }
@@ -81,12 +78,6 @@ impl Filters {
             (given, back) => given.is_none() && back.is_none(),
         }
     }
-}
-
-/// A codec, and those within it if it is a shard.
-fn with_inner(codec: &CodecSpec) -> Vec<CodecSpec> {
-    let inner = codec.codec_list("codecs");
-    std::iter::once(codec.clone()).chain(inner.iter().flat_map(with_inner)).collect()
 }
 
 /// The type that a filter stores, if it names one.

@@ -42,7 +42,8 @@ pub(super) fn exclusively<T>(
         has_locked_itself |= held.iter().any(|member| member == ITSELF);
         let outcome = nested(group, &held, job.consolidate, &mut |group| {
             let stored = Stored::read(group)?;
-            let given = job.given(&stored.dataset)?;
+            let known = described.filter(|_| stored.is_empty()).cloned();
+            let given = known.map_or_else(|| job.given(&stored.dataset), Ok)?;
             needed = members(&stored.dataset, &given);
             if needed != held {
                 return Err(Stop::WrongLocks);

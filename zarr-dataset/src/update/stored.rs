@@ -1,5 +1,6 @@
 //! The target as a call finds it.
 
+use zarr_array::raw::names::BEING_DELETED;
 use zarr_array::{Array, Group, Node, ZarrFormat};
 
 use crate::{Dataset, Error, Result, Variable};
@@ -27,7 +28,7 @@ impl Stored {
             match node {
                 Ok(Node::Array(array)) if is_bare(&array) => stored.unfinished.push(name),
                 Ok(Node::Array(array)) => variables.push(Variable::new(&name, array)),
-                Ok(Node::Group(below)) if below.attributes().contains_key("being_deleted") => {
+                Ok(Node::Group(below)) if below.attributes().contains_key(BEING_DELETED) => {
                     stored.unfinished.push(name)
                 }
                 Ok(Node::Group(below)) => stored.groups.push((name, below)),

@@ -4,10 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use zarr_array::values::element_count;
 use zarr_array::{Array, ArrayBuilder, Group, Selection, Values, ZarrFormat};
 
 use super::align::{Alignments, Steps, index};
-use super::blocks::{self, Block, cells_across, product, shape_of};
+use super::blocks::{self, Block, cells_across, shape_of};
 use super::create::in_memory;
 use super::filters::Filters;
 use super::{Job, Stored};
@@ -170,7 +171,7 @@ impl Transfer {
                 let shape = shape_of(&region);
                 let has_no_values =
                     self.steps(&region, alignments).is_none() && self.fills_with_missing();
-                if product(&shape) == 0 || has_no_values {
+                if element_count(&shape) == 0 || has_no_values {
                     self.add([region.clone()], Action::Resize(axis));
                 } else if cells_across(&shape, axis) > cells {
                     self.add(
@@ -198,7 +199,7 @@ impl Transfer {
         let is_whole = self
             .steps(region, alignments)
             .is_some_and(|steps| steps.iter().map(Steps::count).eq(shape.iter().copied()));
-        if is_whole || product(&shape) == 0 || self.missing.is_some() {
+        if is_whole || element_count(&shape) == 0 || self.missing.is_some() {
             return Ok(());
         }
         Err(Error::Invalid(format!(
@@ -217,12 +218,13 @@ impl Transfer {
     }
 
     fn bytes_in(&self, piece: &Piece) -> u64 {
-        product(&shape_of(&piece.block)).saturating_mul(self.cell_size())
+        element_count(&shape_of(&piece.block)).saturating_mul(self.cell_size())
     }
 
     /// At most so many bytes of values are given.
     pub fn bytes(&self) -> u64 {
-        let cells = self.given.as_ref().map_or(0, |(given, _)| product(given.array().shape()));
+        let cells =
+            self.given.as_ref().map_or(0, |(given, _)| element_count(given.array().shape()));
         cells.saturating_mul(size_of(&self.target))
     }
 
@@ -372,7 +374,7 @@ impl Transfer {
         let pieces =
             Vec::from_iter(self.pieces.iter().filter(|piece| piece.action == Action::Create));
         // In v2 an array is briefly without its attributes, and so without its dimensions.
-        let is_whole_at_once = stored.format == ZarrFormat::V3 || product(&self.start) == 0;
+        let is_whole_at_once = stored.format == ZarrFormat::V3 || element_count(&self.start) == 0;
         let array = if pieces.is_empty() && is_whole_at_once {
             builder.create(group.join(name)?)?
         } else {
@@ -421,7 +423,7 @@ impl Transfer {
             array.resize(shape)?;
         }
         let is_filled = matches!(action, Action::Resize(_))
-            && (self.fills_with_missing() || product(&shape_of(block)) == 0);
+            && (self.fills_with_missing() || element_count(&shape_of(block)) == 0);
         if *action == Action::Replace || is_filled {
             return given.map_or(Ok(()), |(steps, values)| {
                 Ok(array.write(selection(steps, None), values.view())?)

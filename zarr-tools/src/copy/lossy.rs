@@ -4,39 +4,24 @@
 //! value of an absent chunk may not, nor may sums of floats that start elsewhere.
 
 use zarr_array::grid::Bounds;
-use zarr_array::meta::peel;
-use zarr_array::meta::{CodecSpec, Encoding, Json};
+use zarr_array::meta::{CodecSpec, Json};
 use zarr_array::{Array, Result, Values};
 use zarr_view::View;
 
 use super::cannot_copy;
 
-const MAY_CHANGE_VALUES: [&str; 8] = [
-    "astype",
-    "bitround",
-    "cast_value",
-    "categorize",
-    "delta",
-    "fixedscaleoffset",
-    "quantize",
-    "scale_offset",
-];
-
 /// Each without what a change of format or byte order respells.
 fn filters(array: &Array) -> Vec<CodecSpec> {
-    let mut codecs = match &array.metadata().encoding {
-        Encoding::V3 { codecs } => peel(codecs).1,
-        Encoding::V2 { filters, .. } => filters.clone(),
-    };
+    let mut codecs = array.metadata().encoding.all_filters();
+    codecs.retain(CodecSpec::may_change_values);
     for codec in &mut codecs {
-        codec.name = codec.name.trim_start_matches("numcodecs.").to_owned();
+        codec.name = codec.short_name().to_owned();
         for value in codec.configuration.iter_mut().flat_map(|settings| settings.values_mut()) {
             if let Json::String(code) = value {
                 *code = code.replace('>', "<");
             }
         }
     }
-    codecs.retain(|codec| MAY_CHANGE_VALUES.contains(&codec.name.as_str()));
     codecs
 }
 
