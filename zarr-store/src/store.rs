@@ -196,19 +196,19 @@ impl dyn Store {
         self.as_writable().ok_or(Error::ReadOnly)
     }
 
-    /// [`list`](Self::list) without blocking.
+    /// [`list`](Listable::list) without blocking.
     pub fn list_async(self: Arc<Self>, folder: String) -> Pending<Listing> {
         let own = self.as_listable().and_then(|store| store.list_async(folder.clone()));
         own.unwrap_or_else(|| unblock(self, move |store| store.list(&folder)))
     }
 
-    /// [`walk`](Self::walk) without blocking, and a page at a time.
+    /// [`walk`](Listable::walk) without blocking, and a page at a time.
     pub fn walk_async(self: Arc<Self>, folder: String) -> Pending<Page> {
         let own = self.as_listable().and_then(|store| store.walk_async(folder.clone()));
         own.unwrap_or_else(|| unblock(self, move |store| Ok(Page::new(store.walk(&folder)?, None))))
     }
 
-    /// [`put`](Self::put) without blocking.
+    /// [`put`](Writable::put) without blocking.
     pub fn put_async(
         self: Arc<Self>,
         key: String,
@@ -227,7 +227,7 @@ impl dyn Store {
         })
     }
 
-    /// [`delete`](Self::delete) without blocking.
+    /// [`delete`](Writable::delete) without blocking.
     pub fn delete_async(self: Arc<Self>, key: String, condition: Condition) -> Pending<()> {
         let own = self.as_writable().and_then(|store| store.delete_async(key.clone(), condition));
         own.unwrap_or_else(|| {

@@ -17,7 +17,7 @@
 //! ```
 //!
 //! A [view](zarr_view::View) goes where a location goes. Each job keeps within [`Options::memory`](zarr_array::Options::memory). A
-//! [`Monitor`](zarr_array::Monitor) shows its progress, or ends it with [`Error::Cancelled`]. Each
+//! [`Monitor`] shows its progress, or ends it with [`Error::Cancelled`]. Each
 //! ends with [`Error::Store`] if a request fails, and says when else it does.
 //! This crate uses only the public API of `zarr-array`.
 
