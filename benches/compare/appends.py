@@ -58,7 +58,7 @@ def add(engine: str, day: xr.Dataset, store: Any, packing: dict[str, Any], *, is
 
 def run(engine: str, kind: str, place: str, location: str) -> float:
     warnings.simplefilter("ignore")
-    zarr.config.set({"async.concurrency": 64})
+    zarr.config.set({"async.concurrency": 256})
     given, packing = days(kind), KINDS[kind][3]
     add(engine, given[0], zarr.storage.MemoryStore(), packing, is_first=True)
     store: Any = location

@@ -38,7 +38,7 @@ def generate(folder: Path, zarr_format: Any) -> None:
 def run(engine: str, location: str, reads: bool, warm_up: str) -> tuple[float, bytes]:
     """`warm_up` is another dataset, which gets the imports of both engines out of the way."""
     warnings.simplefilter("ignore")
-    zarr.config.set({"async.concurrency": 64})
+    zarr.config.set({"async.concurrency": 256})
     xr.open_dataset(warm_up, engine=engine).load()
     store: Any = location
     if engine == "zarr" and "://" in location:

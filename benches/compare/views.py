@@ -23,7 +23,7 @@ VARIABLES, STEPS, WINDOW = 20, 1460, 4
 VOLUME, CROP = (384, 768, 768), 64
 CELLS, GENES, BATCH, RUN_OF_ROWS = 65536, 20000, 4096, 32
 # The requests under way and the MiB of cache, of which the best counts.
-TENSORSTORE_SETTINGS = [(64, 0), (512, 0), (64, 256), (512, 256)]
+TENSORSTORE_SETTINGS = [(64, 0), (512, 0), (512, 256)]
 
 type Job = Callable[[], Iterable[Iterable[NDArray[Any]]]]
 
@@ -139,8 +139,8 @@ def with_tensorstore(row: str, location: str, count: int, requests: int, cache_m
     return samples
 
 
-def run(engine: Callable[..., Job], *arguments: Any) -> tuple[float, int]:
-    """The seconds, and a checksum that does not depend on the order. That is taken in a second pass."""
+def run(checks: bool, engine: Callable[..., Job], *arguments: Any) -> tuple[float, int]:
+    """The seconds, and from a second pass a checksum that does not depend on the order."""
     warnings.simplefilter("ignore")
     import scipy.sparse  # noqa: F401 (so that no engine is timed while it imports that)
 
@@ -148,18 +148,19 @@ def run(engine: Callable[..., Job], *arguments: Any) -> tuple[float, int]:
     start = time.perf_counter()
     deque(job(), maxlen=0)
     seconds = time.perf_counter() - start
-    return seconds, sum(int(values.astype("i8").sum()) for sample in job() for values in sample)
+    samples = job() if checks else []
+    return seconds, sum(int(values.sum(dtype="i8")) for sample in samples for values in sample)
 
 
 def best(engine: Callable[..., Job], *arguments: Any) -> tuple[float, int]:
     results = []
-    for _ in range(RUNS):
+    for nth in range(RUNS):
         with FORKS.Pool(1) as pool:
-            results.append(pool.apply(run, (engine, *arguments)))
-    return min(results)
+            results.append(pool.apply(run, (nth == 0, engine, *arguments)))
+    return min(seconds for seconds, _ in results), results[0][1]
 
 
-def main(root: Path) -> None:
+def main(root: Path, only: list[str]) -> None:
     folder, bucket = str(root / "bucket"), "s3://bucket"
     if not Path(folder, "complete").exists():
         generate(Path(folder))
@@ -172,6 +173,8 @@ def main(root: Path) -> None:
     }
     with serving(root):
         for name, job in rows.items():
+            if only and job[0] not in only:
+                continue
             ours, checksum = best(with_zarrkit, *job)
             if job[0] == "rows":
                 peers = {"annbatch": best(with_annbatch, folder)}
@@ -189,4 +192,4 @@ def main(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve() / "views")
+    main(Path(sys.argv[1]).resolve() / "views", sys.argv[2:])

@@ -179,6 +179,17 @@ def test_longitudes_round_the_seam_durations_and_inherited_times(zarrkit):
     assert zarrkit.get("january/lag").tolist() == [1]
 
 
+def test_stats_over_some_dimensions_are_those_of_xarray(zarrkit, dataset):
+    part = xr.open_zarr("a").t.isel(time=slice(1, 4))
+    for path in "a/t", "a":
+        found = json.loads(zarrkit("stats", path, "--isel", "time=1:4", "--over", "lat,lon", "--json"))
+        found = found.get("t", found)
+        assert (found["dimensions"], found["count"]) == (["time"], part.count(["lat", "lon"]).values.tolist())
+        np.testing.assert_allclose(found["deviation"], part.std(["lat", "lon"]))
+    table = zarrkit("stats", "a/t", "1:4", "--over", "lat,lon").splitlines()
+    assert [line.split()[1][:10] for line in table[1:]] == list(part.time.dt.strftime("%F").values)
+
+
 def test_stats_are_those_of_xarray(zarrkit, dataset):
     found = json.loads(zarrkit("stats", "a", "--json"))
     for name in ("t", "wind", "flag", "depth", "height"):

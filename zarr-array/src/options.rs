@@ -120,7 +120,7 @@ pub struct Network {
     pub max_gap: u64,
     /// Ranges are joined up to this length, and split above it. Default 8 MiB.
     pub max_request_size: u64,
-    /// The most requests under way. Default 64. No more than an eighth of the process's limit on
+    /// The most requests under way. Default 64, and 256 for a bucket's URL. No more than an eighth of the process's limit on
     /// open files are made.
     pub max_requests: usize,
     /// The most bytes that are requested and not yet decoded. Default 128 MiB. One chunk that is

@@ -104,6 +104,11 @@ impl Image {
         watched(py, || zarr_image::Image::create(&location.0, shape, data_type, &options)).map(Self)
     }
 
+    /// Its path or URL, without secrets.
+    fn place(&self) -> String {
+        self.0.group().location().to_string()
+    }
+
     /// The name, the type and the unit of each.
     fn axes(&self) -> Vec<(String, Option<String>, Option<String>)> {
         let facts = |Axis { name, kind, unit, .. }| (name, kind, unit);

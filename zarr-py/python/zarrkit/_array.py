@@ -26,7 +26,18 @@ def open_array(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> "Array":
-    """Opens the v2 or v3 array at a path, a URL or a store, or at `path` below it. "r+" allows writing."""
+    """Opens a Zarr v2 or v3 array, or a variable of NetCDF or HDF5 files.
+
+    Args:
+        store: A path, a URL or a zarr-python store. For NetCDF it is such as "day.nc/t2m" or
+            "daily/*.nc/t2m".
+        mode: "r+" allows writing.
+        path: Where the array is below `store`.
+        storage_options: For a URL or a path: settings such as `region`, `endpoint`, `anon`, `key`, `secret`
+            and `headers`, and `no_sync` or `durable`.
+        config: How it is read and written: `threads`, `cache_size`, `write_empty_chunks`,
+            `read_missing_chunks`, `inner_order`, `single_writer`, `conflict_timeout` and `exact_bytes`.
+    """
     if mode not in ("r", "r+"):
         raise ValueError(f'mode is {mode!r}, not "r" or "r+"; create_array makes a new array')
     address = Address.of(store, path, storage_options, config)
@@ -98,12 +109,21 @@ class Array(Readable):
         return self._edges(of_objects=True) if self._native.is_sharded() else None
 
     def resize(self, new_shape: int | Iterable[int]) -> None:
-        """Changes the shape. Cells that this exposes read as the fill value."""
+        """Changes the shape. Cells that this exposes read as the fill value.
+
+        Args:
+            new_shape: A length for each axis.
+        """
         self._writable().resize(lengths(new_shape, "the shape"))
         warn_of(self._native)
 
     def append(self, data: ArrayLike, axis: int = 0) -> tuple[int, ...]:
-        """Adds `data` at the stored end of `axis`, and returns the new shape."""
+        """Adds values at the stored end of an axis, and returns the new shape.
+
+        Args:
+            data: Its other axes are as long as ours. It may lack `axis`, and is then one step.
+            axis: The one that grows.
+        """
         native = self._writable()
         values = _elements.converted(data, self.dtype)
         shape = native.append(normalize_axis_index(axis, self.ndim), *_elements.flattened(values))
@@ -113,23 +133,34 @@ class Array(Readable):
     def stream(
         self, frame_ndim: int | None = None, *, start: int | None = None, memory: int | None = None
     ) -> Stream:
-        """Starts a stream of frames that have the last `frame_ndim` axes, by default all but the first.
+        """Starts a stream of frames, which fill the axes before theirs in order. The first axis grows.
 
-        They fill the axes before those in order, and the first axis grows. `start` is the number of the
-        first frame. By default that is 0 if nothing is stored, where the last stream stopped if it left the
-        array partly filled, and otherwise the end. `memory` bounds the bytes that wait to be encoded or stored.
+        Args:
+            frame_ndim: How many of the last axes a frame has. By default all but the first.
+            start: The number of the first frame. By default that is 0 if nothing is stored, where the last
+                stream stopped if it left the array partly filled, and otherwise the end.
+            memory: The most bytes that wait to be encoded or stored.
         """
         numbers = count(frame_ndim, "frame_ndim"), count(start, "start"), count(memory, "memory")
         return Stream(self._writable().stream(*numbers), self.dtype, self.refresh)
 
     def attach(self, axis: int, calendar: Calendar) -> None:
-        """Makes `axis` grow by the calendar. The array remembers it from the next resize or append on."""
+        """Makes an axis grow by a calendar. The array remembers it from the next resize or append on.
+
+        Args:
+            axis: Its edges must follow the calendar so far.
+            calendar: From `months` or `years`.
+        """
         axis = normalize_axis_index(axis, self.ndim)
         self._native.attach(axis, calendar)
         self._attached[axis] = calendar
 
     def forget_dimension(self, axis: int) -> None:
-        """Removes the calendar or other dimension that `axis` remembers. Its edges stay."""
+        """Removes the calendar or other dimension that an axis remembers. Its edges stay.
+
+        Args:
+            axis: The number of that axis.
+        """
         axis = normalize_axis_index(axis, self.ndim)
         self._writable().forget_dimension(axis)
         self._attached.pop(axis, None)

@@ -39,16 +39,22 @@ class Calendar:
 
 
 def months(start: _Start, *, steps_per_day: int = 1) -> Calendar:
-    """One edge for each calendar month, on an axis whose index 0 is the day `start`.
+    """One edge for each calendar month, for an axis of `chunks` or `shards`.
 
-    The calendar is the proleptic Gregorian one, unless `start` is a cftime date or names one of CF's
-    calendars, as in "1850-01-01@noleap".
+    Args:
+        start: The day at index 0. The calendar is the proleptic Gregorian one, unless this is a cftime date
+            or names one of CF's calendars, as in "1850-01-01@noleap".
+        steps_per_day: Such as 24 for hourly data.
     """
     return _calendar("months", start, steps_per_day)
 
 
 def years(start: _Start, *, steps_per_day: int = 1) -> Calendar:
-    """One edge for each calendar year. The arguments are those of `months`."""
+    """One edge for each calendar year, for an axis of `chunks` or `shards`.
+
+    Args:
+        start, steps_per_day: As in `months`.
+    """
     return _calendar("years", start, steps_per_day)
 
 

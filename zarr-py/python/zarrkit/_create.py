@@ -1,7 +1,7 @@
 """Makes a new array from zarr-python's arguments."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,6 +14,29 @@ from ._calendar import Calendar
 from ._elements import lengths
 
 type _Grid = int | Sequence[int | Sequence[int] | Calendar]
+
+
+class ArrayArguments(TypedDict, total=False):
+    """Those of `create_array` that a group passes on."""
+
+    shape: int | Iterable[int] | None
+    dtype: DTypeLike | None
+    data: ArrayLike | None
+    chunks: _Grid | Literal["auto"]
+    shards: _Grid | None
+    filters: Any
+    compressors: Any
+    serializer: Any
+    fill_value: Any
+    order: Literal["C", "F"] | None
+    zarr_format: Literal[2, 3] | None
+    attributes: Mapping[str, Any] | None
+    chunk_key_encoding: Any
+    dimension_names: Iterable[str | None] | None
+    storage_options: Mapping[str, Any] | None
+    overwrite: bool
+    config: Mapping[str, Any] | None
+    write_data: bool
 
 
 def create_array(
@@ -39,11 +62,31 @@ def create_array(
     config: Mapping[str, Any] | None = None,
     write_data: bool = True,
 ) -> Array:
-    """Creates an array at a path, a URL or a store, or at `name` below it, as `zarr.create_array` does.
+    """Creates an array, as `zarr.create_array` does.
 
-    An axis of `chunks` or `shards` is a length, a list of edges, or `months(...)` or `years(...)`.
     A codec is a name, a dict as in the metadata, or an object from zarr-python or numcodecs.
-    `zarr_format` is by default that of the group above, or else 3.
+
+    Args:
+        store: A path, a URL or a zarr-python store.
+        name: Where the array goes below `store`. Missing groups above it are created.
+        shape: The length of each axis.
+        dtype: NumPy's type, or `str` or `bytes` for elements of any length.
+        data: The values, in place of `shape`. The array opens only once they are all stored.
+        chunks: The pieces that are compressed. Each axis has a length, -1 for all of it, a list of edges,
+            or `months(...)` or `years(...)`.
+        shards: The stored objects, given as `chunks` are. Each then holds many chunks.
+        filters: Codecs for a chunk's elements. None by default.
+        compressors: Codecs for a chunk's bytes. By default zstd, and `None` is no compression.
+        serializer: The v3 codec that turns elements into bytes.
+        fill_value: What cells read as until they are written.
+        order: "F" stores v2 chunks in Fortran order.
+        zarr_format: By default that of the group above, or else 3.
+        attributes: Anything that JSON can hold.
+        chunk_key_encoding: Such as `{"name": "v2", "separator": "/"}`.
+        dimension_names: A name or `None` for each axis.
+        overwrite: Removes a Zarr node that is in the way.
+        write_data: With `False`, `data` gives only the shape and the type.
+        storage_options, config: As in `open_array`.
     """
     if data is not None:
         if shape is not None:

@@ -3,13 +3,22 @@
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
 
 from . import _elements, _native
 from ._address import Address, StoreLike
 from ._array import Array
 from ._attributes import Attributes, warn_of
-from ._create import create_array
+from ._create import ArrayArguments, create_array
+from ._display import Described
+
+
+class GroupArguments(TypedDict, total=False):
+    attributes: Mapping[str, Any] | None
+    zarr_format: Literal[2, 3] | None
+    overwrite: bool
+    storage_options: Mapping[str, Any] | None
+    config: Mapping[str, Any] | None
 
 
 def open_group(
@@ -21,12 +30,15 @@ def open_group(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> "Group":
-    """Opens the v2 or v3 group at a path, a URL or a store, or at `path` below it. "r+" allows writing.
+    """Opens a Zarr v2 or v3 group, or for reading NetCDF, HDF5 or Kerchunk files.
 
-    A NetCDF, HDF5 or Kerchunk file opens too, for reading.
-
-    Members come from consolidated metadata if `use_consolidated` says so. By default that is so
-    for all but local folders, unless the group is opened for writing.
+    Args:
+        store: A path, a URL, a zarr-python store, or a pattern or a list of NetCDF files.
+        mode: "r+" allows writing.
+        path: Where the group is below `store`.
+        use_consolidated: Whether members come from consolidated metadata. By default they do for all but
+            local folders, unless the group is opened for writing.
+        storage_options, config: As in `open_array`.
     """
     if mode not in ("r", "r+"):
         raise ValueError(f'mode is {mode!r}, not "r" or "r+"; create_group makes a new group')
@@ -46,9 +58,15 @@ def create_group(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> "Group":
-    """Creates an empty group at a path, a URL or a store, or at `path` below it with its parents.
+    """Creates an empty group.
 
-    `zarr_format` is by default that of the group above, or else 3.
+    Args:
+        store: A path, a URL or a zarr-python store.
+        path: Where the group goes below `store`. Missing groups above it are created.
+        attributes: Anything that JSON can hold.
+        zarr_format: By default that of the group above, or else 3.
+        overwrite: Removes a Zarr node that is in the way.
+        storage_options, config: As in `open_array`.
     """
     address = replace(Address.of(store, path, storage_options, config).writable(), use_consolidated=False)
     text = _elements.to_json(dict(attributes or {}))
@@ -63,7 +81,7 @@ def _reopen(address: Address, read_only: bool) -> "Group":
     return Group(address.open(_native.Group), address, read_only)
 
 
-class Group(Mapping[str, "Array | Group"]):
+class Group(Described, Mapping[str, "Member"]):
     """A Zarr group, which maps names and paths to its members. `open_group` and `create_group` make one."""
 
     __module__ = "zarrkit"
@@ -79,12 +97,9 @@ class Group(Mapping[str, "Array | Group"]):
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self._address, self._read_only)
 
-    def __repr__(self) -> str:
-        return f"<zarrkit.Group zarr_format={self.zarr_format}>"
-
-    def __getitem__(self, path: str) -> "Array | Group":
+    def __getitem__(self, path: str) -> "Member":
         try:
-            return self._wrap(path, self._native.node(path))
+            return cast("Member", self._wrap(path, self._native.node(path)))
         except FileNotFoundError:
             raise self._unknown(path) from None
 
@@ -115,13 +130,23 @@ class Group(Mapping[str, "Array | Group"]):
         """The attributes. Each change is stored at once, and keeps other writers' changes."""
         return Attributes(self._native, self._writable)
 
-    def create_array(self, name: str, **arguments: Any) -> Array:
-        """Creates a member in the group's format. The arguments are those of `zarrkit.create_array`."""
-        return create_array(self._address.store, name=self._path_for(name), **self._defaults() | arguments)
+    def create_array(self, name: str, **arguments: Unpack[ArrayArguments]) -> Array:
+        """Creates an array in the group's format.
 
-    def create_group(self, name: str, **arguments: Any) -> "Group":
-        """Creates a member in the group's format. The arguments are those of `zarrkit.create_group`."""
-        return create_group(self._address.store, path=self._path_for(name), **self._defaults() | arguments)
+        Args:
+            name: Its name or path below the group.
+            arguments: Those of `zarrkit.create_array`.
+        """
+        return create_array(self._address.store, name=self._path_for(name), **self._with_defaults(arguments))
+
+    def create_group(self, name: str, **arguments: Unpack[GroupArguments]) -> "Group":
+        """Creates a group in this one's format.
+
+        Args:
+            name: Its name or path below the group.
+            arguments: Those of `zarrkit.create_group`.
+        """
+        return create_group(self._address.store, path=self._path_for(name), **self._with_defaults(arguments))
 
     def consolidate(self) -> None:
         """Stores copies of the metadata of all nodes below, so that one request lists them."""
@@ -142,6 +167,13 @@ class Group(Mapping[str, "Array | Group"]):
     def refresh(self) -> None:
         """Reads the metadata again, to see what others have changed."""
         self._native.refresh()
+
+    def _facts(self) -> dict[str, object]:
+        members = None
+        # A web server cannot list, and a handle must show itself even if its group is gone.
+        with suppress(OSError, ValueError):
+            members = list(self)
+        return {"place": self._native.place(), "zarr_format": self.zarr_format, "members": members}
 
     def _members(self, *, is_deep: bool = False) -> dict[str, "Array | Group | Exception"]:
         """By their paths. One that does not open has its error in its place."""
@@ -167,15 +199,22 @@ class Group(Mapping[str, "Array | Group"]):
             raise ValueError("a member needs a name")
         return self._address.join(name).path
 
-    def _defaults(self) -> dict[str, Any]:
+    def _with_defaults(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         address = self._address
         return {
             "zarr_format": self.zarr_format,
             "storage_options": address.storage_options,
             "config": address.config,
+            **arguments,
         }
 
     def _writable(self) -> _native.Group:
         if self._read_only:
             raise ValueError('the group is read-only; open it with mode="r+"')
         return self._native
+
+
+if TYPE_CHECKING:
+
+    class Member(Array, Group):  # type: ignore[misc]
+        """An array or a group. Only the store knows which, so a type checker allows what either can do."""

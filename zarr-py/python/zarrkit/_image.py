@@ -12,6 +12,7 @@ from . import _elements, _native, _tiles
 from ._address import Address, StoreLike
 from ._array import Array, open_array
 from ._create import codec_texts
+from ._display import Described
 from ._elements import count, lengths
 from ._stream import Stream
 from ._tools import Cut, Place, address_of, check_shared_options, cut
@@ -36,7 +37,7 @@ class Level(NamedTuple):
     translation: tuple[float, ...]
 
 
-class Image:
+class Image(Described):
     """An OME-Zarr image, with its finest level first. `open_image` and `create_image` make one."""
 
     __module__ = "zarrkit"
@@ -52,10 +53,6 @@ class Image:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self._address, self._read_only)
-
-    def __repr__(self) -> str:
-        names = ",".join(axis.name for axis in self.axes)
-        return f"<zarrkit.Image axes={names} shape={self.levels[0].array.shape} levels={len(self.levels)}>"
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -76,11 +73,21 @@ class Image:
         return tuple(self._native.colors())
 
     def stream(self, frame_ndim: int = 2, *, start: int | None = None, memory: int | None = None) -> Stream:
-        """As `Array.stream`, for planes. All levels are built as they come."""
+        """As `Array.stream`, for planes. All levels are built as they come.
+
+        Args:
+            frame_ndim: It must be 2.
+            start, memory: As in `Array.stream`.
+        """
         if self._read_only:
             raise ValueError('the image is read-only; open it with mode="r+"')
         native = self._native.stream(frame_ndim, count(start, "start"), count(memory, "memory"))
         return Stream(native, self.levels[0].array.dtype, self._refresh)
+
+    def _facts(self) -> dict[str, object]:
+        first = self.levels[0].array
+        axes = ",".join(axis.name for axis in self.axes)
+        return {"place": self._native.place(), "axes": axes, "shape": first.shape, "levels": len(self.levels)}
 
     def _refresh(self) -> None:
         for level in self.levels:
@@ -99,7 +106,14 @@ def open_image(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> Image:
-    """Opens an image of OME-Zarr 0.1 to 0.6. "r+" allows writing."""
+    """Opens an image of OME-Zarr 0.1 to 0.6.
+
+    Args:
+        store: A path, a URL or a zarr-python store.
+        mode: "r+" allows writing.
+        path: Where the image is below `store`.
+        storage_options, config: As in `open_array`.
+    """
     if mode not in ("r", "r+"):
         raise ValueError(f'mode is {mode!r}, not "r" or "r+"; create_image makes a new image')
     address = Address.of(store, path, storage_options, config)
@@ -129,7 +143,16 @@ def create_image(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> Image:
-    """Creates an empty image to stream frames into. Its first axis may have the length 0. See `pyramid`."""
+    """Creates an empty image to stream frames into.
+
+    Args:
+        store: A path, a URL or a zarr-python store.
+        shape: That of the first level. Its first axis may have the length 0.
+        dtype: An integer, a float or `bool`.
+        axes, scale, translation, unit, time_unit, channels, colors: As in `pyramid`.
+        levels, method, labels, zarr_format, chunks, shards, compressors, overwrite: As in `pyramid`.
+        storage_options, config: As in `open_array`.
+    """
     address = Address.of(store, None, storage_options, config).writable()
     settings: _native.ImageSettings = {
         **_meaning(axes, scale, translation, unit, time_unit, channels, colors, levels, method, labels),
@@ -167,12 +190,28 @@ def pyramid(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> Image:
-    """Makes an image with all its levels. What is not given is the source's.
+    """Makes an OME-Zarr image with all its levels. What is not given is the source's.
 
-    The source is a stored array or image, a NumPy array, or a store of tifffile's. `axes` name its axes, as
-    "czyx". `scale` is the size of a cell and `translation` the centre of the first, each for all axes, for
-    those in space, or by name. `colors` are the channels', as "green" or "FF8000". With `labels` the values
-    name objects. `zarr_format` 3 is OME-Zarr 0.5, and 2 is 0.4.
+    Args:
+        source: A stored array or image, a view, a NumPy array, or a store of tifffile's.
+        destination: A path, a URL or a zarr-python store.
+        axes: The names of the source's axes, such as "czyx".
+        scale: The size of a cell: for all axes, for those in space, or by name.
+        translation: The centre of the first cell, given as `scale` is.
+        unit: That of the axes in space, such as "micrometer".
+        time_unit: That of the time, such as "second".
+        channels: The name of each channel.
+        colors: The colour of each, such as "green" or "FF8000".
+        levels: By default so many that no axis in space is longer than 256 in the last.
+        method: How cells are merged. By default by their mean, and labels by their mode.
+        labels: The values name objects.
+        zarr_format: 3 is OME-Zarr 0.5, and 2 is 0.4.
+        chunks, shards: Those of the first level, for each axis or by name.
+        compressors: As in `create_array`.
+        memory: The most bytes of values and chunks that are held at a time.
+        scratch: The folder for what does not fit in that. By default the system's for temporary files.
+        overwrite: Removes a Zarr node that is in the way.
+        storage_options, config: As in `copy`.
     """
     check_shared_options(source, destination, storage_options)
     target = address_of(destination, storage_options, config)

@@ -13,11 +13,12 @@ observer: ContextVar[Observer | None] = ContextVar("zarrkit.observer", default=N
 
 @contextmanager
 def progress(callback: Observer | None = None) -> Iterator[None]:
-    """Shows the progress of the reads and writes in the block, also of those through zarr-python.
+    """Shows the progress of the reads and writes in a `with` block, also of those through zarr-python.
 
-    `callback(done, total)` is given the bytes of values of the current call, up to 20 times a second
-    and once at its end. An exception from it cancels the call. With no callback, a line on standard
-    error shows calls that take a while.
+    Args:
+        callback: It is given the bytes of values that the current call has done and has in all, up to 20
+            times a second and once at its end. An exception from it cancels the call. With none, a line on
+            standard error shows calls that take a while.
     """
     line = _Line()
     token = observer.set(line.show if callback is None else callback)

@@ -50,7 +50,11 @@ class Stream:
             return self._native.position()
 
     def push(self, frames: ArrayLike) -> None:
-        """Copies a frame or a stack of frames. It waits only while the stream's memory is full."""
+        """Copies frames. It waits only while the stream's memory is full.
+
+        Args:
+            frames: One frame, or a stack of them.
+        """
         values = _elements.converted(frames, self._dtype)
         with self._lock:
             self._native.push(*_elements.flattened(values))

@@ -56,14 +56,24 @@ def copy(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> None:
-    """Copies an array or a hierarchy. What is not given stays, except that `chunks` alone removes shards.
+    """Copies an array, a view or a hierarchy. What is not given stays, except that `chunks` alone removes
+    shards.
 
-    `chunks` and `shards` have an entry for each axis, or go by dimension: `{"time": "month", "lat": -1}`.
-    `compressors` and `filters` are for all variables, or a dict of them by variable.
-    `sel` and `isel` select as in xarray, and `variables` are copied with their coordinates.
-    A `destination` that ends in `.zip` or `.ozx` is an archive.
-    `storage_options` are for each side that is a URL; to give the source its own, open it first. With two
-    servers, headers are refused unless you do, and so are settings with two services.
+    Args:
+        source: An array, a view or a group; or its path, URL or store. It may be NetCDF files.
+        destination: A path, a URL or a zarr-python store. One that ends in `.zip` or `.ozx` is an archive.
+        chunks, shards: An entry for each axis, or by dimension, as in `{"time": "month", "lat": -1}`.
+        compressors, filters: Codecs for all variables, or a dict of them by variable.
+        variables: Copies only these, with their coordinates.
+        sel, isel: Select by label and by position, as in xarray.
+        zarr_format: That of the copy.
+        memory: The most bytes of values and chunks that are held at a time.
+        scratch: The folder for what does not fit in that. By default the system's for temporary files.
+        overwrite: Removes a Zarr node that is in the way.
+        resume: Goes on with an unfinished copy that has the same arguments.
+        storage_options: For each side that is a URL. To give the source its own, open it first. With two
+            servers, headers are refused unless you do, and so are settings with two services.
+        config: As in `open_array`.
     """
     check_shared_options(source, destination, storage_options)
     target = address_of(destination, storage_options, config).writable()
@@ -91,14 +101,25 @@ def copy(
 
 
 def verify(store: Place, *, storage_options: Mapping[str, Any] | None = None) -> list[Finding]:
-    """Decodes every chunk of an array or a hierarchy, and returns all that is amiss."""
+    """Decodes every chunk of an array or a hierarchy, and returns all that is amiss.
+
+    Args:
+        store: An array, a view or a group; or its path, URL or store.
+        storage_options: As in `open_array`.
+    """
     return [Finding(*found) for found in _native.verify(location_of(store, storage_options, None))]
 
 
 def diff(
     first: Place, second: Place, *, bytes: bool = False, storage_options: Mapping[str, Any] | None = None
 ) -> list[Difference]:
-    """Compares metadata and values whatever the layouts, or with `bytes` the stored keys and bytes."""
+    """Compares metadata and values whatever the layouts, and returns the differences.
+
+    Args:
+        first, second: An array, a view or a group; or its path, URL or store.
+        bytes: Compares the stored keys and bytes instead.
+        storage_options: As in `copy`.
+    """
     check_shared_options(first, second, storage_options)
     ours, theirs = (location_of(side, storage_options, None) for side in (first, second))
     return [Difference(*found) for found in _native.diff(ours, theirs, bytes)]

@@ -25,16 +25,24 @@ def update_dataset(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> dict[str, int]:
-    """Writes `ds` into the dataset at `store` by label, and returns the new steps of each dimension that grew.
+    """Writes into a stored dataset by label, and returns the new steps of each dimension that grew.
 
     Values at stored labels are replaced, also by NaN. New labels go at the end of their dimension, and
-    new variables are added. Cells that get no value are missing. The dataset is created if there is none.
+    new variables are added. Cells that get no value are missing.
 
     It is safe to repeat, to race and to kill. A value that the stored encoding cannot hold, or a label
     that is out of order, is a `ValueError`, before anything is written.
 
-    `chunks`, `shards`, xarray's `encoding` and `zarr_format` apply to what is created. A length along
-    time can be "month" or "year". Variables that exist keep their stored encoding and attributes.
+    Args:
+        ds: The values, with their coordinates.
+        store: A path, a URL or a zarr-python store. The dataset is created if there is none.
+        chunks, shards: Lengths by dimension, for what is created. One along time can be "month" or "year".
+        encoding: xarray's, by variable, for what is created. Variables that exist keep their encoding and
+            attributes.
+        path: Where the dataset is below `store`.
+        zarr_format: That of a new dataset.
+        consolidated: Whether a new dataset gets consolidated metadata.
+        storage_options, config: As in `open_array`.
     """
     address = Address.of(store, path, storage_options, config)
     return _write(ds, address, None, chunks, shards, encoding, zarr_format, consolidated)
@@ -54,11 +62,18 @@ def append_dataset(
     storage_options: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> int:
-    """Creates the dataset at `store` or adds to it along `dim`, and returns how many steps were new.
+    """Creates a dataset or adds to it along one dimension, and returns how many steps were new.
 
     It is `update_dataset` with the rule that no stored value may change. Steps that are there with the
     same values are skipped. Other values, steps out of order, coordinates that disagree or a stored
     variable that `ds` lacks are a `ValueError`, before anything is written.
+
+    Args:
+        ds: The new steps, with their coordinates.
+        store: A path, a URL or a zarr-python store.
+        dim: The dimension that grows.
+        chunks, shards, encoding, path, zarr_format, consolidated: As in `update_dataset`.
+        storage_options, config: As in `open_array`.
     """
     address = Address.of(store, path, storage_options, config)
     return _write(ds, address, dim, chunks, shards, encoding, zarr_format, consolidated).get(dim, 0)
