@@ -14,15 +14,17 @@ pub fn check_apart(source: &Location, destination: &Location, overwrite: bool) -
         let [first, second] = [source, destination].map(Location::to_string);
         return Err(Error::Overlap { first, second });
     }
-    let sides = [("source", source), ("destination", destination)];
-    let nameless = sides.into_iter().find(|(_, side)| side.store().address().is_none());
-    match nameless {
-        Some((side, _)) if overwrite && source.store_identity() != destination.store_identity() => {
-            Err(Error::Unsupported(format!(
-                "to overwrite could destroy the source, since the {side}'s store has no address; \
-                 implement `Store::address`, or write to a new place"
-            )))
-        }
-        _ => Ok(()),
+    let behind = source.computed().map(|view| view.sources()).unwrap_or_default();
+    let is_unclear = |source: &Location| {
+        source.store_identity() != destination.store_identity()
+            && [source, destination].iter().any(|it| it.store().address().is_none())
+    };
+    if overwrite && behind.iter().chain([source]).any(is_unclear) {
+        let side = if destination.store().address().is_none() { "destination" } else { "source" };
+        return Err(Error::Unsupported(format!(
+            "to overwrite could destroy the source, since the {side}'s store has no address; \
+             implement `Store::address`, or write to a new place"
+        )));
     }
+    Ok(())
 }
