@@ -88,7 +88,7 @@ def sparse_rows(group: zarrkit.Group) -> Iterator[list[NDArray[Any]]]:
         return *(array.ranges(starts, stops) for array in arrays), own
 
     batches = (sample(rng.permutation(rows)) for rows in runs.reshape(-1, BATCH))
-    for parts in zarrkit.prefetch(batches, AHEAD):
+    for parts in zarrkit.prefetch(batches, 2):
         matrix = csr_matrix(parts, (BATCH, GENES))
         yield [matrix.data, matrix.indices]
 
@@ -145,6 +145,8 @@ def run(checks: bool, engine: Callable[..., Job], *arguments: Any) -> tuple[floa
     import scipy.sparse  # noqa: F401 (so that no engine is timed while it imports that)
 
     job = engine(*arguments)
+    # On a virtual machine the first touch of idle memory is slow, whoever makes it.
+    np.ones(1 << 30, "u1")
     start = time.perf_counter()
     deque(job(), maxlen=0)
     seconds = time.perf_counter() - start
