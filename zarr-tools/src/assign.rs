@@ -4,11 +4,11 @@ use zarr_array::grid::order::unravel;
 use zarr_array::grid::{Bounds, ChunkGrid, Edges};
 use zarr_array::index::Transform;
 use zarr_array::values::{common_type, element_count};
-use zarr_array::{Array, Error, IntoLocation, Result, Selection};
+use zarr_array::{Array, IntoLocation, Result, Selection};
 use zarr_view::View;
 
 use crate::blocks::block_shape;
-use crate::with_progress;
+use crate::{check_apart, with_progress};
 
 /// Writes `values` to the selected cells of `array`, within its [memory](zarr_array::Options::memory).
 /// They are broadcast and [cast](View::astype) as in NumPy.
@@ -24,8 +24,8 @@ use crate::with_progress;
 ///
 /// # Errors
 ///
-/// With nothing written: if the values do not fit the selection or the type, and [`Error::Overlap`]
-/// if they come from `array` itself and do not fit in a quarter of the memory. Otherwise those of
+/// With nothing written: if the values do not fit the selection or the type, and those of [`check_apart`]
+/// if they do not fit in a quarter of the memory. Otherwise those of
 /// [`View::read`] and [`Array::write`].
 pub fn assign(array: &Array, selection: impl Into<Selection>, values: &View) -> Result<()> {
     let (location, selection) = (array.location(), selection.into());
@@ -39,10 +39,7 @@ pub fn assign(array: &Array, selection: impl Into<Selection>, values: &View) -> 
     if values.bytes_of(values.shape()) <= room {
         return array.write(selection, values.read::<zarr_array::Values>(..)?);
     }
-    let source = (&values).into_location()?;
-    if source.overlaps(location) {
-        return Err(Error::Overlap { first: source.to_string(), second: location.to_string() });
-    }
+    check_apart(&(&values).into_location()?, location, true)?;
 
     // A block is made of whole objects, so that each is stored once.
     let objects = ChunkGrid::from_edges(place.shape(), place.object_shape())?;
