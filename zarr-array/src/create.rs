@@ -85,7 +85,10 @@ impl Documents {
         location.check_writable()?;
         let parents = Parents::of(io, location).await?;
         if parents.zarr_format.is_some_and(|format| format != self.zarr_format()) {
-            return Err(occupied(location, "the group above it is in the other Zarr format"));
+            return Err(occupied(
+                location,
+                "the group above it is in the other Zarr format; ask for that one",
+            ));
         }
         if let Some(name) = location.path().split('/').find(|name| is_reserved(name)) {
             return Err(occupied(location, &format!("{name:?} cannot be the name of a node")));

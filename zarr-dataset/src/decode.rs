@@ -242,8 +242,9 @@ impl Decoder {
         values.elements().map(|element| self.decode(self.stored.load(element)?))
     }
 
-    /// For elements of `data_type`. `None` if they stay as they are.
-    pub fn conversion(self, data_type: &DataType) -> Result<Option<Conversion>> {
+    /// For elements of `data_type`. `None` if they stay as they are. With `is_exact`, an integer
+    /// that is not packed does not fit if it would be rounded, as xarray rounds it.
+    pub fn conversion(self, data_type: &DataType, is_exact: bool) -> Result<Option<Conversion>> {
         let is_plain = !self.is_packed() && self.missing.is_empty();
         if self.decoded == *data_type && (is_plain || !self.decoded.is_float()) {
             return Ok(None);
@@ -252,9 +253,17 @@ impl Decoder {
             Conversion::new(data_type.clone(), self.decoded.clone(), move |from, to| {
                 if self.decode_quickly(from, to).is_none() {
                     let cells = to.chunks_exact_mut(self.decoded.word_size());
-                    for (element, cell) in from.chunks_exact(self.stored.word_size()).zip(cells) {
+                    for (nth, (element, cell)) in
+                        from.chunks_exact(self.stored.word_size()).zip(cells).enumerate()
+                    {
                         let number = self.stored.load(element).and_then(|it| self.decode(it));
                         self.decoded.store(number.unwrap_or(Number::Float(f64::NAN)), cell);
+                        if is_exact
+                            && let Some(exact @ Number::Int(_)) = number
+                            && !self.decoded.load(cell).is_some_and(|it| is_equal(it, exact))
+                        {
+                            return Err(nth);
+                        }
                     }
                 }
                 Ok(())
@@ -297,7 +306,8 @@ impl Variable {
     /// and makes the missing ones NaN. The result has the type that xarray gives it. Times stay numbers.
     /// It fails if a scale or an offset is not a number.
     pub fn decode(&self, stored: Values) -> Result<Values> {
-        let conversion = Decoder::of(self)?.map(|decoder| decoder.conversion(stored.data_type()));
+        let conversion =
+            Decoder::of(self)?.map(|decoder| decoder.conversion(stored.data_type(), false));
         match conversion.transpose()?.flatten() {
             Some(conversion) => Ok(conversion.apply(&stored)?),
             None => Ok(stored),

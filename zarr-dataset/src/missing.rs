@@ -1,6 +1,7 @@
 //! Which elements a variable declares to be missing.
 
-use zarr_array::{Array, DataType, Group, Json, Location, ZarrFormat};
+pub(crate) use zarr_array::meta::packing::{element, items, unquoted};
+use zarr_array::{Array, Group, Json, Location, ZarrFormat};
 use zarr_view::View;
 use zarr_view::xarray::Xarray;
 
@@ -124,20 +125,4 @@ pub(crate) fn group_at(folder: &Location) -> Result<Option<Group>> {
         }
         Err(error) => Err(error.into()),
     }
-}
-
-/// netCDF's attributes are lists, and some programs store one number as such.
-pub(crate) fn items(value: &Json) -> &[Json] {
-    value.as_array().unwrap_or(std::slice::from_ref(value))
-}
-
-/// An attribute that was set from a shell is often a number in quotes.
-pub(crate) fn unquoted(value: &Json) -> Json {
-    let parsed = value.as_str().and_then(|text| Json::parse(text.as_bytes()).ok());
-    parsed.unwrap_or_else(|| value.clone())
-}
-
-fn element(data_type: &DataType, value: &Json) -> Option<Vec<u8>> {
-    let whole = value.to_int::<i64>().filter(|_| !data_type.is_float()).map(Json::from);
-    data_type.element_from_json(whole.as_ref().unwrap_or(value)).ok()
 }

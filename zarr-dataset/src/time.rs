@@ -1,5 +1,6 @@
 //! What the numbers of a time variable count.
 
+pub(crate) use zarr_array::meta::packing::is_duration;
 use zarr_array::meta::{Number, TimeScale, TimeUnit};
 use zarr_array::{DataType, Json, JsonObject};
 use zarr_tiled::Calendar;
@@ -112,13 +113,6 @@ fn split(units: &str) -> Option<(&str, &str)> {
     let (since, origin) = rest.trim_start().split_once(char::is_whitespace)?;
     let has_digits = origin.contains(|letter: char| letter.is_ascii_digit());
     (since.eq_ignore_ascii_case("since") && has_digits).then(|| (unit, origin.trim_start()))
-}
-
-/// Whether the units are those in which xarray stores a `timedelta64`.
-pub(crate) fn is_duration(attributes: &JsonObject) -> bool {
-    let units = attributes.get("units").and_then(Json::as_str).unwrap_or_default();
-    ["days", "hours", "minutes"].contains(&units)
-        || (units.ends_with("seconds") && !units.contains(' '))
 }
 
 /// Months and years have a length only in calendars where they are all alike.

@@ -4,6 +4,7 @@ use zarr_array::{Readable, Selection};
 use zarr_view::{Method, Reducer, View};
 
 use crate::decode::Decoder;
+use crate::time::Time;
 use crate::{Result, Variable};
 
 /// Decoding uses these up.
@@ -39,12 +40,16 @@ impl Variable {
     /// Its [decoded](Self::decode) values as a view, without the attributes of the packing. It fails
     /// if a scale or an offset is not a number.
     pub fn decoded(&self) -> Result<View> {
+        self.decoded_with(false)
+    }
+
+    fn decoded_with(&self, is_exact: bool) -> Result<View> {
         let view = View::of(self.array());
         let Some(decoder) = Decoder::of(self)? else { return Ok(view) };
         let mut attributes = view.attributes().clone();
         let limits = if decoder.is_packed() { &LIMITS[..] } else { &[] };
         attributes.retain(|name, _| !PACKING.iter().chain(limits).any(|used| used == name));
-        Ok(match decoder.conversion(view.data_type())? {
+        Ok(match decoder.conversion(view.data_type(), is_exact)? {
             Some(conversion) => view.convert(conversion, attributes)?,
             None if attributes.len() == view.attributes().len() => view,
             None => view.with_attributes(attributes)?,
@@ -101,17 +106,39 @@ pub fn stack(members: &[View], axis: usize) -> Result<View> {
 }
 
 fn alike(members: &[View]) -> Result<Vec<View>> {
-    // A cast to the common type would misread numbers of the other signedness.
+    let Some(first) = members.first() else { return Ok(Vec::new()) };
+    let members =
+        members.iter().map(|member| spelled_like(first, member)).collect::<Result<Vec<_>>>()?;
+    // One attribute can name different numbers in different types.
+    let is_plain = |member: &View| {
+        ["_FillValue", "_Unsigned", "missing_value"]
+            .iter()
+            .all(|name| !member.attributes().contains_key(*name))
+    };
     let is_alike = |member: &View| {
-        member.means_the_same(&members[0])
-            && (member.data_type() == members[0].data_type()
-                || !member.attributes().contains_key("_Unsigned"))
+        member.means_the_same(first)
+            && (member.data_type() == first.data_type() || (is_plain(member) && is_plain(first)))
     };
     if members.iter().all(is_alike) {
-        Ok(members.to_vec())
-    } else {
-        members.iter().map(decode).collect()
+        return Ok(members);
     }
+    members.iter().map(|member| Variable::of_view(member)?.decoded_with(true)).collect()
+}
+
+/// `member` with the words that `first` has for their units and calendar, if those mean the same.
+fn spelled_like(first: &View, member: &View) -> Result<View> {
+    const WORDS: [&str; 2] = ["units", "calendar"];
+    let [ours, theirs] = [first, member].map(View::attributes);
+    let time = |view: &View| Time::of(view.data_type(), view.attributes()).ok().flatten();
+    if WORDS.iter().all(|name| ours.get(*name) == theirs.get(*name))
+        || time(first).is_none_or(|time_of_first| Some(time_of_first) != time(member))
+    {
+        return Ok(member.clone());
+    }
+    let mut attributes = theirs.clone();
+    attributes.retain(|name, _| !WORDS.contains(&&**name));
+    attributes.extend(ours.clone().into_iter().filter(|(name, _)| WORDS.contains(&&**name)));
+    Ok(member.with_attributes(attributes)?)
 }
 
 /// Merges `factors[n]` cells along each axis `n`, as a pyramid does. The type stays.

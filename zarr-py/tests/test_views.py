@@ -109,6 +109,44 @@ def test_members_with_their_own_packing_join_as_xarray_joins_them(tmp_path, form
     xr.testing.assert_equal(xr.open_zarr(tmp_path / "out", consolidated=False).t, expected)
 
 
+@pytest.mark.parametrize("name", ["missing_value", "_FillValue"])
+def test_a_cast_keeps_which_cells_are_missing(stored, name):
+    single, double = (stored(np.array([1, -999.9], it), attributes={name: -999.9}) for it in ("f4", "f8"))
+    assert_array_equal(single.astype("f8").decode(), [1, np.nan])
+    assert_array_equal(zarrkit.concat([single, double]).decode(), [1, np.nan] * 2)
+    near = stored(np.array([-99, 2, -99.4], "f4"), attributes={name: -99})
+    assert_array_equal(near.astype("i2").decode()[:2], [np.nan, 2])
+    with pytest.raises(ValueError, match="-99.4"):
+        near.astype("i2")[:]
+    with pytest.raises(ValueError, match="decode"):
+        near.astype(bool)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_mask_of_floats_has_no_missing_cells(tmp_path, zarr_format):
+    xr.Dataset({"v": ("x", [0.0, 2.0])}).to_zarr(tmp_path, zarr_format=zarr_format, consolidated=False)
+    assert_array_equal(
+        zarrkit.open_array(tmp_path / "v").astype(bool).decode(), np.array([False, True]), strict=True
+    )
+
+
+def test_names_make_no_value_missing(stored):
+    named = stored(np.array([0, 1], "u1"), zarr_format=2).with_dimension_names(["x"])
+    assert_array_equal(named.decode(), np.array([0, 1], "u1"), strict=True)
+
+
+def test_a_join_goes_by_what_its_numbers_mean(stored):
+    def join(first, second, values=(1,)):
+        return zarrkit.concat([stored(np.array(values), attributes=it) for it in (first, second)])
+
+    with pytest.raises(ValueError, match='"days" in one and "hours"'):
+        join({"units": "days"}, {"units": "hours"})
+    with pytest.raises(ValueError, match=str(2**60 + 1)):
+        join({"_FillValue": -1}, {"_FillValue": -2}, [2**60 + 1])[:]
+    time = {"units": "days since 2000-01-01", "calendar": "noleap"}
+    assert join(time, {"units": "days since 2000-1-1 00:00:00", "calendar": "365_day"}).attrs == time
+
+
 def test_names_follow(stored):
     array = stored(VALUES, dimension_names=["y", "x"], attributes={"units": "m"})
     assert array.lazy[None, 3].dimension_names == (None, "x")
@@ -118,6 +156,8 @@ def test_names_follow(stored):
     assert (channels.dimension_names, dict(channels.attrs)) == (("y", "x", "c"), {})
     with pytest.raises(ValueError, match="'z' is not the name"):
         array.transpose("z", "y")
+    with pytest.raises(ValueError, match="'x' already"):
+        zarrkit.stack([array], name="x")
 
 
 def test_mistakes_are_named(stored):

@@ -71,6 +71,24 @@ impl Conversion {
         (is_one && (self.function)(element, &mut converted).is_ok()).then_some(converted)
     }
 
+    /// The same, but an element does not fit if it would become what one of `reserved` does. A number
+    /// then cannot turn into a missing value.
+    #[must_use]
+    pub fn reserving(self, reserved: Vec<Vec<u8>>) -> Self {
+        let taken = Vec::from_iter(reserved.iter().filter_map(|it| self.of_element(it)));
+        let [old, new] = [&self.source, &self.target].map(|it| it.size().unwrap_or(1));
+        let convert = self.function;
+        let function = Arc::new(move |from: &[u8], to: &mut [u8]| {
+            convert(from, to)?;
+            let has = |all: &[Vec<u8>], element: &[u8]| all.iter().any(|it| it == element);
+            let mut pairs = from.chunks_exact(old).zip(to.chunks_exact(new));
+            pairs
+                .position(|(from, to)| has(&taken, to) && !has(&reserved, from))
+                .map_or(Ok(()), Err)
+        });
+        Self { function, ..self }
+    }
+
     /// Converts values in memory. It fails if they have another type, or one does not fit.
     pub fn apply(&self, values: &Values) -> Result<Values> {
         check_same(values.data_type(), &self.source)?;

@@ -28,10 +28,7 @@ impl View {
         let mut data_type = first.data_type().clone();
         let mut names = first.0.names.clone();
         for (nth, member) in members.iter().enumerate() {
-            let unfit = |problem: String| {
-                let [ours, theirs] = [first, member].map(|it| it.origin().location().to_string());
-                format!("cannot join member 0 ({ours:?}) and member {nth} ({theirs:?}): {problem}")
-            };
+            let unfit = |problem| cannot_join(members, nth, problem);
             let (ours, theirs) = (first.shape(), member.shape());
             if theirs.len() != rank || (0..rank).any(|at| at != axis && ours[at] != theirs[at]) {
                 let problem = format!("their shapes are {ours:?} and {theirs:?}");
@@ -43,16 +40,17 @@ impl View {
                     member.data_type()
                 )))
             })?;
-            if !first.means_the_same(member) {
-                let problem = "they differ in their packing, missing value, time units or calendar";
-                return Err(Error::Invalid(unfit(problem.into())));
-            }
             check_order(&names, &member.0.names)
                 .map_err(|problem| Error::Invalid(unfit(problem)))?;
             names = names.or_else(|| member.0.names.clone());
         }
         let members = members.iter().map(|member| member.cast(data_type.clone(), Rounding::Never));
         let members = members.collect::<Result<Vec<_>>>()?;
+        for (nth, member) in members.iter().enumerate() {
+            if let Some(problem) = members[0].0.elements.difference(&member.0.elements) {
+                return Err(Error::Invalid(cannot_join(&members, nth, problem)));
+            }
+        }
         for (at, name) in names.iter_mut().flatten().enumerate() {
             let theirs = members.iter().filter_map(|it| it.dimension_names()?[at].as_ref());
             *name = theirs
@@ -116,11 +114,16 @@ impl View {
     }
 
     /// Whether a number stands for the same value in both: they have one packing, one missing
-    /// value, and one origin and calendar of time.
+    /// value, and one unit, origin and calendar of time.
     pub fn means_the_same(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.0.elements, &other.0.elements);
-        Arc::ptr_eq(ours, theirs) || ours.means_the_same(theirs)
+        Arc::ptr_eq(ours, theirs) || ours.difference(theirs).is_none()
     }
+}
+
+fn cannot_join(members: &[View], nth: usize, problem: String) -> String {
+    let [ours, theirs] = [0, nth].map(|at| members[at].origin().location().to_string());
+    format!("cannot join member 0 ({ours:?}) and member {nth} ({theirs:?}): {problem}")
 }
 
 /// There is at least one member, and their other axes agree.

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use zarr_array::grid::{ChunkGrid, Edges};
 use zarr_array::index::{Join, Transform};
 use zarr_array::values::{Conversion, Reducer, Rounding};
-use zarr_array::{Array, DataType, Error, JsonObject, Result, Selection};
+use zarr_array::{Array, DataType, Error, JsonObject, Result, Selection, ZarrFormat};
 
 use crate::elements::Elements;
 use crate::mount;
@@ -207,7 +207,12 @@ impl View {
             let (rank, count) = (self.shape().len(), names.len());
             return Err(Error::WrongShape(format!("the view has {rank} axes, and not {count}")));
         }
-        self.relabelled(Some(names), self.0.elements.clone())
+        let mut elements = self.0.elements.clone();
+        // In v2, names would make xarray take the fill value for missing.
+        if !elements.is_for_xarray && elements.format == ZarrFormat::V2 && !names.contains(&None) {
+            Arc::make_mut(&mut elements).format = ZarrFormat::V3;
+        }
+        self.relabelled(Some(names), elements)
     }
 
     /// With other attributes. Those of a packing and of missing values are not checked.
@@ -217,10 +222,11 @@ impl View {
     }
 
     /// The same numbers in another type, rounded as NumPy does. A read fails at a value that NumPy
-    /// would wrap around or make infinite, and at NaN for an integer.
+    /// would wrap around or make infinite, at NaN for an integer, and at one that would become the
+    /// missing value.
     ///
-    /// This fails if there is [no such cast](Conversion::cast), or the numbers are stored with the other
-    /// signedness and so must be decoded first.
+    /// This fails if there is [no such cast](Conversion::cast), or the numbers must be decoded first: they have
+    /// the other signedness, or a missing value that would become a `bool`.
     pub fn astype(&self, data_type: DataType) -> Result<Self> {
         self.cast(data_type, Rounding::AsNumPy)
     }
@@ -231,7 +237,7 @@ impl View {
             return Ok(self.clone());
         }
         let cast = Conversion::cast(self.data_type(), &data_type, rounding)?;
-        let elements = self.0.elements.cast(&cast)?;
+        let (elements, cast) = self.0.elements.cast(cast)?;
         self.converted(cast, elements)
     }
 

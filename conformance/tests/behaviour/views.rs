@@ -141,7 +141,7 @@ fn a_join_refuses_what_it_would_misread() {
         message(new(DataType::Int64, ["x", "y"], "days since 2000-01-01")).contains("transpose")
     );
     assert!(
-        message(new(DataType::Int64, ["y", "x"], "days since 2001-01-01")).contains("time units")
+        message(new(DataType::Int64, ["y", "x"], "days since 2001-01-01")).contains("2001-01-01")
     );
     let as_floats = join(new(DataType::Float32, ["y", "x"], "days since 2000-01-01")).unwrap();
     assert_fails(as_floats.read::<Vec<f64>>(..), &["9007199254740993", "float64"]);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use zarr_array::grid::order::unravel;
+use zarr_array::index::{Part, Resolved};
 use zarr_array::meta::Number;
 use zarr_array::{DataType, Json, JsonObject, Node, Selection};
 use zarr_dataset::{Dataset, Summary, Variable};
@@ -162,19 +163,24 @@ impl Stats {
     fn lines(&self, reading: &Reading, summary: &Summary) -> Vec<Vec<String>> {
         let has_places = !summary.axes().is_empty();
         let labels = has_places.then(|| reading.axis_labels(&reading.selection).ok()).flatten();
-        let label = |(&axis, place): (&usize, u64)| {
-            let texts = labels.as_ref().and_then(|labels| labels[axis].as_ref());
-            texts.map_or_else(
-                || place.to_string(),
-                |texts| print::shortened(texts[place as usize].clone()),
-            )
+        let part = reading.selection.resolve(reading.array().grid()).map(Resolved::into_part);
+        let taken =
+            part.iter().filter_map(Part::axes).flatten().filter(|it| it.result_axis().is_some());
+        let taken = Vec::from_iter(taken);
+        let along = |&axis: &usize| match labels.as_ref().and_then(|labels| labels[axis].clone()) {
+            Some(texts) => Vec::from_iter(texts.into_iter().map(print::shortened)),
+            None => Vec::from_iter(taken[axis].to_vec().iter().map(u64::to_string)),
         };
+        let labels = Vec::from_iter(summary.axes().iter().map(along));
         let cell = |value: Json| match value {
             Json::Null => "-".into(),
             value => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
         };
         let line = |(stats, nth)| {
-            let places = summary.axes().iter().zip(unravel(nth, summary.shape())).map(label);
+            let places = labels
+                .iter()
+                .zip(unravel(nth, summary.shape()))
+                .map(|(all, at)| all[at as usize].clone());
             let cells = self.row(reading.variable(), &stats).map(cell);
             [print::escaped(reading.variable().name())]
                 .into_iter()

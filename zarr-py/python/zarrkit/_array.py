@@ -51,11 +51,13 @@ def _reopen(address: Address, read_only: bool, attached: dict[int, Calendar]) ->
     return array
 
 
-def _whole(array: "Array", shape: tuple[int, ...]) -> View:
+def _whole(array: "Array", shape: tuple[int, ...], numpy_type: str) -> View:
     """A view that is unpickled has the cells that it had, though its array may have grown."""
     if array.ndim != len(shape) or any(now < then for now, then in zip(array.shape, shape, strict=True)):
         raise ValueError(f"the view is of an array of the shape {shape}, which now has {array.shape}")
-    return View(array._view().select(tuple(map(slice, shape))), (_whole, (array, shape)))
+    if array._native.numpy_type() != numpy_type:
+        raise ValueError(f"the view's array has been replaced by one of {array.dtype}")
+    return View(array._view().select(tuple(map(slice, shape))), (_whole, (array, shape, numpy_type)))
 
 
 class Array(Readable):
@@ -175,7 +177,7 @@ class Array(Readable):
 
     def _as_view(self) -> View:
         native = self._native.view()
-        return View(native, (_whole, (self, tuple(native.shape()))))
+        return View(native, (_whole, (self, tuple(native.shape()), native.numpy_type())))
 
     def _facts(self) -> dict[str, object]:
         return {

@@ -1,6 +1,6 @@
 """Views of several arrays, and reads of several views."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -38,6 +38,8 @@ def stack(members: Iterable[Readable], axis: int = 0, *, name: str | None = None
     if name is None:
         return joined
     names = list(joined.dimension_names or [None] * joined.ndim)
+    if name in names:
+        raise ValueError(f"the members have an axis {name!r} already")
     names[axis] = name
     return joined.with_dimension_names(names)
 
@@ -59,8 +61,8 @@ def read_batch(views: Iterable[Readable], out: Target | Sequence[Target] | None 
 
 
 def _checked(given: Iterable[Readable]) -> list[Readable]:
-    if isinstance(given, Readable):
-        raise TypeError("give a list of views or arrays, and not a single one")
+    if isinstance(given, Readable | Mapping):
+        raise TypeError(f"give a list of views or arrays, and not one {type(given).__name__}")
     members = list(given)
     for member in members:
         if not isinstance(member, Readable):

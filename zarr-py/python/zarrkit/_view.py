@@ -301,7 +301,7 @@ class View(Readable):
 
     def _facts(self) -> dict[str, object]:
         return {
-            "of": self._native.origin(),
+            "first_array": self._native.origin(),
             "shape": self.shape,
             "dtype": self.dtype,
             "chunks": self.chunks,
