@@ -100,7 +100,7 @@ pub fn concat(members: &[View], axis: usize) -> Result<View> {
     Ok(View::concat(&alike(members)?, axis)?)
 }
 
-/// The same along a new axis. It fails as [`concat`] does.
+/// The same along a new axis. It fails as [`concat()`] does.
 pub fn stack(members: &[View], axis: usize) -> Result<View> {
     Ok(View::stack(&alike(members)?, axis)?)
 }
