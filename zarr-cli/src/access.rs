@@ -179,8 +179,9 @@ impl Access {
     }
 
     pub fn locate(&self, path: &Path) -> Result<Location> {
-        let location = zarr_netcdf::open(path, &self.store_options()?)?;
-        Ok(location.with_options(|options| self.configure(options)))
+        let mut options = Options::default();
+        self.configure(&mut options);
+        Ok(zarr_netcdf::open_with(path, &self.store_options()?, &options)?)
     }
 
     /// Runs `read` on what is at `path`. If it finds no node, that may be a file on a server whose
@@ -190,6 +191,7 @@ impl Access {
         let outcome = read(&location);
         let error = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Error>());
         if error.is_some_and(zarr_netcdf::may_be_file)
+            && !zarr_netcdf::is_in_file(&location)
             && let Some(file) = zarr_netcdf::open_file(path, &self.store_options()?)?
         {
             return read(&file.with_options(|options| self.configure(options)));

@@ -21,14 +21,16 @@ mod table;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
-use clap::error::ErrorKind::InvalidValue;
+use clap::error::ErrorKind::{InvalidValue, UnknownArgument, ValueValidation};
 use clap::{CommandFactory, Parser};
 
 /// Look at, check, convert, read and write Zarr data.
 ///
 /// PATH is a folder, a zip archive (data.zip/inner/array) or a URL (s3://, gs://, az://, https://).
-/// For reading it may also be a NetCDF, HDF5 or Kerchunk file (day.nc/t2m).
+/// For reading it may also be a NetCDF, HDF5 or Kerchunk file (day.nc/t2m), or a pattern in quotes
+/// for NetCDF files that are joined by their coordinates ('daily/*.nc/t2m').
 /// The exit status is 0 on success, 1 on a failure and 2 on bad usage.
 #[derive(Parser)]
 #[command(name = "zarrkit", bin_name = "zarrkit", version)]
@@ -44,13 +46,20 @@ struct Cli {
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = Vec::from_iter(arguments);
     let secrets = secrets::Secrets::among(&arguments);
-    let parsed = Cli::try_parse_from(arguments).and_then(|cli| {
+    let parsed = Cli::try_parse_from(&arguments).and_then(|cli| {
         // This is not left to clap, whose message would repeat a secret.
         let checked = cli.access.check(cli.command.has_two_locations());
         checked.map(|()| cli).map_err(|problem| Cli::command().error(InvalidValue, problem))
     });
-    let Cli { command, access } =
-        parsed.unwrap_or_else(|error| secrets.hide_in_usage(error).exit());
+    let Cli { command, access } = parsed.unwrap_or_else(|error| {
+        if [UnknownArgument, ValueValidation].contains(&error.kind()) && looks_expanded(&arguments)
+        {
+            let advice = "several files are given; to join them, put a pattern in quotes, as in \
+                'daily/*.nc', so that the shell leaves it alone\n";
+            clap::Error::raw(error.kind(), advice).exit();
+        }
+        secrets.hide_in_usage(error).exit()
+    });
     let outcome = interrupt::until_interrupted(|| command.run(&access));
     // Under Python, nothing does this at exit.
     let flushed = io::stdout().flush();
@@ -63,6 +72,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             1
         }
     }
+}
+
+/// Whether two files of one kind follow each other, as when the shell has expanded a pattern.
+fn looks_expanded(arguments: &[OsString]) -> bool {
+    let is_pair = |pair: &[OsString]| {
+        let [first, second] = [&pair[0], &pair[1]].map(Path::new);
+        first.is_file() && second.is_file() && first.extension() == second.extension()
+    };
+    arguments.get(1..).unwrap_or_default().windows(2).any(is_pair)
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -8,7 +8,7 @@ use crate::missing::group_at;
 use crate::variable::names_in;
 use crate::{Error, Result, Variable};
 
-const BOUNDS: [&str; 2] = ["bounds", "climatology"];
+pub(crate) const BOUNDS: [&str; 2] = ["bounds", "climatology"];
 /// The attributes that name what a variable cannot be understood without.
 const COMPANIONS: [&str; 6] =
     ["coordinates", "bounds", "climatology", "grid_mapping", "cell_measures", "formula_terms"];

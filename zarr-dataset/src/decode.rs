@@ -77,7 +77,8 @@ impl Decoder {
             && missing::is_declared(variable)
             && !variable.is_time();
         if scale.or(offset).is_some() && !stays_single {
-            decoder.decoded = DataType::Float64;
+            decoder.decoded =
+                if variable.has_single_packing { DataType::Float32 } else { DataType::Float64 };
         }
         Ok(Some(Self { scale: scale.unwrap_or(1.0), offset: offset.unwrap_or(0.0), ..decoder }))
     }
@@ -276,22 +277,24 @@ impl Decoder {
     fn decode_quickly(&self, from: &[u8], to: &mut [u8]) -> Option<()> {
         let mark = |nth: usize| self.missing.get(nth).map_or(f64::NAN, |number| number.to_f64());
         let (marks, is_packed) = ([mark(0), mark(1)], self.is_packed());
-        let decode = |stored: f64| match (stored == marks[0]) | (stored == marks[1]) {
-            true => f64::NAN,
-            false if is_packed => stored * self.scale + self.offset,
-            false => stored,
-        };
+        let (scale, offset) = (self.scale, self.offset);
         macro_rules! each {
             ($stored:ty => $decoded:ty) => {
                 for (element, cell) in from.as_chunks().0.iter().zip(to.as_chunks_mut().0) {
-                    *cell = (decode(<$stored>::from_le_bytes(*element).into()) as $decoded).to_le_bytes();
+                    let stored = f64::from(<$stored>::from_le_bytes(*element));
+                    let decoded = match (stored == marks[0]) | (stored == marks[1]) {
+                        true => <$decoded>::NAN,
+                        false if is_packed => stored as $decoded * scale as $decoded + offset as $decoded,
+                        false => stored as $decoded,
+                    };
+                    *cell = decoded.to_le_bytes();
                 }
             };
             ($($variant:ident $stored:ty),*) => {
                 match (&self.stored, &self.decoded) {
                     _ if self.missing.len() > marks.len() => return None,
                     $((DataType::$variant, DataType::Float64) => each!($stored => f64),
-                    (DataType::$variant, DataType::Float32) if !is_packed => each!($stored => f32),)*
+                    (DataType::$variant, DataType::Float32) => each!($stored => f32),)*
                     _ => return None,
                 }
             };

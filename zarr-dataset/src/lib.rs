@@ -25,6 +25,7 @@
 //! out and rechunk. This crate uses only the public API of the others.
 
 mod codecs;
+mod combine;
 mod copy;
 mod dataset;
 mod dates;
@@ -46,6 +47,7 @@ mod variable;
 mod views;
 
 pub use codecs::Codecs;
+pub use combine::{Combined, Piece, combine};
 pub use copy::Changes;
 pub use dataset::Dataset;
 pub use labels::Label;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use zarr_array::meta::Number;
-use zarr_array::{Array, Json, JsonObject, Selection, Values};
+use zarr_array::{Array, DataType, Json, JsonObject, Selection, Values};
 use zarr_view::xarray::Xarray;
 
 use crate::dates::DAY;
@@ -27,6 +27,8 @@ pub struct Variable {
     /// Why it has no `time`, though its units are those of one.
     time_problem: Option<String>,
     has_times_of_day: OnceLock<bool>,
+    /// Its scale and its offset are known to be `float32`, which JSON does not tell.
+    pub(crate) has_single_packing: bool,
     /// Whether it is a level of an image, once that has mattered.
     pub(crate) is_level: OnceLock<bool>,
 }
@@ -52,6 +54,7 @@ impl Variable {
             time: None,
             time_problem: None,
             has_times_of_day: OnceLock::new(),
+            has_single_packing: false,
             is_level: OnceLock::new(),
             array,
         };
@@ -83,6 +86,17 @@ impl Variable {
             )));
         }
         Ok(self)
+    }
+
+    /// For a format whose attributes have types. xarray unpacks into `float32` if the packing has that type.
+    #[must_use]
+    pub fn with_attribute_types(mut self, type_of: impl Fn(&str) -> Option<DataType>) -> Self {
+        let (scale, offset) = (type_of("scale_factor"), type_of("add_offset"));
+        let own = self.array.data_type();
+        self.has_single_packing = scale == Some(DataType::Float32)
+            && *own != DataType::Float64
+            && (offset.is_none() || (offset == scale && (own.is_float() || own.size() != Some(4))));
+        self
     }
 
     pub(crate) fn inherit_units(&mut self, coordinate: &JsonObject) {

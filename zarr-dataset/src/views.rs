@@ -8,10 +8,10 @@ use crate::time::Time;
 use crate::{Result, Variable};
 
 /// Decoding uses these up.
-const PACKING: [&str; 5] =
+pub(crate) const PACKING: [&str; 5] =
     ["_FillValue", "_Unsigned", "add_offset", "missing_value", "scale_factor"];
 /// These are in stored numbers, and so say nothing of unpacked ones.
-const LIMITS: [&str; 3] = ["valid_max", "valid_min", "valid_range"];
+pub(crate) const LIMITS: [&str; 3] = ["valid_max", "valid_min", "valid_range"];
 
 impl Variable {
     /// Reads the selected cells and [decodes](Self::decode) them, as a `Vec`, one element, `Values`

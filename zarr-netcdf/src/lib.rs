@@ -14,6 +14,9 @@
 //! ```
 //!
 //! An open file holds no descriptor, and reads a variable's index of chunks when that is first needed.
+//!
+//! A pattern such as `daily/*.nc`, or a [list of paths](open_many), opens as one dataset, in which the
+//! files are joined by their coordinates.
 
 mod chunks;
 mod classic;
@@ -21,16 +24,21 @@ mod contiguous;
 mod fault;
 mod file;
 mod hdf5;
+mod joined;
 mod keep;
 mod locate;
+mod many;
 mod merge;
 mod node;
+mod pattern;
 mod reader;
 mod references;
 mod store;
 
+pub use joined::digest;
 pub use locate::{
-    check_not_in_file, is_current, is_in_file, may_be_file, open, open_file, open_in,
+    check_not_in_file, is_current, is_in_file, may_be_file, open, open_file, open_in, open_with,
 };
+pub use many::open_many;
 pub use node::{Attribute, Details};
 pub use store::details;

@@ -7,14 +7,16 @@ use std::sync::Arc;
 use zarr_array::store::{
     self, LocalStore, Store, StoreOptions, is_archive_name, join, local_path, split_name,
 };
-use zarr_array::{Error, Json, JsonObject, Location, Result};
+use zarr_array::{Error, Json, JsonObject, Location, Options, Result};
 
 use crate::fault::damaged;
 use crate::file::File;
+use crate::joined::JoinedStore;
+use crate::pattern::{Matches, Pattern};
 use crate::reader::Reader;
 use crate::references::{ReferenceStore, is_references};
 use crate::store::FileStore;
-use crate::{classic, hdf5};
+use crate::{classic, hdf5, many};
 
 /// A name on a server that ends so is worth a request to see what it is.
 const EXTENSIONS: [&str; 13] =
@@ -27,16 +29,46 @@ const EXTENSIONS: [&str; 13] =
 /// A file is known by its contents. On a server or in an archive, a name is looked at only if it
 /// ends as such files' do, so Zarr costs no more requests. [`open_file`] looks at any.
 ///
+/// A name with `*`, `?` or `[a-z]` that nothing has is a pattern, as in `daily/*.nc/t2m`. The files
+/// that match it are [joined](crate::open_many).
+///
 /// # Errors
 ///
 /// Those of [`Location::open`]. It also fails if a request does, for a file that is damaged or is
-/// of another format, and for references that are not allowed.
+/// of another format, for references that are not allowed, and for files that cannot be joined. A
+/// pattern that finds no file is an error if it ends as such files' names do. Any other may be the
+/// name of a new folder.
 pub fn open(path_or_url: impl AsRef<Path>, options: &StoreOptions) -> Result<Location> {
+    open_with(path_or_url, options, &Options::default())
+}
+
+/// As [`open`], with `options` for what is opened. Joined files take none that are set later.
+///
+/// # Errors
+///
+/// Those of `open`.
+pub fn open_with(
+    path_or_url: impl AsRef<Path>,
+    access: &StoreOptions,
+    options: &Options,
+) -> Result<Location> {
     let path = path_or_url.as_ref();
-    match likely_file(path).map(|place| place.open(options)).transpose()?.flatten() {
-        Some(location) => Ok(location),
-        None => Location::open(path, options),
+    let configured = |location: Location| location.with_options(|own| *own = options.clone());
+    if let Some(file) = likely_file(path).map(|place| place.open(access)).transpose()?.flatten() {
+        return Ok(configured(file));
     }
+    if let Some(pattern) = Pattern::of(path, access, options)? {
+        match pattern.find()? {
+            Matches::Files(files, within) => {
+                return many::join(&pattern.name(&within), &files, &within);
+            }
+            Matches::None(error) if places(path).any(|it| has_extension(&it.name)) => {
+                return Err(error);
+            }
+            Matches::None(_) | Matches::Itself => {}
+        }
+    }
+    Location::open(path, access).map(configured)
 }
 
 /// As [`open`], for a file with any name. It may take a request for each name in a URL, so it is
@@ -44,7 +76,7 @@ pub fn open(path_or_url: impl AsRef<Path>, options: &StoreOptions) -> Result<Loc
 ///
 /// # Errors
 ///
-/// It fails for a file that is found and cannot be opened.
+/// It fails for a file that is found and cannot be opened, and for a pattern that finds none.
 pub fn open_file(
     path_or_url: impl AsRef<Path>,
     options: &StoreOptions,
@@ -64,7 +96,16 @@ pub fn open_file(
             return Ok(Some(location));
         }
     }
-    Ok(None)
+    let Some(pattern) = Pattern::of(path_or_url.as_ref(), options, &Options::default())? else {
+        return Ok(None);
+    };
+    match pattern.find()? {
+        Matches::Files(files, within) => {
+            many::join(&pattern.name(&within), &files, &within).map(Some)
+        }
+        Matches::None(error) => Err(error),
+        Matches::Itself => Ok(None),
+    }
 }
 
 /// Whether a failure to open a Zarr node is reason to try [`open_file`]. A bucket that may not be
@@ -96,12 +137,15 @@ pub fn open_in(folder: &Location, name: &str) -> Result<Location> {
     }
 }
 
-/// Whether `location` is in a NetCDF, HDF5 or reference file.
+/// Whether `location` is in a NetCDF, HDF5 or reference file, or in files that are joined.
 pub fn is_in_file(location: &Location) -> bool {
-    FileStore::of(location).is_some() || ReferenceStore::of(location).is_some()
+    FileStore::of(location).is_some()
+        || JoinedStore::of(location).is_some()
+        || ReferenceStore::of(location).is_some()
 }
 
-/// Whether opening `location` anew would find the same file. It is true of what is in no file.
+/// Whether opening `location` anew would find the same file. It is true of what is in no file,
+/// and never of joined files, since there may be more of them.
 ///
 /// # Errors
 ///
@@ -110,7 +154,7 @@ pub fn is_current(location: &Location) -> Result<bool> {
     Ok(match (FileStore::of(location), ReferenceStore::of(location)) {
         (Some(store), _) => store.file.is_current()?,
         (_, Some(store)) => !store.has_met_change() && store.file.is_current()?,
-        _ => true,
+        _ => JoinedStore::of(location).is_none(),
     })
 }
 
@@ -118,26 +162,31 @@ pub fn is_current(location: &Location) -> Result<bool> {
 ///
 /// # Errors
 ///
-/// It fails if [`open`] finds a file there, or fails on one.
+/// It fails if [`open`] finds a file there or files that match it, or fails on one.
 pub fn check_not_in_file(path_or_url: impl AsRef<Path>, options: &StoreOptions) -> Result<()> {
-    let Some(place) = likely_file(path_or_url.as_ref()) else { return Ok(()) };
-    let Some(location) = place.open(options)? else { return Ok(()) };
+    let path = path_or_url.as_ref();
+    let name = match likely_file(path).map(|place| place.open(options)).transpose()?.flatten() {
+        Some(location) => location.to_string(),
+        None => match Pattern::of(path, options, &Options::default())? {
+            Some(pattern) if matches!(pattern.find()?, Matches::Files(..)) => pattern.name(""),
+            _ => return Ok(()),
+        },
+    };
     Err(Error::Invalid(format!(
-        "cannot write to {:?}: NetCDF, HDF5 and reference files are read-only here; copy the file \
-         to Zarr, and change the copy",
-        location.to_string()
+        "cannot write to {name:?}: NetCDF, HDF5 and reference files are read-only here; copy the file \
+         to Zarr, and change the copy"
     )))
 }
 
 /// One way to take a path as a file and a path within it.
-struct Place {
-    folder: PathBuf,
-    name: String,
+pub(crate) struct Place {
+    pub folder: PathBuf,
+    pub name: String,
     within: String,
 }
 
 /// From the last name of `path` to its first.
-fn places(path: &Path) -> impl Iterator<Item = Place> {
+pub(crate) fn places(path: &Path) -> impl Iterator<Item = Place> {
     let place =
         |path: &Path, within| split_name(path).map(|(folder, name)| Place { folder, name, within });
     std::iter::successors(place(path, String::new()), move |inner| {
@@ -147,23 +196,25 @@ fn places(path: &Path) -> impl Iterator<Item = Place> {
 
 fn likely_file(path: &Path) -> Option<Place> {
     let is_likely = |place: &Place| match place.is_out_of_sight() {
-        true => place
-            .name
-            .rsplit_once('.')
-            .is_some_and(|(_, end)| EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known))),
+        true => has_extension(&place.name),
         false => !is_archive_name(place.name.as_ref()) && place.folder.join(&place.name).is_file(),
     };
     places(path).find(is_likely)
 }
 
+fn has_extension(name: &str) -> bool {
+    let (_, end) = name.rsplit_once('.').unwrap_or_default();
+    EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known))
+}
+
 impl Place {
     /// Whether it is on a server or in an archive, where the system cannot say if it is a file.
-    fn is_out_of_sight(&self) -> bool {
+    pub fn is_out_of_sight(&self) -> bool {
         local_path(&self.folder).is_none()
             || self.folder.ancestors().any(|above| is_archive_name(above) && above.is_file())
     }
 
-    fn folder(&self, options: &StoreOptions) -> Result<Location> {
+    pub fn folder(&self, options: &StoreOptions) -> Result<Location> {
         match self.folder.as_os_str().is_empty() {
             true => Ok(Location::new(LocalStore::new("."))),
             false => Location::open(&self.folder, options),

@@ -18,6 +18,7 @@ use zarr_array::{Bytes, Location};
 use crate::chunks::{Chunks, Source};
 use crate::fault::{Parsed, damaged};
 use crate::file::File;
+use crate::joined::JoinedStore;
 use crate::keep::keep_what_is_near;
 use crate::merge::{Joint, copy_of, lock};
 use crate::node::{Details, Kind, Node, Nodes};
@@ -39,7 +40,7 @@ pub(crate) struct FileStore {
 struct Made(Bytes);
 
 /// What NetCDF says of the group or variable at `location`. `None` if there is none, or if the
-/// location is not in a NetCDF or HDF5 file.
+/// location is not in a NetCDF or HDF5 file, or in several that are joined.
 ///
 /// ```
 /// use zarr_array::DataType;
@@ -50,6 +51,9 @@ struct Made(Bytes);
 /// # Ok::<(), zarr_array::Error>(())
 /// ```
 pub fn details(location: &Location) -> Option<&Details> {
+    if let Some(store) = JoinedStore::of(location) {
+        return store.details.get(location.path());
+    }
     let store = FileStore::of(location)?;
     Some(&store.nodes.get(store.path_of(location.path())?)?.details)
 }
@@ -66,6 +70,10 @@ impl FileStore {
 
     pub fn of(location: &Location) -> Option<&Self> {
         (&**location.store() as &dyn Any).downcast_ref()
+    }
+
+    pub fn is_group(&self, key: &str) -> bool {
+        matches!(self.find(key), Some((Node { kind: Kind::Group, .. }, _, "")))
     }
 
     /// The part of `key` that is within the file.

@@ -68,7 +68,7 @@ fn opening<T: Send + 'static>(
     py: Python,
     address: PathBuf,
     access: Access,
-    open: fn(&Path, &StoreOptions) -> zarr_array::Result<T>,
+    open: impl FnOnce(&Path, &StoreOptions) -> zarr_array::Result<T> + Send + 'static,
 ) -> Result<T> {
     let options = access.into_options()?;
     let is_url = address.to_string_lossy().contains("://");
@@ -78,10 +78,26 @@ fn opening<T: Send + 'static>(
 
 #[pymethods]
 impl Location {
+    /// Joined files take their options from `like`.
     #[new]
-    fn new(py: Python, address: PathBuf, access: Access) -> Result<Self> {
-        opening(py, address, access, |address, options| zarr_netcdf::open(address, options))
-            .map(Self)
+    #[pyo3(signature = (address, access, like = None))]
+    fn new(py: Python, address: PathBuf, access: Access, like: Option<&Self>) -> Result<Self> {
+        let options = like.map(|like| like.0.options().clone()).unwrap_or_default();
+        let open = move |address: &Path, access: &StoreOptions| {
+            zarr_netcdf::open_with(address, access, &options)
+        };
+        opening(py, address, access, open).map(Self)
+    }
+
+    #[staticmethod]
+    fn many(py: Python, paths: Vec<PathBuf>, access: Access, like: &Self) -> Result<Self> {
+        let (access, options) = (access.into_options()?, like.0.options().clone());
+        Ok(Self(abandonable(py, move || zarr_netcdf::open_many(&paths, &access, &options))?))
+    }
+
+    /// `None` unless it is in joined files.
+    fn digest(&self) -> Option<u64> {
+        zarr_netcdf::digest(&self.0)
     }
 
     /// A file on a server, whatever its name.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use zarr_array::values::element_count;
 use zarr_array::{Array, Error, Parallel, Result, raw, shard};
+use zarr_view::View;
 
 use crate::contents::{Listing, chunk_at};
 use crate::{damaged, size_of};
@@ -22,7 +23,8 @@ pub struct Usage {
     pub decoded_bytes: Option<u64>,
 }
 
-/// Lists the objects of each array, side by side, and adds them up.
+/// Lists the objects of each array, side by side, and adds them up. Those of a view are all objects
+/// of the arrays that it is made of.
 ///
 /// # Errors
 ///
@@ -33,6 +35,9 @@ pub fn usage(arrays: &[&Array]) -> Result<Vec<Usage>> {
 }
 
 fn add_up(array: &Array) -> Result<Usage> {
+    if array.location().computed().is_some() {
+        return add_up_view(array);
+    }
     let listing = Listing::begin(array)?;
     let mut listing = listing.ok_or(zarr_array::store::Error::Unlistable)?;
     let mut usage = Usage {
@@ -47,6 +52,18 @@ fn add_up(array: &Array) -> Result<Usage> {
             chunks.iter().fold(usage.stored_bytes, |sum, (_, size)| sum.saturating_add(*size));
     }
     Ok(usage)
+}
+
+fn add_up_view(array: &Array) -> Result<Usage> {
+    let view = View::of(array);
+    let parts = usage(&Vec::from_iter(view.sources()?.into_iter().map(|(source, _)| source)))?;
+    let sum = |of: fn(&Usage) -> u64| parts.iter().map(of).fold(0, u64::saturating_add);
+    Ok(Usage {
+        objects: sum(|part| part.objects),
+        possible_objects: sum(|part| part.possible_objects),
+        stored_bytes: sum(|part| part.stored_bytes),
+        decoded_bytes: array.data_type().size().map(|_| size_of(array)),
+    })
 }
 
 /// One entry of a shard's index.

@@ -85,8 +85,9 @@ impl View {
         self.shape().iter().map(|&length| 0..length).collect()
     }
 
-    /// The stored arrays that a read of all of it touches, each with a box around what it takes.
-    fn sources(&self) -> Result<Vec<(&Array, Bounds)>> {
+    /// The stored arrays that a read of all of it touches, each with a box around what it takes. It
+    /// fails if such a read could not be planned.
+    pub fn sources(&self) -> Result<Vec<(&Array, Bounds)>> {
         let (mut sources, mut pending) = (Vec::new(), vec![(self, self.whole())]);
         let hull = |parts| Part::union(parts).bounds();
         while !pending.is_empty() {

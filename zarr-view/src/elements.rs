@@ -19,6 +19,7 @@ pub(crate) struct Elements {
     /// Whether `_FillValue` is spelled as xarray does, which is so where all axes had names.
     pub is_for_xarray: bool,
     pub origin: Array,
+    pub remark: Option<String>,
 }
 
 impl Elements {
@@ -40,6 +41,7 @@ impl Elements {
             is_for_xarray: meaning.is_for_xarray(),
             missing: meaning.missing,
             origin: array.clone(),
+            remark: None,
         };
         (elements, meaning.names)
     }
@@ -108,6 +110,7 @@ impl Elements {
             format: if stays_in_format { self.format } else { ZarrFormat::V3 },
             missing: None,
             origin: self.origin.clone(),
+            remark: None,
             is_for_xarray: self.is_for_xarray,
             data_type,
             fill_value,

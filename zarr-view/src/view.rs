@@ -221,6 +221,17 @@ impl View {
         self.relabelled(self.0.names.clone(), Arc::new(elements))
     }
 
+    /// With something that a copy of it tells the user, such as why it has this type.
+    pub fn with_remark(&self, remark: String) -> Result<Self> {
+        let elements = Elements { remark: Some(remark), ..Elements::clone(&self.0.elements) };
+        self.relabelled(self.0.names.clone(), Arc::new(elements))
+    }
+
+    /// See [`with_remark`](Self::with_remark).
+    pub fn remark(&self) -> Option<&str> {
+        self.0.elements.remark.as_deref()
+    }
+
     /// The same numbers in another type, rounded as NumPy does. A read fails at a value that NumPy
     /// would wrap around or make infinite, at NaN for an integer, and at one that would become the
     /// missing value.

@@ -21,10 +21,10 @@ const LAYERS: [(&str, &[&str]); 17] = [
     ("array", &["meta", "store", "grid", "index", "codec", "shard", "values", "memory", "tiled"]),
     ("tiled", &["grid"]),
     ("view", &["array"]),
-    ("netcdf", &["array"]),
     ("tools", &["array", "view"]),
     ("dataset", &["array", "view", "tools", "tiled"]),
     ("image", &["array", "view", "tools", "dataset"]),
+    ("netcdf", &["array", "view", "dataset"]),
     ("cli", &["array", "view", "tools", "tiled", "dataset", "image", "netcdf"]),
     ("py", &["array", "view", "tools", "tiled", "dataset", "image", "netcdf", "cli"]),
 ];

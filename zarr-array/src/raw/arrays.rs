@@ -66,6 +66,19 @@ pub fn get_object(array: &Array, object: &[u64], range: ByteRange) -> Result<Opt
     run(array.location(), async |io| array.state.fetch_start(io, &key, range).await)
 }
 
+/// The same for several objects, whose requests go out together. A store may then join them.
+pub fn get_objects(
+    array: &Array,
+    objects: &[&[u64]],
+    range: ByteRange,
+) -> Result<Vec<Option<Fetched>>> {
+    let keys = Vec::from_iter(objects.iter().map(|object| array.state.key(object)));
+    run(array.location(), async |io| {
+        let requests = keys.iter().map(|key| array.state.fetch_start(io, key, range.clone()));
+        futures_util::future::try_join_all(requests).await
+    })
+}
+
 /// All of an object. It fails if that is longer than an intact one can be.
 pub fn get_intact_object(array: &Array, object: &[u64]) -> Result<Option<Fetched>> {
     let range = array.state.whole_range(&array.grid().chunk(object).shape);

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use zarr_shard::Piece;
-use zarr_store::{ByteRange, Condition, Fetched, Page, Pending, Version};
+use zarr_store::{ByteRange, Condition, Fetched, Listing, Page, Pending, Version};
 
 use crate::driver::{run, run_with};
 use crate::transfer::{self, Sources, Target, memory_to_store};
@@ -31,6 +31,11 @@ pub fn delete(location: &Location, key: &str) -> Result<()> {
 /// Waits until the objects at `keys`, or their absence, would outlast a power cut.
 pub fn sync(location: &Location, keys: impl IntoIterator<Item = String>) -> Result<()> {
     run(location, async |io| io.sync(location, keys).await)
+}
+
+/// What is directly in the folder `location`. `None` if the store cannot list.
+pub fn list(location: &Location) -> Result<Option<Listing>> {
+    if_listable(run(location, async |io| io.list(location, location.path()).await))
 }
 
 /// The key and the size of each object under a folder, a page at a time.

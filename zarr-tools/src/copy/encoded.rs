@@ -21,6 +21,12 @@ use crate::sparse::chunks_around;
 /// A view with more objects is not searched for whether they are all stored ones.
 const MOST_MOVED: u64 = 1 << 20;
 
+/// So many objects of one array on a server are asked for together, since they may be neighbours in a file.
+const MOST_TOGETHER: u64 = 16;
+
+/// Where an object is in its source, and where it goes in the target.
+type Move = (Coordinates, Coordinates);
+
 /// The way that an array's chunks take.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Route {
@@ -98,8 +104,8 @@ impl ArrayCopy<'_> {
 
     pub(super) fn copy_objects(self) -> Result<()> {
         let objects = (0..self.candidates()).map(|nth| self.candidate(nth));
-        let copy = self.counted(self.candidates() as u64, |object: Stored| {
-            self.copy_one(self.source, &object, object.0.clone())
+        let copy = self.counted(self.candidates() as u64, |(object, size): Stored| {
+            self.copy_some(self.source, size, vec![(object.clone(), object)])
         });
         let needs = |(_, size): &Stored| MEMORY_OF_AN_UPLOAD.min(*size);
         self.copying.tasks_for_bytes().for_each(objects, needs, copy)
@@ -108,38 +114,52 @@ impl ArrayCopy<'_> {
     pub(super) fn move_objects(self) -> Result<()> {
         let grid = self.target.grid();
         let whole = || vec![grid.shape().iter().map(|&length| 0..length).collect()];
-        let objects =
-            Vec::from_iter(chunks_around(grid, &self.occupied()?.unwrap_or_else(whole), true)?);
         let size = bytes_of(self.target, &object_shape(self.target));
-        let copy = self.counted(objects.len() as u64, |object: Coordinates| {
+        let together = (MEMORY_OF_AN_UPLOAD / 4 / size.max(1)).min(MOST_TOGETHER) as usize;
+        let mut runs = Vec::<(&Array, Vec<Move>)>::new();
+        for object in chunks_around(grid, &self.occupied()?.unwrap_or_else(whole), true)? {
             let found = self.values.stored_object(&grid.bounds_of(&object))?;
             let (array, at) = found.expect("the route was chosen for that");
-            self.copy_one(array, &(at, size), object)
-        });
+            match runs.last_mut() {
+                Some((last, moves))
+                    if std::ptr::eq(*last, array)
+                        && array.location().is_remote()
+                        && moves.len() < together =>
+                {
+                    moves.push((at, object));
+                }
+                _ => runs.push((array, vec![(at, object)])),
+            }
+        }
+        let copy =
+            self.counted(runs.len() as u64, |(array, moves)| self.copy_some(array, size, moves));
         self.copying.tasks_for_bytes().for_each(
-            objects,
-            |_| MEMORY_OF_AN_UPLOAD.min(size),
+            runs,
+            |(_, moves)| MEMORY_OF_AN_UPLOAD.min(size.saturating_mul(moves.len() as u64)),
             copy,
         )?;
         // An object that is gone with its array must not count as absent.
         self.values.occupied(|array, _| raw::check_current(array).map(|()| Vec::new())).map(drop)
     }
 
-    /// Copies an object of `source` to `chunk` of the target.
-    fn copy_one(self, source: &Array, (at, size): &Stored, chunk: Coordinates) -> Result<()> {
-        if size_in(self.done, &chunk).is_some() {
-            return Ok(());
-        }
+    /// Copies objects of `source` that have about `size` bytes each.
+    fn copy_some(self, source: &Array, size: u64, mut moves: Vec<Move>) -> Result<()> {
+        moves.retain(|(_, chunk)| size_in(self.done, chunk).is_none());
         let [from, to] = [source, self.target].map(Array::location);
         // Between files, the kernel copies what is not fetched here.
         let most = if from.is_remote() { MEMORY_OF_AN_UPLOAD / 4 } else { 256 << 10 };
-        let range = if *size <= most { ByteRange::ALL } else { ByteRange::Span(0..most) };
-        let Some(start) = raw::get_object(source, at, range)? else { return Ok(()) };
-        let (old_key, new_key) =
-            (raw::object_key(source, at), raw::object_key(self.target, &chunk));
-        copy_object((from, &old_key), &start, (to, &new_key))?;
-        drop(start);
-        self.note_stored([chunk])
+        let range = if size <= most { ByteRange::ALL } else { ByteRange::Span(0..most) };
+        let objects = Vec::from_iter(moves.iter().map(|(at, _)| &at[..]));
+        let starts = raw::get_objects(source, &objects, range)?;
+        let store = |((at, chunk), start): (Move, Option<Fetched>)| {
+            let Some(start) = start else { return Ok(()) };
+            let (old_key, new_key) =
+                (raw::object_key(source, &at), raw::object_key(self.target, &chunk));
+            copy_object((from, &old_key), &start, (to, &new_key))?;
+            drop(start);
+            self.note_stored([chunk])
+        };
+        moves.into_iter().zip(starts).try_for_each(store)
     }
 }
 

@@ -103,6 +103,9 @@ impl<'a> Preparer<'a, '_> {
         };
         let arrays = source.array().zip(target.as_ref());
         let values = arrays.map(|(array, target)| route(array, edit, target)).transpose()?;
+        if let Some(remark) = values.as_ref().and_then(|(view, _)| view.remark()) {
+            self.warn(&source.location, remark);
+        }
         let intent = Json::object([
             ("must_understand", true.into()),
             ("source", source.location.identity().into()),
