@@ -63,7 +63,8 @@ impl Access {
     }
 }
 
-/// A file's header or an archive's directory is read on opening, which on a server can take long.
+/// A file's header or an archive's directory is read on opening, which on a server can take long,
+/// as it can for all files of a pattern.
 fn opening<T: Send + 'static>(
     py: Python,
     address: PathBuf,
@@ -71,9 +72,10 @@ fn opening<T: Send + 'static>(
     open: impl FnOnce(&Path, &StoreOptions) -> zarr_array::Result<T> + Send + 'static,
 ) -> Result<T> {
     let options = access.into_options()?;
-    let is_url = address.to_string_lossy().contains("://");
+    let text = address.to_string_lossy();
+    let is_slow = text.contains("://") || text.contains(['*', '?', '[']);
     let open = move || open(&address, &options);
-    Ok(if is_url { abandonable(py, open)? } else { py.detach(open)? })
+    Ok(if is_slow { abandonable(py, open)? } else { py.detach(open)? })
 }
 
 #[pymethods]

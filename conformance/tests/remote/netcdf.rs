@@ -76,6 +76,65 @@ fn a_file_and_its_coordinates_take_two_small_requests() {
     assert!(log.iter().map(|request| request.bytes).sum::<u64>() < 70 * DAY.len() as u64 / 4);
 }
 
+/// Days that follow each other, in `daily/` of a bucket.
+fn site_with_days(count: u32) -> Site {
+    let site = Site::with(&[]);
+    site.server.behave(|server| server.lists = true);
+    let steps =
+        |first: u32| Vec::from_iter((first..first + 4).flat_map(|it| f64::from(it).to_le_bytes()));
+    // The other coordinates go on with 4.
+    let (first, fifth) = (steps(0), 4_f64.to_le_bytes());
+    let at = DAY.windows(40).position(|it| it[..32] == first && it[32..] != fifth).unwrap();
+    for day in 0..count {
+        let mut file = DAY.to_vec();
+        file[at..at + 32].copy_from_slice(&steps(4 * day));
+        site.put(&format!("bucket/daily/{day}.nc"), &file);
+    }
+    site
+}
+
+/// 64 requests are under way at a time, and each file's follow each other.
+#[test]
+fn a_year_of_files_opens_in_few_round_trips() {
+    let site = site_with_days(365);
+    site.server.behave(|server| server.delay = Duration::from_millis(20));
+    let group = Group::open(site.open(Client::S3, "bucket/daily/*.nc").unwrap()).unwrap();
+    assert_eq!(group.members().unwrap().len(), 5);
+    let time: Vec<f64> = group.array("time").unwrap().read(..).unwrap();
+    assert_eq!(time, Vec::from_iter((0..4 * 365).map(f64::from)));
+    let log = site.server.take_log();
+    assert_eq!(log.len(), 2 + 2 * 365);
+    assert!(log.iter().any(|request| request.concurrent > 1));
+    assert!(log.iter().map(|request| request.bytes).sum::<u64>() < 365 * DAY.len() as u64 / 4);
+}
+
+#[test]
+fn a_copy_moves_neighbouring_chunks_in_one_request() {
+    let site = site_with_days(3);
+    let maps = site.open(Client::S3, "bucket/daily/*.nc/t2m").unwrap();
+    site.server.take_log();
+    let copy = Location::new(MemoryStore::default());
+    zarr_tools::copy(&maps, &copy, &Default::default()).unwrap();
+    assert_eq!(site.server.take_log().len(), 3);
+    let corners: Vec<u8> = Array::open(copy).unwrap().read(s![.., 60, 359]).unwrap();
+    assert_eq!(corners, [0, 1, 2, 3].repeat(3));
+}
+
+#[test]
+fn a_server_that_cannot_list_takes_a_list_and_no_pattern() {
+    let site = site_with_days(2);
+    let error = site.open(Client::Http, "bucket/daily/*.nc").unwrap_err().to_string();
+    assert!(error.contains("needs a server that can list"), "{error}");
+    let open = |urls: &[String]| zarr_netcdf::open_many(urls, &site.options(), &Default::default());
+    let urls = [1, 0].map(|day| site.url(Client::Http, &format!("bucket/daily/{day}.nc")));
+    assert_eq!(Array::open(open(&urls).unwrap().join("t2m").unwrap()).unwrap().shape()[0], 8);
+
+    let other = site_with_days(1);
+    let error = open(&[urls[0].clone(), other.url(Client::Http, "bucket/daily/0.nc")]).unwrap_err();
+    assert!(error.to_string().contains("two servers"), "{error}");
+    assert!(other.server.take_log().is_empty());
+}
+
 #[test]
 fn the_files_of_a_folder_share_its_budget() {
     let site = Site::with(&[]);

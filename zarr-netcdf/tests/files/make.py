@@ -57,3 +57,16 @@ with netCDF4.Dataset("day.nc", "w") as file:
             # Each map holds its step's number.
             maps = file.createVariable(name, "u1", ("time", "lat", "lon"), chunksizes=(1, 61, 360))
             maps[:4] = counting(4, 1, 1) * np.ones((61, 360))
+
+# Two files to join, each with its own origin of time and its own packing. The values count up from 0.
+Path("steps").mkdir(exist_ok=True)
+for name, origin, scale, start in [("a", "00:00", 0.5, 0), ("b", "18:00", 0.25, 6)]:
+    with netCDF4.Dataset(f"steps/{name}.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("time", 3)
+        file.createDimension("x", 2)
+        time = file.createVariable("time", "i4", "time")
+        time.units = f"hours since 2024-01-01 {origin}"
+        time[:] = [0, 6, 12]
+        packed = file.createVariable("t", "i2", ("time", "x"))
+        packed.scale_factor = scale
+        packed[:] = start + counting(3, 2)

@@ -2,19 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ._joined import Joined
 from ._native import Location
 
 if TYPE_CHECKING:
     from zarr.abc.store import Store
     from zarr.storage import StorePath
 
-type StoreLike = str | os.PathLike[str] | Store | StorePath
+type StoreLike = str | os.PathLike[str] | Store | StorePath | Sequence[str | os.PathLike[str]]
 # Gives a key, its secret, a session token, and the seconds after which to ask again.
 type Renewal = Callable[[], tuple[str, str, str | None, int]]
 
@@ -45,6 +46,8 @@ class Address:
     storage_options: dict[str, Any] = field(repr=False)
     config: dict[str, Any]
     use_consolidated: bool | None = None
+    # For a list of files, whose first is `store`, and for what may be a pattern.
+    joined: Joined | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(
@@ -56,6 +59,11 @@ class Address:
     ) -> "Address":
         if unknown := [name for name in config or {} if name not in _CONFIG]:
             raise ValueError(f"config has {unknown[0]!r}, which is not one of {', '.join(_CONFIG)}")
+        if isinstance(store, Sequence) and not isinstance(store, str):
+            if not (paths := tuple(map(_absolute, store))):
+                raise ValueError("the list of files is empty")
+            options = dict(storage_options or {})
+            return cls(paths[0], path or "", options, dict(config or {}), joined=Joined(paths))
         if not isinstance(store, str | os.PathLike):
             # Importing zarr-python takes longer than all the rest.
             from . import _stores
@@ -64,13 +72,14 @@ class Address:
                 raise ValueError("storage_options are for a URL; a store has its own")
             found, prefix = _stores.with_path(store)
             return cls(found, prefix, {}, dict(config or {})).join(path or "")
-        store = os.fspath(store)
-        # A worker may have another current folder.
-        store = store if "://" in store or not store else os.path.join(os.getcwd(), store)
-        return cls(store, path or "", dict(storage_options or {}), dict(config or {}))
+        store = _absolute(store)
+        joined = Joined(None) if re.search(r"[*?[]", store) else None
+        return cls(store, path or "", dict(storage_options or {}), dict(config or {}), joined=joined)
 
     def location(self) -> Location:
-        if isinstance(self.store, str):
+        if self.joined:
+            root = self.joined.location(self._join)
+        elif isinstance(self.store, str):
             root = connect(self.store, self.storage_options)
         else:
             from . import _stores
@@ -78,12 +87,20 @@ class Address:
             root = _stores.reach(self.store)
         return root.at(self.path, use_consolidated=self.use_consolidated, **self.config)
 
+    def _join(self) -> Location:
+        like = Location.folder(".").at("", **self.config)
+        if self.joined and self.joined.paths:
+            return Location.many(self.joined.paths, Access.of(self.storage_options), like)
+        return connect(str(self.store), self.storage_options, like=like)
+
     def open[T](self, open_node: Callable[[Location], T]) -> T:
         """If there is no node, the URL may be that of a file whose name does not show it."""
+        location = self.location()
         try:
-            return open_node(self.location())
+            return open_node(location)
         except (FileNotFoundError, PermissionError):
-            if not (isinstance(self.store, str) and _find_file(self.store, self.storage_options)):
+            may_be_file = isinstance(self.store, str) and location.digest() is None
+            if not (may_be_file and _find_file(str(self.store), self.storage_options)):
                 raise
         return open_node(self.location())
 
@@ -104,6 +121,8 @@ class Address:
             )
 
     def writable(self) -> "Address":
+        if self.joined and self.joined.paths:
+            raise ValueError("a list of files is read-only; copy them to Zarr, and change the copy")
         if isinstance(self.store, str):
             Location.check_not_in_file(self.store, Access.of(self.storage_options))
         elif self.store.read_only:
@@ -159,25 +178,37 @@ class Access(NamedTuple):
         )
 
 
+def _absolute(place: str | os.PathLike[str]) -> str:
+    """A worker may have another current folder."""
+    text = os.fspath(place)
+    return text if "://" in text or not text else os.path.join(os.getcwd(), text)
+
+
 def may_be_archive(url: str) -> bool:
     return ".zip" in url.lower() or ".ozx" in url.lower()
 
 
-def connect(store: str, storage_options: Mapping[str, Any], credentials: Renewal | None = None) -> Location:
+def connect(
+    store: str,
+    storage_options: Mapping[str, Any],
+    credentials: Renewal | None = None,
+    like: Location | None = None,
+) -> Location:
+    """The files of a pattern take their options from `like`."""
     access = Access.of(storage_options, credentials)
     # An archive's directory is read on opening, so that one is never kept.
     if "://" not in store or may_be_archive(store):
-        return Location(store, access)
+        return Location(store, access, like)
     kept = _kept(store, access)
     if kept.location is None or not kept.location.is_current():
-        kept.location = Location(store, access)
+        kept.location = Location(store, access, like)
     return kept.location
 
 
 def _find_file(url: str, storage_options: Mapping[str, Any]) -> bool:
     """Whether there is one. `connect` then gives it."""
     access = Access.of(storage_options)
-    found = Location.file(url, access) if "://" in url and not may_be_archive(url) else None
+    found = None if "://" in url and may_be_archive(url) else Location.file(url, access)
     if found is not None:
         _kept(url, access).location = found
     return found is not None

@@ -45,7 +45,7 @@ def open_array(
 
 
 def _reopen(address: Address, read_only: bool, attached: dict[int, Calendar]) -> "Array":
-    array = Array(_native.Array(address.location()), address, read_only)
+    array = Array(address.open(_native.Array), address, read_only)
     for axis, calendar in attached.items():
         array.attach(axis, calendar)
     return array

@@ -45,9 +45,13 @@ class Details:
         """The type, the attributes and the encoding of a variable."""
         attrs = self.attrs()
         is_text = self.dtype == "str"
+        # Those of joined files follow each file.
+        view = array.lazy[...]
+        edges = zip(view.chunks, view.read_chunk_sizes, strict=True)
+        chunks = [length if isinstance(length, int) else sizes for length, sizes in edges]
         encoding = {
             "dtype": str if is_text else array.dtype,
-            "preferred_chunks": dict(zip(self.dims, array.chunks, strict=True)),
+            "preferred_chunks": dict(zip(self.dims, chunks, strict=True)),
         }
         if "least_significant_digit" in attrs:
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")

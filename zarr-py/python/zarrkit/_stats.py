@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from . import _elements, _native
 from ._labels import picks
-from ._tools import Place, location_of
+from ._tools import Place, run_on
 from ._view import Readable
 
 type _Over = int | str | Iterable[int | str] | None
@@ -49,8 +49,9 @@ def stats(
         axes = [axis if isinstance(axis, str) else source._axis(axis) for axis in axes]
     names = None if axes is None else [str(axis) for axis in axes]
     found = {}
-    location = location_of(source, storage_options, None)
-    for name, left, columns in _native.stats(location, picks(sel or {}, isel or {}), names, raw):
+    chosen = picks(sel or {}, isel or {})
+    results = run_on(source, storage_options, None, lambda at: _native.stats(at, chosen, names, raw))
+    for name, left, columns in results:
         count, missing, minimum, maximum, mean, deviation = (
             _elements.to_array(elements, shape, _elements.dtype_from_json(numpy_type))[()]
             for numpy_type, (elements, shape) in columns

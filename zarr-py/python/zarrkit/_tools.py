@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -96,7 +96,7 @@ def copy(
         "resume": resume,
     }
     to = target.location() if archive is None else _native.Location.folder(archive).at("", **target.config)
-    for remark in _native.copy(location_of(source, storage_options, config), to, changes):
+    for remark in run_on(source, storage_options, config, lambda origin: _native.copy(origin, to, changes)):
         warnings.warn(remark, stacklevel=2)
 
 
@@ -107,7 +107,7 @@ def verify(store: Place, *, storage_options: Mapping[str, Any] | None = None) ->
         store: An array, a view or a group; or its path, URL or store.
         storage_options: As in `open_array`.
     """
-    return [Finding(*found) for found in _native.verify(location_of(store, storage_options, None))]
+    return [Finding(*found) for found in run_on(store, storage_options, None, _native.verify)]
 
 
 def diff(
@@ -121,25 +121,35 @@ def diff(
         storage_options: As in `copy`.
     """
     check_shared_options(first, second, storage_options)
-    ours, theirs = (location_of(side, storage_options, None) for side in (first, second))
-    return [Difference(*found) for found in _native.diff(ours, theirs, bytes)]
+
+    def against(ours: _native.Location) -> Any:
+        return run_on(second, storage_options, None, lambda theirs: _native.diff(ours, theirs, bytes))
+
+    return [Difference(*found) for found in run_on(first, storage_options, None, against)]
 
 
 def check_shared_options(first: object, second: object, storage_options: Mapping[str, Any] | None) -> None:
-    if isinstance(first, str) and isinstance(second, str):
-        address_of(first, storage_options, None).check_shared_options(
-            address_of(second, storage_options, None)
+    for ours, theirs in zip(_urls(first), _urls(second), strict=False):
+        address_of(ours, storage_options, None).check_shared_options(
+            address_of(theirs, storage_options, None)
         )
 
 
-def location_of(
-    place: Place, storage_options: Mapping[str, Any] | None, config: Mapping[str, Any] | None
-) -> _native.Location:
-    return (
-        place._native.location()
-        if isinstance(place, View)
-        else address_of(place, storage_options, config).location()
-    )
+def _urls(place: object) -> list[str]:
+    """Joining checks that those of one list may share their options."""
+    places = place if isinstance(place, list | tuple) else [place]
+    return [url for url in places if isinstance(url, str) and "://" in url]
+
+
+def run_on[T](
+    place: Place,
+    storage_options: Mapping[str, Any] | None,
+    config: Mapping[str, Any] | None,
+    read: Callable[[_native.Location], T],
+) -> T:
+    if isinstance(place, View):
+        return read(place._native.location())
+    return address_of(place, storage_options, config).open(read)
 
 
 def address_of(
@@ -151,8 +161,7 @@ def address_of(
         raise TypeError("a view is read-only, and cannot be a destination")
     if isinstance(place, Array | Group):
         return place._address
-    is_url = isinstance(place, str) and "://" in place
-    return Address.of(place, None, storage_options if is_url else None, config)
+    return Address.of(place, None, storage_options if _urls(place) else None, config)
 
 
 def cut(given: Cut | None, name: str) -> Any:

@@ -182,6 +182,8 @@ def _open(
         raise ValueError("this engine takes no chained URL; give it fsspec.get_mapper(url)")
     if isinstance(store, str | os.PathLike) and "://" not in os.fspath(store):
         store = os.path.expanduser(store)
+    elif isinstance(store, list | tuple):
+        store = [os.path.expanduser(path) for path in store]
     root = open_group(store, use_consolidated=consolidated is not False, storage_options=storage_options)
     found = root[group] if group and group.strip("/") else root
     if not isinstance(found, Group):
