@@ -5,8 +5,11 @@ import multiprocessing
 import os
 import socket
 import subprocess
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from .results import TARGET
@@ -17,6 +20,16 @@ BINARIES = {"zarrkit": OUR_RUNNER, "floor": OUR_RUNNER, "zarrs": TARGET / "relea
 # Python's engines are forked from a process that has imported them and done nothing else.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["compare.job"])
+
+
+def timed(*command: str | Path) -> tuple[float, int]:
+    """Seconds, and the peak memory in MiB."""
+    os.sync()
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    if status:
+        sys.exit(f"{command[0]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss >> 10
 
 
 class Failed(Exception):

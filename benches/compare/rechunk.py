@@ -1,14 +1,14 @@
 """Turns 2 GiB of daily maps into time series, with `zarrkit copy` and with Dask."""
 
-import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import zarr
+
+from .processes import timed
 
 # The shape of the array, and the side of a time series' chunk.
 GRIDS = {"one_degree": ((8286, 180, 360), 10), "fine": ((2048, 512, 512), 16)}
@@ -19,16 +19,6 @@ chunks = tuple(map(int, sys.argv[3].split(",")))
 series = zarr.create_array(sys.argv[2], shape=maps.shape, dtype=maps.dtype, chunks=chunks)
 dask.array.store(maps.rechunk(chunks), series, lock=False)
 """
-
-
-def timed(*command: str | Path) -> tuple[float, int]:
-    """Seconds, and the peak memory in MiB."""
-    os.sync()
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    if status:
-        sys.exit(f"{command[0]} failed")
-    return time.perf_counter() - start, usage.ru_maxrss >> 10
 
 
 def compare(zarrkit: Path, folder: Path, shape: tuple[int, int, int], side: int) -> None:

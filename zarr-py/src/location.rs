@@ -86,7 +86,9 @@ impl Location {
     fn new(py: Python, address: PathBuf, access: Access, like: Option<&Self>) -> Result<Self> {
         let options = like.map(|like| like.0.options().clone()).unwrap_or_default();
         let open = move |address: &Path, access: &StoreOptions| {
-            zarr_netcdf::open_with(address, access, &options)
+            let found = zarr_netcdf::open_with(address, access, &options)?;
+            // Callers with other options may share the location, and each sets its own with `at`.
+            Ok(found.with_options(|own| *own = Default::default()))
         };
         opening(py, address, access, open).map(Self)
     }

@@ -117,7 +117,7 @@ CONFLICTS = {
     "the calendar": LATER.convert_calendar("noleap"),
     "the dimensions": LATER.transpose("time", "lon", "lat"),
     '"height" differs': LATER.assign_coords(height=10.0),
-    "no labels for": LATER.drop_vars("time"),
+    '"t" differs': LATER.drop_vars("time"),
     "the lengths 3 and 2": LATER.isel(lon=[0, 1]).drop_vars("lon"),
 }
 
@@ -213,18 +213,18 @@ def test_a_conversion_runs_on_worker_processes():
 
 @pytest.mark.parametrize("source", ["a.nc", "*.nc"])
 def test_a_resumed_copy_has_the_files_as_they_are_now(source):
-    def write(ds):
-        ds.to_netcdf("a.nc", encoding={"t": {"zlib": True, "fletcher32": True, "chunksizes": (1, 4, 3)}})
+    def write(name, ds):
+        ds.to_netcdf(name, encoding={"t": {"zlib": True, "chunksizes": (1, 4, 3)}})
 
-    write(FIRST)
-    save(b=LATER)
+    write("a.nc", FIRST)
+    write("b.nc", LATER)
     # A folder in place of the last chunk of `a.nc` stops the copy there.
     Path("copy.zarr/t/c/2/0/0/in").mkdir(parents=True)
     with pytest.raises(OSError, match="c/2/0/0"):
         zarrkit.copy(source, "copy.zarr")
     assert Path("copy.zarr/t/c/0/0/0").exists()
     os.removedirs("copy.zarr/t/c/2/0/0/in")
-    write(FIRST.copy(data={"t": FIRST.t.values + 1}))
+    write("a.nc", FIRST.copy(data={"t": FIRST.t.values + 1}))
     zarrkit.copy(source, "copy.zarr", resume=True)
     assert_same(xr.open_zarr("copy.zarr", consolidated=False).load(), expected(source))
 

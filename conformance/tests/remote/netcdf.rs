@@ -93,7 +93,8 @@ fn site_with_days(count: u32) -> Site {
     site
 }
 
-/// 64 requests are under way at a time, and each file's follow each other.
+/// One request looks for a file of that very name, and one lists. The others go 64 at a time, which
+/// makes 14 round trips in all.
 #[test]
 fn a_year_of_files_opens_in_few_round_trips() {
     let site = site_with_days(365);
@@ -104,7 +105,7 @@ fn a_year_of_files_opens_in_few_round_trips() {
     assert_eq!(time, Vec::from_iter((0..4 * 365).map(f64::from)));
     let log = site.server.take_log();
     assert_eq!(log.len(), 2 + 2 * 365);
-    assert!(log.iter().any(|request| request.concurrent > 1));
+    assert!(log.iter().any(|request| request.concurrent > 2));
     assert!(log.iter().map(|request| request.bytes).sum::<u64>() < 365 * DAY.len() as u64 / 4);
 }
 

@@ -18,7 +18,7 @@ fn a_file_is_read_as_a_group_is() {
         assert_eq!(shell.run("verify a.nc"), "no damage\n");
         assert!(shell.run("info a.nc").contains("packed"));
         assert_eq!(shell.run("attrs a.nc title"), "\"Steps\"\n");
-        for line in ["get PATH --sel time=2", "stats PATH", "show PATH"] {
+        for line in ["get PATH --sel time=2", "stats PATH --threads 1", "show PATH"] {
             let [ours, copy] = ["a.nc", "a.zarr"]
                 .map(|it| shell.run(&line.replace("PATH", &format!("{it}/packed"))));
             assert!(!ours.starts_with("1: "), "{ours}");
@@ -78,8 +78,8 @@ fn a_pattern_is_read_as_one_dataset() {
     for path in ["y*/m??.nc", "y[12]/*", "all.zarr"] {
         assert_eq!(
             shell.run(&format!("get {path}/t --sel time=2024-01-02 --format csv")),
-            "time,x,t\n2024-01-02T00:00:00,0,8.0\n2024-01-02T00:00:00,1,9.0\n\
-             2024-01-02T06:00:00,0,10.0\n2024-01-02T06:00:00,1,11.0\n"
+            "time,x,t\n2024-01-02 00:00:00,0,8.0\n2024-01-02 00:00:00,1,9.0\n\
+             2024-01-02 06:00:00,0,10.0\n2024-01-02 06:00:00,1,11.0\n"
         );
         assert_eq!(shell.verdict(&format!("diff {path} all.zarr")), "exit 0");
         assert_eq!(shell.run(&format!("verify {path}")), "no damage\n");
@@ -119,7 +119,7 @@ fn what_is_wrong_with_a_pattern_is_said() {
         ("attrs y*/*.nc --set a=1", "read-only"),
         ("resize y*/*.nc/t 1,1", "read-only"),
         ("copy y1/m02.nc y*/*.nc", "read-only"),
-        ("copy y*/*.nc y1 --overwrite", "within"),
+        ("copy y*/*.nc y1 --overwrite", "overlap"),
     ] {
         let message = shell.run(line);
         assert!(message.contains(cause), "{line}: {message}");

@@ -45,6 +45,6 @@ class Joined:
             return found
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _shared(paths: tuple[str, ...] | None, token: str, digest: int | None) -> Joined:
     return Joined(paths, token, digest)
