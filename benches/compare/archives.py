@@ -45,7 +45,7 @@ def generate(folder: Path, days: int) -> None:
     climate = 300 - 50 * np.sin(np.radians(lat[:, None])) ** 2
     storage = {"zlib": True, "shuffle": True, "complevel": 4, "chunksizes": (1, ROWS, COLUMNS)}
     for day in xr.date_range("2023-01-01", periods=days):
-        waves = 3 * np.sin(np.radians(3 * lon + rng.uniform(360))) + rng.uniform(-8, 8)
+        waves = 3 * np.sin(np.radians(3 * lon + rng.uniform(0, 360))) + rng.uniform(-8, 8)
         t2m = (np.round(64 * rng.normal(climate + waves, 0.3, (4, ROWS, COLUMNS))) / 64).astype("f4")
         fields = {"t2m": t2m, "tp": np.maximum(t2m - 299, 0)}
         xr.Dataset(
