@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -18,7 +19,15 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benches/run [--no-build]", description=__doc__)
     parser.add_argument("names", nargs="*", help="run only the rows with one of these in their name")
     parser.add_argument("--set", choices=report.SETS, help="run only this set")
-    parser.add_argument("--rounds", type=int, default=3, help="the most runs of one engine on a row")
+    parser.add_argument(
+        "--seed", default="1", type=int, help="picks the varied set's shapes, types and levels"
+    )
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=60,
+        help="for how many seconds a row is repeated to narrow its margin",
+    )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument(
         "--ours", action="store_true", help="time only zarrkit, against the peers' saved times; save nothing"
@@ -38,12 +47,12 @@ def measure(workloads: list[dict[str, Any]], folder: Path, arguments: argparse.N
     if arguments.ours:
         rows = saved_rows(workloads)
     else:
-        rows = [Row(workload["name"], workload["set"], workload["target"], []) for workload in workloads]
+        rows = [Row(workload["name"], workload["set"], []) for workload in workloads]
     with serving() as server:
         for workload, row in zip(workloads, rows, strict=True):
             start = time.monotonic()
             row.runs = [run for run in row.runs if run.column not in OURS]
-            Trial(workload, folder, server, row).run(only_ours=arguments.ours, rounds=arguments.rounds)
+            Trial(workload, folder, server, row).run(only_ours=arguments.ours, patience=arguments.patience)
             if not arguments.ours:
                 results.save(row)
             print(f"{report.progress(row)} (took {time.monotonic() - start:.0f} s)", file=sys.stderr)
@@ -52,6 +61,7 @@ def measure(workloads: list[dict[str, Any]], folder: Path, arguments: argparse.N
 
 def main() -> None:
     arguments = parse_arguments()
+    os.environ["ZARRKIT_BENCH_SEED"] = str(arguments.seed)
     described = json.loads(
         subprocess.run([OUR_RUNNER, "describe"], stdout=subprocess.PIPE, check=True).stdout
     )

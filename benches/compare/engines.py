@@ -68,20 +68,20 @@ class Engine:
 
 
 class Zarrkit(Engine):
-    def __init__(self, **config: object) -> None:
-        self.config = config
+    def __init__(self, storage_options: Any = None, **config: object) -> None:
+        self.settings: Any = {"config": config, "storage_options": storage_options}
 
     def open(self, location: str) -> None:
-        self.array = zarrkit.open_array(location, "r+", config=self.config)
+        self.array = zarrkit.open_array(location, "r+", **self.settings)
 
     def read(self, key: Any, order: Order = "C") -> Any:
         return self.array[key] if order == "C" else self.array.read(key, order=order)
 
 
 class TensorStore(Engine):
-    def __init__(self, pool_mib: int) -> None:
+    def __init__(self, pool_mib: int, *, syncs: bool = False) -> None:
         self.context = {
-            "file_io_sync": False,
+            "file_io_sync": syncs,
             "cache_pool": {"total_bytes_limit": pool_mib << 20},
             "http_request_concurrency": {"limit": REQUESTS_AT_ONCE},
             "s3_request_concurrency": {"limit": REQUESTS_AT_ONCE},
@@ -201,8 +201,8 @@ def chunk_at(key: tuple[slice, ...]) -> list[int]:
 ENGINES: dict[tuple[str, str], Callable[[], Engine]] = {
     ("direct API", "default"): Zarrkit,
     ("direct API", "inexact"): lambda: Zarrkit(exact_bytes=False),
+    ("direct API", "no_sync"): lambda: Zarrkit({"no_sync": True}),
     ("pipeline", "default"): lambda: ZarrPython("zarrkit.CodecPipeline"),
-    ("pipeline", "inexact"): lambda: ZarrPython("zarrkit.CodecPipeline", exact_bytes=False),
     ("zarrs package", "default"): lambda: ZarrPython("zarrs.ZarrsCodecPipeline", strict=True),
     ("zarrista", "default"): Zarrista,
     ("zarrista", "by chunk"): ZarristaByChunk,
@@ -210,6 +210,7 @@ ENGINES: dict[tuple[str, str], Callable[[], Engine]] = {
     ("TensorStore", "no pool"): lambda: TensorStore(0),
     ("TensorStore", "4 MiB"): lambda: TensorStore(4),
     ("TensorStore", "256 MiB"): lambda: TensorStore(256),
+    ("TensorStore", "synced"): lambda: TensorStore(0, syncs=True),
     ("zarr-python", "fused"): lambda: ZarrPython("zarr.core.codec_pipeline.FusedCodecPipeline"),
     ("zarr-python", "default"): lambda: ZarrPython("zarr.core.codec_pipeline.BatchedCodecPipeline"),
 }

@@ -1,5 +1,6 @@
 """The tables and the chart."""
 
+import math
 import os
 import platform
 import re
@@ -10,12 +11,29 @@ from statistics import geometric_mean, mode
 
 from .results import PYTHON_PEERS, RIVALS, ROOT, Row, Run
 
-SETS = {"first": "zstd or raw, warm", "second": "Data as people store it"}
+SETS = {
+    "second": "Data as people store it",
+    "varied": "The same kinds, varied by a seed",
+    "first": "Large arrays, shards and servers",
+}
+# The second set's arrays, for a reader who has not seen their table.
+KINDS = {
+    "maps": "Weather maps",
+    "netcdf": "Converted NetCDF",
+    "gzip": "Microscopy, gzip",
+    "tiles": "Image tiles",
+    "volume": "Sharded volume",
+    "fortran": "Fortran order",
+    "strings": "Strings",
+    "files": "Tiny chunks",
+    "rows": "Matrix rows",
+}
+OURS = "direct API"
 
 
 def by_set(rows: list[Row]) -> dict[str, list[Row]]:
     """The lines of each set's tables."""
-    lines = [line for row in rows for line in row.by_exactness()]
+    lines = [line for row in rows for line in row.lines()]
     return {name: chosen for name in SETS if (chosen := [line for line in lines if line.set == name])}
 
 
@@ -30,23 +48,24 @@ def times(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}×"
 
 
-def speed_ups(rows: list[Row], column: str = "direct API") -> dict[str, float]:
-    """For the rows that have a target."""
-    ratios = {row.name: row.speed_up(column) for row in rows if row.target}
-    return {name: ratio for name, ratio in ratios.items() if ratio}
+def speed_up(row: Row, column: str) -> str:
+    margin = row.margin(column)
+    return times(row.speed_up(column)) + (f" ±{margin:.0%}" if math.isfinite(margin) else "")
 
 
-def mean(rows: list[Row], column: str = "direct API") -> str:
+def speed_ups(rows: list[Row], column: str = OURS) -> dict[str, float]:
+    """For the rows that count."""
+    return {row.name: ratio for row in rows if row.counts and (ratio := row.speed_up(column))}
+
+
+def mean(rows: list[Row], column: str = OURS) -> str:
     ratios = speed_ups(rows, column).values()
-    return f"**{times(geometric_mean(ratios))}**" if ratios else ""
+    return times(geometric_mean(ratios)) if ratios else ""
 
 
-def worst(rows: list[Row], column: str = "direct API") -> str:
-    ratios = speed_ups(rows, column)
-    if not ratios:
-        return ""
-    name = min(ratios, key=ratios.__getitem__)
-    return f"{times(ratios[name])} ({name})"
+def mean_over_floor(rows: list[Row]) -> str:
+    ratios = [ratio for row in rows if (ratio := row.over_floor(OURS))]
+    return times(geometric_mean(ratios)) if ratios else ""
 
 
 def markdown(lines: list[list[str]]) -> str:
@@ -55,71 +74,62 @@ def markdown(lines: list[list[str]]) -> str:
 
 
 def python_table(rows: list[Row]) -> str:
-    lines = [["From Python", "Direct API", *PYTHON_PEERS, "Speed-up", "Target"]]
+    lines = [["From Python", "zarrkit", *PYTHON_PEERS, "Speed-up", "Floor", "Over the floor"]]
     for row in rows:
-        ours = milliseconds(row.best("direct API"))
-        peers = [milliseconds(row.best(peer)) for peer in PYTHON_PEERS]
-        ratio = row.speed_up("direct API")
-        target = f"{row.target:g}×" if ratio and row.target else ""
-        if ratio and row.target and ratio < row.target:
-            target += " **missed**"
-        lines.append([row.name, ours, *peers, times(ratio), target])
-    lines.append(["**Geometric mean**", "", *[""] * len(PYTHON_PEERS), mean(rows), ""])
-    return markdown(lines)
+        if row.best(OURS):
+            figures = [milliseconds(row.best(column)) for column in [OURS, *PYTHON_PEERS]]
+            floor = [milliseconds(row.best("floor")), times(row.over_floor(OURS))]
+            name = row.name if row.counts else f"*{row.name}*"
+            lines.append([name, *figures, speed_up(row, OURS), *floor])
+    lines.append(["**Geometric mean**", *[""] * 5, f"**{mean(rows)}**", "", mean_over_floor(rows)])
+    return markdown(lines) if len(lines) > 2 else ""
 
 
-def pipeline_table(rows: list[Row]) -> str:
-    columns = ["pipeline", *RIVALS["pipeline"]]
-    lines = [["Under zarr-python", "Our pipeline", "zarrs package", "Its own", "Speed-up"]]
+def other_table(rows: list[Row]) -> str:
+    """Our pipeline under zarr-python, and our Rust."""
+    lines = [
+        ["Job", "Our pipeline", "Faster other one", "Speed-up", "Our Rust", "zarrs", "Speed-up", "Peak MiB"]
+    ]
     for row in rows:
-        if row.best("pipeline"):
-            figures = [milliseconds(row.best(column)) for column in columns]
-            lines.append([row.name, *figures, times(row.speed_up("pipeline"))])
-    lines.append(["**Geometric mean**", *[""] * len(columns), mean(rows, "pipeline")])
-    return markdown(lines)
-
-
-def rust_table(rows: list[Row]) -> str:
-    columns = ["zarrkit", "zarrs"]
-    if any(row.best("floor") for row in rows):
-        columns.append("floor")
-    lines = [["From Rust", *columns, "Speed-up", "Peak MiB"]]
-    for row in rows:
-        figures = [milliseconds(row.best(column)) for column in columns]
-        runs = [row.best("zarrkit"), row.best("zarrs")]
-        peaks = " / ".join(str(run.peak_kib >> 10) for run in runs if run and not run.stopped)
-        lines.append([row.name, *figures, times(row.speed_up("zarrkit")), peaks])
-    lines.append(["**Geometric mean**", *[""] * len(columns), mean(rows, "zarrkit"), ""])
-    return markdown(lines)
+        if row.counts and row.best("pipeline", "zarrkit"):
+            cells = [row.name]
+            for ours in ("pipeline", "zarrkit"):
+                runs = [row.best(ours), row.best(*RIVALS[ours])]
+                cells += [*map(milliseconds, runs), times(row.speed_up(ours))]
+            peaks = " / ".join(str(run.peak_kib >> 10) for run in runs if run and not run.stopped)
+            lines.append([*cells, peaks])
+    means = [f"**{mean(rows, ours)}**" for ours in ("pipeline", "zarrkit")]
+    lines.append(["**Geometric mean**", "", "", means[0], "", "", means[1], ""])
+    return markdown(lines) if len(lines) > 2 else ""
 
 
 def size_table(rows: list[Row]) -> str:
-    columns = ["direct API", *PYTHON_PEERS, "zarrs"]
-    lines = [["Stored MiB", "Direct API", *columns[1:]]]
+    """Only where the engines' sizes differ."""
+    columns = [OURS, *PYTHON_PEERS, "zarrs"]
+    lines = [["Stored MiB", "zarrkit", *columns[1:]]]
     for row in rows:
         sizes = {run.column: f"{run.stored_bytes / 2**20:.1f}" for run in row.runs if run.stored_bytes}
-        if sizes:
+        if row.counts and len(set(sizes.values())) > 1:
             lines.append([row.name, *(sizes.get(column, "") for column in columns)])
     return markdown(lines) if len(lines) > 1 else ""
 
 
 def tables(rows: list[Row]) -> str:
-    lead = f"The geometric mean of the speed-ups is {mean(rows)}, and the worst is {worst(rows)}."
-    parts = [python_table(rows), pipeline_table(rows), rust_table(rows), size_table(rows)]
-    return "\n\n".join(filter(None, [lead if speed_ups(rows) else "", *parts]))
+    return "\n\n".join(filter(None, [python_table(rows), other_table(rows), size_table(rows)]))
 
 
 def summary(sets: dict[str, list[Row]]) -> str:
-    lines = [["Set", "Geometric mean", "Worst row", "From Rust, over zarrs"]]
+    lines = [["Jobs", "Speed-up from Python", "Its worst job", "From Rust, over zarrs"]]
     for name, rows in sets.items():
-        lines.append([SETS[name], mean(rows), worst(rows), mean(rows, "zarrkit").strip("*")])
+        job, worst = min(speed_ups(rows).items(), key=lambda item: item[1])
+        lines.append([SETS[name], f"**{mean(rows)}**", f"{times(worst)} ({job})", mean(rows, "zarrkit")])
     return markdown(lines)
 
 
 def progress(row: Row) -> str:
-    counted = row.by_exactness()[0]
-    cells = (f"{name} {milliseconds(counted.best(name))} {times(counted.speed_up(name))}" for name in RIVALS)
-    return f"{counted.name}: {', '.join(cells)}"
+    line = row.lines()[0]
+    cells = (f"{name} {milliseconds(line.best(name))} {speed_up(line, name)}" for name in RIVALS)
+    return f"{line.name}: {', '.join(cells)}, floor {milliseconds(line.best('floor'))}"
 
 
 def file_systems(rows: list[Row]) -> str:
@@ -141,26 +151,24 @@ def setting() -> str:
     )
 
 
-def chart(sets: dict[str, list[Row]], path: Path) -> None:
+def chart(rows: list[Row], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(14, 7.5), layout="constrained")
-    for axes, (name, rows) in zip(figure.subplots(1, len(sets)), sets.items(), strict=True):
-        ratios = speed_ups(rows)
-        targets = {row.name: row.target for row in rows if row.target and row.name in ratios}
-        colours = ["#2b7bba" if ratios[row] >= targets[row] else "#d9822b" for row in ratios]
-        names = [f"{row}  {times(ratio)}" for row, ratio in ratios.items()]
-        axes.barh(names, [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
-        marks = axes.scatter(list(targets.values()), names, marker="|", s=250, color="black")
-        axes.set_xscale("log", base=2)
-        axes.xaxis.set_major_formatter("{x:g}×")
-        level = axes.axvline(1, color="grey", linewidth=1)
-        axes.invert_yaxis()
-        axes.set_title(SETS[name])
-        axes.set_xlabel("speed-up over the fastest peer, from Python")
-    labels = ["target (orange bars miss it)", "fastest peer"]
-    figure.legend([marks, level], labels, loc="outside lower center", ncols=2)
-    figure.savefig(path, dpi=80)
+    figure = Figure(figsize=(9, 7), layout="constrained")
+    axes = figure.subplots()
+    ratios = dict(sorted(speed_ups(rows).items(), key=lambda item: item[1]))
+    names = [re.sub(r"^\w+", lambda kind: KINDS[kind[0]], name) for name in ratios]
+    colours = ["#2b7bba" if ratio >= 1 else "#d9822b" for ratio in ratios.values()]
+    bars = axes.barh(names, [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
+    axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in ratios.values()], padding=3)
+    axes.set_xscale("log", base=2)
+    axes.set_xlim(min(1, *ratios.values()) / 1.4, max(ratios.values()) * 1.4)
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.axvline(1, color="grey", linewidth=1)
+    axes.margins(y=0.01)
+    axes.set_title("How many times as fast zarrkit is as the fastest other library")
+    axes.set_xlabel("From Python, at default settings. To the right of 1×, zarrkit is faster")
+    figure.savefig(path, dpi=90)
 
 
 def rewrite(page: Path, parts: dict[str, str]) -> None:
@@ -173,7 +181,9 @@ def rewrite(page: Path, parts: dict[str, str]) -> None:
 
 def publish(rows: list[Row]) -> None:
     sets = by_set(rows)
+    speed = {"speed": summary(sets)}
     parts = {f"{name} set": tables(lines) for name, lines in sets.items()}
-    rewrite(ROOT / "docs" / "performance.md", parts | {"setting": f"{setting()}\n{file_systems(rows)}"})
-    rewrite(ROOT / "README.md", {"speed": summary(sets)})
-    chart(sets, ROOT / "docs" / "performance.png")
+    machine = {"setting": f"{setting()}\n{file_systems(rows)}"}
+    rewrite(ROOT / "docs" / "performance.md", speed | parts | machine)
+    rewrite(ROOT / "README.md", speed)
+    chart(sets["second"], ROOT / "docs" / "performance.png")

@@ -1,9 +1,11 @@
 """Runs the engines on one workload, and checks that they agree."""
 
+import itertools
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +13,34 @@ import google_crc32c
 import numpy as np
 
 from .processes import Failed, Server, started
-from .results import RIVALS, Row, Run
+from .results import BESIDE, PYTHON_PEERS, RIVALS, Row, Run
 
 OURS = [*RIVALS, "floor"]
-# How long a peer may take, in seconds.
+# How long a peer may take, in seconds, and how many times as long as the fastest peer before it.
 PATIENCE = 20
-# How much slower than the fastest an engine may be and still get another try.
+FAR_BEHIND = 5
+# How much slower than the fastest a peer may be and still get another try.
 NEAR = 1.3
+# A speed-up is timed until it is good to this fraction, and at least so many times.
+MARGIN = 0.1
+LEAST_ROUNDS = 3
 METADATA = ("zarr.json", ".zarray", ".zattrs")
 
 
 def variants(workload: dict[str, Any]) -> dict[str, list[str]]:
     """What to try for each column, the likeliest first. The best of a peer's variants counts."""
-    if workload["target"] is None:
-        return {"zarrkit": ["default"], "direct API": ["default"]}
+    if workload["alone"]:
+        return {"direct API": ["default"], "floor": ["floor"], "zarrkit": ["default"]}
     kind = workload["work"]["kind"]
     remote = workload["remote"]
-    ours = ["inexact", "default"] if workload["inexact"] else ["default"]
     chosen = {
-        "direct API": [] if kind == "write_one" else ours,
-        "TensorStore": ["no pool"],
-        "zarrkit": ours,
+        "direct API": ["default", "inexact"] if workload["inexact"] else ["default"],
+        "floor": ["floor"],
+        "zarrkit": ["default"],
         "zarrs": ["plain"],
+        "TensorStore": ["no pool"],
         "zarrista": ["async" if remote else "default"],
-        "pipeline": ours,
+        "pipeline": ["default"],
         "zarrs package": ["default"],
         "zarr-python": ["fused"],
     }
@@ -50,8 +56,13 @@ def variants(workload: dict[str, Any]) -> dict[str, list[str]]:
         chosen["zarrista"] = ["by chunk", "default"]
     if kind.startswith("read") and remote:
         chosen["zarr-python"] = ["fused", "default"]
-    if kind == "read_all" and workload["set"] == "first" and not remote:
-        chosen["floor"] = ["floor"]
+    if kind == "overwrite":
+        chosen["direct API"] = ["default", "no_sync"]
+        chosen["TensorStore"] = ["no pool", "synced"]
+    if kind == "write_one":
+        chosen["direct API"] = chosen["floor"] = []
+    if workload["set"] == "varied":
+        chosen |= {"direct API": ["default"], "zarrkit": [], "zarrs": [], "pipeline": []}
     return chosen
 
 
@@ -87,8 +98,9 @@ class Trial:
         self.source = folder / workload["array"]
         self.values = self.source.with_suffix(".values")
         self.scratch = folder / "scratch"
+        self.memory_needed = min(1 << 30, (128 << 20) + 2 * workload["bytes"])
 
-    def run(self, *, only_ours: bool, rounds: int) -> None:
+    def run(self, *, only_ours: bool, patience: float) -> None:
         """Adds runs to the row. Engines take turns, since the machine's speed drifts."""
         self._prepare()
         self.row.file_system = file_system_of(self.scratch.parent)
@@ -99,12 +111,31 @@ class Trial:
             if column in OURS or not only_ours
         ]
         for column, variant in entrants:
-            self._measure(column, variant, check=column != "floor")
-        for done in range(1, rounds):
-            for column, variant in entrants:
-                if self._deserves_another(column, variant, done):
-                    self._measure(column, variant, check=False)
+            self._measure(column, variant, 0)
+        end = time.monotonic() + patience
+        for done in itertools.count(1):
+            wanted = self._contenders(done, is_late=time.monotonic() > end)
+            if not wanted:
+                break
+            # Nobody always runs first.
+            for entrant in entrants[:: -1 if done % 2 else 1]:
+                if entrant in wanted:
+                    self._measure(*entrant, done)
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _contenders(self, done: int, *, is_late: bool) -> set[tuple[str, str]]:
+        """Who runs in the next round. Only the speed-up that counts gets more than the least."""
+        runs = []
+        for line in self.row.lines():
+            for ours, rivals in RIVALS.items():
+                peers = line.ranking(*rivals)
+                is_unsure = peers and ours == "direct API" and line.counts and line.margin(ours) > MARGIN
+                if line.best(ours) and (done < LEAST_ROUNDS or (is_unsure and not is_late)):
+                    # One unlucky run does not put a peer out, but three do.
+                    near = NEAR if done < LEAST_ROUNDS else 1 + MARGIN
+                    runs += [run for run in peers if run.seconds <= near * peers[0].seconds]
+                    runs += line.ranking(ours, *["floor"] * (ours == "direct API"))
+        return {(run.column, run.variant) for run in runs if not run.stopped}
 
     def _prepare(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
@@ -116,23 +147,16 @@ class Trial:
             for path in chunk_files(self.source):
                 path.read_bytes()
 
-    def _deserves_another(self, column: str, variant: str, done: int) -> bool:
-        runs = [run for run in self.row.runs if (run.column, run.variant) == (column, variant)]
-        seconds = min((run.seconds for run in runs if not run.stopped), default=None)
-        # A long run averages out its own noise.
-        if seconds is None or seconds > (5 if done == 1 else 1.5):
-            return False
-        if column in OURS:
-            return True
-        fastest = [self.row.best(*peers) for peers in RIVALS.values() if column in peers]
-        return any(run and seconds <= NEAR * run.seconds for run in fastest)
-
-    def _patience(self, column: str) -> float | None:
-        """A variant is stopped once another of its column has clearly beaten it."""
-        if column in OURS:
+    def _patience(self, column: str, variant: str, round: int) -> float | None:
+        """A first run is stopped once another variant of its column has beaten it, or a peer by far."""
+        if column in OURS or variant in BESIDE or round > 0:
             return None
-        best = self.row.best(column)
-        return min(PATIENCE, NEAR * best.seconds + 0.5) if best else PATIENCE
+        limits: list[float] = [PATIENCE]
+        if best := self.row.best(column):
+            limits.append(NEAR * best.seconds + 0.2)
+        if column in PYTHON_PEERS and (best := self.row.best(*PYTHON_PEERS)):
+            limits.append(FAR_BEHIND * best.seconds + 1)
+        return min(limits)
 
     def _location(self) -> str:
         if self.workload["remote"]:
@@ -152,31 +176,32 @@ class Trial:
         if self.workload["cold"]:
             drop_from_page_cache(self.source)
         # A virtual machine's first touch of memory that has lain idle is several times slower.
-        np.ones((256 if self.source.name in ("small", "seed") else 1024) << 20, np.uint8)
+        np.ones(self.memory_needed, np.uint8)
 
     def _job(self, variant: str, location: str) -> dict[str, Any]:
         job = {"variant": variant, "location": location, "values": str(self.values)}
         return job | {"fortran": self.workload["fortran"], "work": self.workload["work"]}
 
-    def _measure(self, column: str, variant: str, *, check: bool) -> None:
+    def _measure(self, column: str, variant: str, round: int) -> None:
+        check = round == 0
         location = self._location()
-        patience = self._patience(column)
+        patience = self._patience(column, variant, round)
         before = self._modification_times()
         try:
             with started(column, self._job(variant, location)) as process:
                 self._settle()
                 process.tell("start")
                 seconds, peak_kib = process.answer(patience).split()
-                if check and not self.writes_all:
+                if check and not self.writes_all and column != "floor":
                     self._agree(column, int(process.answer()))
         except TimeoutError:
-            self.row.runs.append(Run(column, variant, patience or 0, stopped=True))
+            self.row.runs.append(Run(column, variant, round, patience or 0, stopped=True))
             return
         except Failed:
             if column in OURS:
                 sys.exit(f"{column} failed on {self.row.name}")
             return
-        run = Run(column, variant, float(seconds), int(peak_kib))
+        run = Run(column, variant, round, float(seconds), int(peak_kib))
         self.row.runs.append(run)
         if not (check and self.writes_all):
             return

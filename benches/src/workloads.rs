@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use serde::Serialize;
+use zarr_array::{Array, raw};
 
+use crate::arrays;
 use crate::job::{Region, Work};
 
 /// The table that a row belongs to.
@@ -13,6 +15,8 @@ pub enum Set {
     First,
     /// Data as people store it.
     Second,
+    /// The second set's kinds of data, with the shapes, types and levels that a seed picks.
+    Varied,
 }
 
 /// One row of the comparison.
@@ -23,7 +27,9 @@ pub struct Workload {
     /// Its table.
     pub set: Set,
     /// The name of the array.
-    pub array: &'static str,
+    pub array: String,
+    /// The size of its values.
+    pub bytes: u64,
     /// What is done to it.
     pub work: Work,
     /// Whether the array is reached through a server with a delay.
@@ -32,111 +38,131 @@ pub struct Workload {
     pub cold: bool,
     /// Whether the values are in F-ordered memory.
     pub fortran: bool,
-    /// Whether the target is for `exact_bytes` off. The default is then timed as well.
+    /// Whether it is also timed with `exact_bytes` off.
     pub inexact: bool,
-    /// The speed-up over the fastest peer to aim for. Rows with none compare zarrkit with itself.
-    pub target: Option<f64>,
+    /// Whether it only compares zarrkit with itself.
+    pub alone: bool,
 }
 
 impl Workload {
-    fn new(set: Set, name: String, array: &'static str, work: Work, target: Option<f64>) -> Self {
-        let fortran = array == "fortran";
-        Self { name, set, array, work, remote: false, cold: false, fortran, inexact: false, target }
+    fn new(set: Set, array: &str, label: &str, work: Work) -> Self {
+        Self {
+            name: format!("{array}: {label}"),
+            set,
+            array: array.to_owned(),
+            bytes: size_of_values(&empty(array)),
+            work,
+            remote: false,
+            cold: false,
+            fortran: array.starts_with("fortran"),
+            inexact: false,
+            alone: false,
+        }
     }
 }
 
-/// All rows.
+/// All rows. `ZARRKIT_BENCH_SEED` picks the varied set, and is 1 by default.
 pub fn all() -> Vec<Workload> {
-    [first_set(), second_set()].concat()
+    let seed = std::env::var("ZARRKIT_BENCH_SEED").unwrap_or_else(|_| "1".into());
+    let varied = as_people_store_it(Set::Varied, &format!("-{seed}"));
+    [as_people_store_it(Set::Second, ""), varied, first_set()].concat()
 }
 
 fn first_set() -> Vec<Workload> {
     let mut rng = Rng::with_seed(1);
     let chunks =
         Vec::from_iter((0..2000).map(|_| [(); 3].map(|()| rng.u64(..32) * 8).map(|at| at..at + 8)));
-    let series = Vec::from_iter((0..200).map(|_| point_series(&mut rng, [1460, 180, 360])));
+    let series = Vec::from_iter((0..200).map(|_| point_series(&mut rng, &[1460, 180, 360])));
     let points = Vec::from_iter((0..100_000).map(|_| [(); 3].map(|()| rng.u64(..256))));
-    let row = |label: &str, array, work, target| {
-        Workload::new(Set::First, format!("{label}, {array}"), array, work, target)
-    };
+    let row = |array, label, work| Workload::new(Set::First, array, label, work);
     let remote =
-        |row: Workload| Workload { name: format!("remote: {}", row.name), remote: true, ..row };
-    let read_all = |array, target| row("read all", array, Work::ReadAll, target);
+        |row: Workload| Workload { name: format!("remote {}", row.name), remote: true, ..row };
+    let read_all = |array| row(array, "read all", Work::ReadAll);
+    let write_all = |array| row(array, "write all", Work::Write);
+    let overwrite = |array| row(array, "overwrite all", Work::Overwrite);
     vec![
-        read_all("raw", Some(3.0)),
-        read_all("zstd", Some(1.7)),
-        read_all("shard", Some(1.2)),
-        read_all("climate", Some(1.4)),
-        read_all("small", Some(2.5)),
-        row("2,000 reads of one inner chunk", "small", Work::ReadEach(chunks.clone()), Some(3.0)),
-        row("200 point series", "climate", Work::ReadEach(series.clone()), Some(1.6)),
-        row("100,000 points in one read", "small", Work::ReadPoints(points), Some(3.0)),
-        row("every 4th on each axis", "climate", Work::ReadStrided(4), Some(1.1)),
-        row("overwrite all", "raw", Work::Overwrite, Some(1.3)),
-        row("overwrite all", "zstd", Work::Overwrite, Some(1.3)),
-        row("overwrite all", "shard", Work::Overwrite, Some(1.0)),
-        row("write one element, empty shard", "seed", Work::WriteOne(0), Some(3.0)),
-        row("write one element, full shard", "seed", Work::WriteOne(1), Some(3.0)),
-        read_all("monthly", Some(1.5)),
-        row("5 point series", "monthly", Work::ReadEach(series[..5].to_vec()), Some(1.5)),
-        remote(read_all("shard", Some(1.5))),
-        remote(read_all("climate", Some(1.5))),
-        remote(read_all("small", Some(1.5))),
-        remote(row("2,000 inner chunks as a batch", "small", Work::ReadBatch(chunks), Some(2.0))),
-        remote(row("write all", "zstd", Work::Write, Some(1.3))),
-        remote(row("write all", "climate", Work::Write, Some(1.3))),
-        remote(row("write all", "small", Work::Write, Some(1.3))),
-        read_all("climate_listed", None),
-        read_all("small_x10", None),
+        read_all("raw"),
+        overwrite("raw"),
+        read_all("zstd"),
+        overwrite("zstd"),
+        read_all("shard"),
+        overwrite("shard"),
+        read_all("climate"),
+        row("climate", "200 point series", Work::ReadEach(series.clone())),
+        row("climate", "every 4th on each axis", Work::ReadStrided(4)),
+        read_all("monthly"),
+        row("monthly", "5 point series", Work::ReadEach(series[..5].to_vec())),
+        read_all("small"),
+        row("small", "2,000 reads of one inner chunk", Work::ReadEach(chunks.clone())),
+        row("small", "100,000 points in one read", Work::ReadPoints(points)),
+        row("seed", "write one element to an empty shard", Work::WriteOne(0)),
+        row("seed", "write one element to a full shard", Work::WriteOne(1)),
+        remote(read_all("shard")),
+        remote(read_all("climate")),
+        remote(read_all("small")),
+        remote(row("small", "2,000 inner chunks as a batch", Work::ReadBatch(chunks))),
+        remote(write_all("zstd")),
+        remote(write_all("climate")),
+        remote(write_all("small")),
+        Workload { alone: true, ..read_all("climate_listed") },
+        Workload { alone: true, ..read_all("small_x10") },
     ]
 }
 
-fn second_set() -> Vec<Workload> {
+/// `suffix` follows the names of the arrays.
+fn as_people_store_it(set: Set, suffix: &str) -> Vec<Workload> {
+    let shape = |kind| empty(&format!("{kind}{suffix}")).shape().to_vec();
+    let (maps, volume, matrix) = (shape("maps"), shape("volume"), shape("rows"));
     let mut rng = Rng::with_seed(2);
-    let series = Vec::from_iter((0..5).map(|_| point_series(&mut rng, [96, 721, 1440])));
-    let planes = Vec::from_iter((0..64).map(|z| [z..z + 1, 0..768, 0..768]));
-    let crops = Vec::from_iter(
-        (0..100).map(|_| [256, 768, 768].map(|side| rng.u64(..=side - 96)).map(|at| at..at + 96)),
-    );
+    let series = Vec::from_iter((0..5).map(|_| point_series(&mut rng, &maps)));
+    let planes = Vec::from_iter((0..64).map(|z| [z..z + 1, 0..volume[1], 0..volume[2]]));
+    let crop = |_| [0, 1, 2].map(|axis| rng.u64(..=volume[axis] - 96)).map(|at| at..at + 96);
+    let crops = Vec::from_iter((0..100).map(crop));
     let batches =
-        Vec::from_iter((0..8).map(|_| Vec::from_iter((0..256).map(|_| rng.u64(..100_000)))));
-    let row = |array, label: &str, work, target| {
-        Workload::new(Set::Second, format!("{array}, {label}"), array, work, Some(target))
-    };
-    let read_all = |array, target| row(array, "all", Work::ReadAll, target);
-    let write = |array, target| row(array, "write", Work::Write, target);
-    let cold =
-        |array, label, work, target| Workload { cold: true, ..row(array, label, work, target) };
+        Vec::from_iter((0..8).map(|_| Vec::from_iter((0..256).map(|_| rng.u64(..matrix[0])))));
+    let row = |kind, label, work| Workload::new(set, &format!("{kind}{suffix}"), label, work);
+    let read_all = |kind| row(kind, "read all", Work::ReadAll);
+    let write_all = |kind| row(kind, "write all", Work::Write);
+    let cold = |row: Workload| Workload { name: format!("{}, cold", row.name), cold: true, ..row };
+    let crops = row("volume", "100 crops", Work::ReadEach(crops));
     vec![
-        read_all("maps", 1.5),
-        row("maps", "series", Work::ReadEach(series), 3.0),
-        write("maps", 1.5),
-        cold("maps", "cold", Work::ReadAll, 1.3),
-        read_all("netcdf", 1.8),
-        Workload { inexact: true, ..write("netcdf", 2.0) },
-        read_all("gzip", 1.6),
-        Workload { inexact: true, ..write("gzip", 1.3) },
-        read_all("tiles", 1.5),
-        write("tiles", 1.1),
-        cold("tiles", "cold", Work::ReadAll, 1.4),
-        read_all("volume", 2.2),
-        write("volume", 1.2),
-        row("volume", "planes", Work::ReadEach(planes), 2.0),
-        row("volume", "crops", Work::ReadEach(crops.clone()), 1.5),
-        cold("volume", "cold-crops", Work::ReadEach(crops), 1.5),
-        read_all("fortran", 1.3),
-        write("fortran", 1.3),
-        read_all("strings", 3.0),
-        write("strings", 2.0),
-        read_all("files", 2.0),
-        write("files", 1.0),
-        cold("files", "cold", Work::ReadAll, 1.3),
-        row("rows", "batches", Work::ReadRows(batches), 1.6),
+        read_all("maps"),
+        cold(read_all("maps")),
+        row("maps", "5 point series", Work::ReadEach(series)),
+        write_all("maps"),
+        read_all("netcdf"),
+        Workload { inexact: true, ..write_all("netcdf") },
+        read_all("gzip"),
+        Workload { inexact: true, ..write_all("gzip") },
+        read_all("tiles"),
+        cold(read_all("tiles")),
+        write_all("tiles"),
+        read_all("volume"),
+        row("volume", "64 planes", Work::ReadEach(planes)),
+        crops.clone(),
+        cold(crops),
+        write_all("volume"),
+        read_all("fortran"),
+        write_all("fortran"),
+        read_all("strings"),
+        write_all("strings"),
+        read_all("files"),
+        cold(read_all("files")),
+        write_all("files"),
+        row("rows", "8 batches of 256", Work::ReadRows(batches)),
     ]
 }
 
-fn point_series(rng: &mut Rng, [steps, height, width]: [u64; 3]) -> Region {
-    let y = rng.u64(..height);
-    let x = rng.u64(..width);
-    [0..steps, y..y + 1, x..x + 1]
+fn empty(name: &str) -> Array {
+    arrays::empty(name).expect("the seed is a number")
+}
+
+fn size_of_values(array: &Array) -> u64 {
+    raw::layout(array).decoded_size(array.shape())
+}
+
+fn point_series(rng: &mut Rng, shape: &[u64]) -> Region {
+    let y = rng.u64(..shape[1]);
+    let x = rng.u64(..shape[2]);
+    [0..shape[0], y..y + 1, x..x + 1]
 }

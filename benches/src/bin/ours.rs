@@ -1,15 +1,13 @@
-//! Runs a job on zarrkit: `default`, `inexact` with `exact_bytes` off, or as a `floor`.
+//! Runs a job on zarrkit: `default`, `inexact` with `exact_bytes` off, or `no_sync`. Or times its `floor`.
 //! `ours describe` generates the arrays and lists the workloads.
 
-use std::cell::RefCell;
 use std::io::Read;
 
 use benches::job::{Digest, Job, Work, timed, timed_in_a_loop};
 use benches::{Result, arrays, workloads};
-use rayon::prelude::*;
 use zarr_array::codec::zeroed;
 use zarr_array::ndarray::{ArrayD, ShapeBuilder};
-use zarr_array::store::{ByteRange, MemoryStore};
+use zarr_array::store::{LocalStore, MemoryStore};
 use zarr_array::{Array, DataType, IntoLocation, Selection, Values, s};
 
 fn main() -> Result<()> {
@@ -17,7 +15,12 @@ fn main() -> Result<()> {
         return describe();
     }
     let job = Job::receive()?;
-    let location = job.location.as_str().into_location()?;
+    let location = match job.variant.as_str() {
+        #[cfg(unix)]
+        "floor" => return benches::floor::run(&job),
+        "no_sync" => (&LocalStore::new(&job.location).no_sync(true)).into_location()?,
+        _ => job.location.as_str().into_location()?,
+    };
     let array = Array::open(
         location.with_options(|options| options.exact_bytes = job.variant != "inexact"),
     )?;
@@ -25,7 +28,6 @@ fn main() -> Result<()> {
         timed(|| selections.iter().map(|selection| Ok(array.read(selection)?)).collect())
     };
     let results: Vec<Values> = match job.work {
-        Work::ReadAll if job.variant == "floor" => return floor(&array),
         Work::ReadAll if job.fortran => vec![read_in_fortran_order(&array)?],
         Work::ReadAll => read_each(&[s![]])?,
         Work::ReadPoints(points) => timed(|| Ok(vec![array.read(Selection::points(&points))?]))?,
@@ -63,9 +65,9 @@ fn main() -> Result<()> {
 fn describe() -> Result<()> {
     let workloads = workloads::all();
     for workload in &workloads {
-        arrays::path(workload.array)?;
+        arrays::path(&workload.array)?;
         if matches!(workload.work, Work::Write | Work::Overwrite) {
-            arrays::save_values(workload.array)?;
+            arrays::save_values(&workload.array)?;
         }
     }
     let folder = arrays::folder().canonicalize()?;
@@ -106,30 +108,4 @@ fn load(array: &Array, job: &Job) -> Result<Values> {
     let mut values = Values::zeros(array.data_type().clone(), array.shape())?;
     std::fs::File::open(&job.values)?.read_exact(values.as_bytes_mut().ok_or("no fixed size")?)?;
     Ok(values)
-}
-
-/// The least that a whole read can do: decompress from memory, and touch a fresh result once.
-fn floor(array: &Array) -> Result<()> {
-    thread_local!(static WORKER: RefCell<(zstd::bulk::Decompressor<'static>, Vec<u8>)> = RefCell::new((Default::default(), Vec::with_capacity(32 << 20))));
-    let store = array.location().store();
-    let mut frames = Vec::new();
-    for (key, _) in store.walk("c")? {
-        let mut rest = store.get(&key, ByteRange::ALL, None)?.ok_or("a chunk has gone")?.bytes;
-        while let Ok(len @ 1..) = zstd::zstd_safe::find_frame_compressed_size(&rest) {
-            frames.push(rest.split_to(len));
-        }
-    }
-    let size =
-        array.shape().iter().product::<u64>() as usize * array.data_type().size().unwrap_or(0);
-    timed(|| {
-        frames.par_iter().try_for_each(|frame| {
-            WORKER.with_borrow_mut(|(context, scratch)| {
-                context.decompress_to_buffer(frame, scratch).map(drop)
-            })
-        })?;
-        let mut result = zeroed::<u8>(size)?;
-        result.par_chunks_mut(1 << 20).for_each(|piece| piece.fill(1));
-        Ok(std::hint::black_box(result))
-    })?;
-    Ok(())
 }

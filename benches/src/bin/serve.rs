@@ -40,7 +40,7 @@ fn main() -> Result<()> {
     let memory = MemoryStore::default();
     for workload in workloads::all() {
         if workload.remote && !matches!(workload.work, Work::Write) {
-            for (key, _) in disk.walk(workload.array)? {
+            for (key, _) in disk.walk(&workload.array)? {
                 load(&memory, &key, &key)?;
             }
         }
