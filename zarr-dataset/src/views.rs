@@ -43,7 +43,8 @@ impl Variable {
         self.decoded_with(false)
     }
 
-    fn decoded_with(&self, is_exact: bool) -> Result<View> {
+    /// With `is_exact`, reading fails on an integer that the decoded type would round.
+    pub(crate) fn decoded_with(&self, is_exact: bool) -> Result<View> {
         let view = View::of(self.array());
         let Some(decoder) = Decoder::of(self)? else { return Ok(view) };
         let mut attributes = view.attributes().clone();

@@ -69,7 +69,8 @@ pub(super) fn views(parts: &[Part], unit: Option<&Unit>) -> Result<(Vec<View>, b
     if are_alike(parts) {
         return Ok((parts.iter().map(|part| View::of(part.variable.array())).collect(), false));
     }
-    let views = parts.iter().map(|part| part.variable.decoded()).collect::<Result<Vec<_>>>()?;
+    let views = parts.iter().map(|part| part.variable.decoded_with(true));
+    let views = views.collect::<Result<Vec<_>>>()?;
     let mut data_type = views[0].data_type().clone();
     for (part, view) in parts.iter().zip(&views) {
         let common = common_type(&data_type, view.data_type());

@@ -19,6 +19,8 @@ pub(super) struct LockFile {
     pub file: File,
     /// `None` unless the file is ours and still has that name.
     path: Option<PathBuf>,
+    /// Whether its file system may be a server's, which needs more system calls.
+    may_be_shared: bool,
     _stand_in: Option<Lock>,
 }
 
@@ -119,19 +121,23 @@ impl LockFile {
                 }
             }
         };
-        let mut lock = Self { file, path: None, _stand_in: stand_in };
+        let mut lock = Self { file, path: None, may_be_shared: true, _stand_in: stand_in };
         let held = sys::stamp(&lock.file)?;
+        lock.may_be_shared = store.mount().unshared_device != Some(held.identity.0);
         let is_untouched = is_new && held.len == 0;
         if !is_untouched || store.mount().caches_names {
             forget_name(path);
         }
-        let is_at = |name| match sys::look_up(name) {
+        let look_up = |name| {
+            if lock.may_be_shared { sys::look_up(name) } else { unless_missing(sys::stat(name)) }
+        };
+        let is_at = |name| match look_up(name) {
             // On Windows a deleted file can keep its name until we too have closed it.
             Err(error) if sys::is_busy(&error) => Ok(false),
             named => named.map(|named| named.is_some_and(|named| named.identity == held.identity)),
         };
         // NFS may still know the live object by the name under which it was written.
-        let may_be_live = !is_untouched && store.mount().unshared_device != Some(held.identity.0);
+        let may_be_live = !is_untouched && lock.may_be_shared;
         if !is_at(path)? || (may_be_live && is_at(target)?) {
             return Ok(None);
         }
@@ -188,7 +194,9 @@ impl LockFile {
         // TensorStore tells versions apart by inode and time. Inodes are reused and the kernel's
         // own times can be coarse. This fails only on another user's leftover file.
         let _ = self.file.set_modified(sys::time_for_successor(target));
-        sys::check_writes(&self.file)?;
+        if self.may_be_shared {
+            sys::check_writes(&self.file)?;
+        }
         if must_sync {
             sys::sync(&self.file)?;
         }
