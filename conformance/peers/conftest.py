@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -57,20 +58,39 @@ def manual(request):
 
 @pytest.fixture
 def run_manual(zarrkit, manual):
-    """Runs a page's blocks in order, and saves those that begin with a file's name."""
+    """Runs a page's blocks in order, and saves those that begin with a file's name.
+
+    A text block straight after a block is what that must print. Cargo's commands are left to `.ci/run`.
+    """
 
     def run(page, env):
         folders = [os.path.dirname(zarrkit.binary), os.path.dirname(sys.executable), env["PATH"]]
         env = env | {"PATH": os.pathsep.join(folders)}
         text = (manual / page).read_text()
-        for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        blocks = re.findall(r"```(python|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", text, re.DOTALL)
+        assert blocks
+        for language, code, shown in blocks:
             if name := re.match(r"# (\w+\.py)\n", code):
                 Path(name[1]).write_text(code)
-            else:
+            elif not code.startswith("cargo "):
                 shell = [sys.executable] if language == "python" else ["bash", "-eu"]
-                subprocess.run([*shell, "-c", code], env=env, check=True, timeout=200)
+                printed = subprocess.check_output([*shell, "-c", code], env=env, text=True, timeout=200)
+                assert not shown or printed == shown
 
     return run
+
+
+@pytest.fixture
+def with_bucket():
+    """An environment in which BUCKET is an empty place on the tests' S3 server."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+        "AWS_ENDPOINT_URL": os.environ["ZARRKIT_S3_ENDPOINT"],
+        "AWS_ACCESS_KEY_ID": "zarrkit",
+        "AWS_SECRET_ACCESS_KEY": "zarrkit-test-secret",
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "BUCKET": f"s3://zarrkit/{uuid.uuid4()}",
+    }
 
 
 @pytest.fixture(scope="session")

@@ -232,14 +232,6 @@ def test_a_mistake_tells_what_there_is(zarrkit, dataset):
     assert not Path("b").exists()
 
 
-def test_the_manual_runs_on_a_bucket(run_manual):
-    env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
-        "AWS_ENDPOINT_URL": os.environ["ZARRKIT_S3_ENDPOINT"],
-        "AWS_ACCESS_KEY_ID": "zarrkit",
-        "AWS_SECRET_ACCESS_KEY": "zarrkit-test-secret",
-        "AWS_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "BUCKET": f"s3://zarrkit/{uuid.uuid4()}",
-    }
-    run_manual("datasets.md", env)
+def test_the_manual_runs_on_a_bucket(run_manual, with_bucket):
+    run_manual("datasets.md", with_bucket)
     assert len(pd.read_csv("point.csv")) == 4

@@ -30,6 +30,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/guide.md")]
     struct Guide;
+    #[doc = include_str!("../../docs/moving.md")]
+    struct Moving;
     #[doc = include_str!("../../docs/views.md")]
     struct Views;
     #[doc = include_str!("../../docs/extending.md")]
