@@ -199,7 +199,7 @@ impl Access {
         outcome
     }
 
-    /// For a path that is to be changed.
+    /// Fails if `path`, which is about to be changed, lies in a read-only file such as NetCDF.
     pub fn check_not_in_file(&self, path: &Path) -> Result<()> {
         Ok(zarr_netcdf::check_not_in_file(path, &self.store_options()?)?)
     }

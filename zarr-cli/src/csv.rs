@@ -11,14 +11,14 @@ use zarr_dataset::Variable;
 use crate::print;
 use crate::reading::{self, Reading};
 
-/// What a cell and its coordinates are reckoned to take as text.
+/// An estimate of the bytes in one line, which sizes the slabs.
 const BYTES_OF_A_LINE: u64 = 256;
 
 /// One column of a slab.
 struct Column {
-    /// In C order of `axes`.
+    /// The column's texts, in C order of `axes`.
     fields: Vec<String>,
-    /// Those of the array along which the fields differ.
+    /// The array's axes along which the fields vary.
     axes: Vec<usize>,
 }
 

@@ -123,7 +123,7 @@ fn list(json: &Json) -> String {
     }
 }
 
-/// All that parse as a codec of either format.
+/// The entries of `document` that parse as a codec of either format.
 fn foreign_codecs(document: &JsonObject) -> Vec<CodecSpec> {
     let mut codecs = Vec::new();
     for name in ["codecs", "filters", "compressor"] {

@@ -38,7 +38,7 @@ pub fn until_interrupted<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// A shell starts a background job so.
+/// Whether the signal is ignored, as it is in a shell's background job.
 #[cfg(unix)]
 #[allow(unsafe_code)]
 fn is_ignored(signal: libc::c_int) -> bool {

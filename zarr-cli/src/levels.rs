@@ -7,7 +7,7 @@ use zarr_image::{Axis, Channel, Image};
 use crate::describe::{self, Rows};
 use crate::subject::Subject;
 
-/// None unless `subject` says that it is an image.
+/// The rows that describe an image. Empty if `subject` is no image.
 pub fn rows(subject: &Subject, with_usage: bool) -> Result<Rows> {
     let Subject::Open(node) = subject else { return Ok(Vec::new()) };
     let Node::Group(group) = &**node else { return Ok(Vec::new()) };

@@ -8,7 +8,7 @@ use zarr_dataset::{Dataset, Pick, Variable};
 use crate::print;
 
 pub struct Reading {
-    /// Its first variable is the one that is read.
+    /// The variable that is read, followed by its coordinates.
     pub dataset: Dataset,
     pub selection: Selection,
     pub decodes: bool,
@@ -58,7 +58,7 @@ impl Reading {
         self.variable().array()
     }
 
-    /// That of the result.
+    /// The data type of the result, after any decoding.
     pub fn data_type(&self) -> Result<DataType> {
         let nothing = Values::zeros(self.array().data_type().clone(), &[0])?;
         Ok(self.decoded(nothing)?.data_type().clone())

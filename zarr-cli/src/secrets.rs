@@ -46,7 +46,7 @@ impl Secrets {
     }
 
     pub fn hide_in(&self, message: String) -> String {
-        // A shorter one would be found within other words.
+        // A shorter secret would also match parts of ordinary words.
         let strays = self.strays.iter().filter(|stray| stray.len() > 4);
         strays.fold(message, |message, stray| message.replace(stray, HIDDEN))
     }

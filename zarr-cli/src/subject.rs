@@ -7,7 +7,7 @@ use zarr_tools::Member;
 
 pub enum Subject {
     Open(Box<Node>),
-    /// It needs a codec, a type or another extension that we lack.
+    /// A node that needs a codec, a type or another extension that we lack.
     Foreign {
         document: JsonObject,
         reason: Error,

@@ -115,7 +115,7 @@ fn run(text: &str) -> Result<Run> {
 pub enum NextEdges {
     Listed(VaryingDimension),
     Calendar(Box<TiledDimension>),
-    /// It parses as an axis does, so that the message can say how to write it.
+    /// A bare number. It is accepted here only so that the error can say to write a list.
     Single(u64),
 }
 

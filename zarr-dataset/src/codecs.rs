@@ -14,7 +14,7 @@ const FROM_NUMCODECS: [&str; 5] = ["astype", "bitround", "delta", "fixedscaleoff
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Codecs {
-    /// For the variables that are not named. With `None` they keep their own.
+    /// The codecs of the variables that are not named. With `None` they keep their own.
     pub all: Option<Vec<CodecSpec>>,
     /// By a variable's name, or its path below the source.
     pub named: Vec<(String, Vec<CodecSpec>)>,
@@ -31,13 +31,13 @@ impl Codecs {
     }
 }
 
-/// The first that may change the values of `variable`.
+/// The name of the first of `filters` that may change the values of `variable`.
 pub(crate) fn lossy_name<'a>(filters: &'a [CodecSpec], variable: &Variable) -> Option<&'a str> {
     let is_lossy = |filter: &&CodecSpec| filter.is_lossy() || is_for_another_type(filter, variable);
     filters.iter().find(is_lossy).map(CodecSpec::short_name)
 }
 
-/// Under the names by which xarray reads them. Only our `bitround` takes integers.
+/// The codecs, under the names that zarr-python reads. Only our `bitround` takes integers.
 pub(crate) fn for_xarray(filters: &[CodecSpec], variable: &Variable) -> Vec<CodecSpec> {
     let mut filters = filters.to_vec();
     for filter in filters.iter_mut().filter(|filter| FROM_NUMCODECS.contains(&filter.name.as_str()))
@@ -61,8 +61,8 @@ pub(crate) fn exemption(dataset: &Dataset, variable: &Variable) -> Option<String
     (!data_type.is_float()).then(|| format!("it holds {data_type}"))
 }
 
-/// What `filters` would do to `variable` beyond rounding it. It is an error if they are wrong in
-/// themselves.
+/// Describes any damage beyond rounding that `filters` would do to `variable`. It fails if the filters
+/// themselves are invalid.
 pub(crate) fn harm(
     variable: &Variable,
     filters: &[CodecSpec],

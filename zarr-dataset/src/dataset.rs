@@ -21,7 +21,7 @@ pub struct Dataset {
     places: HashMap<String, usize>,
     /// The coordinates of the groups above that serve here.
     inherited: HashMap<String, Variable>,
-    /// In the order in which the variables have them, the largest rank first.
+    /// The dimensions' names, in the order in which the variables have them, the largest rank first.
     dimensions: Vec<String>,
     lengths: HashMap<String, u64>,
     /// The names in the attributes [`COMPANIONS`].

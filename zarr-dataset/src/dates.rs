@@ -29,7 +29,7 @@ pub(crate) struct Dates {
     /// The months before the year 1, in which the standard calendar is the Julian one.
     early: Arc<TiledDimension>,
     early_days: u64,
-    /// Those from the year 1.
+    /// The months from the year 1 on.
     months: Arc<TiledDimension>,
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Date {
     pub since_midnight: i128,
 }
 
-/// All that a date such as `2024-01` stands for.
+/// The time span that a date such as `2024-01` covers.
 #[derive(Debug, Clone)]
 pub(crate) struct Span {
     pub moments: Range<Moment>,
@@ -126,7 +126,7 @@ impl Dates {
         Some(self.month_start(month) + days_before as i128 * DAY + since_midnight)
     }
 
-    /// As in ISO 8601. The time of day is left out at midnight, unless it is asked for.
+    /// A moment in ISO 8601. The time of day is left out at midnight, unless `with_time` is set.
     pub fn text(&self, moment: Moment, with_time: bool) -> Option<String> {
         let Date { year, month, day, since_midnight: time } = self.date(moment)?;
         let sign = if year < 0 { "-" } else { "" };
@@ -174,7 +174,7 @@ impl Dates {
     }
 }
 
-/// In UTC, from midnight.
+/// The span that a time of day covers, counted from midnight in UTC.
 fn time_of_day(text: &str) -> Option<Range<i128>> {
     let (clock, zone) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
     let ahead = match zone.split_at_checked(1) {
@@ -194,7 +194,7 @@ fn zone_offset(text: &str) -> Option<i128> {
     }
 }
 
-/// All that a time such as `06:30` stands for, from midnight.
+/// The span that a time such as `06:30` covers, counted from midnight.
 pub(crate) fn clock_time(text: &str) -> Option<Range<i128>> {
     if text.is_empty() {
         return Some(0..DAY);

@@ -13,7 +13,7 @@ use crate::{Error, Result, Variable, missing};
 /// How NumPy and xarray store "not a time".
 const NAT: Number = Number::Int(i64::MIN as i128);
 
-/// With some slack for the rounding of a tie.
+/// Half a step, with some slack for the rounding of a tie.
 const HALF: f64 = 0.5001;
 
 /// A float of this size has no fraction, so adding it rounds to even, with no call to the C library.
@@ -26,7 +26,7 @@ pub(crate) struct Decoder {
     pub stored: DataType,
     /// The type that xarray gives the decoded values.
     pub decoded: DataType,
-    /// The first is the one that is written.
+    /// The stored numbers that mean "missing". Encoding writes the first.
     missing: Vec<Number>,
     scale: f64,
     offset: f64,

@@ -15,7 +15,7 @@ pub(crate) fn unit_of(variable: &Variable) -> Option<i128> {
     }
 }
 
-/// The same for NumPy's `timedelta64`. Months and years have no fixed length.
+/// The duration of one tick of NumPy's `timedelta64`. Months and years have no fixed length.
 pub(crate) fn tick_of(data_type: &DataType) -> Option<i128> {
     let DataType::TimeDelta(scale) = data_type else { return None };
     let is_fixed = !matches!(scale.unit, TimeUnit::Years | TimeUnit::Months);

@@ -10,28 +10,29 @@ use crate::time::Time;
 use crate::variable::plain;
 use crate::{Error, Label, Result, Variable, duration};
 
-/// In nanoseconds. A float holds few times exactly, and xarray's dates keep its rounding error.
+/// A millisecond in nanoseconds: the error allowed for a time that is stored as a float, which holds
+/// few times exactly.
 const MILLISECOND: i128 = 1_000_000;
 
-/// From one kind of given values to the elements of one variable.
+/// Converts given values to the elements that one variable stores.
 pub(crate) struct Encoder {
     name: String,
     data_type: DataType,
-    /// Those of the given and the stored elements. `None` unless they are real numbers.
+    /// The decoders of the given and the stored elements. `None` unless they are real numbers.
     decoders: Option<(Decoder, Decoder)>,
     units: Units,
     /// The stored ones, for messages.
     units_text: String,
 }
 
-/// What the given and the stored numbers count.
+/// The units of the given and the stored numbers.
 enum Units {
     Same,
     Times {
         given: Box<Time>,
         stored: Box<Time>,
     },
-    /// In nanoseconds.
+    /// Durations, with their units in nanoseconds.
     Durations {
         given: i128,
         stored: i128,
@@ -91,7 +92,7 @@ fn counts_time(data_type: &DataType) -> bool {
 }
 
 impl Encoder {
-    /// For the elements of `given`, which mean what its attributes say.
+    /// An encoder from the elements of `given`, as its attributes explain them, to those of `stored`.
     pub fn between(given: &Variable, stored: &Variable) -> Result<Self> {
         if !have_like_units(given, stored) {
             let [ours, theirs] = [given, stored].map(|variable| {
@@ -204,7 +205,7 @@ impl Encoder {
 
     fn encode_one(&self, decoder: &Decoder, number: Number, cell: &mut [u8]) -> Result<(), String> {
         let count =
-            self.count_of(number).ok_or("its units and calendar have no number for that")?;
+            self.count_of(number).ok_or("that cannot be expressed in its units and calendar")?;
         let back = decoder.encode(Some(count), cell);
         let error = |back: Number| match &self.units {
             Units::Same => Some(0),

@@ -11,7 +11,7 @@ use crate::{Cut, Error, Layout, Length, Result, Variable};
 /// Gives the edges of the months or years along a dimension.
 pub(crate) type Periods<'a> = &'a dyn Fn(&str, Period) -> Result<Axis>;
 
-/// So many edges of a calendar have every length that it will ever have a factor of.
+/// How many edges of a calendar are looked at to find a chunk length that divides all of them.
 const TYPICAL_EDGES: u64 = 60;
 
 #[derive(Debug, Clone)]
@@ -69,12 +69,12 @@ impl Grid {
         Ok(self)
     }
 
-    /// For an array that will have `shape`.
+    /// This grid, for an array that will have `shape`.
     pub fn at(self, shape: &[u64]) -> Self {
         Self { shape: shape.to_vec(), ..self }
     }
 
-    /// With the lengths that `layout` gives by name.
+    /// This grid, with the lengths that `layout` gives by name.
     pub fn with(mut self, layout: &Layout, periods: Periods) -> Result<Self> {
         let chunks = self.wanted(&layout.chunks, periods)?;
         let shards = self.wanted(&layout.shards, periods)?;

@@ -7,7 +7,7 @@ use zarr_view::xarray::Xarray;
 
 use crate::{Result, Variable};
 
-/// With one of these, the fill value is meant as CF means it, also in an image.
+/// If an array has one of these attributes, its fill value marks missing cells even in an image.
 const CF_ATTRIBUTES: [&str; 3] = ["_FillValue", "scale_factor", "add_offset"];
 
 /// Besides negative numbers, 9999, 65535 and 1e20 are usual for cells with no data.
@@ -60,7 +60,7 @@ pub(crate) fn declared(variable: &Variable) -> Result<Vec<Option<Vec<u8>>>> {
     Ok(elements)
 }
 
-/// Whether it declares any missing value, if only NaN.
+/// Whether `variable` declares any missing value, even if that is only NaN.
 pub(crate) fn is_declared(variable: &Variable) -> bool {
     masks_fill_value(variable.array())
         || ["_FillValue", "missing_value"]

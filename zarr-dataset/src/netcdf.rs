@@ -30,7 +30,7 @@ pub(crate) fn renew_list(group: &Group) -> Result<()> {
     Ok(group.clone().update_attributes(|attributes| renew(attributes, is_member, length))?)
 }
 
-/// The same in a group's `attributes`.
+/// Brings netCDF-C's list in a group's `attributes` up to date.
 pub(crate) fn renew(
     attributes: &mut JsonObject,
     is_member: impl Fn(&str) -> bool,

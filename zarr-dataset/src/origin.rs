@@ -82,7 +82,7 @@ fn named<'a>(captures: &Captures<'a>, name: &str) -> &'a str {
     captures.name(name).map_or("", |found| found.as_str())
 }
 
-/// From midnight. `0630` is 06:30.
+/// A time of day, counted from midnight. `0630` is 06:30.
 fn clock(text: &str) -> Option<i128> {
     if text.contains(':') || text.len() <= 2 {
         return Some(clock_time(text)?.start);

@@ -15,7 +15,7 @@ pub(crate) enum Period {
 }
 
 impl Period {
-    /// The one that `zarr-tiled` stores under `name`.
+    /// The period of the dimension that `zarr-tiled` stores under `name`.
     pub fn of_dimension(name: &str) -> Option<Self> {
         match name {
             "zarrkit.months" => Some(Self::Month),

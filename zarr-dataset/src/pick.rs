@@ -114,7 +114,7 @@ impl Dataset {
         named_axes(variable).filter_map(remark).collect()
     }
 
-    /// Those that select nothing yet, for one variable alone.
+    /// Cuts for `variable` alone, before any pick is applied.
     pub(crate) fn cuts_of(&self, variable: &Variable) -> Cuts {
         let mut cuts = Cuts::default();
         for (name, own) in named_axes(variable) {
@@ -214,7 +214,8 @@ pub(crate) fn left_out(variable: &str, dimension: &str, own: u64, length: u64) -
     )
 }
 
-/// The same positions, for an array that may be longer than `length`.
+/// `index` with no negative or open ends, so that it selects the same steps in an array that is longer
+/// than `length`.
 fn absolute(index: Index, length: u64) -> Result<Index, Box<dyn std::error::Error>> {
     let grid = ChunkGrid::from_edges(&[length], &[Edges::Fixed(1)])?;
     let part = Selection::axes([index]).resolve(&grid)?.into_part();

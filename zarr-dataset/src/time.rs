@@ -54,7 +54,7 @@ impl Time {
         Ok(Some(Self { origin, dates, tick: Tick::Nanoseconds(tick) }))
     }
 
-    /// That of NumPy's `datetime64`.
+    /// The time unit and origin of NumPy's `datetime64`.
     pub fn of_type(data_type: &DataType) -> Option<Self> {
         let DataType::DateTime(scale) = data_type else { return None };
         let dates = Dates::of(Calendar::ProlepticGregorian);

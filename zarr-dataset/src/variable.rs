@@ -21,7 +21,7 @@ pub struct Variable {
     name: String,
     array: Array,
     pub(crate) dimensions: Vec<Option<String>>,
-    /// Its own, and for bounds the units and the calendar of their coordinate.
+    /// The array's attributes. Bounds also get the units and the calendar of their coordinate.
     pub(crate) attributes: JsonObject,
     pub(crate) time: Option<Time>,
     /// Why it has no `time`, though its units are those of one.
@@ -29,7 +29,7 @@ pub struct Variable {
     has_times_of_day: OnceLock<bool>,
     /// Its scale and its offset are known to be `float32`, which JSON does not tell.
     pub(crate) has_single_packing: bool,
-    /// Whether it is a level of an image, once that has mattered.
+    /// Whether the array is a level of an image. It is looked up when first needed.
     pub(crate) is_level: OnceLock<bool>,
 }
 
@@ -69,13 +69,14 @@ impl Variable {
         };
     }
 
-    /// With the name of the array's folder, or `values` if it is at the root of its store.
+    /// A variable named after the array's folder, or `values` if the array is at the root of its store.
     pub fn of(array: Array) -> Self {
         let above = array.location().above();
         Self::new(above.as_ref().map_or("values", |(_, name)| name), array)
     }
 
-    /// With `names` for its axes, in place of those that the array has. It fails unless each axis has one.
+    /// This variable with `names` for its axes, in place of the array's own. It fails unless each axis
+    /// has one.
     pub fn with_dimensions(mut self, names: impl IntoIterator<Item = String>) -> Result<Self> {
         self.dimensions = names.into_iter().map(Some).collect();
         let (count, rank) = (self.dimensions.len(), self.array.shape().len());

@@ -57,8 +57,8 @@ impl Variable {
         })
     }
 
-    /// What merges its cells, and leaves those that are [missing](Self::missing_in_image) out of a
-    /// mean. It fails as that and [`Reducer::new`] do.
+    /// The reducer that merges this variable's cells, and leaves the [missing](Self::missing_in_image)
+    /// ones out of a mean. It fails as `missing_in_image` and [`Reducer::new`] do.
     pub fn reducer(&self, method: Method) -> Result<Reducer> {
         let data_type = self.array().data_type().clone();
         Ok(Reducer::new(data_type, &self.stored_type(), method, self.missing_in_image()?)?)
@@ -101,7 +101,7 @@ pub fn concat(members: &[View], axis: usize) -> Result<View> {
     Ok(View::concat(&alike(members)?, axis)?)
 }
 
-/// The same along a new axis. It fails as [`concat()`] does.
+/// Joins `members` along a new axis. It fails as [`concat()`] does.
 pub fn stack(members: &[View], axis: usize) -> Result<View> {
     Ok(View::stack(&alike(members)?, axis)?)
 }

@@ -12,18 +12,18 @@ pub(crate) const SPACE: &str = "space";
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Axis {
-    /// Such as `z`.
+    /// The name, such as `z`.
     pub name: String,
     /// `time`, `channel`, `space`, or a type of the writer's own.
     pub kind: Option<String>,
-    /// Such as `micrometer`.
+    /// The unit, such as `micrometer`.
     pub unit: Option<String>,
-    /// What else is said of it, such as its `orientation`.
+    /// The axis's other fields, such as `orientation`.
     pub(crate) others: JsonObject,
 }
 
 impl Axis {
-    /// With the type that the name suggests, if any.
+    /// An axis with the type that its name suggests, if any.
     pub(crate) fn named(name: &str) -> Self {
         let kind = match name.to_lowercase().as_str() {
             "t" | "time" => Some(TIME),
@@ -80,7 +80,7 @@ impl Axis {
     }
 }
 
-/// Where fewer than two names say that they are in space, the last unknown ones are.
+/// If fewer than two axes have spatial names, the last axes of unknown type count as spatial.
 pub(crate) fn from_names(names: &[String]) -> Vec<Axis> {
     let mut axes = Vec::from_iter(names.iter().map(|name| Axis::named(name.trim())));
     let lacking = 2_usize.saturating_sub(axes.iter().filter(|axis| axis.is(SPACE)).count());

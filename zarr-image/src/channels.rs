@@ -5,7 +5,7 @@ use zarr_array::{DataType, Json, JsonObject};
 use crate::multiscale::list;
 use crate::ome::{OMERO, Ome};
 
-/// Those of successive channels. Blue, green and red are the usual order of dyes.
+/// The default colours of successive channels. Blue, green and red are the usual order of dyes.
 const COLORS: [(&str, &str); 6] = [
     ("blue", "0000FF"),
     ("green", "00FF00"),
@@ -21,7 +21,7 @@ const WINDOW: [&str; 4] = ["min", "max", "start", "end"];
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Channel {
-    /// Such as `DAPI`.
+    /// The channel's name, such as `DAPI`.
     pub label: Option<String>,
     /// Red, green and blue.
     pub color: Option<[u8; 3]>,

@@ -52,7 +52,7 @@ pub fn apply_changes(plan: &mut CopyPlan, changes: &Changes) -> zarr_dataset::Re
     })?)
 }
 
-/// What the source has of OME. The keys are paths in its store.
+/// The OME metadata found in a copy's source. The keys are paths in the source's store.
 #[derive(Default)]
 struct Survey {
     format: Option<ZarrFormat>,
@@ -99,13 +99,13 @@ impl Survey {
         Ok(survey)
     }
 
-    /// For a source that is one array. Picks by the names of channels become positions.
+    /// Handles a source that is one array. Picks by channel name become picks by position.
     fn add_single(&mut self, array: &Array, changes: &mut Changes) -> zarr_dataset::Result<()> {
         if changes.picks.is_empty() {
-            // Each folder costs requests, and a whole copy only gets a remark.
+            // The search is shallow, since each folder costs requests and the result is only a note.
             if let Ok(Some(_)) = Image::around(array, USUAL_DEPTH) {
                 self.remarks.push(
-                    "this is a level; its scale and channels stay behind in its image".into(),
+                    "this is one level of an image; the image's scale and channels stay behind".into(),
                 );
             }
             return Ok(());
@@ -261,7 +261,7 @@ fn by_position(array: &Array, selection: &Selection) -> Result<Vec<Pick>> {
     let names =
         array.dimension_names().and_then(|names| names.into_iter().collect::<Option<Vec<_>>>());
     let Some(names) = names else {
-        let cause = "this level does not name its axes; a copy of its image in Zarr v3 does";
+        let cause = "this level has no dimension names; copy its image to Zarr v3 first, which adds them";
         return Err(cannot_copy(array.location(), cause));
     };
     let pick = |(name, taken): (&String, AxisPart)| {

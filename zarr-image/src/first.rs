@@ -11,15 +11,15 @@ use crate::ome::Dialect;
 use crate::reduce::halved_shape;
 use crate::seed::Seed;
 
-/// By default, no axis in space is longer in the last level.
+/// By default, levels are added until no spatial axis is longer than this.
 const THUMBNAIL: u64 = 256;
-/// More would halve even the longest axis to nothing.
+/// With more levels, even the longest possible axis would have been halved to nothing.
 const MOST_LEVELS: usize = 64;
 
 /// The axes that a level halves.
 pub(crate) type Step = Vec<bool>;
 
-/// Its axes are in OME's order.
+/// The first level of a new image, with its axes in OME's order.
 pub(crate) struct First {
     pub axes: Vec<Axis>,
     pub shape: Vec<u64>,
@@ -39,7 +39,7 @@ impl First {
         Ok(Self { axes, shape: reordered(seed.array.shape(), order), placement, grows: seed.grows })
     }
 
-    /// Those of the levels after the first.
+    /// For each level after the first, the axes that it halves.
     pub fn steps(&self, levels: Option<usize>) -> Result<Vec<Step>> {
         if levels.is_some_and(|levels| !(1..=MOST_LEVELS).contains(&levels)) {
             return Err(Error::Invalid(format!("an image has from 1 to {MOST_LEVELS} levels")));
@@ -84,7 +84,8 @@ impl First {
         self.axes[axis].is(SPACE) && (shape[axis] > 1 || (self.grows && axis == 0))
     }
 
-    /// z waits while that brings its cells closer to cubes.
+    /// The axes that the next level halves. z is left out while halving only y and x brings the cells
+    /// closer to cubes.
     fn next_step(&self, shape: &[u64], sizes: &[f64]) -> Step {
         let mut step = Step::from_iter((0..shape.len()).map(|axis| self.can_halve(shape, axis)));
         if let Some(z) = self.depth_axis() {
@@ -96,7 +97,7 @@ impl First {
         step
     }
 
-    /// The one along which planes are stacked.
+    /// The axis along which planes are stacked, if there are three spatial axes.
     fn depth_axis(&self) -> Option<usize> {
         let in_space =
             Vec::from_iter((0..self.axes.len()).filter(|&axis| self.axes[axis].is(SPACE)));
@@ -104,7 +105,7 @@ impl First {
         (in_space.len() == 3).then(|| *named.unwrap_or(&in_space[0]))
     }
 
-    /// In meters, if all axes in space have a known unit.
+    /// The size of a cell along each axis. It is in meters if all spatial axes have a known unit.
     fn cell_sizes(&self) -> Vec<f64> {
         let are_known = self.axes.iter().all(|axis| !axis.is(SPACE) || axis.meters().is_some());
         let size = |(axis, scale): (&Axis, &f64)| {
@@ -113,7 +114,7 @@ impl First {
         self.axes.iter().zip(&self.placement.scale).map(size).collect()
     }
 
-    /// Those of all levels.
+    /// The scale and translation of every level.
     fn placements(&self, steps: &[Step], method: Method) -> Vec<Placement> {
         let mut placements = vec![self.placement.clone()];
         for step in steps {
@@ -195,7 +196,8 @@ fn updated<'a>(
     all.into()
 }
 
-/// The one transformation of a level in 0.6. Drafts of that have plain texts at its two ends.
+/// The single transformation that a level has in 0.6. Drafts of 0.6 name its input and output with
+/// plain strings.
 fn sequence(source: &Json, path: &str, system: &str, placement: &Placement) -> Json {
     let is_draft =
         multiscale::first_step(source).and_then(|step| step.get("output")?.as_str()).is_some();

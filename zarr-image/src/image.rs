@@ -18,11 +18,11 @@ use crate::{ImageOptions, Method, invalid};
 pub struct Image {
     group: Group,
     pub(crate) ome: Ome,
-    /// Its entry of `multiscales`.
+    /// The image's entry in `multiscales`.
     pub(crate) multiscale: Json,
     axes: Vec<Axis>,
     levels: Vec<Level>,
-    /// Those of the levels, before what is said of all levels is applied.
+    /// Each level's own scale and translation, before the image-wide ones are applied.
     pub(crate) placements: Vec<Placement>,
 }
 
@@ -30,19 +30,19 @@ pub struct Image {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Level {
-    /// Below the image's group.
+    /// The array's path below the image's group.
     pub path: String,
     /// The cells.
     pub array: Array,
     /// The size of a cell along each axis, with what the image says of all levels applied.
     /// Transformations to other coordinate systems, as in 0.6 and SpatialData, are not applied.
     pub scale: Vec<f64>,
-    /// Likewise, the centre of the first cell.
+    /// The centre of the first cell, with the same transformations applied as in `scale`.
     pub translation: Vec<f64>,
 }
 
 impl Level {
-    /// Whether it does so to within the cell that rounding adds or takes, as all levels should.
+    /// Whether this level spans the same extent as `first`, to within one cell of rounding.
     pub fn covers_the_same_space_as(&self, first: &Self) -> bool {
         (0..self.scale.len()).all(|axis| {
             let expected = first.array.shape()[axis] as f64 * first.scale[axis] / self.scale[axis];
@@ -119,7 +119,7 @@ impl Image {
         Some((Self::open(host).ok()?, name))
     }
 
-    /// Whether its member `name` is a level, or holds one.
+    /// Whether the group's member `name` is a level, or contains one.
     pub(crate) fn has_level_in(&self, name: &str) -> bool {
         self.levels.iter().any(|level| level.path.split('/').next() == Some(name))
     }
@@ -134,22 +134,22 @@ impl Image {
         self.ome.version.as_deref()
     }
 
-    /// One for each axis of the levels.
+    /// The axes, which all levels share.
     pub fn axes(&self) -> &[Axis] {
         &self.axes
     }
 
-    /// The finest first. There is at least one.
+    /// The levels, the finest first. There is at least one.
     pub fn levels(&self) -> &[Level] {
         &self.levels
     }
 
-    /// None if the image does not describe them.
+    /// The channels' names and colours. Empty if the image does not describe them.
     pub fn channels(&self) -> Vec<Channel> {
         channels::of(&self.ome)
     }
 
-    /// Whether its values name objects, so that their mean would mean nothing.
+    /// Whether the image is a segmentation, whose values name objects and must not be averaged.
     pub fn is_labels(&self) -> bool {
         let holds_it = |(folder, path): (Location, String)| {
             let lists_it =
@@ -185,7 +185,8 @@ impl Image {
         Ok(Ome::of(&group).unwrap_or_default().labels().into_iter().map(str::to_owned).collect())
     }
 
-    /// The one that it names, if that is ours and suits it.
+    /// The downsampling method that the metadata names, if we have it and it suits the values.
+    /// Otherwise the default.
     pub(crate) fn method(&self) -> Method {
         let named = self.multiscale.get("type").and_then(Json::as_str);
         let suits = |method: &Method| *method != Method::Mean || !self.is_labels();
@@ -227,7 +228,7 @@ impl Image {
     }
 }
 
-/// People often name the plate or the file's root, and mean an image in it.
+/// For an error message: users often give a plate or a file's root, and mean an image in it.
 fn no_image(group: &Group) -> Error {
     let ome = Ome::of(group).unwrap_or_default();
     let first_well = ome.paths("plate", "wells").first().map(|well| format!("{well}/0"));

@@ -167,7 +167,7 @@ impl Seed {
     }
 }
 
-/// The first of `indices` and their step, if that is even.
+/// The start and the step of `indices`, if they are evenly spaced.
 fn as_slice(indices: &[u64]) -> Option<(u64, i128)> {
     let mut steps = indices.windows(2).map(|pair| i128::from(pair[1]) - i128::from(pair[0]));
     let step = steps.next().unwrap_or(1);

@@ -55,7 +55,7 @@ fn invalid(location: &Location, cause: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("{:?}: {cause}", location.to_string()))
 }
 
-/// With consolidated metadata left aside, since that may be out of date.
+/// `location`, set to ignore consolidated metadata, which may be out of date.
 fn live(location: &Location) -> Location {
     location.clone().with_options(|options| options.use_consolidated = Some(false))
 }

@@ -27,14 +27,15 @@ impl Placement {
         Self { scale, translation }
     }
 
-    /// That of the next level, if it states none. The factors are rounded, since its shape was.
+    /// Infers the placement of a next level that states none, from the two shapes. The factors are
+    /// rounded, since the shape was.
     pub fn by_shapes(&self, own: &[u64], next: &[u64]) -> Self {
         let factor = |axis: usize| own[axis].max(1) as f64 / next[axis].max(1) as f64;
         let scale = (0..own.len()).map(|axis| self.scale[axis] * factor(axis).round().max(1.0));
         Self { scale: scale.collect(), translation: self.translation.clone() }
     }
 
-    /// This, and then `steps`. They belong to the node at `holder`.
+    /// This placement followed by the transformations `steps`, which belong to the node at `holder`.
     pub fn then(mut self, steps: &[Json], holder: &Location) -> Result<Self> {
         for step in steps {
             match kind_of(step) {
@@ -62,7 +63,7 @@ impl Placement {
         Ok(self)
     }
 
-    /// They are in the step, or in an array at its `path`.
+    /// The numbers of a transformation, which are inline or in an array at its `path`.
     fn numbers(&self, step: &Json, holder: &Location) -> Result<Vec<f64>> {
         let rank = self.scale.len();
         let numbers: Option<Vec<f64>> = match path_of(step) {
@@ -138,7 +139,8 @@ pub(crate) fn other_systems(multiscale: &Json, dialect: &Dialect) -> Option<Stri
     }
 }
 
-/// Of a coordinate system, or of a reference to one. In drafts of 0.6 that is only the name.
+/// The name of a coordinate system, or of a reference to one. In drafts of 0.6 a reference is a bare
+/// name.
 pub(crate) fn name_of(system: &Json) -> Option<&str> {
     system.get("name").unwrap_or(system).as_str()
 }
@@ -157,7 +159,7 @@ pub(crate) fn own_system(multiscale: &Json) -> Option<&Json> {
     }
 }
 
-/// As they are stated. Before 0.3, every image has the same five.
+/// The axes that the metadata states. Before 0.3, every image has the same five.
 pub(crate) fn axes_of(multiscale: &Json) -> Result<Vec<Axis>, String> {
     let given = match own_system(multiscale).unwrap_or(multiscale).get("axes") {
         Some(given) => given,

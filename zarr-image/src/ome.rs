@@ -57,7 +57,7 @@ impl Ome {
         (ome.style == ZarrFormat::V3 || !ome.fields.is_empty()).then_some(ome)
     }
 
-    /// Those of a group `labels`.
+    /// Sorts the attributes of an image's group `labels`.
     pub fn of_labels(attributes: &JsonObject) -> Self {
         Self::sort(attributes, || Some(LABELS.into()))
     }
@@ -137,7 +137,7 @@ impl Ome {
         }
         for (key, value) in self.others {
             if attributes.get(&key).is_some_and(|ours| *ours != value) {
-                return Err(format!("OME-Zarr {version} needs the place of the attribute {key:?}"));
+                return Err(format!("the attribute {key:?} clashes with one that OME-Zarr {version} needs"));
             }
             attributes.insert(key, value);
         }

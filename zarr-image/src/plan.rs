@@ -21,18 +21,18 @@ use crate::seed::Seed;
 use crate::tiling::{Tiling, Wishes};
 use crate::{Image, ImageOptions, Method, channels, invalid};
 
-/// All but `source` is in the order of the image's axes.
+/// A new image's levels and attributes. All fields but `source` are in the order of the image's axes.
 pub(crate) struct Plan {
     pub source: Array,
-    /// For each axis, the source's.
+    /// For each axis of the image, its number in the source.
     order: Vec<usize>,
-    /// Those of the first level.
+    /// The values of the first level.
     pub values: View,
     pub reducer: Reducer,
     pub levels: Vec<PlannedLevel>,
     pub format: ZarrFormat,
     pub dialect: Dialect,
-    /// They say what is lost.
+    /// Notes for the user on what the image loses of its source.
     pub remarks: Vec<String>,
     first: First,
     attributes: JsonObject,
@@ -79,7 +79,7 @@ impl Plan {
         if options.zarr_format.is_some_and(|given| given != format)
             || options.levels.is_some_and(|given| given != count)
         {
-            let cause = format!("labels have the format and the {count} levels of their image");
+            let cause = format!("labels must have the Zarr format and the {count} levels of their image");
             return Err(invalid(destination, cause));
         }
         seed.mark_as_labels();
@@ -91,7 +91,7 @@ impl Plan {
         Ok(Self { host: Some((host, name)), ..plan })
     }
 
-    /// The plan for labels of the source `image`. They go where that goes, and halve their axes with it.
+    /// The plan for `labels` of the source `image`. They get the new image's position and its halvings.
     pub fn for_labels(
         &self,
         image: &Image,
@@ -209,7 +209,8 @@ impl Plan {
         Ok(())
     }
 
-    /// The first level has the source's attributes, and the others those that say what values mean.
+    /// A builder for a level. The first level gets all the source's attributes, and the others only
+    /// those that say what values mean.
     fn like_source(&self, shape: &[u64]) -> Result<ArrayBuilder> {
         let mut model = self.source.metadata().clone();
         if let Some(oddity) = model.oddity(OddPart::FillValue).or(model.oddity(OddPart::Attributes))
@@ -278,7 +279,7 @@ pub(crate) fn as_level(
         None => missing.first().cloned().filter(|_| has("_FillValue")),
     };
     match mark {
-        // There the fill value is the mark, and 0 is one only with the attribute.
+        // In v2 the fill value marks missing cells, but 0 does so only with the attribute too.
         Some(mark) if format == ZarrFormat::V2 => {
             builder = builder.fill_value(to_json(&mark));
             if is_zero(&mark) {
@@ -286,7 +287,7 @@ pub(crate) fn as_level(
             }
         }
         Some(_) => {}
-        // Between formats, the builder has made a mark of the fill value, or dropped it, to suit xarray.
+        // A change of format has turned the fill value into a missing value, or dropped it, to suit xarray.
         None => {
             if !has("_FillValue") {
                 builder = builder.without_attribute("_FillValue");
@@ -338,7 +339,7 @@ fn choose_method(seed: &Seed, given: Option<Method>) -> Result<Method> {
     let unfit = |cause| Err(invalid(seed.array.location(), cause));
     if seed.is_labels() && method == Method::Mean {
         return unfit(
-            "the mean of labels would name other objects; take the mode or the nearest".into(),
+            "the mean of labels would name other objects; use the method `mode` or `nearest`".into(),
         );
     }
     if seed.is_labels() && (is_mask || data_type.is_float()) {

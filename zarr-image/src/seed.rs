@@ -22,7 +22,7 @@ pub(crate) struct Seed {
     pub multiscale: Json,
     /// The axes and the place for which its transformations to other coordinate systems hold.
     pub linked: Option<(Vec<Axis>, Placement)>,
-    /// They say what is lost.
+    /// Notes for the user on what the image loses of its source.
     pub remarks: Vec<String>,
     /// The array only describes the image, whose first axis will grow.
     pub grows: bool,

@@ -84,7 +84,7 @@ impl Image {
                 && writer.position() == planes_in(&level.array)
             {
                 let cause = format!(
-                    "its first level is empty and the level {:?} is not; give the start 0 to replace that",
+                    "its first level is empty and the level {:?} is not; start the stream at 0 to replace all levels",
                     level.path
                 );
                 return Err(invalid(self.group().location(), cause));

@@ -64,13 +64,13 @@ impl Tiling {
         }
     }
 
-    /// Those of the stored objects.
+    /// The shape of the stored objects: the shards, or else the chunks.
     pub fn objects(&self) -> &[u64] {
         self.shards.as_ref().unwrap_or(&self.chunks)
     }
 
-    /// With `wishes`, for a level of `shape` in an image whose first level has `first_shape`.
-    /// As in any copy, chunks alone remove shards.
+    /// This tiling changed by `wishes`, and cut to a level of `shape` in an image whose first level has
+    /// `first_shape`. As in any copy, chunks alone remove shards.
     pub fn fit(&self, wishes: &Wishes, names: &[&str], shape: &[u64], first_shape: &[u64]) -> Self {
         let is_sharded = match &wishes.shards {
             Some(lengths) => !lengths.is_empty(),

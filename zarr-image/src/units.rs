@@ -48,7 +48,7 @@ const OTHER_TIMES: [(&str, &[&str], f64); 4] = [
 struct Unit {
     name: String,
     symbol: String,
-    /// In meters or seconds.
+    /// The unit's length, in meters or seconds.
     size: f64,
 }
 

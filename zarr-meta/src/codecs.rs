@@ -15,19 +15,19 @@ use crate::{ByteOrder, CodecSpec, DataType, Encoding, ZarrFormat, peel};
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Codecs {
-    /// Those that work on elements.
+    /// The codecs that work on elements.
     pub filters: Vec<CodecSpec>,
     /// The v3 codec that makes bytes. By default it follows from the data type.
     pub serializer: Option<CodecSpec>,
-    /// Those that work on bytes. By default `zstd`.
+    /// The codecs that work on bytes. By default `zstd`.
     pub compressors: Option<Vec<CodecSpec>>,
-    /// That of the stored numbers.
+    /// The byte order of the stored numbers.
     pub byte_order: ByteOrder,
     /// Whether the first axis of a v2 chunk varies fastest.
     pub fortran_order: bool,
     /// The shape of each level of shards within the stored ones, outermost first.
     pub inner_shards: Vec<Vec<u64>>,
-    /// Those of the shards' indexes.
+    /// The codecs of the shards' indexes.
     pub index_codecs: Option<Vec<CodecSpec>>,
     /// Whether a shard begins with its index.
     pub index_at_start: bool,
@@ -83,7 +83,7 @@ impl Codecs {
         Self { inner_shards: Vec::new(), index_codecs: None, index_at_start: false, ..self }
     }
 
-    /// Those of a v3 array, as nearly as v2 has them.
+    /// The nearest v2 equivalent of a v3 array's codecs.
     pub fn into_v2(self) -> Self {
         let mut codecs = self.without_shards();
         // These only arrange the values, and v2 lacks them.
@@ -100,7 +100,7 @@ impl Codecs {
         codecs
     }
 
-    /// Those of a v2 array of `data_type`, as nearly as v3 has them.
+    /// The nearest v3 equivalent of the codecs of a v2 array of `data_type`.
     pub fn into_v3(self, data_type: &DataType) -> Self {
         let compressors = self.compressor_list();
         let (filters, serializer, compressors) =

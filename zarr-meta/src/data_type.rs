@@ -56,7 +56,7 @@ pub enum DataType {
     TimeDelta(TimeScale),
     /// A record of fixed-size fields, with no padding.
     Struct(Vec<Field>),
-    /// In the lowest bits of a byte, as are the next three.
+    /// A 2-bit integer. This and the next three types lie in the lowest bits of a byte.
     Int2,
     Int4,
     UInt2,

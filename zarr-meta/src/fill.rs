@@ -33,8 +33,8 @@ impl DataType {
         Ok(element)
     }
 
-    /// As [`element_from_json`](Self::element_from_json), and also the spellings that are a mistake
-    /// in a new array and have one meaning in a stored one.
+    /// As [`element_from_json`](Self::element_from_json), but also takes the wrong spellings that other
+    /// programs store, where their meaning is clear.
     pub(crate) fn stored_fill_from_json(&self, json: &Json) -> Result<Vec<u8>> {
         self.element_from_json(json).or_else(|error| {
             let respelled = self.respelled(json).ok_or(error.clone())?;

@@ -16,8 +16,8 @@ impl CodecSpec {
         LOSSY.contains(&self.short_name())
     }
 
-    /// Whether it [is lossy](Self::is_lossy), or is so for some values: `delta` for floats, and
-    /// `categorize` for other labels than its own.
+    /// Whether the codec [is lossy](Self::is_lossy) for at least some values. That adds `delta`, which
+    /// rounds floats, and `categorize`, which has only its own labels.
     pub fn may_change_values(&self) -> bool {
         self.is_lossy() || ["categorize", "delta"].contains(&self.short_name())
     }

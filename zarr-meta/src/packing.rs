@@ -26,7 +26,7 @@ pub fn means_the_same(ours: &JsonObject, theirs: &JsonObject) -> bool {
     difference(ours, theirs).is_none()
 }
 
-/// The first attribute by which it does not.
+/// The first attribute that gives a stored number another meaning in `theirs` than in `ours`.
 pub fn difference(ours: &JsonObject, theirs: &JsonObject) -> Option<&'static str> {
     let is_same = |name: &str| match (ours.get(name), theirs.get(name)) {
         // As text, NaN equals itself.

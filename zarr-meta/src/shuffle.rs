@@ -25,7 +25,7 @@ pub fn is_ambiguous(metadata: &ArrayMetadata) -> bool {
     filters.iter().chain(compressor).skip(skipped).any(has_size_0)
 }
 
-/// The same for the document of an array that is open.
+/// Whether the codecs have two meanings as they are spelled in the stored document of an open array.
 fn is_stored_ambiguously(metadata: &ArrayMetadata) -> bool {
     metadata.zarr_format() == ZarrFormat::V2
         && ArrayMetadata::from_v2(metadata.to_json(), Default::default())

@@ -12,7 +12,7 @@ pub(crate) struct Spelling(Arc<Versions>);
 #[derive(Debug, Clone, Default)]
 struct Versions {
     stored: JsonObject,
-    /// What we would have written to say the same.
+    /// The same document in our own spelling.
     ours: JsonObject,
 }
 
@@ -65,7 +65,7 @@ impl Spelling {
         self.0.stored.get(name)
     }
 
-    /// What we would have written in the stored field's place.
+    /// The stored field `name` in our own spelling.
     pub fn meaning(&self, name: &str) -> Option<&Json> {
         self.0.ours.get(name)
     }

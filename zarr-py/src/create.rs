@@ -85,7 +85,7 @@ pub fn codecs(texts: &[String]) -> Result<Vec<CodecSpec>> {
     texts.iter().map(|text| codec(text)).collect()
 }
 
-/// From the JSON of `dtype_to_json` in `_elements.py`.
+/// Parses the JSON that `dtype_to_json` in `_elements.py` makes.
 pub fn data_type(numpy_type: &str) -> Result<(DataType, ByteOrder)> {
     Ok(match numpy_type {
         r#""T""# => (DataType::String, Default::default()),

@@ -30,9 +30,9 @@ const UNKNOWN_SIZE: u64 = 1 << 62;
 pub struct PythonStore {
     /// The `Bridge` of `_stores.py`.
     pub bridge: Py<PyAny>,
-    /// The same for all arrays in one store, so that they share its budget.
+    /// Identifies the Python store, so that all its arrays share one budget of requests.
     pub identity: usize,
-    /// That of the local folder which holds its objects, if that is known.
+    /// The address of the local folder that holds the store's objects, if that is known.
     pub folder_address: Option<String>,
     pub is_transaction: bool,
 }

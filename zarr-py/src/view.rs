@@ -157,7 +157,7 @@ impl View {
         Ok(Self(self.0.astype(data_type(numpy_type)?.0)?))
     }
 
-    /// It may look at the groups above a v2 array.
+    /// The decoded view. For a v2 array this may read the groups above it.
     fn decode(&self, py: Python) -> Result<Self> {
         watched(py, || zarr_dataset::decode(&self.0)).map(Self)
     }

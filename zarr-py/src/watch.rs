@@ -11,7 +11,7 @@ use zarr_array::Monitor;
 
 use crate::error::{Failure, Result};
 
-/// What the current context wants to be told of progress. See `_progress.py`.
+/// The progress callback of the current context. See `_progress.py`.
 fn observer(py: Python) -> PyResult<Py<PyAny>> {
     static VARIABLE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let variable = VARIABLE.import(py, "zarrkit._progress", "observer")?;
@@ -54,7 +54,8 @@ pub fn watched<T: Send, E: Into<Failure> + Send>(
     Ok(result)
 }
 
-/// For `work` that only reads and that no monitor can stop. Ctrl-C leaves it to end on its own.
+/// Runs `work`, which only reads and which no monitor can stop. On Ctrl-C this returns, and the work
+/// ends on its own.
 pub fn abandonable<T: Send + 'static>(
     py: Python,
     work: impl FnOnce() -> zarr_array::Result<T> + Send + 'static,

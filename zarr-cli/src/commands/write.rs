@@ -110,7 +110,7 @@ impl Growth {
 
 fn attach_list(array: &mut Array, axis: usize, next: &VaryingDimension) -> Result<()> {
     let Some(Edges::Runs(stored)) = array.metadata().grid.axes.get(axis) else {
-        bail!("axis {axis} has no list of edges to add to");
+        bail!("axis {axis} has no list of edges to add to; --edges is for rectilinear axes");
     };
     let runs = Vec::from_iter(stored.iter().copied().chain(next.runs()));
     let extended = VaryingDimension::from_runs(&runs)?;

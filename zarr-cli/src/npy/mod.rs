@@ -17,7 +17,7 @@ use types::{Described, as_saved};
 
 /// The contents of a file.
 pub struct Npy {
-    /// With the axes reversed if the file is in Fortran order.
+    /// The values. Their axes are reversed if the file is in Fortran order.
     values: Values,
     fortran_order: bool,
 }

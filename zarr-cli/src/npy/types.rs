@@ -22,9 +22,9 @@ pub fn as_saved(data_type: &DataType) -> DataType {
     }
 }
 
-/// What a file holds.
+/// The data type that a file's header describes.
 pub struct Described {
-    /// With a field for each gap between the fields of a record.
+    /// The type with an extra field for each gap in a record.
     pub padded: DataType,
     pub order: ByteOrder,
     pub packed: DataType,

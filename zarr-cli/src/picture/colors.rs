@@ -35,7 +35,7 @@ pub enum Colormap {
 
 pub enum Palette {
     Gradient(colorous::Gradient),
-    /// From black to this.
+    /// A ramp from black to this colour.
     Tint([u8; 3]),
     Labels,
 }
@@ -104,7 +104,7 @@ impl From<Colormap> for Palette {
     }
 }
 
-/// The first end may be the higher, which inverts the colours.
+/// The values at the two ends of the colours. If the first is the higher, the colours are inverted.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Range(End, End);
 
@@ -125,7 +125,7 @@ impl Range {
         if low != high {
             return (low, high);
         }
-        // A few objects on an even background.
+        // Both percentiles fall on the background, as with a few objects on an even one.
         finite.retain(|&number| number != low);
         let (own_low, own_high) = (self.0.among(&mut finite), self.1.among(&mut finite));
         (low.min(own_low), high.max(own_high))

@@ -57,7 +57,7 @@ impl std::str::FromStr for Size {
 }
 
 impl Size {
-    /// With the same proportions, and never larger.
+    /// This size, shrunk to fit in `most` with the same proportions.
     fn within(self, most: Self) -> Self {
         let shrinkage = |own: u64, most: u64| own as f64 / most as f64;
         let factor = shrinkage(self.width, most.width).max(shrinkage(self.height, most.height));
@@ -66,7 +66,7 @@ impl Size {
     }
 }
 
-/// Which cells of which node.
+/// What is drawn: a node, and a selection in it.
 pub struct Motif<'a> {
     pub path: &'a Path,
     pub selection: Option<Selection>,

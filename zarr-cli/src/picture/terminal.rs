@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{Picture, Size};
 
 impl Size {
-    /// With two lines left for the prompt.
+    /// The terminal's size in pixels, less two lines for the prompt.
     pub fn of_terminal() -> Self {
         let size = terminal_size::terminal_size().map(|(width, height)| (width.0, height.0));
         let (columns, lines) = size.unwrap_or((80, 24));

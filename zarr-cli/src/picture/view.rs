@@ -15,7 +15,7 @@ const MOST_BANDS: u64 = 64;
 pub struct View {
     pub reading: Reading,
     pub image: Option<Image>,
-    /// For each axis of the array. None is empty.
+    /// The cells taken along each axis of the array. Each axis has at least one.
     pub cells: Vec<Cells>,
     /// The numbers of these axes in the array.
     pub rows: usize,
@@ -121,13 +121,13 @@ impl View {
         self.bands.map_or(1, |axis| self.cells[axis].count())
     }
 
-    /// Whether its values are colours as they stand.
+    /// Whether the values are red, green and blue already, and need no scaling.
     pub fn is_photograph(&self) -> bool {
         let is_bytes = self.reading.data_type().is_ok_and(|own| own == DataType::UInt8);
         is_bytes && self.band_count() == 3 && self.band_colors() == super::colors::PRIMARIES
     }
 
-    /// Those that the image gives its channels, or else red, green, blue and so on.
+    /// The colour of each band: the image's own, or else red, green, blue and so on.
     pub fn band_colors(&self) -> Vec<[u8; 3]> {
         let channels = self.image.as_ref().map(Image::channels).unwrap_or_default();
         let axes = self.image.as_ref().map_or(&[][..], Image::axes);

@@ -150,7 +150,7 @@ impl<'a> Tree<'a> {
         let mut found: Option<(&str, Index)> = None;
         for &folder in groups {
             let dataset = &self.source.datasets[folder];
-            // An inherited coordinate has been asked in the group above.
+            // An inherited coordinate has already been searched, in the group above.
             if !dataset.knows(pick, dimension)
                 || (found.is_some() && dataset.own(&pick.name).is_none())
             {
@@ -177,7 +177,7 @@ fn coordinates_differ(own: &Dataset, parent: &Dataset, name: &str, length: u64) 
     match (Labels::read(own, length), Labels::read(other, length)) {
         (Ok(own), Ok(other)) => Ok(!own.equals(&other)),
         (Err(error @ Error::Array(_)), _) | (_, Err(error @ Error::Array(_))) => Err(error),
-        // What holds no labels, such as complex numbers, is not known to be the same.
+        // Coordinates that cannot be read as labels, such as complex numbers, count as different.
         _ => Ok(true),
     }
 }

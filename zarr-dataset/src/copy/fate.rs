@@ -14,7 +14,7 @@ use crate::periods::Period;
 use crate::pick::Cuts;
 use crate::{Codecs, Dataset, Error, Layout, Result, Variable};
 
-/// What becomes of one variable.
+/// How one variable is copied.
 pub(super) struct Fate {
     grid: Grid,
     /// Whether chunks and shards that are given for each axis are for this variable.
@@ -50,7 +50,7 @@ pub(super) struct Planner<'a> {
     pub dataset: &'a Dataset,
     pub changes: &'a Changes,
     pub is_one_array: bool,
-    /// None of them drops its axis.
+    /// The selection along each dimension. No cut drops its axis.
     pub cuts: &'a Cuts,
     pub periods: RefCell<BTreeMap<(String, Period), Axis>>,
 }

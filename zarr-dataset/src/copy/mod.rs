@@ -142,13 +142,14 @@ fn renew_netcdf_lists(plan: &mut CopyPlan, lengths: &HashMap<String, BTreeMap<St
     });
 }
 
-/// What the changes come to. The keys of its maps are paths in the source's store.
+/// The edits to a plan that [`Changes`] result in. The keys of the maps are paths in the source's
+/// store.
 #[derive(Default)]
 struct Edits {
     /// The part of each array.
     axes: HashMap<String, Vec<Index>>,
     fates: HashMap<String, Fate>,
-    /// Those of the nodes in which they change.
+    /// The new attributes of each node whose attributes change.
     attributes: HashMap<String, JsonObject>,
     kept: Option<BTreeSet<String>>,
     is_partial: bool,

@@ -18,7 +18,8 @@ pub(super) struct Source {
     pub above: Dataset,
     /// The paths of the nodes that are copied, unless all are.
     pub kept: Option<BTreeSet<String>>,
-    /// Its dataset then also has its coordinates, which are not copied.
+    /// Whether the source is one array. Its dataset then also holds its coordinates, which are not
+    /// copied.
     pub is_one_array: bool,
     /// The paths of the arrays that do not open.
     foreign: Vec<String>,
@@ -102,14 +103,14 @@ impl Source {
         Ok(Self { datasets, is_one_array: true, ..Self::default() })
     }
 
-    /// With their paths.
+    /// The variables in the group at `folder`, with their paths.
     fn variables_in(&self, folder: &str) -> impl Iterator<Item = (String, &Variable)> {
         let count = if self.is_one_array { 1 } else { usize::MAX };
         let variables = self.datasets[folder].variables().iter().take(count);
         variables.map(move |variable| (join(folder, variable.name()), variable))
     }
 
-    /// Those of them that are copied.
+    /// The variables in `folder` that are copied, with their paths.
     pub fn kept_in(&self, folder: &str) -> impl Iterator<Item = (String, &Variable)> {
         let is_kept = |path: &str| self.kept.as_ref().is_none_or(|kept| kept.contains(path));
         self.variables_in(folder).filter(move |(path, _)| is_kept(path))
@@ -152,7 +153,7 @@ impl Source {
         }
     }
 
-    /// Of a single array, the copy itself says what is wrong.
+    /// Whether no variable of a group has `rank` axes. For a single array the copy gives its own error.
     fn lacks_rank(&self, rank: usize) -> bool {
         let mut variables = self.datasets.values().flat_map(Dataset::variables);
         !self.is_one_array
@@ -184,7 +185,7 @@ impl Source {
     }
 }
 
-/// Nearest first, down to the root's empty path.
+/// The folders above `path`, nearest first, ending with the root's empty path.
 pub(super) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     let root = (!path.is_empty()).then_some("");
     path.rmatch_indices('/').map(|(at, _)| &path[..at]).chain(root)

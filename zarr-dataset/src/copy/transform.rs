@@ -209,7 +209,7 @@ fn has_known_axes(dataset: &Dataset) -> bool {
 }
 
 impl Steps {
-    /// `None` unless they are evenly spaced.
+    /// `None` unless the selected cells are evenly spaced.
     fn of(index: &Index) -> Option<Self> {
         let (start, step, count) = match *index {
             // Only a slice that runs backwards to the start has no stop.
@@ -261,7 +261,8 @@ impl Window {
     }
 }
 
-/// For x and for y: what a column adds, what a row adds, and the origin.
+/// An affine transform. For x and for y, it has the step of a column, the step of a row, and the
+/// origin.
 #[derive(Clone, Copy)]
 struct Affine([[f64; 3]; 2]);
 
@@ -290,7 +291,7 @@ impl Affine {
         }))
     }
 
-    /// In the form that `old` has.
+    /// The transform as JSON, spelled as `old` is.
     fn write(self, name: &str, old: &Json) -> Json {
         let [[a, b, c], [d, e, f]] = self.0;
         let mut all = numbers(old).unwrap_or_default();
@@ -301,7 +302,7 @@ impl Affine {
     }
 }
 
-/// From a list, or from a text that has them between spaces or commas.
+/// The numbers in a list, or in a text that separates them with spaces or commas.
 fn numbers(value: &Json) -> Option<Vec<f64>> {
     let Some(text) = value.as_str() else {
         return value.as_array()?.iter().map(Json::as_f64).collect();

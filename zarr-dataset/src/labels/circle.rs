@@ -10,14 +10,14 @@ use super::line::{Interval, Line, Order, compare, is_run};
 use crate::{Error, Result, Variable};
 
 const TURN: f64 = 360.0;
-/// What can lie between a label and the value that it stands for. The label as it is comes first.
+/// The multiples of 360 that are added to a label to look for it. The label is first tried as it is.
 const SHIFTS: [f64; 5] = [0.0, TURN, -TURN, 2.0 * TURN, -2.0 * TURN];
 /// Longitudes in `float32` that differ by less are one meridian.
 const SAME_MERIDIAN: f64 = 1e-4;
 
 /// How an axis of longitudes lies on the circle.
 pub(super) struct Circle {
-    /// It holds also where the numbers jump, as from 359 to 0.
+    /// The direction of the axis, which continues across a jump such as from 359 to 0.
     pub order: Order,
     /// The ends of the axis, counted on across such a jump.
     west: f64,
@@ -89,7 +89,8 @@ impl Circle {
         )))
     }
 
-    /// From `label` to the end of the axis, or else from its start to `label`. The axis has an order.
+    /// The steps from `label` to the end of the axis if `is_start`, or else from its start to `label`.
+    /// The axis must be sorted.
     pub fn open(&self, labels: &Labels, label: f64, is_start: bool) -> Result<Vec<usize>> {
         let goes_east = is_start == (self.order == Order::Rising);
         let off = |at: f64| (self.west - at).max(at - self.east).max(0.0);
@@ -179,7 +180,7 @@ fn across_a_jump(values: &[f64]) -> Option<(Order, f64)> {
     })
 }
 
-/// A number that no convention has is a mistake, and is not turned.
+/// A number outside every convention for longitudes is a mistake, so it is not wrapped around.
 fn shifts(label: f64) -> impl Iterator<Item = f64> {
     SHIFTS.into_iter().filter(move |&shift| shift == 0.0 || label.abs() <= 2.0 * TURN)
 }

@@ -29,7 +29,7 @@ pub(super) struct Line {
     values: Vec<Option<Number>>,
     /// The positions of the known values, by value and then by position.
     sorted: Vec<usize>,
-    /// That of the known values.
+    /// How the values that are not missing are sorted.
     pub order: Order,
     /// Between neighbouring values that differ. Both are 0 if there are none.
     pub smallest_step: f64,
@@ -64,7 +64,7 @@ impl Line {
         self.values[position].unwrap_or(Number::Float(f64::NAN))
     }
 
-    /// In the order of the axis.
+    /// The values that are not missing, in the order of the axis.
     pub fn known(&self) -> impl DoubleEndedIterator<Item = Number> + Clone {
         self.values.iter().flatten().copied()
     }
@@ -73,7 +73,7 @@ impl Line {
         self.sorted.len()
     }
 
-    /// From the lowest value to the highest.
+    /// The interval from the lowest value to the highest.
     pub fn extent(&self) -> Option<Interval> {
         let (&low, &high) = self.sorted.first().zip(self.sorted.last())?;
         Some(Interval { low: self.value(low), high: self.value(high) })
@@ -89,7 +89,7 @@ impl Line {
         &rest[..rest.partition_point(|&at| compare(self.value(at), interval.high).is_le())]
     }
 
-    /// The same in the order of the axis.
+    /// The positions of the values in `interval`, in the order of the axis.
     pub fn positions(&self, interval: Interval) -> Vec<usize> {
         let mut positions = self.within(interval).to_vec();
         positions.sort_unstable();
@@ -135,7 +135,7 @@ pub(super) fn is_run(positions: &[usize]) -> bool {
     positions.windows(2).all(|pair| pair[0] + 1 == pair[1])
 }
 
-/// No integer is rounded for it.
+/// Compares exactly, without turning an integer into a float.
 pub(super) fn compare(first: Number, second: Number) -> Ordering {
     if let (Number::Int(first), Number::Int(second)) = (first, second) {
         return first.cmp(&second);

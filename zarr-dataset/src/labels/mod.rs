@@ -37,14 +37,14 @@ pub(crate) struct Labels<'a> {
 enum Kind<'a> {
     /// The values, which are decoded into this type.
     Numbers(DataType),
-    /// Moments.
+    /// Dates, as moments.
     Dates(&'a Time),
     /// The [`rank`]s among these, which are sorted and distinct.
     Texts(Vec<String>),
 }
 
 impl<'a> Labels<'a> {
-    /// The first `length` of `coordinate`, which has one axis.
+    /// Reads the first `length` values of `coordinate`, which has one axis.
     pub fn read(coordinate: &'a Variable, length: u64) -> Result<Self> {
         let selection = zarr_array::s![0..length];
         let data_type = coordinate.array().data_type();
@@ -108,7 +108,7 @@ impl<'a> Labels<'a> {
         }))
     }
 
-    /// For a label as the command spells it.
+    /// Finds a label that is spelled as for the command.
     pub fn find_text(&self, text: &str) -> Result<Index> {
         match text::items(text) {
             Some(items) => self.each(items.map(|item| self.positions(&self.parse(item)?))),
@@ -129,7 +129,7 @@ impl<'a> Labels<'a> {
         }
     }
 
-    /// There is at least one.
+    /// The positions that `label` selects. It fails if there are none.
     fn positions(&self, label: &Label) -> Result<Vec<usize>> {
         let positions = match (label, &self.kind, number_of(label)) {
             (Label::Range { step: 0, .. }, ..) => return Err(Error::invalid("a step cannot be 0")),
@@ -150,7 +150,7 @@ impl<'a> Labels<'a> {
         self.expect_some(positions, label)
     }
 
-    /// Far off the axis the nearest would mislead, and so would that of an identifier.
+    /// The nearest value. It is refused for a label far off the axis, and for an identifier.
     fn nearest(&self, label: Number) -> Result<Vec<usize>> {
         let (found, reach) = match &self.circle {
             Some(circle) => (circle.nearest(self, label.to_f64()), circle.step),
@@ -271,7 +271,7 @@ impl<'a> Labels<'a> {
         Some(self.around(crate::duration::count(nanoseconds, unit)?))
     }
 
-    /// As the coordinate would hold it, since 47.1 is another number in `float32`.
+    /// `number` rounded to the coordinate's type, since 47.1 is another number in `float32`.
     fn as_held(&self, number: Number) -> Number {
         match &self.kind {
             Kind::Numbers(data_type) if self.is_float => rounded(number, data_type),

@@ -63,7 +63,7 @@ fn unquoted(text: &str) -> &str {
     inside('"').or_else(|| inside('\'')).unwrap_or(text)
 }
 
-/// A colon parts two dates if a year or nothing is on its far side, and no minutes or seconds.
+/// A colon separates two dates if a year or nothing follows it. Otherwise it is part of a time.
 fn split_dates(label: &str) -> Option<(&str, &str)> {
     let begins_a_date = |rest: &str| {
         let digits = rest.trim_start_matches('-').chars().take_while(char::is_ascii_digit).count();

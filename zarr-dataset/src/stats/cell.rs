@@ -8,11 +8,11 @@ use zarr_array::meta::Number;
 pub struct Stats {
     /// The values that are not missing.
     pub count: u64,
-    /// Those that are NaN, not a time, or the variable's missing value.
+    /// The number of values that are NaN, not a time, or the variable's missing value.
     pub missing: u64,
-    /// The lowest.
+    /// The lowest value.
     pub minimum: Option<Number>,
-    /// The highest.
+    /// The highest value.
     pub maximum: Option<Number>,
     sum: Sum,
     spread: Spread,
@@ -94,7 +94,7 @@ impl Stats {
         self.reach(number);
     }
 
-    /// Those of one value, `times` over.
+    /// The statistics of one value that is repeated `times` times.
     pub(super) fn of_repeated(number: Option<Number>, times: u64) -> Self {
         let mut one = Self::default();
         if times > 0 {

@@ -26,14 +26,14 @@ pub struct Summary {
     blocks: HashMap<Coordinates, Block>,
     /// How many values go into each place.
     each: u64,
-    /// What the values that are not stored stand for.
+    /// The decoded value of the cells in absent chunks.
     fill: Option<Number>,
     data_type: DataType,
 }
 
 #[derive(Debug)]
 struct Block {
-    /// In C order.
+    /// The statistics of each place, in C order.
     cells: Vec<Stats>,
 }
 
@@ -58,7 +58,7 @@ impl Summary {
         &self.data_type
     }
 
-    /// Those of each place, in C order.
+    /// The statistics of each place, in C order.
     pub fn cells(&self) -> impl Iterator<Item = Stats> {
         (0..element_count(self.shape())).map(|nth| {
             let (mut block, mut offset) = (unravel(nth, self.shape()), 0);

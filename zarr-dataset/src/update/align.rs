@@ -26,7 +26,7 @@ pub(super) struct Alignment {
     pairs: Option<Vec<(u64, u64)>>,
     /// `None` unless the steps are found by label.
     pub labels: Option<Labels>,
-    /// Whether its coordinate is that of a group above.
+    /// Whether the dimension's coordinate is in a group above.
     pub is_inherited: bool,
 }
 
@@ -63,7 +63,7 @@ impl Steps {
 }
 
 impl Alignment {
-    /// For steps that go by position.
+    /// The alignment of a dimension whose steps go by position, and which does not grow.
     pub fn unchanged(length: u64) -> Self {
         Self {
             start: length,
@@ -193,7 +193,7 @@ impl Job<'_> {
         Ok(Alignment { start, end, count, pairs, labels: Some(labels), is_inherited: false })
     }
 
-    /// For a stored dimension whose labels are in a group above, or nowhere.
+    /// Aligns a stored dimension whose labels are in a group above, or nowhere.
     fn beside_no_coordinate(
         self,
         given: &Variable,

@@ -138,7 +138,8 @@ impl Creation<'_> {
     }
 }
 
-/// Its metadata with a fill value that is missing. Integers that have no missing value get netCDF's.
+/// The metadata of `model`, with a fill value that reads as missing. Integers that have no missing
+/// value get netCDF's default.
 fn with_missing_fill(model: &Variable) -> Result<ArrayMetadata> {
     let mut metadata = model.array().metadata().clone();
     let (element, is_declared) = match model.missing_element()? {

@@ -12,7 +12,7 @@ use crate::{Error, Result, Variable, codecs};
 
 pub(super) struct Filters {
     variable: Variable,
-    /// What they may add to a stored float.
+    /// The error that the filters may add to a stored float.
     tolerance: f64,
     offset: f64,
 }
@@ -38,7 +38,8 @@ impl Filters {
         })
     }
 
-    /// What a read gives after `values` were written. It fails if that is more than rounding.
+    /// The values that a read gives after `values` were written. It fails if they differ by more than
+    /// rounding.
     pub fn apply(&self, values: &Values) -> Result<Values> {
         let array = self.variable.array();
         let mut metadata = array.metadata().clone();

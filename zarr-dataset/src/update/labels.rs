@@ -33,9 +33,9 @@ impl Key {
 
 /// The labels of one dimension, on both sides.
 pub(super) struct Labels {
-    /// As it is stored, or will be.
+    /// The coordinate as it is stored, or will be.
     pub coordinate: Variable,
-    /// Those that are stored, and after [`place`](Self::place) the new ones too.
+    /// The stored labels, and after [`place`](Self::place) the new ones too.
     pub all: Vec<Key>,
     given: Vec<Key>,
     /// The given labels before they were rounded to the stored type.

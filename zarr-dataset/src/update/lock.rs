@@ -12,7 +12,7 @@ use super::{Job, Stored};
 use crate::{Dataset, Error, Result, Variable};
 
 const TIME: &str = "time";
-/// As a member, the group itself.
+/// The member name that stands for the group itself.
 const ITSELF: &str = "";
 
 enum Stop {

@@ -75,9 +75,9 @@ impl Default for UpdateOptions {
 pub struct Appended {
     /// The steps that it has stored.
     pub added: u64,
-    /// Those that were there already.
+    /// The number of given steps that were stored already.
     pub skipped: u64,
-    /// What the user should be told.
+    /// Notes for the user.
     pub remarks: Vec<String>,
 }
 
@@ -87,7 +87,7 @@ pub struct Appended {
 pub struct Updated {
     /// The new steps of each dimension that has grown or is new.
     pub added: BTreeMap<String, u64>,
-    /// What the user should be told.
+    /// Notes for the user.
     pub remarks: Vec<String>,
 }
 

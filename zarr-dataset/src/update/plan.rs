@@ -175,7 +175,7 @@ fn of_stored(
     match new {
         None if job.appends_along.is_some() && start != end => {
             return refusal(
-                "is not among the new ones, and must grow too; an update leaves it missing".into(),
+                "is not among the new ones, and must grow too; give it, or use an update, which leaves it missing".into(),
             );
         }
         Some(new) if new.dimensions() != old.dimensions() => {

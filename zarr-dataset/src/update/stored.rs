@@ -49,7 +49,7 @@ impl Stored {
     }
 }
 
-/// In v2 the attributes are a document of their own, which a killed call may not have reached.
+/// Whether a killed call has left `array` without its attributes, which v2 stores in a second document.
 fn is_bare(array: &Array) -> bool {
     array.metadata().zarr_format() == ZarrFormat::V2
         && array.attributes().is_empty()

@@ -15,7 +15,7 @@ use super::{Job, Stored};
 use crate::encode::Encoder;
 use crate::{Error, Result, Variable};
 
-/// As the engine reckons an element whose length varies.
+/// The engine's estimate of the bytes in an element of variable length.
 const VARIABLE_SIZE: usize = 32;
 
 pub(super) struct Transfer {
@@ -25,7 +25,7 @@ pub(super) struct Transfer {
     given: Option<(Variable, Encoder)>,
     builder: Option<ArrayBuilder>,
     created: OnceLock<Array>,
-    /// Its shape before the call, without any steps that have no label.
+    /// The variable's shape before the call, without any steps that have no label.
     start: Vec<u64>,
     end: Vec<u64>,
     missing: Option<Vec<u8>>,
@@ -56,7 +56,8 @@ enum Action {
 /// What a check keeps for the write.
 #[derive(Clone, Copy)]
 pub(super) struct Keep {
-    /// They all fit into memory, and so are read only once.
+    /// Whether the values themselves are kept. They are if they all fit into memory, and are then read
+    /// only once.
     pub values: bool,
     /// The write must get the very values that the check has read, or else fail.
     pub must_not_change: bool,
@@ -126,7 +127,8 @@ impl Transfer {
         Ok(Self { target, given, builder, created, start, end, missing, pieces })
     }
 
-    /// In bytes. A shard is stored anew for each block that adds to it, so its blocks are larger.
+    /// The size of a block in bytes. A shard is stored anew for each block that adds to it, so its
+    /// blocks are larger.
     fn block_size(&self) -> u64 {
         let array = self.target.array();
         array.location().options().memory / if array.shard_shapes().is_empty() { 16 } else { 4 }
@@ -228,7 +230,7 @@ impl Transfer {
         cells.saturating_mul(size_of(&self.target))
     }
 
-    /// What it holds at a time: a block as it is given, converted, encoded and compared.
+    /// The memory that this transfer needs: one block as it is given, converted, encoded and compared.
     pub fn memory(&self) -> u64 {
         let largest = self.pieces.iter().map(|piece| self.bytes_in(piece)).max();
         largest.unwrap_or(0).min(self.block_size()).saturating_mul(4)

@@ -8,7 +8,7 @@ use crate::plan::PlannedLevel;
 /// A block of the first level grows to this size, so that each call has work for all threads.
 const WORTHWHILE: u64 = 32 << 20;
 
-/// It saturates, which stands for all of an axis.
+/// The least common multiple. On overflow it saturates, which callers take for a whole axis.
 pub(super) fn common_multiple(a: u64, b: u64) -> u64 {
     fn gcd(a: u64, b: u64) -> u64 {
         if b == 0 { a } else { gcd(b, a % b) }
@@ -23,7 +23,7 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    /// The least, in which each level's are made of its `units`.
+    /// The smallest blocks such that each level's block holds a whole number of that level's `units`.
     pub fn new(levels: &[PlannedLevel], units: &[Vec<u64>], element_size: u64) -> Self {
         let mut shapes = Vec::<Vec<u64>>::new();
         for (nth, level) in levels.iter().enumerate() {
@@ -44,7 +44,7 @@ impl Blocks {
         Self { shapes, element_size }
     }
 
-    /// The same, but larger where they are small and `memory` allows it.
+    /// As [`new`](Self::new), but small blocks are enlarged as far as `memory` allows.
     pub fn grown(
         levels: &[PlannedLevel],
         units: &[Vec<u64>],

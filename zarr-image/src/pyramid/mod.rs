@@ -88,7 +88,8 @@ fn add_labels(image: &Group, name: &str, route: &Route, progress: &Monitor) -> R
     Ok(warnings)
 }
 
-/// Such as tables and notes. A web server cannot list them.
+/// A note on the image's members that a pyramid leaves out, such as tables. A web server cannot list
+/// them.
 fn left_out(image: &Image) -> Option<String> {
     let root = image.group().location();
     let mut names = entries(root)?;

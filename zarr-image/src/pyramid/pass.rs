@@ -18,7 +18,7 @@ pub(super) struct Pass<'a> {
     pub plan: &'a Plan,
     /// The values of the first level.
     pub source: &'a View,
-    /// What they are outside the occupied boxes.
+    /// The value of all cells outside the occupied boxes.
     pub fill: &'a [u8],
     pub blocks: &'a Blocks,
     pub sink: Sink<'a>,

@@ -172,7 +172,8 @@ impl Written<'_> {
     }
 }
 
-/// What a copy of the first level asks for on one thread. It would say so only once the destination is overwritten.
+/// The memory that copying the first level needs on one thread. It is checked early, since the copy
+/// itself would refuse only after the destination is overwritten.
 fn memory_to_stage(plan: &Plan, element_size: u64) -> u64 {
     let tiling = &plan.levels[0].tiling;
     let chunk = element_count(&tiling.chunks).max(element_count(&Tiling::of(&plan.source).chunks));

@@ -36,7 +36,7 @@ def _respelled(document: bytes, spell: Callable[[Any, int], Any]) -> bytes:
         grid = metadata["chunk_grid"]["configuration"]
         axes = [spell(*axis) for axis in zip(grid["chunk_shapes"], metadata["shape"], strict=True)]
     except (ValueError, KeyError, TypeError):
-        # It has no such grid, or whoever parses it next will say what is wrong.
+        # The document has no rectilinear grid, or is invalid, which its next reader will report.
         return document
     if axes == grid["chunk_shapes"]:
         return document

@@ -64,12 +64,12 @@ class Image(Described):
 
     @property
     def channels(self) -> tuple[str | None, ...]:
-        """Their names, if the image describes them."""
+        """The channels' names, if the image describes them."""
         return tuple(self._native.channels())
 
     @property
     def colors(self) -> tuple[str | None, ...]:
-        """Those of the channels, such as "FF8000"."""
+        """The channels' colours, such as "FF8000"."""
         return tuple(self._native.colors())
 
     def stream(self, frame_ndim: int = 2, *, start: int | None = None, memory: int | None = None) -> Stream:
@@ -147,7 +147,7 @@ def create_image(
 
     Args:
         store: A path, a URL or a zarr-python store.
-        shape: That of the first level. Its first axis may have the length 0.
+        shape: The shape of the first level. Its first axis may have the length 0.
         dtype: An integer, a float or `bool`.
         axes, scale, translation, unit, time_unit, channels, colors: As in `pyramid`.
         levels, method, labels, zarr_format, chunks, shards, compressors, overwrite: As in `pyramid`.
@@ -198,11 +198,11 @@ def pyramid(
         axes: The names of the source's axes, such as "czyx".
         scale: The size of a cell: for all axes, for those in space, or by name.
         translation: The centre of the first cell, given as `scale` is.
-        unit: That of the axes in space, such as "micrometer".
-        time_unit: That of the time, such as "second".
+        unit: The unit of the spatial axes, such as "micrometer".
+        time_unit: The unit of the time axis, such as "second".
         channels: The name of each channel.
         colors: The colour of each, such as "green" or "FF8000".
-        levels: By default so many that no axis in space is longer than 256 in the last.
+        levels: How many. By default, levels are added until no spatial axis is longer than 256.
         method: How cells are merged. By default by their mean, and labels by their mode.
         labels: The values name objects.
         zarr_format: 3 is OME-Zarr 0.5, and 2 is 0.4.

@@ -35,7 +35,7 @@ def select(view: View, key: tuple[Any, ...], kind: Kind) -> View:
         return view.select(selection)
     indices, are_together = _expanded(key, shape)
     is_basic = not any(isinstance(index, np.ndarray) for index in indices)
-    # Beside an array, NumPy takes an integer for one too.
+    # In a key that has an index array, NumPy treats an integer as an index array too.
     paired = {} if is_basic else {at: it for at, it in enumerate(indices) if isinstance(it, int | np.ndarray)}
     view = view.select(
         tuple(slice(None) if at in paired else it for at, it in enumerate(indices) if it is not None)

@@ -17,7 +17,7 @@ def with_its_mask(values: Any) -> Any:
 def check_unmasked(values: object) -> None:
     """Lists are searched too, since NumPy drops the masks of the arrays in them."""
     if isinstance(values, np.ma.MaskedArray):
-        # The mask of records is records of flags.
+        # A structured array's mask is structured too, with a flag for each field.
         if np.ravel(np.ma.getmask(values)).view(np.bool_).any():
             raise ValueError(
                 "Zarr cannot store a mask; give the masked cells a value first, as with values.filled(fill_value)"

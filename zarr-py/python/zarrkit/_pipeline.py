@@ -148,7 +148,7 @@ class _Engine:
 def _document(metadata: Any) -> str:
     with warnings.catch_warnings(action="ignore", category=UnstableSpecificationWarning):
         document = metadata.to_dict()
-    # Simple ones may say how numbers are packed. netCDF-C's tells a fill value in text from one in base64.
+    # Simple attributes may describe a packing. netCDF-C's own show that a fill value is text, not base64.
     document["attributes"] = {
         str(name): value
         for name, value in metadata.attributes.items()
@@ -228,6 +228,6 @@ class CodecPipeline(BatchedCodecPipeline):
         ):
             return await super().write(batch, value, drop_axes)
         if batch[0][0].store.read_only:
-            # It has the words for that.
+            # zarr-python raises its own error for a read-only store.
             return await super().write(batch, value, drop_axes)
         await in_a_thread(_batch.write, *prepared, drop_axes, np.asarray(array), self._engine.dtype)

@@ -59,7 +59,7 @@ class Refreshable:
 
     def __call__(self) -> tuple[str, str, str | None, int]:
         now = _start(self.credentials.get_frozen_credentials(), self.loop, self.process).result(_RENEWAL_WAIT)
-        # They must outlast the retries of a request that is signed at the end of that minute.
+        # Credentials are reused for a minute only if they will also outlast a request's retries after it.
         seconds = 0 if self.credentials.refresh_needed(refresh_in=180) else 60
         return now.access_key, now.secret_key, now.token, seconds
 
@@ -207,7 +207,7 @@ type Route = Path | Url | Bridge
 
 
 async def route(store: Store, prototype: BufferPrototype) -> Route:
-    # A subclass may change what the methods do, so only these very classes are gone around.
+    # A subclass may change what the methods do, so our own code replaces only these exact classes.
     found: Route | None = None
     if type(store) is LocalStore:
         found = store.root
@@ -220,7 +220,7 @@ async def route(store: Store, prototype: BufferPrototype) -> Route:
 
 def location(route: Route) -> Location:
     if isinstance(route, Bridge):
-        # By these a copy tells whether its source and its destination are one place.
+        # A copy uses these to tell whether its source and its destination are one place.
         inner = _unwrapped(route.store)
         identity = id(inner._store_dict if isinstance(inner, MemoryStore) else inner)
         return Location.bridged(route, identity, _concurrency(), _is_icechunk(inner), _folder(inner))

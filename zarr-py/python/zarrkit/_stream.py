@@ -74,7 +74,7 @@ class Stream:
 
 
 def _finish(native: _native.Stream, lock: threading.RLock, owner: int) -> None:
-    # The frames of a forked process's copy are its parent's to store.
+    # After a fork, only the parent stores the pending frames.
     if os.getpid() == owner:
         with lock:
             _warn(native.finish())

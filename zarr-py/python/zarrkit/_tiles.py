@@ -14,7 +14,7 @@ from ._native import Location
 # The longest side of a tile, as in `create_image`.
 _TILE = 1024
 _MOST_REQUESTS = 8
-# Other stores go by their `id`, which is even.
+# Odd numbers cannot clash with other stores' identities, which are their even `id`s.
 _identities = itertools.count(1, 2)
 
 

@@ -57,7 +57,7 @@ class Readable(Described):
             edges = accumulate(chunk[:-1], initial=0)
         spans = pairwise(chain(edges, [length]))
         blocks = (view[at : min(at + most, end)] for start, end in spans for at in range(start, end, most))
-        # A row that is kept must not keep its block.
+        # A row that the caller keeps must not keep its whole block in memory.
         return (
             row.copy() if isinstance(row, np.ndarray | np.void) else row for block in blocks for row in block
         )

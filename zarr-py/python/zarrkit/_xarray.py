@@ -214,7 +214,7 @@ class Backend(BackendEntrypoint):
         use_zarr_fill_value_as_mask: bool | None = None,
         mode: str = "r",
         zarr_format: int | None = None,
-        # Members are read once, whatever this says.
+        # This option is ignored, since members are read only once anyway.
         cache_members: bool = True,
     ) -> Dataset:
         root = _open(filename_or_obj, group, mode, consolidated, storage_options, zarr_format)
