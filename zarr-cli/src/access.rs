@@ -11,41 +11,43 @@ use zarr_tools::is_archive;
 
 use crate::{secrets, syntax};
 
+const GENERAL: &str = "Reading and writing";
+
 #[derive(Args, Clone)]
-#[command(next_help_heading = "Access")]
+#[command(next_help_heading = "Servers")]
 pub struct Access {
     /// The number of threads that encode and decode [default: one for each core]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Sync each write to the disk
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GENERAL)]
     durable: bool,
     /// Never wait for the disk, for scratch data that a power cut may damage
-    #[arg(long, global = true, conflicts_with = "durable")]
+    #[arg(long, global = true, help_heading = GENERAL, conflicts_with = "durable")]
     no_sync: bool,
     /// Fail on a missing chunk, in place of reading the fill value
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GENERAL)]
     require_chunks: bool,
     /// Store chunks that hold only the fill value
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GENERAL)]
     write_empty_chunks: bool,
-    /// Let encoders give other valid bytes than zarr-python's, where that is faster
-    #[arg(long, global = true)]
+    /// Encode gzip and zlib faster, with other bytes than zarr-python's
+    #[arg(long, global = true, help_heading = GENERAL)]
     no_exact_bytes: bool,
     /// The order of the chunks within the shards that are written
-    #[arg(long, global = true, value_name = "ORDER", default_value = "morton")]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "ORDER", default_value = "morton")]
     inner_order: Order,
     /// Declare that nobody else writes, for stores with no conditional writes
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GENERAL)]
     single_writer: bool,
     /// Wait at most this long for other writers [default: 300]
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = syntax::seconds)]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "SECONDS", value_parser = syntax::seconds)]
     conflict_timeout: Option<Duration>,
     /// Raise the limit on a decoded chunk [default: 4GiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = syntax::size)]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "SIZE", value_parser = syntax::size)]
     max_chunk_size: Option<u64>,
     /// Raise the limit on a metadata document [default: 256MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = syntax::size)]
+    #[arg(long, global = true, help_heading = GENERAL, value_name = "SIZE", value_parser = syntax::size)]
     max_metadata_size: Option<u64>,
     /// Reach a public bucket without credentials
     #[arg(long, global = true)]

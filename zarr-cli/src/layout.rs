@@ -7,13 +7,16 @@ use zarr_dataset::{Codecs, Cut};
 
 use crate::syntax::{self, CodecFor, List};
 
+/// Follows the examples of the commands that take a [`Layout`].
+pub const AXIS_HELP: &str = "An axis of --chunks or --shards can be a list of lengths, such as [31,28,31] or [10x3,4], or a
+calendar: months:2020-01-01 or years:2020-01-01. Add x24 for hourly data, and then @noleap,
+@all_leap, @360_day, @julian or @standard for another calendar. By name, it can be `month` or `year`.
+All these make a rectilinear grid, which some programs cannot read.";
+
 #[derive(Args, Default)]
 #[command(next_help_heading = "Layout")]
 pub struct Layout {
-    /// The chunk shape, such as 1,90,90. An axis can be a list of edges ([31,28,31] or [10x3,4]), or a
-    /// calendar (months:2020-01-01 or years:2020-01-01, with x24 after it for hourly data, and then
-    /// @noleap, @all_leap, @360_day, @julian or @standard for one of CF's calendars). By name, as in
-    /// time=month,lat=-1,lon=10, an axis can also be `month`, `year` or -1 for all of it
+    /// The chunk shape: 1,90,90, or time=month,lat=-1 by name, where -1 is all
     #[arg(long, value_name = "SHAPE", value_parser = syntax::cut)]
     chunks: Option<Cut>,
     /// The shard shape, written like --chunks, or `none`
@@ -25,12 +28,10 @@ pub struct Layout {
     /// Where a shard's index goes [default: end]
     #[arg(long, value_name = "PLACE")]
     index_location: Option<Place>,
-    /// A codec for the bytes, such as zstd:3, gzip, blosc:cname=lz4, crc32c or none. Can be repeated.
-    /// In a copy, t=zstd:9 is for the variable t alone [default: zstd]
+    /// Such as zstd:3, gzip, blosc:cname=lz4, crc32c or none. Repeat it for more [default: zstd]
     #[arg(long, value_name = "CODEC", value_parser = syntax::codec_for)]
     compressor: Vec<CodecFor>,
-    /// A codec for the elements, such as transpose:order=[1,0] or numcodecs.bitround:keepbits=7. Can be repeated,
-    /// and given for one variable
+    /// Such as numcodecs.bitround:keepbits=7 or transpose:order=[1,0]. Repeat it for more
     #[arg(long, value_name = "CODEC", value_parser = syntax::codec_for)]
     filter: Vec<CodecFor>,
     /// The codec that turns elements into bytes, such as numcodecs.pcodec [default: bytes]

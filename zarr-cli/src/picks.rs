@@ -9,8 +9,7 @@ use crate::syntax::{self, List};
 
 #[derive(Args)]
 pub struct Picks {
-    /// Select by coordinate, such as time=2024-01,lat=49:47,level=[850,500]. A range includes its
-    /// ends, and a single number takes the nearest
+    /// Select by coordinate, such as time=2024-01,lat=49:47,lon=10. A number takes the nearest
     #[arg(long, value_name = "NAME=LABEL", value_parser = by_label)]
     sel: Vec<List<Pick>>,
     /// Select by position, such as time=-1,lat=10:20

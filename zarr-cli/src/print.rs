@@ -146,7 +146,12 @@ impl Printer {
     }
 }
 
-/// Tells the user something beside the output.
+/// Tells the user something that is no failure.
 pub fn remark(text: &str) {
+    let _ = writeln!(io::stderr(), "note: {}", escaped(text));
+}
+
+/// Tells the user why the command has failed.
+pub fn failure(text: &str) {
     let _ = writeln!(io::stderr(), "zarrkit: {}", escaped(text));
 }

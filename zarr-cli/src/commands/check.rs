@@ -8,16 +8,16 @@ use crate::access::Access;
 use crate::print::escaped;
 use crate::progress::with_progress;
 
-/// Decode everything under a node, and list what is amiss. Exit 1 on damage
+/// Decode every chunk, and list any damage
 #[derive(Args)]
-#[command(
-    after_help = "Stray keys, leftover lock files, stale consolidated metadata and odd metadata that does not
-keep values from being read are listed, and are not damage. Attributes that do not parse are,
-and so is OME metadata that disagrees with the arrays.
+#[command(after_help = "Example:
+  zarrkit verify data.zarr
 
-Example:\n  zarrkit verify data.zarr"
-)]
+The exit status is 1 on damage. That includes attributes that do not parse, and OME metadata
+that disagrees with the arrays. Stray keys, leftover lock files, outdated consolidated metadata
+and harmless odd metadata are listed too, but are not damage.")]
 pub struct Verify {
+    /// The array or group to check
     path: PathBuf,
 }
 
@@ -36,13 +36,16 @@ impl Verify {
     }
 }
 
-/// Compare the metadata and values of two arrays or hierarchies. Exit 1 on a difference
+/// Compare the metadata and values of two arrays or groups
 #[derive(Args)]
-#[command(after_help = "Formats, chunks and codecs may differ, unless --bytes is given.
+#[command(after_help = "Example:
+  zarrkit diff maps.zarr series.zarr
 
-Example:\n  zarrkit diff maps.zarr series.zarr")]
+The exit status is 1 on a difference. Formats, chunks and codecs may differ, unless you give --bytes.")]
 pub struct Diff {
+    /// An array or a group
     first: PathBuf,
+    /// The one to compare it with
     second: PathBuf,
     /// Compare the stored keys and bytes
     #[arg(long)]

@@ -7,34 +7,36 @@ use zarr_dataset::{Changes, Variable};
 use zarr_tools::{CopyOptions, CopyPlan, archive_for_copy, is_archive};
 
 use crate::access::Access;
-use crate::layout::Layout;
+use crate::layout::{AXIS_HELP, Layout};
 use crate::picks::Picks;
 use crate::print::remark;
 use crate::progress::with_progress;
 use crate::syntax;
 
-/// Copy an array, a hierarchy or a part of a dataset, with other chunks, shards, codecs or format
+/// Copy, rechunk, convert or cut out an array or a dataset
 #[derive(Args)]
-#[command(
-    after_help = "What is not given stays as it is, except that --chunks alone removes shards. In a hierarchy,
---chunks and --shards apply to the arrays with that many axes, or by name to all that have such a
-dimension. Files beside the arrays are copied too. A destination that ends in .zip or .ozx is an archive.
-With --zarr-format, OME-Zarr becomes 0.5 in v3 and 0.4 in v2.
-
-Examples:
+#[command(after_help = format!("Examples:
   zarrkit copy maps.zarr series.zarr --chunks 1460,10,10 --memory 256MiB
-  zarrkit copy old.zarr new.zarr --zarr-format 3 --shards months:2020-01-01,180,360
-  zarrkit copy era.zarr series.zarr --chunks time=-1,lat=10,lon=10
+  zarrkit copy 'daily/*.nc' series.zarr --chunks time=-1,lat=10,lon=10
   zarrkit copy era.zarr january.zarr --vars t --sel time=2024-01,lat=49:47
-  zarrkit copy data.zarr data.zip"
-)]
+  zarrkit copy old.zarr new.zarr --zarr-format 3 --shards months:2020-01-01,180,360
+  zarrkit copy data.zarr data.zip
+
+What you do not give stays as it is, except that --chunks alone removes shards. In a group,
+a shape such as 1,90,90 applies to the arrays with that many axes, and one by name to all
+that have such a dimension. A codec can be for one variable: --compressor t=zstd:9.
+Other files are copied too. OME-Zarr becomes 0.5 in Zarr v3, and 0.4 in v2.
+
+{AXIS_HELP}"))]
 pub struct Copy {
+    /// The array or group to copy, or NetCDF files
     source: PathBuf,
+    /// Where the copy goes. A name that ends in .zip or .ozx makes an archive
     destination: PathBuf,
-    /// The memory for values and chunks
+    /// The most memory for values and chunks
     #[arg(long, value_name = "SIZE", value_parser = syntax::size, default_value = "512MiB")]
     memory: u64,
-    /// Where an uncompressed intermediate copy goes, if one is needed [default: the system's]
+    /// The folder for data that does not fit in --memory [default: the system's]
     #[arg(long, value_name = "FOLDER")]
     scratch: Option<PathBuf>,
     /// Replace an array, a group or an archive that is there

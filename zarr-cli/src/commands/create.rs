@@ -6,19 +6,23 @@ use zarr_array::{Array, CodecSpec, DataType, Json};
 use zarr_dataset::Codecs;
 
 use crate::access::Access;
-use crate::layout::Layout;
+use crate::layout::{AXIS_HELP, Layout};
 use crate::npy::Npy;
 use crate::print;
 use crate::syntax::{self, List};
 
-/// Create an array
+/// Create an array, empty or from a .npy file
 #[derive(Args)]
-#[command(after_help = "Examples:
-  zarrkit create t.zarr --shape 731,180,360 --dtype float32 --chunks 1,90,90 --shards months:2020-01-01,180,360
+#[command(after_help = format!("Examples:
+  zarrkit create t.zarr --shape 731,180,360 --dtype float32 --chunks 1,90,90 --shards 32,180,360
+  zarrkit create t.zarr --shape 0,180,360 --dtype int16 --chunks 1,90,90 --shards months:2020-01-01,180,360
   zarrkit create image.zarr --from image.npy --chunks 256,256 --compressor blosc:cname=lz4
-  zarrkit create empty.zarr --like image.zarr")]
+  zarrkit create empty.zarr --like image.zarr
+
+{AXIS_HELP}"))]
 #[command(group(clap::ArgGroup::new("source").required(true).args(["like", "from", "shape"])))]
 pub struct Create {
+    /// Where the array goes
     path: PathBuf,
     /// Take all the metadata of this array, and none of its data
     #[arg(long, value_name = "OTHER", conflicts_with_all = ["Layout", "dtype", "fill_value", "dimension_names"])]

@@ -14,23 +14,26 @@ use crate::progress::with_progress;
 use crate::reading::Reading;
 use crate::{csv, npy, syntax, table};
 
-/// Read a selection
+/// Print values, or save them as CSV, .npy, JSON or a picture
 #[derive(Args)]
 #[command(after_help = "Examples:
   zarrkit get t.zarr ':, 90, 180'
   zarrkit get t.zarr '[3,1,2], ::2, [0,2]' -o corner.npy
   zarrkit get t.zarr 0 -o first_day.png
   zarrkit get cells.ome.zarr --isel z=40 --size 800 -o plane.png
-  zarrkit get era.zarr/t --sel time=2024-01,lat=47.9,lon=351 -o point.csv")]
+  zarrkit get era.zarr/t --sel time=2024-01,lat=47.9,lon=351 -o point.csv
+
+Each list in a selection applies to its own axis. The format follows the extension of -o.
+Otherwise it is a table on a terminal, which shows only the ends of each axis, and text in a pipe.")]
 pub struct Get {
+    /// The array to read. For a picture it may be an OME-Zarr image
     path: PathBuf,
-    /// In NumPy's syntax. Each list applies to its own axis [default: everything]
+    /// The cells, in NumPy's syntax, such as '0, 10:20, -1' [default: all]
     #[arg(allow_hyphen_values = true, conflicts_with_all = ["sel", "isel"])]
     selection: Option<Selection>,
     #[command(flatten)]
     picks: Picks,
-    /// Apply scale_factor and add_offset, and give NaN for missing values [default for table, csv
-    /// and png]
+    /// Unpack values, with NaN for missing ones [default for table, csv and png]
     #[arg(long)]
     decode: bool,
     /// Give the numbers as they are stored [default for the other formats]
@@ -39,7 +42,7 @@ pub struct Get {
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// [default: by the file's extension; otherwise table on a terminal, or else text]
+    /// The output's format
     #[arg(long)]
     format: Option<Format>,
     /// How much of the result is held at once
@@ -51,19 +54,12 @@ pub struct Get {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
-    /// The first and last cells of each axis, with their indices or coordinates
     Table,
-    /// A line for each cell, with its coordinates
     Csv,
-    /// A line for each row
     Text,
-    /// NumPy's file format
     Npy,
-    /// Little-endian elements in C order
     Raw,
-    /// Nested lists
     Json,
-    /// A picture of two axes, also of an OME-Zarr image
     Png,
 }
 

@@ -17,17 +17,18 @@ struct Detail {
     /// Print JSON, for scripts
     #[arg(long)]
     json: bool,
-    /// Also list the store, for the stored size, the ratio and the chunks present
+    /// Add the stored size, the compression ratio and the number of objects
     #[arg(long)]
     stats: bool,
 }
 
-/// Describe an array or a group. A dataset is shown as by ncdump -h, and an image with its levels
+/// Describe an array, a group, a dataset or an image
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  zarrkit info t.zarr --stats\n  zarrkit info t.zarr --shard c/0/0/0"
+    after_help = "Examples:\n  zarrkit info t.zarr --stats\n  zarrkit info day.nc\n  zarrkit info t.zarr --shard c/0/0/0"
 )]
 pub struct Info {
+    /// The array, group or file to describe
     path: PathBuf,
     #[command(flatten)]
     detail: Detail,
@@ -101,10 +102,11 @@ fn entry_line(ShardEntry { chunk, bytes, .. }: &ShardEntry, width: usize) -> Str
     }
 }
 
-/// List the arrays and groups under a node
+/// List all arrays and groups within a group
 #[derive(Args)]
 #[command(after_help = "Example:\n  zarrkit tree data.zarr --stats")]
 pub struct Tree {
+    /// The group to list
     path: PathBuf,
     #[command(flatten)]
     detail: Detail,

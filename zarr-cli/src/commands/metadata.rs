@@ -17,14 +17,15 @@ use crate::{print, syntax};
   zarrkit attrs t.zarr units
   zarrkit attrs t.zarr --set units=K --set 'range=[180, 330]' --set 'year="2020"' --delete draft"#)]
 pub struct Attrs {
+    /// The array or group
     path: PathBuf,
-    /// Print only this one, as JSON
+    /// Print only this attribute, as JSON
     #[arg(conflicts_with_all = ["set", "delete"])]
     name: Option<String>,
-    /// Set one. A value that is not JSON is taken as text
+    /// Set an attribute. A value that is not JSON is taken as text
     #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
     set: Vec<(String, Json)>,
-    /// Remove one
+    /// Remove an attribute
     #[arg(long, value_name = "NAME")]
     delete: Vec<String>,
 }
@@ -63,10 +64,11 @@ impl Attrs {
     }
 }
 
-/// Store copies of all metadata below a group with it, so that one request opens everything
+/// Gather a group's metadata in one place, so that one request opens it all
 #[derive(Args)]
 #[command(after_help = "Example:\n  zarrkit consolidate data.zarr")]
 pub struct Consolidate {
+    /// The group
     path: PathBuf,
 }
 

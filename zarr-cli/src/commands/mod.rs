@@ -36,6 +36,7 @@ pub enum Command {
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(zarrkit completions bash)")]
     Completions {
+        /// Your shell
         shell: clap_complete::Shell,
     },
 }

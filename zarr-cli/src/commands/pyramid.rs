@@ -11,33 +11,33 @@ use crate::print::remark;
 use crate::progress::with_progress;
 use crate::syntax;
 
-/// Make an OME-Zarr image with all its levels, from an array or an image
+/// Make an OME-Zarr image with all its levels of resolution
 #[derive(Args)]
-#[command(
-    after_help = "What is not given stays as in the source. A destination in an image's group `labels` gets
-that image's axes and levels.
-
-Examples:
+#[command(after_help = "Examples:
   zarrkit pyramid slide.zarr slide.ome.zarr --axes c,y,x --scale 0.25,0.25 --unit um
   zarrkit pyramid old.ome.zarr new.ome.zarr --chunks 64,64,64 --shards 256,256,256
-  zarrkit pyramid nuclei.zarr new.ome.zarr/labels/nuclei"
-)]
+  zarrkit pyramid nuclei.zarr new.ome.zarr/labels/nuclei
+
+What you do not give stays as in the source. The last example attaches a segmentation to an
+image, with the same axes and levels.")]
 pub struct Pyramid {
+    /// An array, or an OME-Zarr image
     source: PathBuf,
+    /// Where the new image goes
     destination: PathBuf,
     /// The source's axes, such as c,y,x or tzyx. The image has them in OME's order
     #[arg(long, value_name = "NAMES")]
     axes: Option<String>,
-    /// The size of a cell, for all axes or those in space, or by name: 2,0.5,0.5 or z=2,t=30
+    /// The size of a cell, such as 2,0.5,0.5 for z,y,x, or by name: z=2,t=30
     #[arg(long, value_name = "SIZES", value_parser = scale, allow_hyphen_values = true)]
     scale: Option<Scale>,
     /// The centre of the first cell, such as the stage's position, written like --scale
     #[arg(long, value_name = "POSITION", value_parser = scale, allow_hyphen_values = true)]
     translation: Option<Scale>,
-    /// That of the axes in space, such as micrometer or um
+    /// The unit of the spatial axes, such as micrometer or um
     #[arg(long)]
     unit: Option<String>,
-    /// That of the time, such as second or ms
+    /// The unit of the time axis, such as second or ms
     #[arg(long, value_name = "UNIT")]
     time_unit: Option<String>,
     /// The name of each channel
@@ -46,13 +46,13 @@ pub struct Pyramid {
     /// The colour of each channel, such as blue,FF8000
     #[arg(long, value_name = "COLORS", value_delimiter = ',')]
     colors: Option<Vec<String>>,
-    /// [default: at least 2, and until no axis in space is longer than 256]
+    /// The number of levels [default: at least 2, down to 256 cells a side]
     #[arg(long, value_name = "N")]
     levels: Option<usize>,
-    /// mean, mode or nearest [default: mean, and for labels mode]
+    /// How cells are merged: mean, mode or nearest [default: mean, and for labels mode]
     #[arg(long)]
     method: Option<Method>,
-    /// The values name objects
+    /// The source is a segmentation, whose values must not be averaged
     #[arg(long)]
     labels: bool,
     /// 3 writes OME-Zarr 0.5, and 2 writes 0.4 [default: 3]
@@ -64,14 +64,13 @@ pub struct Pyramid {
     /// The shard shape, written like --chunks, or `none`
     #[arg(long, value_name = "SHAPE", value_parser = syntax::cut)]
     shards: Option<Cut>,
-    /// A codec for the bytes, such as zstd:3, blosc:cname=lz4 or none. Can be repeated
-    /// [default: the source's, or else zstd]
+    /// A compressor, such as zstd:3 or none. Repeat it for more [default: the source's, or zstd]
     #[arg(long, value_name = "CODEC", value_parser = syntax::codec)]
     compressor: Option<Vec<CodecSpec>>,
-    /// The memory for values
+    /// The most memory for values and chunks
     #[arg(long, value_name = "SIZE", value_parser = syntax::size, default_value = "512MiB")]
     memory: u64,
-    /// Where levels wait whose shards are too large for the memory [default: the system's]
+    /// The folder for data that does not fit in --memory [default: the system's]
     #[arg(long, value_name = "FOLDER")]
     scratch: Option<PathBuf>,
     /// Replace an array or a group that is there

@@ -11,14 +11,15 @@ use crate::picture::{Motif, Picture, Size, Style};
 
 /// Draw an array or an image in the terminal
 #[derive(Args)]
-#[command(after_help = "The terminal needs 24-bit colour. By default the picture fits into it.
-
-Examples:
+#[command(after_help = "Examples:
   zarrkit show cells.ome.zarr --isel z=40
-  zarrkit show era.zarr/t --sel time=2024-01-15 --range 250:310")]
+  zarrkit show era.zarr/t --sel time=2024-01-15 --range 250:310
+
+The terminal needs 24-bit colour. By default the picture fits into it.")]
 pub struct Show {
+    /// The array or OME-Zarr image to draw
     path: PathBuf,
-    /// In NumPy's syntax [default: everything]
+    /// The cells, in NumPy's syntax, such as '0, 10:20, -1' [default: all]
     #[arg(allow_hyphen_values = true, conflicts_with_all = ["sel", "isel"])]
     selection: Option<Selection>,
     #[command(flatten)]

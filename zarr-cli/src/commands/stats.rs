@@ -19,24 +19,22 @@ const COLUMNS: [&str; 6] = ["count", "missing", "minimum", "maximum", "mean", "d
 /// More are no table for people or scripts, and take much memory as text.
 const MOST_ROWS: u64 = 1 << 22;
 
-/// Count the values of an array, or of each in a group, and find their extremes, mean and deviation
+/// Give the count, minimum, maximum, mean and standard deviation
 #[derive(Args)]
-#[command(
-    after_help = "Values are decoded as by `get --decode`. `count` leaves the missing ones out.
-
-Examples:
+#[command(after_help = "Examples:
   zarrkit stats era.zarr/t
-  zarrkit stats era.zarr/t --sel time=2024 --over lat,lon"
-)]
+  zarrkit stats era.zarr/t --sel time=2024 --over lat,lon
+
+Values are unpacked as by `get --decode`. Missing ones are counted apart.")]
 pub struct Stats {
+    /// An array, or a group for all its arrays
     path: PathBuf,
-    /// In NumPy's syntax, for an array [default: everything]
+    /// The cells, in NumPy's syntax, such as '0, 10:20, -1' [default: all]
     #[arg(allow_hyphen_values = true, conflicts_with_all = ["sel", "isel"])]
     selection: Option<Selection>,
     #[command(flatten)]
     picks: Picks,
-    /// Reduce only these dimensions, and give a row for each place along the others. An axis with no
-    /// name goes by its number
+    /// Reduce only these dimensions, by name or number, and keep the others as rows
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     over: Option<Vec<String>>,
     /// Take the numbers as they are stored. Only NaN is then missing

@@ -14,8 +14,9 @@ use crate::{describe, print};
 #[derive(Args)]
 #[command(after_help = "Example:\n  zarrkit put t.zarr '10:20, :, -1' -i values.npy")]
 pub struct Put {
+    /// The array to write to
     path: PathBuf,
-    /// In NumPy's syntax [default: everything]
+    /// The cells, in NumPy's syntax, such as '0, 10:20, -1' [default: all]
     #[arg(allow_hyphen_values = true)]
     selection: Option<Selection>,
     /// The values, broadcast as in NumPy. `-` is standard input
@@ -35,8 +36,9 @@ impl Put {
 #[derive(Args)]
 #[command(after_help = "Example:\n  zarrkit append t.zarr -i day.npy")]
 pub struct Append {
+    /// The array that grows
     path: PathBuf,
-    /// Whole frames, or one frame without the axis. `-` is standard input
+    /// The new steps. A single step may lack the growing axis. `-` is standard input
     #[arg(short, long, value_name = "IN.npy")]
     input: PathBuf,
     /// The axis that grows
@@ -61,6 +63,7 @@ impl Append {
 #[derive(Args)]
 #[command(after_help = "Example:\n  zarrkit resize t.zarr 1096,180,360")]
 pub struct Resize {
+    /// The array to resize
     path: PathBuf,
     /// The new length of each axis
     #[arg(value_parser = syntax::shape)]
@@ -81,11 +84,10 @@ impl Resize {
 
 #[derive(Args)]
 struct Growth {
-    /// How a rectilinear axis grows: the next edges, such as [31,30], or a calendar, which the array
-    /// then remembers [default: the remembered calendar, or else one edge for all that is added]
+    /// The next chunk lengths of a rectilinear axis, such as [31,30], or its calendar
     #[arg(long, value_name = "[AXIS=]EDGES", value_parser = syntax::next_edges)]
     edges: Vec<(Option<usize>, NextEdges)>,
-    /// First remove the calendar or other dimension that this axis remembers. Its edges stay
+    /// First remove this axis's calendar. Its stored chunk lengths stay
     #[arg(long, value_name = "AXIS")]
     forget_dimension: Vec<usize>,
 }

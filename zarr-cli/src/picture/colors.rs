@@ -27,9 +27,9 @@ pub enum Colormap {
     Turbo,
     #[value(alias = "grey")]
     Gray,
-    /// From red through white to blue, for differences
+    // From red through white to blue, for differences.
     Rdbu,
-    /// A colour for each whole number, and none for 0
+    // A colour for each whole number, and none for 0.
     Labels,
 }
 

@@ -24,15 +24,13 @@ const MOST_PIXELS: u64 = 1 << 27;
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Pictures")]
 pub struct Style {
-    /// The values at the two ends of the colours, such as 100:4000, 0:99.9% or 0%:100%
-    /// [default: 1%:99%]
+    /// The values at the ends of the colour scale, such as 100:4000 or 0:99.9% [default: 1%:99%]
     #[arg(long, value_name = "LOW:HIGH", allow_hyphen_values = true)]
     range: Option<Range>,
-    /// [default: viridis; for an image its channels' colours, or gray]
+    /// The colours [default: viridis, or an image's own]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     colormap: Option<Colormap>,
-    /// Shrink to at most so many pixels, such as 512 or 800x600. Of an image, the coarsest level
-    /// that has enough is read
+    /// Shrink to at most this many pixels, such as 512 or 800x600
     #[arg(long, value_name = "PIXELS")]
     pub size: Option<Size>,
 }

@@ -100,7 +100,7 @@ impl View {
             chosen.push(format!("{}={index}", image.axes()[axis].name));
         }
         if !chosen.is_empty() && kept.len() == 2 {
-            remark(&format!("this is --isel {}", chosen.join(",")));
+            remark(&format!("showing {}; choose another plane with --isel", chosen.join(",")));
         }
     }
 
