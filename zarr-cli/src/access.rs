@@ -9,6 +9,7 @@ use zarr_array::store::StoreOptions;
 use zarr_array::{Array, Error, Group, InnerOrder, Location, Node, Options, Threads};
 use zarr_tools::is_archive;
 
+use crate::advice::with_next_step;
 use crate::{secrets, syntax};
 
 const GENERAL: &str = "Reading and writing";
@@ -189,7 +190,7 @@ impl Access {
     /// Runs `read` on what is at `path`. If it finds no node, that may be a file on a server whose
     /// name does not show it.
     pub fn read<T>(&self, path: &Path, read: impl Fn(&Location) -> Result<T>) -> Result<T> {
-        let location = self.locate(path)?;
+        let location = self.locate(path).map_err(|error| with_next_step(error, path))?;
         let outcome = read(&location);
         let error = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Error>());
         if error.is_some_and(zarr_netcdf::may_be_file)
@@ -198,7 +199,7 @@ impl Access {
         {
             return read(&file.with_options(|options| self.configure(options)));
         }
-        outcome
+        outcome.map_err(|error| with_next_step(error, path))
     }
 
     /// Fails if `path`, which is about to be changed, lies in a read-only file such as NetCDF.

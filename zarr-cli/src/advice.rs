@@ -13,7 +13,9 @@ const MOST_ENTRIES: usize = 1000;
 pub fn with_next_step(error: anyhow::Error, path: &Path) -> anyhow::Error {
     let step = match error.downcast_ref::<Error>() {
         Some(Error::NotFound { .. }) => for_folder(path),
-        Some(Error::Store(store::Error::Open { .. })) if is_of_unknown_format(path) => Some(for_file(path).into()),
+        Some(Error::Store(store::Error::Open { .. })) if is_of_unknown_format(path) => {
+            Some(for_file(path).into())
+        }
         _ => None,
     };
     match step {
@@ -24,21 +26,29 @@ pub fn with_next_step(error: anyhow::Error, path: &Path) -> anyhow::Error {
 
 /// The errors for other files, such as a TIFF or a damaged archive, have their own advice.
 fn is_of_unknown_format(path: &Path) -> bool {
-    path.is_file() && !zarr_tools::is_archive(path) && zarr_netcdf::check_not_in_file(path, &Default::default()).is_ok()
+    path.is_file()
+        && !zarr_tools::is_archive(path)
+        && zarr_netcdf::check_not_in_file(path, &Default::default()).is_ok()
 }
 
 /// `None` unless `folder` is there, and holds something that can be opened.
 fn for_folder(folder: &Path) -> Option<String> {
     if folder.join("snapshots").is_dir() && folder.join("transactions").is_dir() {
-        return Some("it looks like an Icechunk repository, so give a session's store to zarrkit in Python".into());
+        return Some(
+            "it looks like an Icechunk repository, so give a session's store to zarrkit in Python"
+                .into(),
+        );
     }
-    let entries = Vec::from_iter(folder.read_dir().ok()?.flatten().take(MOST_ENTRIES).map(|entry| entry.path()));
+    let entries = Vec::from_iter(
+        folder.read_dir().ok()?.flatten().take(MOST_ENTRIES).map(|entry| entry.path()),
+    );
     let is_zarr = |entry: &&PathBuf| DOCUMENTS.iter().any(|name| entry.join(name).is_file());
     if let Some(node) = entries.iter().filter(is_zarr).min() {
         return Some(format!("try {node:?}"));
     }
     let has_netcdf = entries.iter().any(|entry| entry.extension().is_some_and(|end| end == "nc"));
-    has_netcdf.then(|| format!("to open its NetCDF files as one dataset, give {:?}", folder.join("*.nc")))
+    has_netcdf
+        .then(|| format!("to open its NetCDF files as one dataset, give {:?}", folder.join("*.nc")))
 }
 
 fn for_file(file: &Path) -> &'static str {

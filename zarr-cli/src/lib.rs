@@ -1,6 +1,7 @@
 //! The `zarrkit` command. It is a library only so that the Python package can hold it too.
 
 mod access;
+mod advice;
 mod commands;
 mod csv;
 mod describe;
@@ -26,14 +27,24 @@ use std::path::Path;
 use clap::error::ErrorKind::{InvalidValue, UnknownArgument, ValueValidation};
 use clap::{CommandFactory, Parser};
 
-/// Look at, check, convert, read and write Zarr data.
-///
-/// PATH is a folder, a zip archive (data.zip/inner/array) or a URL (s3://, gs://, az://, https://).
-/// For reading it may also be a NetCDF, HDF5 or Kerchunk file (day.nc/t2m), or a pattern in quotes
-/// for NetCDF files that are joined by their coordinates ('daily/*.nc/t2m').
-/// The exit status is 0 on success, 1 on a failure and 2 on bad usage.
+/// The examples come first, since they answer most questions.
+const HELP: &str = "{about}{after-help}\n\n{usage-heading} {usage}\n\n{all-args}";
+
+/// Look at, check, convert, read and write Zarr data
 #[derive(Parser)]
 #[command(name = "zarrkit", bin_name = "zarrkit", version)]
+// With no width, each option keeps to one line.
+#[command(help_template = HELP, mut_subcommands = |command| command.help_template(HELP), term_width = 0)]
+#[command(after_help = "Examples:
+  zarrkit info era.zarr
+  zarrkit get era.zarr/t --sel lat=48,lon=10 -o point.csv
+  zarrkit copy 'daily/*.nc' series.zarr --chunks time=-1,lat=10,lon=10
+  zarrkit verify s3://bucket/era.zarr
+
+A path is a folder, a zip archive (data.zip/inner/array) or a URL (s3://, gs://, az://, https://).
+For reading it may also be a NetCDF, HDF5 or Kerchunk file (day.nc/t2m), or a pattern in quotes
+for NetCDF files that are joined by their coordinates ('daily/*.nc/t2m').
+The exit status is 0 on success, 1 on a failure and 2 on bad usage.")]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -68,7 +79,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         // The reader has what it wanted, as with `| head`.
         Err(error) if is_closed_pipe(&error) => 0,
         Err(error) => {
-            print::remark(&secrets.hide_in(format!("{error:#}")));
+            print::failure(&secrets.hide_in(format!("{error:#}")));
             1
         }
     }

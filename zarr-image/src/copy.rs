@@ -105,7 +105,8 @@ impl Survey {
             // The search is shallow, since each folder costs requests and the result is only a note.
             if let Ok(Some(_)) = Image::around(array, USUAL_DEPTH) {
                 self.remarks.push(
-                    "this is one level of an image; the image's scale and channels stay behind".into(),
+                    "this is one level of an image; the image's scale and channels stay behind"
+                        .into(),
                 );
             }
             return Ok(());
@@ -261,7 +262,8 @@ fn by_position(array: &Array, selection: &Selection) -> Result<Vec<Pick>> {
     let names =
         array.dimension_names().and_then(|names| names.into_iter().collect::<Option<Vec<_>>>());
     let Some(names) = names else {
-        let cause = "this level has no dimension names; copy its image to Zarr v3 first, which adds them";
+        let cause =
+            "this level has no dimension names; copy its image to Zarr v3 first, which adds them";
         return Err(cannot_copy(array.location(), cause));
     };
     let pick = |(name, taken): (&String, AxisPart)| {

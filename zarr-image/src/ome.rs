@@ -137,7 +137,9 @@ impl Ome {
         }
         for (key, value) in self.others {
             if attributes.get(&key).is_some_and(|ours| *ours != value) {
-                return Err(format!("the attribute {key:?} clashes with one that OME-Zarr {version} needs"));
+                return Err(format!(
+                    "the attribute {key:?} clashes with one that OME-Zarr {version} needs"
+                ));
             }
             attributes.insert(key, value);
         }

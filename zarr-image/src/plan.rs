@@ -79,7 +79,8 @@ impl Plan {
         if options.zarr_format.is_some_and(|given| given != format)
             || options.levels.is_some_and(|given| given != count)
         {
-            let cause = format!("labels must have the Zarr format and the {count} levels of their image");
+            let cause =
+                format!("labels must have the Zarr format and the {count} levels of their image");
             return Err(invalid(destination, cause));
         }
         seed.mark_as_labels();
@@ -339,7 +340,8 @@ fn choose_method(seed: &Seed, given: Option<Method>) -> Result<Method> {
     let unfit = |cause| Err(invalid(seed.array.location(), cause));
     if seed.is_labels() && method == Method::Mean {
         return unfit(
-            "the mean of labels would name other objects; use the method `mode` or `nearest`".into(),
+            "the mean of labels would name other objects; use the method `mode` or `nearest`"
+                .into(),
         );
     }
     if seed.is_labels() && (is_mask || data_type.is_float()) {

@@ -96,7 +96,9 @@ impl Create {
 
 fn for_one_array(codecs: Codecs) -> Result<Option<Vec<CodecSpec>>> {
     if let Some((name, _)) = codecs.named.first() {
-        bail!("{name:?} before the `=` would be a variable; a codec's settings follow a colon, as in zstd:level=3");
+        bail!(
+            "{name:?} before the `=` would be a variable; a codec's settings follow a colon, as in zstd:level=3"
+        );
     }
     Ok(codecs.all)
 }

@@ -1,5 +1,6 @@
 //! The built command, end to end.
 
+mod advice;
 mod arrays;
 mod calendars;
 mod foreign;
