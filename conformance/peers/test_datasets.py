@@ -3,9 +3,7 @@
 import csv
 import io
 import json
-import os
 import re
-import uuid
 from pathlib import Path
 
 import numpy as np

@@ -319,8 +319,10 @@ def test_the_manual_goes_from_frames_to_a_picture(run_manual, manual):
     pixels = np.asarray(Image.open("cells.png"))
     assert pixels.shape == (150, 200, 4)
     if manual.parent.name == "released":
-        # That page has no crop and no colours.
+        # That page has no TIFF, plate, crop or colours.
         return
+    assert len(levels("scan.ome.zarr")) == 3
+    validate("plate.ome.zarr", "HCS")
     np.testing.assert_array_equal(
         levels("crop.ome.zarr")[0], levels("cells.ome.zarr")[0][:, 1:, :, 100:200, 150:300]
     )

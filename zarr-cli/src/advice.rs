@@ -1,6 +1,6 @@
 //! What to try next with a local path that does not open.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::anyhow;
 use zarr_array::{Error, store};
@@ -12,7 +12,8 @@ const MOST_ENTRIES: usize = 1000;
 /// Adds a next step to an error that only says that `path` is no Zarr.
 pub fn with_next_step(error: anyhow::Error, path: &Path) -> anyhow::Error {
     let step = match error.downcast_ref::<Error>() {
-        Some(Error::NotFound { .. }) => for_folder(path),
+        // If `path` is Zarr, the error is about another path, such as a diff's second.
+        Some(Error::NotFound { .. }) if !is_zarr(path) => for_folder(path),
         Some(Error::Store(store::Error::Open { .. })) if is_of_unknown_format(path) => {
             Some(for_file(path).into())
         }
@@ -22,6 +23,10 @@ pub fn with_next_step(error: anyhow::Error, path: &Path) -> anyhow::Error {
         Some(step) => anyhow!("{error}; {step}"),
         None => error,
     }
+}
+
+fn is_zarr(folder: &Path) -> bool {
+    DOCUMENTS.iter().any(|name| folder.join(name).is_file())
 }
 
 /// The errors for other files, such as a TIFF or a damaged archive, have their own advice.
@@ -42,8 +47,7 @@ fn for_folder(folder: &Path) -> Option<String> {
     let entries = Vec::from_iter(
         folder.read_dir().ok()?.flatten().take(MOST_ENTRIES).map(|entry| entry.path()),
     );
-    let is_zarr = |entry: &&PathBuf| DOCUMENTS.iter().any(|name| entry.join(name).is_file());
-    if let Some(node) = entries.iter().filter(is_zarr).min() {
+    if let Some(node) = entries.iter().filter(|entry| is_zarr(entry)).min() {
         return Some(format!("try {node:?}"));
     }
     let has_netcdf = entries.iter().any(|entry| entry.extension().is_some_and(|end| end == "nc"));

@@ -40,6 +40,9 @@ fn a_path_that_does_not_open_gets_a_next_step() {
         let message = shell.run(line);
         assert!(message.starts_with("1: zarrkit: ") && message.contains(step), "{message}");
     }
+    shell.put("g/zarr.json", r#"{"zarr_format": 3, "node_type": "group"}"#);
+    shell.run("copy a g/a");
+    assert!(shell.run("diff g nowhere").ends_with(r#"at "nowhere""#));
 }
 
 #[test]
