@@ -26,10 +26,7 @@ pub(crate) fn check(location: &Location) -> Result<()> {
             return Err(invalid(location, "an image's labels need one name, as in labels/nuclei"));
         }
         if image.has_level_in(parts[0]) {
-            return Err(invalid(
-                location,
-                "an image has a level there; choose another destination",
-            ));
+            return Err(invalid(location, "that is an image's level; choose another destination"));
         }
     }
     Ok(())
