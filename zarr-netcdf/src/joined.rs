@@ -9,7 +9,7 @@ use std::sync::Arc;
 use zarr_array::store::{
     self, ByteRange, Capabilities, Fetched, Listable, Listing, Store, Version,
 };
-use zarr_array::{DataType, GroupMetadata, Location, Options, Result, Values};
+use zarr_array::{DataType, GroupMetadata, Json, JsonObject, Location, Options, Result, Values};
 use zarr_view::View;
 
 use crate::node::{Attribute, Details};
@@ -53,13 +53,7 @@ impl Hierarchy {
 
     /// `model` is the variable in the file that the view has its attributes from.
     pub fn add_variable(&mut self, path: String, mut model: Details, view: View) {
-        model.attributes.retain(|it| view.attributes().contains_key(&it.name));
-        // Those of times may be new.
-        if let Some(units) = model.attributes.iter_mut().find(|it| it.name == "units")
-            && units.data_type == Some(DataType::String)
-        {
-            *units = Attribute { value: view.attributes()["units"].clone(), ..units.clone() };
-        }
+        model.take_attributes(view.attributes());
         model.data_type = Some(view.data_type().clone());
         self.views.insert(path.clone(), view);
         self.details.insert(path, model);
@@ -88,6 +82,25 @@ impl Hierarchy {
             }
         }
         Ok(hasher.finish())
+    }
+}
+
+impl Details {
+    /// Keeps only the `joined` attributes, and takes the texts that a join may have changed.
+    pub(crate) fn take_attributes(&mut self, joined: &JsonObject) {
+        self.attributes.retain(|it| joined.contains_key(&it.name));
+        for name in ["units", "coordinates"] {
+            let Some(value @ Json::String(_)) = joined.get(name).cloned() else { continue };
+            match self.attributes.iter_mut().find(|it| it.name == name) {
+                Some(own) if own.data_type == Some(DataType::String) => own.value = value,
+                Some(_) => {}
+                None => self.attributes.push(Attribute::new(
+                    name.into(),
+                    vec![value],
+                    Some(DataType::String),
+                )),
+            }
+        }
     }
 }
 

@@ -112,7 +112,9 @@ impl Source {
         }
         let is_inherited = |variable: &&Variable| matches!(variable.dimensions(), [Some(name)] if name == variable.name() && !members.contains(name));
         variables.extend(above.iter().filter(is_inherited).cloned());
-        let dataset = Dataset::new(variables, Default::default());
+        let attributes = details(location).into_iter().flat_map(|group| &group.attributes);
+        let attributes = attributes.map(|it| (it.name.clone(), it.value.clone()));
+        let dataset = Dataset::new(variables, attributes.collect());
         Ok(Self { piece: Piece { location: location.clone(), dataset, refused }, groups })
     }
 
@@ -154,6 +156,7 @@ fn add_group(all: &mut Hierarchy, path: &str, sources: &[Source], tasks: Paralle
     let sorted = Vec::from_iter(combined.order.iter().map(|&nth| &sources[nth]));
     let own = || sorted.iter().filter_map(|source| details(&source.piece.location));
     let mut group = own().next().cloned().unwrap_or_default();
+    group.take_attributes(&combined.attributes);
     // A group that is opened by its own path needs the coordinates that it inherits.
     let inherited = combined.variables.keys().filter(|_| path.is_empty());
     let mut seen = HashSet::new();

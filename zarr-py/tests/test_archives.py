@@ -118,6 +118,9 @@ CONFLICTS = {
     "the dimensions": LATER.transpose("time", "lon", "lat"),
     '"height" differs': LATER.assign_coords(height=10.0),
     '"t" differs': LATER.drop_vars("time"),
+    "repeats its label number 1": LATER.isel(time=[0, 1, 1]),
+    "_Encoding": LATER.assign(t=LATER.t.assign_attrs(_Encoding="latin-1")),
+    "dtype": LATER.assign(t=LATER.t > 0).assign(t=lambda ds: ds.t.assign_attrs(LATER.t.attrs)),
     "the lengths 3 and 2": LATER.isel(lon=[0, 1]).drop_vars("lon"),
 }
 
@@ -148,6 +151,59 @@ def test_a_variable_that_a_file_lacks_or_refuses_leaves_the_others():
     with pytest.raises(OSError, match="SZIP"):
         zarrkit.copy("*.nc", "all.zarr")
     assert not Path("all.zarr").exists()
+
+
+@pytest.mark.parametrize("extra", ["aaa", "zzz"])
+@pytest.mark.parametrize("holder", [0, 1])
+def test_attributes_are_the_first_files_whatever_variables_it_has(extra, holder):
+    parts = [ds.assign_attrs(title=title) for ds, title in [(FIRST, "first"), (LATER, "later")]]
+    parts[holder] = parts[holder].assign_coords({extra: 2.0})
+    save(b=parts[0], a=parts[1])
+    wanted = xr.concat([FIRST, LATER], "time").assign_coords({extra: 2.0}).assign_attrs(title="first")
+    assert_same(ours(), wanted)
+    assert_same(copied(), wanted)
+
+
+def tile(x, meridian=9.0):
+    place = {"GeoTransform": f"{x} 1 0 0 0 1"}
+    crs = {"grid_mapping_name": "transverse_mercator", "longitude_of_central_meridian": meridian} | place
+    variables = {"v": (("y", "x"), [[x, x + 1]], {"grid_mapping": "crs"}), "crs": ((), x, crs)}
+    return xr.Dataset(variables, {"x": [x + 0.5, x + 1.5], "y": [0.5]}, place)
+
+
+def test_tiles_keep_no_transform_of_one_and_need_one_projection():
+    save(a=tile(0), b=tile(4))
+    for ds in ours(), copied():
+        assert ds.v.values.tolist() == [[0, 1, 4, 5]]
+        assert "GeoTransform" not in ds.attrs | ds.crs.attrs
+    save(b=tile(4, meridian=15.0))
+    with pytest.raises(ValueError, match="longitude_of_central_meridian 9.0 in one and 15.0"):
+        ours()
+
+
+def test_durations_are_brought_to_one_unit():
+    for hours in 0, 6, 24:
+        step = np.array([hours], "m8[h]").astype("m8[ns]")
+        xr.Dataset({"wait": ("step", 48 * step - step[0] // 60)}, {"step": step}).to_netcdf(f"{hours}.nc")
+    assert_same(ours(), expected())
+    assert_same(copied(), expected())
+
+
+def test_what_cannot_be_joined_in_one_variable_leaves_the_others():
+    for name, year in {"a": 2000, "b": 2001}.items():
+        units = {"units": f"days since {year}-01-01"}
+        variables = {
+            "v": ("time", [year]),
+            "steps": ((), year),
+            "seen": ("time", [9.96921e36], units),
+            "bounds": (("time", "ends"), [[0, 1]], {"units": "days"}),
+        }
+        xr.Dataset(variables, {"time": ("time", [0.5], units | {"bounds": "bounds"})}).to_netcdf(f"{name}.nc")
+    group = zarrkit.open_group("*.nc")
+    assert group["v"][:].tolist() == [2000, 2001]
+    for name, cause in {"steps": "differs", "seen": "no date", "bounds": "from when they count"}.items():
+        with pytest.raises(OSError, match=cause):
+            group[name]
 
 
 def test_groups_are_joined_by_the_coordinates_above_them():

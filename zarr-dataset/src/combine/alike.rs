@@ -4,14 +4,27 @@ use zarr_array::values::common_type;
 use zarr_array::{Json, JsonObject};
 use zarr_view::{Rounding, View};
 
-use super::times::Unit;
+use super::times::{Unit, time_of};
 use super::{Part, conflict};
 use crate::Result;
+use crate::copy::{BOXES, SHAPES, TRANSFORMS};
+use crate::update::meaning::other_meaning;
+use crate::variable::names_in;
 use crate::views::LIMITS;
 
 /// These say what a number stands for, and nothing converts between them.
-const MEANINGS: [&str; 7] =
-    ["units", "calendar", "enum", "flag_values", "flag_masks", "flag_meanings", "positive"];
+const MEANINGS: [&str; 10] = [
+    "units",
+    "calendar",
+    "enum",
+    "flag_values",
+    "flag_masks",
+    "flag_meanings",
+    "positive",
+    "grid_mapping",
+    "_Encoding",
+    "dtype",
+];
 
 /// Fails unless the parts have the same dimensions and hold the same quantity.
 pub(super) fn check(parts: &[Part]) -> Result<()> {
@@ -32,14 +45,16 @@ pub(super) fn check(parts: &[Part]) -> Result<()> {
             return differ("the type", types.map(ToString::to_string));
         }
         let calendars = both.map(|it| it.time.as_ref().map(|time| time.dates.calendar));
-        let are_times = calendars.iter().all(Option::is_some);
+        let are_times =
+            ours.is_time() == theirs.is_time() && both.iter().all(|it| time_of(it).is_some());
         if let [Some(first), Some(second)] = calendars
             && first != second
         {
             return differ("the calendar", [first, second].map(|it| it.to_string()));
         }
-        for attribute in &MEANINGS[if are_times { 2 } else { 0 }..] {
-            let values = both.map(|it| it.attributes.get(*attribute));
+        let meanings = MEANINGS[if are_times { 2 } else { 0 }..].iter().copied();
+        for attribute in meanings.chain(other_meaning(theirs, ours, &parts[0].piece.dataset)) {
+            let values = both.map(|it| it.attributes.get(attribute));
             if values[0] != values[1] {
                 let shown = values.map(|value| value.map_or("none".into(), Json::excerpt));
                 return differ(&format!("as its {attribute}"), shown);
@@ -55,7 +70,7 @@ pub(super) fn are_alike(parts: &[Part]) -> bool {
     parts.iter().all(|Part { variable, .. }| {
         variable.array().data_type() == ours.data_type()
             && variable.has_single_packing == first.has_single_packing
-            && variable.time == first.time
+            && time_of(variable) == time_of(first)
             && ours.means_the_same(&View::of(variable.array()))
     })
 }
@@ -83,12 +98,20 @@ pub(super) fn views(parts: &[Part], unit: Option<&Unit>) -> Result<(Vec<View>, b
     Ok((views.collect::<Result<_, _>>()?, true))
 }
 
-/// Those of the first, as in xarray, but for ranges that do not hold for all.
-pub(super) fn attributes(views: &[View]) -> JsonObject {
-    let mut attributes = views[0].attributes().clone();
+/// Those of the first, as in xarray, but for ranges and places that do not hold for all. The
+/// coordinates are those that any has.
+pub(super) fn attributes(all: &[&JsonObject]) -> JsonObject {
+    let mut attributes = all[0].clone();
+    let of_one_piece = [&LIMITS[..], &["actual_range"], &TRANSFORMS, &SHAPES, &BOXES].concat();
     attributes.retain(|name, value| {
-        !(LIMITS.contains(&name.as_str()) || name == "actual_range")
-            || views.iter().all(|view| view.attributes().get(name) == Some(value))
+        !of_one_piece.contains(&name.as_str()) || all.iter().all(|it| it.get(name) == Some(value))
     });
+    let mut coordinates = Vec::from_iter(names_in(all[0], "coordinates"));
+    for name in all.iter().flat_map(|it| names_in(it, "coordinates")) {
+        if !coordinates.contains(&name) {
+            coordinates.push(name);
+            attributes.insert("coordinates".into(), coordinates.join(" ").into());
+        }
+    }
     attributes
 }

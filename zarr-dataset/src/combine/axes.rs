@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use zarr_array::Parallel;
 use zarr_array::meta::Number;
 
+use super::times::time_of;
 use super::{Part, Piece, conflict};
 use crate::dataset::named_axes;
 use crate::{Error, Result, Variable};
@@ -88,7 +89,7 @@ impl<'a> Axes<'a> {
         Ok(())
     }
 
-    /// The numbers of the pieces, by their variables and then by their places. It fails if two
+    /// The numbers of the pieces, by their places and then by their variables. It fails if two
     /// that have the same variables overlap.
     pub fn order(&self, pieces: &[Piece]) -> Result<Vec<usize>> {
         let mut kinds = BTreeMap::<BTreeSet<&str>, Vec<usize>>::new();
@@ -115,11 +116,16 @@ impl<'a> Axes<'a> {
             let twins = members.windows(2).find(|pair| corner(&pair[0]) == corner(&pair[1]));
             if let Some(pair) = twins.filter(|_| !names.is_empty()) {
                 let problem = "they overlap, since they have the same variables, and no dimension's \
-                    coordinate of numbers or times tells them apart";
+                    coordinate of numbers or times tells them apart; such a coordinate has one axis, \
+                    and the name of its dimension";
                 return Err(conflict(&pieces[pair[0]], &pieces[pair[1]], problem));
             }
         }
-        Ok(kinds.into_values().flatten().collect())
+        let mut order = Vec::from_iter(kinds.into_values().flatten());
+        order.sort_by_cached_key(|nth| {
+            Vec::from_iter(corner(nth).into_iter().map(|at| at.unwrap_or(0)))
+        });
+        Ok(order)
     }
 
     pub fn piece_count(&self) -> usize {
@@ -159,7 +165,8 @@ impl<'a> Axes<'a> {
 
 /// All values of a variable. It fails for a time that has no date.
 pub(super) fn labels_of(variable: &Variable) -> Result<Vec<Label>> {
-    let label = |number: Option<Number>| match (number, &variable.time) {
+    let time = time_of(variable);
+    let label = |number: Option<Number>| match (number, &time) {
         (None, _) => Ok(MISSING),
         (Some(number), None) => Ok(label_of(number)),
         (Some(number), Some(time)) => time.moment(number).ok_or_else(|| {
@@ -185,13 +192,21 @@ fn union(name: &str, all: &Labelled) -> Result<Vec<Label>> {
     let mut direction: Option<(&Piece, bool)> = None;
     for (part, labels) in all {
         let falls = labels.len() > 1 && labels[0] > labels[1];
-        let is_sorted = labels.is_sorted_by(|a, b| if falls { a > b } else { a < b });
-        if !is_sorted || labels.is_empty() || labels.contains(&MISSING) {
+        let stray =
+            labels.windows(2).position(|it| if falls { it[0] <= it[1] } else { it[0] >= it[1] });
+        let fault = match stray {
+            _ if labels.is_empty() => Some("is empty".into()),
+            _ if labels.contains(&MISSING) => Some("has a missing value".into()),
+            Some(at) if labels[at] == labels[at + 1] => {
+                Some(format!("repeats its label number {at}"))
+            }
+            at => {
+                at.map(|at| format!("neither rises nor falls, but turns at its label number {at}"))
+            }
+        };
+        if let Some(fault) = fault {
             let (other, _) = all.iter().find(|(_, other)| other != labels).unwrap_or(&all[0]);
-            let problem = format!(
-                "{name:?} differs, and in the second it is empty, has a missing value, or neither \
-                 rises nor falls throughout"
-            );
+            let problem = format!("{name:?} differs, and in the second it {fault}");
             return Err(conflict(other.piece, part.piece, problem));
         }
         if labels.len() > 1

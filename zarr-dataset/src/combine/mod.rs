@@ -8,7 +8,7 @@ mod times;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use zarr_array::store::MemoryStore;
-use zarr_array::{Array, Location, Parallel, Values};
+use zarr_array::{Array, JsonObject, Location, Parallel, Values};
 use zarr_view::View;
 
 use self::axes::Axes;
@@ -34,10 +34,12 @@ pub struct Piece {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Combined {
-    /// The numbers of the pieces, sorted by their variables' names and then by their coordinates.
+    /// The numbers of the pieces, sorted by their coordinates and then by their variables' names.
     /// Attributes come from the first that has the variable.
     pub order: Vec<usize>,
-    /// Each variable, or why there is none: a piece refuses it, or it lacks a part of the coordinates.
+    /// Those of the first piece, but for ranges and affine transforms that differ between the pieces.
+    pub attributes: JsonObject,
+    /// Each variable, or why there is none. For example a piece refuses it, or it lacks a part of the coordinates.
     pub variables: BTreeMap<String, Result<View, String>>,
     /// The length of each dimension along which the pieces are joined.
     pub lengths: BTreeMap<String, u64>,
@@ -62,7 +64,7 @@ struct Part<'a> {
 /// # Errors
 ///
 /// It fails, and names two pieces, if they overlap, or disagree in coordinates, dimensions, units,
-/// calendars or values that both have. It also fails if there are none, or a read does.
+/// calendars, coordinate systems or values that both have. It also fails if there are none, or a read does.
 pub fn combine(pieces: &[Piece]) -> Result<Combined> {
     if pieces.is_empty() {
         return Err(Error::invalid("there is nothing to join"));
@@ -87,11 +89,20 @@ pub fn combine(pieces: &[Piece]) -> Result<Combined> {
     all.values_mut().for_each(|parts| parts.sort_by_key(|part| ranks[&part.nth]));
     let units = times::common_units(&all, &axes, tasks)?;
     let join = |(name, parts): (&&str, &Vec<Part>)| {
-        let view = join_variable(parts, &axes, units.get(name), tasks)?;
+        let view = match units.get(name).map(Result::as_ref).transpose() {
+            Ok(unit) => join_variable(parts, &axes, unit, tasks)?,
+            Err(cause) => Err(cause.clone()),
+        };
         Ok::<_, Error>((name.to_string(), view))
     };
     variables.extend(tasks.map(&all, |_| 0, join)?);
-    Ok(Combined { order, variables, lengths: axes.lengths() })
+    let attributes = Vec::from_iter(order.iter().map(|&nth| &pieces[nth].dataset.attributes));
+    Ok(Combined {
+        attributes: alike::attributes(&attributes),
+        order,
+        variables,
+        lengths: axes.lengths(),
+    })
 }
 
 /// The inner error concerns this variable alone.
@@ -108,7 +119,7 @@ fn join_variable(
         return Ok(Ok(View::of(first.array())));
     }
     let (views, is_decoded) = alike::views(parts, unit)?;
-    let attributes = alike::attributes(&views);
+    let attributes = alike::attributes(&Vec::from_iter(views.iter().map(View::attributes)));
     let tiles = parts.iter().zip(views).map(|(&part, view)| Tile { part, view });
     let mut tiling = Tiling::new(axes);
     let mut view = match tiling.join(tiles.collect(), 0)? {
@@ -122,7 +133,16 @@ fn join_variable(
     if is_labelled {
         return in_memory(&view, first.name()).map(Ok);
     }
-    tiling.check_repeats(tasks)?;
+    // A grid mapping is in its attributes, and its value is often left unwritten.
+    if !first.attributes.contains_key("grid_mapping_name") {
+        // Such a scalar is mostly a note on the file, on which no other variable depends.
+        let stands_alone = first.dimensions().is_empty()
+            && !parts.iter().any(|part| part.piece.dataset.is_coordinate(part.variable));
+        match tiling.check_repeats(tasks) {
+            Err(Error::Invalid(cause)) if stands_alone => return Ok(Err(cause)),
+            outcome => outcome?,
+        }
+    }
     if is_decoded {
         view = view.with_remark(format!(
             "its files differ in their packing, missing value or type, so it is stored as {}",

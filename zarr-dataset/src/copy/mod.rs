@@ -12,7 +12,7 @@ use zarr_tools::{CopyPlan, Member};
 
 use self::fate::{Fate, Planner, part_of};
 use self::source::{Source, folders_above};
-pub(crate) use self::transform::{COLUMNS, ROWS, TRANSFORMS};
+pub(crate) use self::transform::{BOXES, COLUMNS, ROWS, SHAPES, TRANSFORMS};
 use crate::dataset::named_axes;
 use crate::layout::by_name;
 use crate::{Codecs, Layout, Pick, Result, Variable, netcdf};

@@ -14,8 +14,8 @@ use crate::{Dataset, Variable};
 const GDAL: &str = "GeoTransform";
 pub(crate) const TRANSFORMS: [&str; 5] =
     [GDAL, "spatial:transform", "proj:transform", "crs_transform", "transform"];
-const SHAPES: [&str; 2] = ["spatial:shape", "proj:shape"];
-const BOXES: [&str; 2] = ["spatial:bbox", "proj:bbox"];
+pub(crate) const SHAPES: [&str; 2] = ["spatial:shape", "proj:shape"];
+pub(crate) const BOXES: [&str; 2] = ["spatial:bbox", "proj:bbox"];
 pub(crate) const COLUMNS: [&str; 7] = ["x", "lon", "longitude", "easting", "col", "column", "rlon"];
 pub(crate) const ROWS: [&str; 6] = ["y", "lat", "latitude", "northing", "row", "rlat"];
 

@@ -13,11 +13,25 @@ const WELL_KNOWN_TEXTS: [&str; 2] = ["crs_wkt", "spatial_ref"];
 
 /// Fails if the flags differ, or the coordinate systems of a grid mapping.
 pub(super) fn check_attributes(new: &Variable, old: &Variable, stored: &Dataset) -> Result<()> {
+    let Some(name) = other_meaning(new, old, stored) else { return Ok(()) };
+    let [given, own] = [new, old].map(|it| it.attributes[name].excerpt());
+    Err(Error::Invalid(format!(
+        "{:?} has the {name} {given}, and the stored one has {own}",
+        new.name()
+    )))
+}
+
+/// The first such attribute that both have and that differs. `old` is in `stored`.
+pub(crate) fn other_meaning<'a>(
+    new: &'a Variable,
+    old: &Variable,
+    stored: &Dataset,
+) -> Option<&'a str> {
     let has_parameters =
         [new, old].iter().all(|it| it.attributes.contains_key("grid_mapping_name"));
     let is_mapping = old.dimensions().is_empty() && stored.is_coordinate(old);
-    for (name, given) in &new.attributes {
-        let Some(own) = old.attributes.get(name) else { continue };
+    new.attributes.iter().find_map(|(name, given)| {
+        let own = old.attributes.get(name)?;
         let differs = match given.as_f64().zip(own.as_f64()) {
             Some((given, own)) => (given - own).abs() > 1e-9 * own.abs(),
             None => given != own,
@@ -28,14 +42,8 @@ pub(super) fn check_attributes(new: &Variable, old: &Variable, stored: &Dataset)
             true => is_parameter && name != "_FillValue",
             false => is_mapping && WELL_KNOWN_TEXTS.contains(&name.as_str()),
         };
-        if differs && (defines_the_mapping || FLAGS.contains(&name.as_str())) {
-            let (variable, given, own) = (new.name(), given.excerpt(), own.excerpt());
-            return Err(Error::Invalid(format!(
-                "{variable:?} has the {name} {given}, and the stored one has {own}"
-            )));
-        }
-    }
-    Ok(())
+        (differs && (defines_the_mapping || FLAGS.contains(&name.as_str()))).then_some(&**name)
+    })
 }
 
 /// Whether other values of `old` would describe stored cells that the call does not replace, as

@@ -10,7 +10,7 @@ mod create;
 mod filters;
 mod labels;
 mod lock;
-mod meaning;
+pub(crate) mod meaning;
 mod plan;
 mod source;
 mod stored;
