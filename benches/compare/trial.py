@@ -70,8 +70,8 @@ def chunk_files(array: Path) -> list[Path]:
     return [folder / name for folder, _, names in array.walk() for name in names if name not in METADATA]
 
 
-def drop_from_page_cache(array: Path) -> None:
-    for path in chunk_files(array):
+def drop_from_page_cache(files: list[Path]) -> None:
+    for path in files:
         with path.open("rb", buffering=0) as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
@@ -97,6 +97,7 @@ class Trial:
         self.writes_all = self.kind in ("write", "overwrite")
         self.source = folder / workload["array"]
         self.values = self.source.with_suffix(".values")
+        self.stored = chunk_files(self.source)
         self.scratch = folder / "scratch"
         self.memory_needed = min(1 << 30, (128 << 20) + 2 * workload["bytes"])
 
@@ -143,9 +144,6 @@ class Trial:
             shutil.copytree(self.source, self.scratch)
         if self.writes_all:
             self._agree("the source", file_digest(self.values))
-        elif not self.workload["cold"]:
-            for path in chunk_files(self.source):
-                path.read_bytes()
 
     def _patience(self, column: str, variant: str, round: int) -> float | None:
         """A first run is stopped once another variant of its column has beaten it, or a peer by far."""
@@ -174,7 +172,11 @@ class Trial:
         # The engine before this one must not leave the disk busy, and dirty pages cannot be dropped.
         os.sync()
         if self.workload["cold"]:
-            drop_from_page_cache(self.source)
+            drop_from_page_cache(self.stored)
+        elif self.kind.startswith("read") and not self.workload["remote"]:
+            # A virtual machine may take back idle pages within seconds.
+            for path in self.stored:
+                path.read_bytes()
         # A virtual machine's first touch of memory that has lain idle is several times slower.
         np.ones(self.memory_needed, np.uint8)
 
@@ -215,7 +217,7 @@ class Trial:
     def _modification_times(self) -> set[tuple[Path, int]]:
         if self.kind != "overwrite":
             return set()
-        paths = (self.scratch / path.relative_to(self.source) for path in chunk_files(self.source))
+        paths = (self.scratch / path.relative_to(self.source) for path in self.stored)
         return {(path, path.stat().st_mtime_ns) for path in paths}
 
     def _read_back(self, location: str, by: str) -> int:
