@@ -1,4 +1,4 @@
-//! The memory that all calls of a process share, and the limits on it. This crate does no I/O.
+//! The memory that all calls of a process share, and the limits on it. This crate reads no store.
 //!
 //! A [`ChunkCache`] keeps decoded chunks between reads, and an [`IndexCache`] the indexes of shards.
 //! Each entry belongs to one version of one stored object. A [`Budget`] bounds what is under way,
@@ -17,27 +17,21 @@ mod admission;
 mod budget;
 mod chunks;
 mod indexes;
+mod limit;
+mod machine;
 mod segments;
 mod size;
 mod uses;
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 pub use budget::{Budget, Permit, Share};
 pub use chunks::{Caching, ChunkCache, ObjectCache};
 pub use indexes::{CacheScope, IndexCache, OpenShard};
+pub use limit::Limits;
+pub use machine::{memory_allowed, open_files_allowed};
 pub use size::parse_size;
 use zarr_store::PerProcess;
-
-/// How many files or sockets any one use may keep open: an eighth of the process's limit.
-pub fn open_files_allowed() -> usize {
-    #[cfg(all(unix, not(miri)))]
-    let limit = || rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    #[cfg(any(not(unix), miri))]
-    let limit = || None::<u64>;
-    static ALLOWED: OnceLock<usize> = OnceLock::new();
-    *ALLOWED.get_or_init(|| (limit().unwrap_or(u64::MAX) / 8).clamp(2, 1 << 16) as usize)
-}
 
 /// Locks a cache's contents. The child of a fork starts with none.
 fn with_locked<C: Default, T>(
