@@ -19,6 +19,7 @@ use bytes::Bytes;
 use object_store::path::Path;
 use object_store::{ObjectStore, PutMode};
 
+use crate::net::link::HeldLink;
 use crate::net::runtime;
 use crate::object::joined;
 use crate::{
@@ -61,12 +62,13 @@ struct Bucket {
     /// For plain writes, for deletions and for uploads in parts.
     dialects: [Dialect; 3],
     hints: Hints,
+    link: HeldLink,
 }
 
 impl Bucket {
     fn new(clients: Clients, service: Service, address: (Option<String>, String)) -> Arc<Self> {
         let (dialects, hints) = (Default::default(), Hints::new());
-        Arc::new(Self { clients, service, address, dialects, hints })
+        Arc::new(Self { clients, service, address, dialects, hints, link: HeldLink::new() })
     }
 }
 

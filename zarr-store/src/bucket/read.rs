@@ -16,7 +16,7 @@ use super::refusal::{failure, has_code, may_be_of_range, may_hide_absence};
 use super::{BucketStore, Service};
 use crate::net::dates::{Answered, is_hash_or_counter, time_in_etag};
 use crate::net::encoding::Encoding;
-use crate::net::{Whole, is_weak};
+use crate::net::{Whole, hedge, is_weak};
 use crate::{ByteRange, Error, Fetched, Result, Version, check_key};
 
 pub(super) struct Token {
@@ -100,14 +100,25 @@ impl BucketStore {
             return whole.cut(&key, &range, version.clone()).map(Some);
         }
         let path = &self.path(&key)?;
-        let read = |client| Read { client, path, key: &key, range: &range, pinned }.run();
+        let link = self.bucket.link.to(|| format!("{:?}", self.bucket.address));
+        link.hedging.run(|| self.fetch_once(&key, path, &range, pinned)).await
+    }
+
+    async fn fetch_once(
+        &self,
+        key: &str,
+        path: &Path,
+        range: &ByteRange,
+        pinned: Option<&Token>,
+    ) -> Result<Option<Fetched>> {
+        let read = |client| Read { client, path, key, range, pinned }.run();
         let fetched = match self.bucket.clients.request(0, read).await {
             Ok(fetched) => Some(fetched?),
-            Err(Refusal::Precondition { .. }) => return Err(Error::Conflict { key }),
-            Err(refusal) => self.check_is_absence(&key, &refusal).map(|()| None)?,
+            Err(Refusal::Precondition { .. }) => return Err(Error::conflict(key)),
+            Err(refusal) => self.check_is_absence(key, &refusal).map(|()| None)?,
         };
         if pinned.is_some() && fetched.is_none() {
-            return Err(Error::Conflict { key });
+            return Err(Error::conflict(key));
         }
         let token = fetched.as_ref().and_then(|fetched| fetched.version.as_ref()?.token());
         self.bucket.hints.note_version(path, token.map(Token::for_update));
@@ -276,6 +287,7 @@ impl Read<'_> {
         }
         let mut pieces = response.into_stream();
         while let Some(piece) = pieces.try_next().await?.filter(|_| bytes.len() <= len) {
+            hedge::note_bytes(piece.len());
             bytes.extend_from_slice(&piece);
         }
         if bytes.len() != len {

@@ -9,12 +9,12 @@ use reqwest::header::{self, HeaderValue};
 use reqwest::{Response, Url};
 
 use super::Server;
-use crate::net::Whole;
 use crate::net::dates::{Answered, date_in, is_hash_or_counter, time_in_etag};
 use crate::net::encoding::Encoding;
 use crate::net::page::{self, MAX_PAGE};
 use crate::net::request::{MAX_REDIRECTS, Setback};
 use crate::net::runtime::describe;
+use crate::net::{Whole, hedge};
 use crate::{ACCESS_HINT, ByteRange, Error};
 
 /// A whole object that comes in place of its end is dropped, for a second request, past this size.
@@ -264,6 +264,7 @@ async fn whole(key: &str, mut response: Response, range: &ByteRange) -> Result<A
     allowed.resolve(key, announced)?;
     let mut body = buffer(announced);
     while let Some(piece) = response.chunk().await? {
+        hedge::note_bytes(piece.len());
         allowed.resolve(key, (body.len() + piece.len()) as u64)?;
         append(&mut body, &piece)?;
     }
@@ -297,6 +298,7 @@ async fn part(
     let mut body = buffer(kept.end - kept.start);
     let mut at = sent.start;
     while let Some(piece) = response.chunk().await? {
+        hedge::note_bytes(piece.len());
         let end = at + piece.len() as u64;
         if end > sent.end {
             return Err(Failure::lasting("the server sent more than its Content-Range says"));

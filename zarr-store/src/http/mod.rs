@@ -11,8 +11,9 @@ use reqwest::Client;
 use reqwest::header::HeaderMap;
 use url::Url;
 
+use crate::net::link::HeldLink;
 use crate::net::request::{Patience, is_googles_host, unique_parameter, user_headers};
-use crate::net::runtime;
+use crate::net::{hedge, runtime};
 use crate::{
     ByteRange, Capabilities, Fetched, Pending, PerProcess, Result, Store, StoreOptions, Version,
     redact,
@@ -33,7 +34,9 @@ struct Server {
     patience: Arc<Patience>,
     /// Once it is seen to, the size is asked for first.
     refuses_suffixes: AtomicBool,
-    client: PerProcess<Client>,
+    link: HeldLink,
+    /// The second is for hedges, which under HTTP/2 would else share the slow read's connection.
+    clients: [PerProcess<Client>; 2],
 }
 
 impl HttpStore {
@@ -47,7 +50,8 @@ impl HttpStore {
             forbidden_is_missing: options.forbidden_is_missing,
             patience: Patience::new(options).into(),
             refuses_suffixes: false.into(),
-            client: PerProcess::new(),
+            link: HeldLink::new(),
+            clients: [PerProcess::new(), PerProcess::new()],
         };
         Ok(Self { server: Arc::new(server) })
     }
@@ -55,7 +59,7 @@ impl HttpStore {
 
 impl Server {
     fn client(&self) -> reqwest::Result<Arc<Client>> {
-        self.client.get_or_try_init(|| {
+        self.clients[usize::from(hedge::is_hedge())].get_or_try_init(|| {
             Client::builder()
                 .user_agent(concat!("zarrkit/", env!("CARGO_PKG_VERSION")))
                 .redirect(reqwest::redirect::Policy::none())
@@ -144,7 +148,8 @@ impl Store for HttpStore {
             forbidden_is_missing: server.forbidden_is_missing,
             patience: server.patience.clone(),
             refuses_suffixes: false.into(),
-            client: PerProcess::new(),
+            link: HeldLink::new(),
+            clients: [PerProcess::new(), PerProcess::new()],
         };
         Some((Arc::new(Self { server: Arc::new(parent) }), name))
     }

@@ -8,6 +8,8 @@ use bytes::Bytes;
 use super::Server;
 use super::answer::{Answer, Failure, Seen, append};
 use crate::net::Whole;
+use crate::net::link::Link;
+use crate::net::request::Setback;
 use crate::{ByteRange, Error, Fetched, Version, check_key};
 
 pub(super) struct Token {
@@ -39,14 +41,29 @@ impl Server {
         if let Some(whole) = pinned.and_then(|token| token.whole.as_ref()) {
             return whole.cut(&key, &range, version.clone()).map(Some);
         }
+        let link = self.link.to(|| self.base.origin().ascii_serialization());
+        let pinned = pinned.map(|token| &token.seen);
+        link.hedging.run(|| self.repeat(&link, &key, &range, pinned)).await
+    }
+
+    async fn repeat(
+        &self,
+        link: &Link,
+        key: &str,
+        range: &ByteRange,
+        pinned: Option<&Seen>,
+    ) -> crate::Result<Option<Fetched>> {
         let mut attempts = self.patience.begin();
         loop {
-            match self.read(&key, &range, pinned.map(|token| &token.seen)).await {
+            let slot = link.window.enter(key).await;
+            let outcome = self.read(key, range, pinned).await;
+            slot.end(matches!(outcome, Err(Failure::Request(Setback::Throttled(_), _))));
+            match outcome {
                 Ok(fetched) => return Ok(fetched),
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::Request(setback, problem)) => {
                     let paused = attempts.pause(setback, problem).await;
-                    paused.map_err(|cause| Error::io("read", &key, cause))?;
+                    paused.map_err(|cause| Error::io("read", key, cause))?;
                 }
             }
         }

@@ -2,10 +2,14 @@
 
 pub(crate) mod dates;
 pub(crate) mod encoding;
+pub(crate) mod hedge;
+pub(crate) mod link;
 pub(crate) mod page;
 #[cfg(any(feature = "http", feature = "s3", feature = "gcs", feature = "azure"))]
 pub(crate) mod request;
 pub(crate) mod runtime;
+#[cfg(any(feature = "http", feature = "s3", feature = "gcs", feature = "azure"))]
+mod window;
 
 use bytes::Bytes;
 

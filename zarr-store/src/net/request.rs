@@ -61,6 +61,8 @@ pub(crate) enum Setback {
     NoAnswer,
     /// It may pass, though not before the time that the server has asked for.
     Passing(Duration),
+    /// The same, and the server wants fewer requests.
+    Throttled(Duration),
 }
 
 impl Setback {
@@ -70,7 +72,8 @@ impl Setback {
         match status.as_u16() {
             // Not implemented, or the server is set up wrongly, or the client must log in.
             501 | 505 | 506 | 508 | 510 | 511 => Self::Lasting,
-            408 | 429 | 500.. => Self::Passing(retry_after(headers).unwrap_or_default()),
+            429 | 503 => Self::Throttled(retry_after(headers).unwrap_or_default()),
+            408 | 500.. => Self::Passing(retry_after(headers).unwrap_or_default()),
             _ => Self::Lasting,
         }
     }
@@ -133,12 +136,13 @@ impl Patience {
 impl Attempts<'_> {
     /// Waits until the next attempt is due. If there is to be none, the error is `problem` and why.
     pub(crate) async fn pause(&mut self, setback: Setback, problem: io::Error) -> io::Result<()> {
+        super::hedge::note_setback();
         let Patience { retries, retry_for, is_known } = self.patience;
         let failing_for = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         let left = retry_for.saturating_sub(failing_for);
         let (retries, asked) = match setback {
             Setback::Lasting => return Err(problem),
-            Setback::Passing(asked) => (*retries, asked),
+            Setback::Passing(asked) | Setback::Throttled(asked) => (*retries, asked),
             Setback::NoAnswer if is_known.load(Ordering::Relaxed) => (*retries, Duration::ZERO),
             Setback::NoAnswer => (RETRIES_OF_UNKNOWN_ADDRESS, Duration::ZERO),
         };

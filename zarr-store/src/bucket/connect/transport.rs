@@ -3,6 +3,7 @@
 
 use std::io;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use http::{Method, StatusCode, header};
@@ -20,19 +21,15 @@ use crate::bucket::Service;
 use crate::bucket::refusal::GaveUp;
 use crate::bucket::unanswered::{CHANGE, Change};
 use crate::net::dates::{Answered, date_in};
+use crate::net::link::HeldLink;
 use crate::net::request::{MAX_REDIRECTS, Patience, Setback};
 use crate::net::runtime::describe;
 
 /// The codes under which S3 asks for another attempt, whatever the status.
-const PASSING: [&str; 7] = [
-    "RequestTimeout",
-    "RequestTimeoutException",
-    "PriorRequestNotComplete",
-    "SlowDown",
-    "Throttling",
-    "ThrottlingException",
-    "RequestLimitExceeded",
-];
+const PASSING: [&str; 3] = ["RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete"];
+/// Those under which it also asks for fewer requests.
+const THROTTLED: [&str; 4] =
+    ["SlowDown", "Throttling", "ThrottlingException", "RequestLimitExceeded"];
 /// A 5xx with one of these is from the service itself, which has not acted on the request.
 const TURNED_AWAY: [&str; 2] = ["SlowDown", "ServerBusy"];
 
@@ -67,6 +64,7 @@ impl HttpConnector for Transport {
             options: options.clone(),
             client: OnceLock::new(),
             patience: Patience::new(&self.options),
+            link: HeldLink::new(),
         }))
     }
 }
@@ -78,6 +76,7 @@ struct Connection {
     /// Made on first use, since that reads the system's certificates and most are never used.
     client: OnceLock<Result<HttpClient, String>>,
     patience: Patience,
+    link: HeldLink,
 }
 
 /// The client repeats no error of an unknown kind.
@@ -111,9 +110,18 @@ impl Connection {
         change: Option<&Change>,
     ) -> Result<HttpResponse, HttpError> {
         let mut attempts = self.patience.begin();
+        let link =
+            self.link.to(|| request.uri().authority().map(ToString::to_string).unwrap_or_default());
         loop {
+            let slot = link.window.enter(request.uri().path()).await;
             let attempt = change.map(Change::attempt);
             let outcome = self.attempt(request).await;
+            slot.end(outcome.as_ref().is_ok_and(|(response, code)| {
+                matches!(
+                    self.setback(request, response, code.as_deref()),
+                    Some(Setback::Throttled(_))
+                )
+            }));
             if let Some(attempt) = attempt {
                 attempt.end(is_settled(&outcome));
             }
@@ -152,6 +160,9 @@ impl Connection {
         let is_s3 = self.transport.bucket.as_ref().is_some_and(|to| to.service() == Service::S3);
         match status.as_u16() {
             408 | 429 | 500.. => Some(Setback::of_status(status, response.headers())),
+            _ if code.is_some_and(|code| THROTTLED.contains(&code)) => {
+                Some(Setback::Throttled(Duration::ZERO))
+            }
             _ if code.is_some_and(|code| PASSING.contains(&code)) => Some(Setback::BROKEN),
             // Azure says so that a condition has failed. S3 wants a refused upload begun anew.
             409 if code.is_some_and(|code| code.ends_with("AlreadyExists")) => None,
