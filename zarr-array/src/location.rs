@@ -87,7 +87,7 @@ impl Location {
         let name = zarr_store::redact(&path_or_url.as_ref().to_string_lossy());
         let is_bucket = store.capabilities().remote && !name.to_lowercase().starts_with("http");
         let location = Self { name, ..Self::in_store(store).join(&path)? };
-        let in_bucket = |options: &mut Options| options.network.max_requests = BUCKET_REQUESTS;
+        let in_bucket = |options: &mut Options| options.network.initial_requests = BUCKET_REQUESTS;
         Ok(if is_bucket { location.with_options(in_bucket) } else { location })
     }
 

@@ -112,33 +112,48 @@ impl Options {
 /// The shape of the requests to a remote store.
 ///
 /// The limits are on all calls of the process together, as far as they go to one host or bucket and
-/// ask for the same limit.
+/// ask for the same limit. They are upper bounds: what is under way grows while the throughput does,
+/// and shrinks when the server throttles or decoding falls behind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Network {
     /// Ranges with at most this many bytes between them are fetched as one. Default 64 KiB.
     pub max_gap: u64,
-    /// Ranges are joined up to this length, and split above it. Default 8 MiB.
+    /// No request for a chunk's bytes asks for more. Default 8 MiB. Longer chunks are split into
+    /// ranges of a quarter of this, and neighbours are joined up to that, unless it is under 2 MiB.
     pub max_request_size: u64,
-    /// The most requests under way. Default 64, and 256 for a bucket's URL. No more than an eighth of the process's limit on
-    /// open files are made.
+    /// The requests under way before more have proved faster. Default 64, and 256 for a bucket's URL.
+    pub initial_requests: usize,
+    /// The most requests under way, apart from the few that repeat a slow read. Default 256. No more
+    /// than an eighth of the process's limit on open files are made.
     pub max_requests: usize,
-    /// The most bytes that are requested and not yet decoded. Default 128 MiB. One chunk that is
-    /// larger than this is fetched alone.
+    /// The most bytes that are requested and not yet decoded. One chunk that is larger than this is
+    /// fetched alone. By default a sixteenth of the memory of the machine or the container, from
+    /// 32 MiB to 4 GiB.
     pub max_bytes: u64,
-    /// The most bytes that are being encoded or sent. Default 256 MiB. One object that is larger
-    /// than this is stored alone.
+    /// The most bytes that are being encoded or sent. One object that is larger than this is stored
+    /// alone. The default is that of `max_bytes`.
     pub max_upload_bytes: u64,
 }
 
 impl Default for Network {
     fn default() -> Self {
+        let bytes = (zarr_memory::memory_allowed() / 16).clamp(32 << 20, 4 << 30);
         Self {
             max_gap: 64 << 10,
             max_request_size: 8 << 20,
-            max_requests: 64,
-            max_bytes: 128 << 20,
-            max_upload_bytes: 256 << 20,
+            initial_requests: 64,
+            max_requests: 256,
+            max_bytes: bytes,
+            max_upload_bytes: bytes,
         }
+    }
+}
+
+impl Network {
+    /// The length of a range where there is a choice. Shorter ones put more connections to work on
+    /// the same bytes, and S3 sends 2 MiB in about the time that it takes to answer.
+    pub(crate) fn range_size(self) -> u64 {
+        (self.max_request_size / 4).max(self.max_request_size.clamp(1, 2 << 20))
     }
 }

@@ -108,8 +108,9 @@ impl<'a> Call<'a> {
     fn new(locations: &[&'a Location], monitor: Option<Monitor>, may_block: bool) -> Result<Self> {
         locations[0].options().chunk_cache.check_size().map_err(Error::Invalid)?;
         let threads = &locations[0].options().threads;
+        let is_task = monitor.as_ref().is_some_and(|monitor| monitor.spare_threads().is_some());
         Ok(Self {
-            remote: Remote::new(locations, threads, may_block)?,
+            remote: Remote::new(locations, threads, may_block, is_task)?,
             watch: monitor.map(Watch::new),
             has_refused_work: AtomicBool::new(false),
             expects_sync: AtomicBool::new(false),

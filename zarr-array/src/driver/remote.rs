@@ -2,23 +2,26 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::{Either, join_all, select};
 use rayon::ThreadPool;
-use zarr_store::{Pending, PerProcess};
+use zarr_store::Pending;
 
 use super::{Io, TICK, timer};
-use crate::{Error, Location, Result, Threads};
-use zarr_memory::open_files_allowed;
-use zarr_memory::{Budget, Share};
+use crate::{Error, Location, Options, Result, Threads};
+use zarr_memory::{Budget, Limits, Share, open_files_allowed};
 
 /// How long a call waits with nothing moving, before it suspects that nothing will.
 const STALL: Duration = Duration::from_secs(1);
 /// How long a call that has been cancelled, or one that has failed, waits for its clean-up.
 const CANCELLED_CLEAN_UP: Duration = Duration::from_millis(500);
 const FAILED_CLEAN_UP: Duration = Duration::from_secs(10);
+/// The bytes under way shrink no further than the first number, and begin at the second. That is
+/// high, because to work up to it would take a short call several round trips.
+const DOWNLOADS: [u64; 2] = [128 << 20, 1 << 30];
+const UPLOADS: [u64; 2] = [256 << 20, 512 << 20];
 
 pub(super) struct Remote {
     stores: HashMap<usize, Arc<StoreShare>>,
@@ -56,29 +59,20 @@ fn server_of(location: &Location) -> String {
     address
 }
 
-/// Handles share a budget if their stores are on one server and they ask for the same limit.
-fn shared_budget(address: &str, kind: &'static str, limit: u64) -> Arc<Budget> {
-    type Budgets = HashMap<(String, &'static str, u64), Weak<Budget>>;
-    static BUDGETS: PerProcess<Mutex<Budgets>> = PerProcess::new();
-    let budgets = BUDGETS.get_or_default();
-    let mut budgets = budgets.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = (address.to_owned(), kind, limit);
-    if let Some(budget) = budgets.get(&key).and_then(Weak::upgrade) {
-        return budget;
-    }
-    budgets.retain(|_, budget| budget.strong_count() > 0);
-    let budget = Budget::new(limit);
-    budgets.insert(key, Arc::downgrade(&budget));
-    budget
-}
-
 impl StoreShare {
-    fn new(address: &str, location: &Location) -> Self {
-        let network = location.options().network;
+    fn new(server: &str, location: &Location, is_task: bool) -> Self {
+        let Options { network, memory, .. } = *location.options();
+        let share = |kind, limits| Budget::shared(server, kind, limits).share();
+        let bytes = |[least, first]: [u64; 2], most: u64| {
+            // A job on whole arrays, such as a copy, has its own bound on memory.
+            let of_job = if is_task { least.max(memory / 4) } else { u64::MAX };
+            Limits::new(least, first, most.min(of_job))
+        };
+        let first = network.initial_requests as u64;
         Self {
-            requests: shared_budget(address, "requests", max_requests(location) as u64).share(),
-            downloads: shared_budget(address, "downloads", network.max_bytes).share(),
-            uploads: shared_budget(address, "uploads", network.max_upload_bytes).share(),
+            requests: share("requests", Limits::new(first, first, max_requests(location) as u64)),
+            downloads: share("downloads", bytes(DOWNLOADS, network.max_bytes)),
+            uploads: share("uploads", bytes(UPLOADS, network.max_upload_bytes)),
         }
     }
 }
@@ -89,6 +83,7 @@ impl Remote {
         locations: &[&Location],
         threads: &Threads,
         may_block: bool,
+        is_task: bool,
     ) -> Result<Option<Box<Self>>> {
         let remote = || locations.iter().copied().filter(|location| location.is_remote());
         let Some(requests) = remote().map(max_requests).max() else { return Ok(None) };
@@ -103,7 +98,9 @@ impl Remote {
         for location in remote() {
             stores.entry(store_id(location)).or_insert_with(|| {
                 let key = (server_of(location), location.options().network);
-                let share = |(server, _): &(String, _)| Arc::new(StoreShare::new(server, location));
+                let share = |(server, _): &(String, _)| {
+                    Arc::new(StoreShare::new(server, location, is_task))
+                };
                 servers.entry(key).or_insert_with_key(share).clone()
             });
         }

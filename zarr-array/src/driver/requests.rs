@@ -101,7 +101,13 @@ impl<'a> Io<'a> {
         let blocking = || location.store().get(key, range.clone(), version);
         let pending =
             |store: Arc<dyn Store>| store.get_async(key.into(), range.clone(), version.cloned());
-        self.request(location, blocking, pending).await
+        let timed = self.share(location).map(|share| (share, self.now()));
+        let fetched = self.request(location, blocking, pending).await?;
+        if let (Some((share, start)), Some(fetched)) = (timed, &fetched) {
+            let (bytes, workers) = (fetched.bytes.len() as u64, self.call.threads.count());
+            share.downloads.note_arrival(bytes, self.since(start), workers);
+        }
+        Ok(fetched)
     }
 
     /// Fills `buffer` from a local store.

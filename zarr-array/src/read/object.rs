@@ -118,7 +118,7 @@ impl<'a> Reading<'a> {
         reader.cache = self.cache.map(|cache| cache as &dyn DecodedChunks);
         if capabilities.remote {
             reader.max_gap = location.options().network.max_gap;
-            reader.max_len = location.options().network.max_request_size;
+            reader.max_len = location.options().network.range_size();
             reader.whole_chunks = capabilities.hides_sizes;
         } else {
             reader.whole_chunks =

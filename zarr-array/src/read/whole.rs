@@ -37,12 +37,12 @@ impl State {
         limit: u64,
     ) -> Result<Option<Fetched>> {
         let all = ByteRange::Whole { limit };
-        let request_size = self.location.options().network.max_request_size.max(1);
+        let network = self.location.options().network;
         let capabilities = self.location.store().capabilities();
-        if likely <= request_size || !capabilities.remote || capabilities.hides_sizes {
+        if likely <= network.max_request_size || !capabilities.remote || capabilities.hides_sizes {
             return self.get(io, key, all, None).await;
         }
-        Box::pin(self.fetch_in_pieces(io, key, request_size, all)).await
+        Box::pin(self.fetch_in_pieces(io, key, network.range_size(), all)).await
     }
 
     async fn fetch_in_pieces(

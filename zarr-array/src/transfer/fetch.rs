@@ -12,6 +12,8 @@ use crate::{Error, Location, Result};
 
 /// The most bytes that are under way for one list of ranges, beyond the result.
 const UNDER_WAY: u64 = 16 << 20;
+/// The same for the pieces of one range.
+const PIECES_UNDER_WAY: u64 = 512 << 20;
 /// From a disk, reading a gap of this length costs about as much as another call.
 const LOCAL_GAP: u64 = 8 << 10;
 
@@ -97,7 +99,8 @@ impl<'a> Pinned<'a> {
         let mut bytes = zeroed::<u8>(total).map_err(|cause| self.out_of_memory(cause))?;
         bytes[..start.len()].copy_from_slice(start);
         let rest = &Mutex::new(&mut bytes[start.len()..]);
-        let step = self.max_request_size();
+        let network = self.location.options().network;
+        let step = if self.location.is_remote() { network.range_size() } else { u64::MAX };
         let first = range.start;
         let fetch_piece = move |io, nth: usize| async move {
             let offset = nth as u64 * step;
@@ -108,7 +111,7 @@ impl<'a> Pinned<'a> {
             Ok(())
         };
         let pieces = Tasks::of_requests(len.div_ceil(step) as usize);
-        io.for_each(pieces.within(self.location.options().network.max_bytes, step), fetch_piece)
+        io.for_each(pieces.within(network.max_bytes.min(PIECES_UNDER_WAY), step), fetch_piece)
             .await?;
         Ok(bytes.into())
     }

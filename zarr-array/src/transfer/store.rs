@@ -12,8 +12,10 @@ use super::{Pinned, Spill};
 use crate::driver::{Io, Tasks, Upload};
 use crate::{Location, Result};
 
-/// A larger object goes up in parts, which costs two more round trips.
-const ONE_REQUEST: u64 = 96 << 20;
+/// A larger object goes up in parts, side by side, which costs two more round trips.
+const ONE_REQUEST: u64 = 4 * PART;
+/// The same under a condition, which some services honour only on a plain write.
+const ONE_CONDITIONAL_REQUEST: u64 = 96 << 20;
 /// The most bytes that storing one object fetches and holds: two parts go up while two come down,
 /// and the client needs about one more.
 pub const MEMORY_OF_AN_UPLOAD: u64 = 32 << 20;
@@ -21,7 +23,7 @@ const PART: u64 = 6 << 20;
 /// That of S3.
 const MAX_PARTS: u64 = 10_000;
 /// Parts that are in memory already go up this many at a time.
-const PARTS_AT_ONCE: usize = 16;
+const PARTS_AT_ONCE: usize = 64;
 /// From this length on, a kept range is left to a store that can copy it.
 const WORTH_COPYING: u64 = 64 << 10;
 
@@ -120,7 +122,11 @@ pub(crate) async fn store_pieces(
     let size = size_of_all(&pieces);
     let kept = size - size_of_new(&pieces);
     let most_to_fetch = if location.is_remote() { MEMORY_OF_AN_UPLOAD } else { WORTH_COPYING };
-    if (size > ONE_REQUEST || kept > most_to_fetch || needs_new_version)
+    // Parts that must be fetched first go up only two at a time.
+    let gains_by_parts =
+        location.is_remote() && kept == 0 && matches!(condition, Condition::Always);
+    let one_request = if gains_by_parts { ONE_REQUEST } else { ONE_CONDITIONAL_REQUEST };
+    if (size > one_request || kept > most_to_fetch || needs_new_version)
         && let Some(upload) = io.upload(location, key, condition).await?
     {
         if location.is_remote() {
