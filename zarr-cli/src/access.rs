@@ -80,6 +80,18 @@ pub struct Access {
     /// Repeat a request that fails for at most this long [default: 60]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = syntax::seconds)]
     retry_for: Option<Duration>,
+    /// The most requests under way to one server [default: 256]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    max_requests: Option<u16>,
+    /// The most bytes that are requested and not yet decoded [default: 1/16 of the memory]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = syntax::size)]
+    max_bytes: Option<u64>,
+    /// The most bytes that are being encoded or sent [default: 1/16 of the memory]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = syntax::size)]
+    max_upload_bytes: Option<u64>,
+    /// Fetch a longer chunk in several ranges [default: 8MiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = syntax::size)]
+    max_request_size: Option<u64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -241,6 +253,11 @@ impl Access {
             options.max_chunk_size = size as usize;
         }
         options.max_metadata_size = self.max_metadata_size.unwrap_or(options.max_metadata_size);
+        let network = &mut options.network;
+        network.max_requests = self.max_requests.map_or(network.max_requests, usize::from);
+        network.max_bytes = self.max_bytes.unwrap_or(network.max_bytes);
+        network.max_upload_bytes = self.max_upload_bytes.unwrap_or(network.max_upload_bytes);
+        network.max_request_size = self.max_request_size.unwrap_or(network.max_request_size);
     }
 
     pub fn node(&self, path: &Path) -> Result<Node> {

@@ -152,6 +152,7 @@ impl Location {
         let folder_address = folder.and_then(|folder| LocalStore::new(folder).address());
         let store = PythonStore { bridge, identity, folder_address, is_transaction };
         Self(zarr_array::Location::new(store).with_options(|options| {
+            options.network.initial_requests = max_requests;
             options.network.max_requests = max_requests;
             // The store decides how to split a request.
             options.network.max_request_size = u64::MAX;
@@ -163,7 +164,7 @@ impl Location {
         Ok(if format == ZarrFormat::V2 { 2 } else { 3 })
     }
 
-    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton", use_consolidated = None, conflict_timeout = None, cache_size = None))]
+    #[pyo3(signature = (path, *, write_empty_chunks = false, read_missing_chunks = true, single_writer = false, exact_bytes = true, threads = 0, inner_order = "morton", use_consolidated = None, conflict_timeout = None, cache_size = None, max_requests = None, max_bytes = None, max_upload_bytes = None, max_request_size = None))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn at(
         &self,
@@ -177,7 +178,26 @@ impl Location {
         use_consolidated: Option<bool>,
         conflict_timeout: Option<f64>,
         cache_size: Option<Bound<PyAny>>,
+        max_requests: Option<Bound<PyAny>>,
+        max_bytes: Option<Bound<PyAny>>,
+        max_upload_bytes: Option<Bound<PyAny>>,
+        max_request_size: Option<Bound<PyAny>>,
     ) -> Result<Self> {
+        let mut network = self.0.options().network;
+        if let Some(count) = max_requests {
+            let count = count.extract().ok().filter(|count| *count > 0);
+            network.max_requests = count.ok_or("max_requests is not a whole number from 1 up")?;
+        }
+        for (name, given, limit) in [
+            ("max_bytes", max_bytes, &mut network.max_bytes),
+            ("max_upload_bytes", max_upload_bytes, &mut network.max_upload_bytes),
+            ("max_request_size", max_request_size, &mut network.max_request_size),
+        ] {
+            let Some(given) = given else { continue };
+            let problem =
+                format!(r#"{name} is not a number of bytes from 1 up or a size such as "512MiB""#);
+            *limit = bytes_in(&given).filter(|bytes| *bytes > 0).ok_or(problem.as_str())?;
+        }
         let chunk_cache = cache_size.map(|size| cache_of(&size)).transpose()?;
         let conflict_timeout = conflict_timeout.map(Duration::try_from_secs_f64).transpose();
         let conflict_timeout = conflict_timeout
@@ -200,6 +220,7 @@ impl Location {
             options.use_consolidated = use_consolidated;
             options.conflict_timeout = conflict_timeout.unwrap_or(options.conflict_timeout);
             options.threads = pool(threads);
+            options.network = network;
             options.chunk_cache = chunk_cache.unwrap_or_default();
         })))
     }
@@ -217,9 +238,14 @@ fn pool(count: usize) -> Threads {
         .clone()
 }
 
+/// A number of bytes, or text such as "512MiB".
+fn bytes_in(size: &Bound<PyAny>) -> Option<u64> {
+    size.extract().ok().or_else(|| parse_size(size.extract().ok()?))
+}
+
 /// Arrays that ask for the same size share a cache, so one that is unpickled anew finds its chunks.
 fn cache_of(size: &Bound<PyAny>) -> Result<ChunkCache> {
-    let bytes = size.extract().ok().or_else(|| parse_size(size.extract().ok()?)?.try_into().ok());
+    let bytes = bytes_in(size).and_then(|bytes| bytes.try_into().ok());
     let bytes = bytes.ok_or(r#"cache_size is not a number of bytes or a size such as "512MiB""#)?;
     // It is locked only under the GIL, so never during a fork.
     static CACHES: Mutex<BTreeMap<usize, ChunkCache>> = Mutex::new(BTreeMap::new());

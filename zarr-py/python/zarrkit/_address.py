@@ -36,6 +36,10 @@ _CONFIG = (
     "threads",
     "inner_order",
     "cache_size",
+    "max_requests",
+    "max_bytes",
+    "max_upload_bytes",
+    "max_request_size",
 )
 
 

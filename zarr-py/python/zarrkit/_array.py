@@ -37,6 +37,9 @@ def open_array(
             and `headers`, and `no_sync` or `durable`.
         config: How it is read and written: `threads`, `cache_size`, `write_empty_chunks`,
             `read_missing_chunks`, `inner_order`, `single_writer`, `conflict_timeout` and `exact_bytes`.
+            For a server, `max_requests` bounds the requests under way, `max_bytes` what is requested and
+            not yet decoded, and `max_upload_bytes` what is being encoded or sent. A chunk longer than
+            `max_request_size` comes in several ranges. Sizes are in bytes, or text such as "512MiB".
     """
     if mode not in ("r", "r+"):
         raise ValueError(f'mode is {mode!r}, not "r" or "r+"; create_array makes a new array')

@@ -161,6 +161,10 @@ class Location:
         use_consolidated: bool | None = None,
         conflict_timeout: float | None = None,
         cache_size: int | str | None = None,
+        max_requests: int | None = None,
+        max_bytes: int | str | None = None,
+        max_upload_bytes: int | str | None = None,
+        max_request_size: int | str | None = None,
     ) -> Location: ...
 
 @final
