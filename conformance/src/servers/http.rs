@@ -1,7 +1,6 @@
 //! A web server that can be slow, old-fashioned or broken. It speaks HTTP by hand, because a
 //! library would not let it send a body that is cut short. It takes writes as S3 does.
 
-use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,66 +11,8 @@ use zarr_array::store::{ByteRange, Fetched, Store};
 
 use super::changes::{change, refusal};
 use super::listing::list;
-use super::{Conditions, Ranges};
-
-/// How the server answers.
-#[derive(Default)]
-pub struct Behaviour {
-    /// It lists folders as S3 does.
-    pub lists: bool,
-    /// The wait before each answer.
-    pub delay: Duration,
-    /// Sends whole objects whatever is asked.
-    pub ignores_range: bool,
-    /// Sends no `ETag`.
-    pub hides_etag: bool,
-    /// Sends weak `ETag`s.
-    pub weak_etag: bool,
-    /// Answers as if there were no `If-Match`.
-    pub ignores_if_match: bool,
-    /// Answers 403 in place of 404.
-    pub forbids_missing: bool,
-    /// How it answers a request for a range.
-    pub ranges: Ranges,
-    /// Labels every object with this `Content-Encoding`.
-    pub content_encoding: Option<&'static str>,
-    /// Ends each body by closing the connection, and gives no `Content-Length`.
-    pub omits_length: bool,
-    /// Sends away, as S3 does, what is not signed for this region.
-    pub region: Option<&'static str>,
-    /// How it takes the condition of a write or a deletion.
-    pub conditions: Conditions,
-    /// The next change whose request line begins so gets a 504, and waits for
-    /// [`deliver_late`](HttpServer::deliver_late).
-    pub holds_back: Option<&'static str>,
-    /// The `Date` of its answers, and the `ETag` and `Last-Modified` of every object, as lines.
-    pub validators: Option<String>,
-    /// What goes wrong with the next requests, one each.
-    pub faults: VecDeque<Fault>,
-    /// Runs once, after the next answer is made and before it is sent.
-    pub after_next: Option<Box<dyn FnOnce() + Send>>,
-}
-
-/// One request that goes wrong.
-#[derive(Debug, Clone, Copy)]
-pub enum Fault {
-    /// It gets this status, and a page that repeats the request.
-    Status(u16),
-    /// It gets this status, and a page with this code of S3's.
-    Code(u16, &'static str),
-    /// The connection closes halfway through the body.
-    ShortBody,
-    /// It gets no answer for a second.
-    Stall,
-    /// It gets a 503 with this `Retry-After`.
-    RetryAfter(&'static str),
-    /// It is sent on to the same path at this port.
-    Redirect(u16),
-    /// It takes effect, and the connection closes before the answer.
-    LostAnswer,
-    /// It goes well, so that a later one can go wrong.
-    Nothing,
-}
+use super::pace::at_rate;
+use super::{Behaviour, Fault};
 
 /// A request that the server has answered.
 #[derive(Debug, Clone)]
@@ -80,6 +21,8 @@ pub struct Request {
     pub target: String,
     /// The request line and the headers.
     pub head: Vec<String>,
+    /// That of the answer.
+    pub status: u16,
     /// The length of the answer's body.
     pub bytes: u64,
     /// One more than the deepest request that had been answered when this one came.
@@ -92,6 +35,9 @@ pub struct Request {
 struct State {
     behaviour: Behaviour,
     log: Vec<Request>,
+    /// Since the log was taken: how many requests have come, and the deepest that has been answered.
+    arrivals: u64,
+    depth: u32,
     under_way: u32,
     held: Vec<Box<dyn FnOnce() -> Answer + Send>>,
 }
@@ -111,6 +57,8 @@ impl HttpServer {
     /// Starts on a free port.
     pub fn serve(store: Arc<dyn Store>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        // With the usual 128, a client that opens more at once would wait a second for some.
+        socket2::SockRef::from(&listener).listen(4096).expect("it listens already");
         let server = Self {
             address: listener.local_addr().expect("an address"),
             state: Arc::default(),
@@ -148,7 +96,9 @@ impl HttpServer {
 
     /// The requests since the last call.
     pub fn take_log(&self) -> Vec<Request> {
-        std::mem::take(&mut lock(&self.state).log)
+        let mut state = lock(&self.state);
+        (state.arrivals, state.depth) = (0, 0);
+        std::mem::take(&mut state.log)
     }
 }
 
@@ -181,13 +131,18 @@ fn converse(
         }
         let length = header(&head, "content-length").and_then(|length| length.parse().ok());
         let mut sent = vec![0; length.unwrap_or(0)];
-        reader.read_exact(&mut sent)?;
-        let (delay, fault, depth, concurrent) = {
+        let Behaviour { delay, rate, tail, throttles_at, .. } = lock(state).behaviour;
+        at_rate(rate, sent.len(), |stretch| reader.read_exact(&mut sent[stretch]))?;
+        let (fault, nth, depth, concurrent) = {
             let mut state = lock(state);
             state.under_way += 1;
-            let depth = state.log.iter().map(|request| request.depth).max().unwrap_or(0) + 1;
-            (state.behaviour.delay, state.behaviour.faults.pop_front(), depth, state.under_way)
+            state.arrivals += 1;
+            let is_throttled = throttles_at.is_some_and(|most| state.under_way > most);
+            let slow_down = is_throttled.then_some(Fault::Code(503, "SlowDown"));
+            let fault = state.behaviour.faults.pop_front().or(slow_down);
+            (fault, state.arrivals - 1, state.depth + 1, state.under_way)
         };
+        let [before_answer, in_body] = tail.map(|tail| tail.stalls(nth)).unwrap_or_default();
         std::thread::sleep(if matches!(fault, Some(Fault::Stall)) {
             Duration::from_secs(1)
         } else {
@@ -229,9 +184,11 @@ fn converse(
         let after = {
             let mut state = lock(state);
             state.under_way -= 1;
+            state.depth = state.depth.max(depth);
             state.log.push(Request {
                 target: target.to_owned(),
                 head: head.clone(),
+                status,
                 bytes: body.len() as u64,
                 depth,
                 concurrent,
@@ -239,8 +196,11 @@ fn converse(
             state.behaviour.after_next.take()
         };
         after.into_iter().for_each(|after| after());
-        if matches!(fault, Some(Fault::LostAnswer)) {
-            return Ok(());
+        let mut hang = || io::copy(&mut reader, &mut io::sink()).map(drop);
+        match fault {
+            Some(Fault::LostAnswer) => return Ok(()),
+            Some(Fault::Hang) => return hang(),
+            _ => std::thread::sleep(before_answer),
         }
         let omits_length = lock(state).behaviour.omits_length;
         let framing = match omits_length {
@@ -249,10 +209,18 @@ fn converse(
         };
         stream
             .write_all(format!("HTTP/1.1 {status} -\r\n{framing}\r\n{headers}\r\n").as_bytes())?;
+        let mut send = |bytes: &[u8]| at_rate(rate, bytes.len(), |at| stream.write_all(&bytes[at]));
+        let (first_half, second_half) = body.split_at(body.len() / 2);
         match fault {
-            Some(Fault::ShortBody) => return stream.write_all(&body[..body.len() / 2]),
+            Some(Fault::ShortBody) => return send(first_half),
+            Some(Fault::HangInBody) => return send(first_half).and_then(|()| hang()),
             _ if method == "HEAD" => {}
-            _ => stream.write_all(&body)?,
+            _ if in_body.is_zero() => send(&body)?,
+            _ => {
+                send(first_half)?;
+                std::thread::sleep(in_body);
+                send(second_half)?;
+            }
         }
         if omits_length {
             return Ok(());

@@ -1,17 +1,21 @@
 //! Servers on loopback for the tests of remote stores.
 
+mod behaviour;
 mod changes;
 mod clouds;
 mod http;
 mod listing;
+mod pace;
 mod ranges;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use behaviour::{Behaviour, Fault};
 pub use changes::Conditions;
 pub use clouds::Cloud;
-pub use http::{Behaviour, Fault, HttpServer, Request};
+pub use http::{HttpServer, Request};
+pub use pace::Tail;
 pub use ranges::Ranges;
 use zarr_array::store::{Store, StoreOptions};
 

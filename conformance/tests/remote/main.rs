@@ -9,6 +9,7 @@ mod first_updates;
 mod intercepted;
 mod late;
 mod leases;
+mod links;
 mod netcdf;
 mod round_trips;
 mod secrets;
