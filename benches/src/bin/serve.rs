@@ -2,13 +2,16 @@
 //!
 //! A line there names an array, of which the bucket `scratch` then gets an empty twin.
 //! `serve FOLDER` serves that folder, and answers each line with the round trips since the last.
+//! `serve --link` serves empty buckets, and answers each line with the requests since the last. The
+//! line `empty` empties them again. Any other has three numbers: a connection's bytes a second, the
+//! requests of which one stalls for 5 s, and a seed. 0 is no limit, and no stall.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use benches::job::Work;
 use benches::{Result, arrays, workloads};
-use conformance::servers::HttpServer;
+use conformance::servers::{HttpServer, Tail};
 use zarr_array::store::{Condition, Listable, LocalStore, MemoryStore, Store, Writable};
 
 fn load(memory: &MemoryStore, key: &str, file: &str) -> Result<()> {
@@ -32,9 +35,38 @@ fn count_round_trips(folder: &str) -> Result<()> {
     Ok(())
 }
 
+fn imitate_links() -> Result<()> {
+    let memory = MemoryStore::default();
+    let server = distant(memory.clone());
+    server.behave(|server| server.lists = true);
+    for line in std::io::stdin().lines() {
+        match line?.split(' ').collect::<Vec<_>>()[..] {
+            ["empty"] => empty(&memory, "")?,
+            [rate, one_in, seed] => {
+                let (rate, one_in) = (rate.parse()?, one_in.parse()?);
+                let tail = Tail { one_in, stall: Duration::from_secs(5), seed: seed.parse()? };
+                server.behave(|server| {
+                    server.rate = (rate > 0).then_some(rate);
+                    server.tail = (one_in > 0).then_some(tail);
+                });
+            }
+            _ => return Err("a line is `empty`, or has three numbers".into()),
+        }
+        println!("{}", server.take_log().len());
+    }
+    Ok(())
+}
+
+fn empty(memory: &MemoryStore, folder: &str) -> Result<()> {
+    for (key, _) in memory.walk(folder)? {
+        memory.delete(&key, Condition::Always)?;
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     if let Some(folder) = std::env::args().nth(1) {
-        return count_round_trips(&folder);
+        return if folder == "--link" { imitate_links() } else { count_round_trips(&folder) };
     }
     let disk = LocalStore::new(arrays::folder());
     let memory = MemoryStore::default();
@@ -47,9 +79,7 @@ fn main() -> Result<()> {
     }
     let server = distant(memory.clone());
     for array in std::io::stdin().lines() {
-        for (key, _) in memory.walk("scratch")? {
-            memory.delete(&key, Condition::Always)?;
-        }
+        empty(&memory, "scratch")?;
         load(&memory, "scratch/twin/zarr.json", &format!("{}/zarr.json", array?))?;
         server.take_log();
         println!("s3://scratch/twin");
