@@ -113,14 +113,15 @@ impl Options {
 ///
 /// The limits are on all calls of the process together, as far as they go to one host or bucket and
 /// ask for the same limit. They are upper bounds: what is under way grows while the throughput does,
-/// and shrinks when the server throttles or decoding falls behind.
+/// and shrinks when the server throttles or decoding falls behind. In a job on whole arrays, reads hold
+/// at most 128 MiB and uploads 256 MiB, or each a quarter of [`Options::memory`] if that is more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Network {
     /// Ranges with at most this many bytes between them are fetched as one. Default 64 KiB.
     pub max_gap: u64,
-    /// No request for a chunk's bytes asks for more. Default 8 MiB. Longer chunks are split into
-    /// ranges of a quarter of this, and neighbours are joined up to that, unless it is under 2 MiB.
+    /// A longer chunk is split into ranges. Default 8 MiB. Those, and ranges that join neighbours,
+    /// have a quarter of this length, but are not cut shorter than 2 MiB for that.
     pub max_request_size: u64,
     /// The requests under way before more have proved faster. Default 64, and 256 for a bucket's URL.
     pub initial_requests: usize,
