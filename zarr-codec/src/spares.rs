@@ -5,9 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// How many [`Reuse`]s there are.
 static JOBS: AtomicUsize = AtomicUsize::new(0);
+/// How many have ended beside others.
+static ENDED: AtomicUsize = AtomicUsize::new(0);
+/// Jobs may overlap for ever, so the spares are also freed each time that so many have ended.
+const FREE_EVERY: usize = 256;
 
 /// While one of these lives, large buffers and compressors are used again too, and not only the
-/// 8 MiB of small ones that a thread may keep. Dropping it frees the spare ones.
+/// 8 MiB of small ones that a thread may keep. Dropping the last one frees the spares.
 // Hidden because it steers a pool of the whole process, whose policy may change.
 #[doc(hidden)]
 #[derive(Debug)]
@@ -23,7 +27,10 @@ impl Reuse {
 
 impl Drop for Reuse {
     fn drop(&mut self) {
-        JOBS.fetch_sub(1, Ordering::Relaxed);
+        let is_last = JOBS.fetch_sub(1, Ordering::Relaxed) == 1;
+        if !is_last && ENDED.fetch_add(1, Ordering::Relaxed) % FREE_EVERY != FREE_EVERY - 1 {
+            return;
+        }
         crate::buffer::LARGE_BLOCKS.free();
         #[cfg(feature = "zstd")]
         crate::codecs::zstd::LARGE_COMPRESSORS.free();
