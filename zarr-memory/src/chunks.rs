@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock};
 
 use bytes::Bytes;
 use lru::LruCache;
@@ -15,7 +15,7 @@ use zarr_store::{PerProcess, Store, Version};
 use super::admission::{Admission, Usage};
 use super::segments::Segments;
 use super::uses::Uses;
-use super::{parse_size, with_locked};
+use super::{parse_size, with_locked, with_shared};
 
 /// How many arrays are remembered, so that a new handle goes on where an earlier one has stopped.
 pub(super) const ARRAYS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
@@ -43,21 +43,21 @@ struct Shared {
     /// What the environment has in place of a size.
     bad_size: Option<String>,
     hasher: RandomState,
-    contents: PerProcess<Mutex<Contents>>,
+    segments: PerProcess<RwLock<Segments<Key, Entry>>>,
+    history: PerProcess<Mutex<History>>,
 }
 
-struct Contents {
-    segments: Segments<Key, Entry>,
+/// What decides whether a chunk is kept.
+struct History {
     uses: Uses,
     admission: Admission,
     /// Handles that decode the same objects in the same way share an array's number.
     arrays: LruCache<String, u64>,
 }
 
-impl Default for Contents {
+impl Default for History {
     fn default() -> Self {
         Self {
-            segments: Segments::new(),
             uses: Uses::default(),
             admission: Admission::default(),
             arrays: LruCache::sparse(ARRAYS),
@@ -78,7 +78,7 @@ struct Key {
     stored: Range<u64>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 struct Entry {
     fingerprint: Arc<[u8]>,
     decoded: Bytes,
@@ -105,8 +105,9 @@ impl ChunkCache {
     }
 
     fn with_size(max_bytes: usize, bad_size: Option<String>) -> Self {
-        let (hasher, contents) = (RandomState::new(), PerProcess::new());
-        Self(Arc::new(Shared { max_bytes: max_bytes.into(), bad_size, hasher, contents }))
+        let (hasher, segments, history) =
+            (RandomState::new(), PerProcess::new(), PerProcess::new());
+        Self(Arc::new(Shared { max_bytes: max_bytes.into(), bad_size, hasher, segments, history }))
     }
 
     /// Fails, with a message for the user, if this is the default cache and `ZARRKIT_CACHE_SIZE`
@@ -119,7 +120,7 @@ impl ChunkCache {
 
     /// The memory that it takes now.
     pub fn bytes(&self) -> usize {
-        self.with(|contents| contents.segments.bytes)
+        with_shared(&self.0.segments, |segments| segments.bytes)
     }
 
     /// The most memory that it takes.
@@ -130,11 +131,19 @@ impl ChunkCache {
     /// Changes that, and at once frees what is beyond it.
     pub fn set_max_bytes(&self, max_bytes: usize) {
         self.0.max_bytes.store(max_bytes, Ordering::Relaxed);
-        self.with(|contents| contents.segments.trim(max_bytes));
+        self.change(|segments| segments.trim(max_bytes));
     }
 
-    fn with<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
-        with_locked(&self.0.contents, change)
+    fn change<T>(&self, change: impl FnOnce(&mut Segments<Key, Entry>) -> T) -> T {
+        let (result, _evicted) = with_locked(&self.0.segments, |segments| {
+            (change(segments), std::mem::take(&mut segments.evicted))
+        });
+        result
+    }
+
+    fn with_history<T>(&self, work: impl FnOnce(&mut History) -> T) -> T {
+        let history = self.0.history.get_or_default();
+        work(&mut history.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// How a call may use the cache, if its objects have so many decoded `bytes` in all.
@@ -153,7 +162,9 @@ impl ChunkCache {
     pub fn number(&self, name: Option<String>) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let fresh = NEXT.fetch_add(1, Ordering::Relaxed);
-        name.map_or(fresh, |name| self.with(|all| *all.arrays.get_or_insert(name, || fresh)))
+        name.map_or(fresh, |name| {
+            self.with_history(|all| *all.arrays.get_or_insert(name, || fresh))
+        })
     }
 
     /// The bytes that surely fit. They are less than the limit, since segments come and go whole.
@@ -205,13 +216,14 @@ impl ObjectCache<'_> {
 
     /// Whether some version of an object that is a single chunk is there.
     pub fn has_any_version(&self) -> bool {
-        self.entry(&(0..0)).is_some()
+        let key = self.key(&(0..0));
+        with_shared(&self.cache.0.segments, |segments| segments.get(&key).is_some())
     }
 
     /// Drops an object that is a single chunk.
     pub fn forget(&self) {
         let key = self.key(&(0..0));
-        self.cache.with(|contents| contents.segments.remove(&key));
+        self.cache.change(|segments| segments.remove(&key));
     }
 
     fn usage(&self, is_reuse: bool) -> Usage {
@@ -221,21 +233,20 @@ impl ObjectCache<'_> {
     fn key(&self, stored: &Range<u64>) -> Key {
         Key { array: self.array, object: self.object.clone(), stored: stored.clone() }
     }
-
-    fn entry(&self, stored: &Range<u64>) -> Option<Entry> {
-        let key = self.key(stored);
-        self.cache.with(|contents| contents.segments.get(&key).cloned())
-    }
 }
 
 impl DecodedChunks for ObjectCache<'_> {
     fn get(&self, stored: &Range<u64>) -> Option<Bytes> {
-        let fingerprint = self.fingerprint.as_ref()?;
-        let Entry { decoded, .. } =
-            self.entry(stored).filter(|it| it.fingerprint == *fingerprint)?;
+        let (key, fingerprint) = (self.key(stored), self.fingerprint.as_ref()?);
+        let decoded = with_shared(&self.cache.0.segments, |segments| {
+            Some(segments.get(&key).filter(|it| it.fingerprint == *fingerprint)?.decoded.clone())
+        })?;
         let (len, usage, max_bytes) =
             (decoded.len() as u64, self.usage(true), self.cache.max_bytes());
-        self.cache.with(|all| all.admission.note_use(self.array, len, usage, max_bytes as u64));
+        // A hit waits for no other. One that goes uncounted only makes the cache a little more wary.
+        if let Ok(mut history) = self.cache.0.history.get_or_default().try_lock() {
+            history.admission.note_use(self.array, len, usage, max_bytes as u64);
+        }
         Some(decoded)
     }
 
@@ -244,7 +255,7 @@ impl DecodedChunks for ObjectCache<'_> {
         let hash = cache.0.hasher.hash_one(self.key(stored));
         let call = if let Caching::AtOnce { call } = self.caching { Some(call) } else { None };
         let (mut usage, max_bytes) = (self.usage(false), cache.max_bytes() as u64);
-        let is_admitted = cache.with(|Contents { uses, admission, .. }| {
+        let is_admitted = cache.with_history(|History { uses, admission, .. }| {
             usage.is_reuse = uses.note(hash, len, cache.capacity());
             admission.note_use(self.array, len, usage, max_bytes);
             admission.admits(self.array, call, max_bytes)
@@ -263,13 +274,11 @@ impl DecodedChunks for ObjectCache<'_> {
         let Some(fingerprint) = self.fingerprint.clone() else { return };
         let cache = self.cache;
         let max_bytes = cache.max_bytes();
-        let reserved = cache.with(|contents| contents.segments.reserve(decoded.len(), max_bytes));
+        let reserved = cache.change(|segments| segments.reserve(decoded.len(), max_bytes));
         let Some((mut memory, segment)) = reserved else { return };
         memory.copy_from_slice(decoded);
         let (key, entry) = (self.key(stored), Entry { fingerprint, decoded: memory.freeze() });
-        cache.with(|contents| {
-            contents.segments.insert(key, entry, segment, max_bytes);
-            contents.admission.note_kept(self.array, decoded.len() as u64);
-        });
+        cache.change(|segments| segments.insert(key, entry, segment, max_bytes));
+        cache.with_history(|all| all.admission.note_kept(self.array, decoded.len() as u64));
     }
 }

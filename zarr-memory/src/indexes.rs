@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, RwLock};
 
 use lru::LruCache;
 use zarr_grid::Coordinates;
 use zarr_shard::{IndexKey, ShardIndex};
 use zarr_store::{PerProcess, Version};
 
-use super::with_locked;
+use super::{with_locked, with_shared};
 use crate::open_files_allowed;
 
 /// The memory that an entry takes beside its index.
@@ -27,7 +27,7 @@ pub struct IndexCache(Arc<Shared>);
 struct Shared {
     max_bytes: usize,
     max_files: usize,
-    entries: PerProcess<Mutex<Entries>>,
+    entries: PerProcess<RwLock<Entries>>,
 }
 
 /// The number of a [`CacheScope`], and a shard's coordinates.
@@ -36,14 +36,19 @@ type Key = (u64, Coordinates);
 #[derive(Debug)]
 struct Entries {
     by_use: LruCache<Key, Entry>,
+    /// Counts the insertions. Uses between two of them are equally recent, so most change nothing.
+    clock: u64,
     bytes: usize,
     files: usize,
+    /// They are dropped once no lock is held, since that may close files.
+    removed: Vec<Entry>,
 }
 
 #[derive(Debug)]
 struct Entry {
     shard: Arc<OpenShard>,
     nested: HashMap<IndexKey, Arc<ShardIndex>>,
+    last_use: u64,
     bytes: usize,
     files: usize,
 }
@@ -78,21 +83,22 @@ impl IndexCache {
 
     /// Evicts what is beyond the limits after the `change`.
     fn with<T>(&self, change: impl FnOnce(&mut Entries) -> T) -> T {
-        with_locked(&self.0.entries, |entries| {
+        let (result, _removed) = with_locked(&self.0.entries, |entries| {
             let result = change(entries);
             while (entries.bytes > self.0.max_bytes || entries.files > self.0.max_files)
                 && let Some(oldest) = entries.by_use.peek_lru().map(|(key, _)| key.clone())
             {
                 entries.remove(&oldest);
             }
-            result
-        })
+            (result, std::mem::take(&mut entries.removed))
+        });
+        result
     }
 }
 
 impl Default for Entries {
     fn default() -> Self {
-        Self { by_use: LruCache::unbounded(), bytes: 0, files: 0 }
+        Self { by_use: LruCache::unbounded(), clock: 0, bytes: 0, files: 0, removed: Vec::new() }
     }
 }
 
@@ -101,6 +107,7 @@ impl Entries {
         if let Some(entry) = self.by_use.pop(key) {
             self.bytes -= entry.bytes;
             self.files -= entry.files;
+            self.removed.push(entry);
         }
     }
 
@@ -129,8 +136,17 @@ impl CacheScope {
 
     /// The shard at `chunk`, in the version that was last inserted.
     pub fn get(&self, chunk: &Coordinates) -> Option<Arc<OpenShard>> {
-        self.cache
-            .with(|entries| Some(entries.by_use.get(&(self.id, chunk.clone()))?.shard.clone()))
+        let key = (self.id, chunk.clone());
+        let (shard, is_recent) = with_shared(&self.cache.0.entries, |entries| {
+            let entry = entries.by_use.peek(&key)?;
+            Some((entry.shard.clone(), entry.last_use == entries.clock))
+        })?;
+        if !is_recent {
+            self.cache.with(|Entries { by_use, clock, .. }| {
+                by_use.get_mut(&key).map(|entry| entry.last_use = *clock)
+            });
+        }
+        Some(shard)
     }
 
     /// Keeps a shard, unless its version could hide a change.
@@ -142,10 +158,11 @@ impl CacheScope {
         }
         self.is_used.store(true, Ordering::Relaxed);
         let (key, files) = ((self.id, chunk.clone()), usize::from(self.is_local));
-        let entry = Entry { shard: shard.clone(), nested: HashMap::new(), bytes, files };
+        let (shard, nested) = (shard.clone(), HashMap::new());
         self.cache.with(|entries| {
             entries.remove(&key);
-            entries.by_use.put(key, entry);
+            entries.by_use.put(key, Entry { shard, nested, last_use: entries.clock, bytes, files });
+            entries.clock += 1;
             entries.bytes += bytes;
             entries.files += files;
         });
@@ -166,7 +183,10 @@ impl CacheScope {
         key: &IndexKey,
     ) -> Option<Arc<ShardIndex>> {
         let outer = (self.id, chunk.clone());
-        self.cache.with(|entries| entries.of(&outer, shard)?.nested.get(key).cloned())
+        with_shared(&self.cache.0.entries, |entries| {
+            let entry = entries.by_use.peek(&outer).filter(|it| Arc::ptr_eq(&it.shard, shard))?;
+            entry.nested.get(key).cloned()
+        })
     }
 
     /// Keeps such an index for as long as its shard.

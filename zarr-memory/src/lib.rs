@@ -23,7 +23,7 @@ mod segments;
 mod size;
 mod uses;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{PoisonError, RwLock};
 
 pub use budget::{Budget, Permit, Share};
 pub use chunks::{Caching, ChunkCache, ObjectCache};
@@ -33,11 +33,17 @@ pub use machine::{memory_allowed, open_files_allowed};
 pub use size::parse_size;
 use zarr_store::PerProcess;
 
-/// Locks a cache's contents. The child of a fork starts with none.
+/// Looks into a cache's contents, beside other readers. The child of a fork starts with none.
+fn with_shared<C: Default, T>(contents: &PerProcess<RwLock<C>>, work: impl FnOnce(&C) -> T) -> T {
+    let contents = contents.get_or_default();
+    work(&contents.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Changes them, with no other thread beside it.
 fn with_locked<C: Default, T>(
-    contents: &PerProcess<Mutex<C>>,
+    contents: &PerProcess<RwLock<C>>,
     work: impl FnOnce(&mut C) -> T,
 ) -> T {
     let contents = contents.get_or_default();
-    work(&mut contents.lock().unwrap_or_else(PoisonError::into_inner))
+    work(&mut contents.write().unwrap_or_else(PoisonError::into_inner))
 }

@@ -4,11 +4,11 @@
 //! side by side in segments that are large enough for huge pages, and the segment that was used
 //! least recently is evicted whole.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::{Bytes, BytesMut};
-use lru::LruCache;
 use zarr_codec::zeroed;
 
 /// Into how many segments the memory is divided, unless they would be larger than `MAX_SEGMENT`.
@@ -20,23 +20,45 @@ const ENTRY_OVERHEAD: usize = 320;
 pub(super) struct Segments<K, V> {
     /// Each with the number of its segment.
     entries: HashMap<K, (V, u64)>,
-    /// The size of each segment's memory, and the keys that were put in it.
-    segments: LruCache<u64, (usize, Vec<K>)>,
+    segments: BTreeMap<u64, Segment<K>>,
     /// The number of the segment that is being filled, and the rest of its memory.
     newest: u64,
     free: BytesMut,
+    /// Counts the insertions. Uses between two of them are equally recent, so most write nothing.
+    clock: u64,
     pub bytes: usize,
+    /// For the caller to drop once it holds no lock.
+    pub evicted: Vec<V>,
+}
+
+struct Segment<K> {
+    size: usize,
+    /// All that were put in it.
+    keys: Vec<K>,
+    last_use: AtomicU64,
+}
+
+impl<K, V> Default for Segments<K, V> {
+    fn default() -> Self {
+        Self {
+            entries: HashMap::new(),
+            segments: BTreeMap::new(),
+            newest: 0,
+            free: BytesMut::new(),
+            clock: 0,
+            bytes: 0,
+            evicted: Vec::new(),
+        }
+    }
 }
 
 impl<K: Hash + Eq + Clone, V> Segments<K, V> {
-    pub fn new() -> Self {
-        let segments = LruCache::unbounded();
-        Self { entries: HashMap::new(), segments, newest: 0, free: BytesMut::new(), bytes: 0 }
-    }
-
-    pub fn get(&mut self, key: &K) -> Option<&V> {
+    pub fn get(&self, key: &K) -> Option<&V> {
         let (value, segment) = self.entries.get(key)?;
-        self.segments.promote(segment);
+        let last_use = &self.segments.get(segment)?.last_use;
+        if last_use.load(Ordering::Relaxed) != self.clock {
+            last_use.store(self.clock, Ordering::Relaxed);
+        }
         Some(value)
     }
 
@@ -48,7 +70,8 @@ impl<K: Hash + Eq + Clone, V> Segments<K, V> {
             self.trim(max_bytes.checked_sub(size + ENTRY_OVERHEAD)?);
             self.free = BytesMut::from(Bytes::from(zeroed::<u8>(size).ok()?));
             self.newest += 1;
-            self.segments.put(self.newest, (size, Vec::new()));
+            let segment = Segment { size, keys: Vec::new(), last_use: self.clock.into() };
+            self.segments.insert(self.newest, segment);
             self.bytes += size;
         }
         Some((self.free.split_to(len), self.newest))
@@ -56,8 +79,10 @@ impl<K: Hash + Eq + Clone, V> Segments<K, V> {
 
     /// Does nothing if the segment has been evicted since its memory was reserved.
     pub fn insert(&mut self, key: K, value: V, segment: u64, max_bytes: usize) {
-        let Some((_, keys)) = self.segments.get_mut(&segment) else { return };
+        let Some(Segment { keys, last_use, .. }) = self.segments.get_mut(&segment) else { return };
         keys.push(key.clone());
+        *last_use = self.clock.into();
+        self.clock += 1;
         self.bytes += ENTRY_OVERHEAD;
         self.entries.insert(key, (value, segment));
         self.trim(max_bytes);
@@ -67,15 +92,21 @@ impl<K: Hash + Eq + Clone, V> Segments<K, V> {
         self.entries.remove(key);
     }
 
+    fn pop_least_recent(&mut self) -> Option<(u64, Segment<K>)> {
+        let segments = self.segments.iter();
+        let (&number, _) = segments.min_by_key(|(_, it)| it.last_use.load(Ordering::Relaxed))?;
+        self.segments.remove_entry(&number)
+    }
+
     pub fn trim(&mut self, max_bytes: usize) {
         while self.bytes > max_bytes
-            && let Some((evicted, (size, keys))) = self.segments.pop_lru()
+            && let Some((evicted, Segment { size, keys, .. })) = self.pop_least_recent()
         {
             self.bytes -= size + keys.len() * ENTRY_OVERHEAD;
             for key in &keys {
                 // A newer version may be in another segment.
                 if self.entries.get(key).is_some_and(|(_, segment)| *segment == evicted) {
-                    self.entries.remove(key);
+                    self.evicted.extend(self.entries.remove(key).map(|(value, _)| value));
                 }
             }
             if evicted == self.newest {
@@ -100,7 +131,7 @@ mod tests {
 
     #[test]
     fn what_is_read_outlives_what_is_not() {
-        let mut segments = Segments::new();
+        let mut segments = Segments::default();
         for key in 0..1000 {
             add(&mut segments, key, key);
             assert_eq!(segments.get(&0), Some(&0));
@@ -113,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_replaced_entry_stays_when_its_old_segment_goes() {
-        let mut segments = Segments::new();
+        let mut segments = Segments::default();
         (0..40).for_each(|key| add(&mut segments, key, 0));
         add(&mut segments, 0, 1);
         (40..80).for_each(|key| add(&mut segments, key, 0));
@@ -123,7 +154,7 @@ mod tests {
 
     #[test]
     fn too_large_a_chunk_is_refused_and_evicts_nothing() {
-        let mut segments = Segments::new();
+        let mut segments = Segments::default();
         add(&mut segments, 0, 0);
         assert!(segments.reserve(MAX, MAX).is_none());
         assert_eq!(segments.get(&0), Some(&0));
