@@ -68,6 +68,12 @@ impl Threads {
         }
     }
 
+    /// Whether this thread can wait for the pool while it holds an array's resize lock. No task of our
+    /// own pool takes that lock. A user's task may, and a thread of any pool runs tasks while it waits.
+    pub(crate) fn can_work_under_resize_lock(&self) -> bool {
+        matches!(self.0, Pool::Own { .. }) && rayon::current_thread_index().is_none()
+    }
+
     /// The pool for a blocking call, unless that is to work on its own thread.
     pub(crate) fn shared_pool(&self) -> Result<Option<Arc<ThreadPool>>> {
         (self.count() > 1).then(|| self.pool()).transpose()

@@ -5,8 +5,8 @@
 //!
 //! - The local driver answers every request at once, so a plan never waits and needs no runtime.
 //!   Tasks are spread over the workers, and each does its own I/O.
-//! - The remote driver polls all tasks on one thread. Requests wait for the store's budget, and
-//!   heavy work goes to the workers.
+//! - The remote driver polls the tasks on one thread, or very many small ones on several. Requests
+//!   wait for the store's budget, and heavy work goes to the workers.
 //!
 //! Cancelling and progress are handled here, for every plan.
 
@@ -40,8 +40,8 @@ use self::remote::Remote;
 pub(crate) use self::system::{System, system};
 pub(crate) use self::tasks::Tasks;
 pub(crate) use self::upload::Upload;
-use self::workers::Placement;
 pub(crate) use self::workers::Scoped;
+use self::workers::{Placement, SpareThreads};
 use crate::{Error, Location, Result, Threads};
 pub(crate) use zarr_memory::Permit;
 
@@ -58,6 +58,7 @@ pub(crate) struct Call<'a> {
     system: &'a dyn System,
     /// `None` under the local driver.
     remote: Option<Box<Remote>>,
+    pollers: SpareThreads,
     watch: Option<Watch>,
     has_refused_work: AtomicBool,
     expects_sync: AtomicBool,
@@ -111,6 +112,7 @@ impl<'a> Call<'a> {
         let is_task = monitor.as_ref().is_some_and(|monitor| monitor.spare_threads().is_some());
         Ok(Self {
             remote: Remote::new(locations, threads, may_block, is_task)?,
+            pollers: SpareThreads::new(threads.count()),
             watch: monitor.map(Watch::new),
             has_refused_work: AtomicBool::new(false),
             expects_sync: AtomicBool::new(false),
@@ -169,7 +171,7 @@ impl<'a> Io<'a> {
 
     /// Counts some of that work as done. [`Tasks::worth`] does so for each task.
     pub fn advance(self, bytes: u64) {
-        if let Some(watch) = &self.call.watch {
+        if let Some(watch) = self.call.watch.as_ref().filter(|_| bytes > 0) {
             watch.monitor.advance(bytes);
         }
     }

@@ -1,11 +1,10 @@
-//! Runs work that borrows from a plan on the pool, while the plan waits.
+//! Runs work that borrows from a plan on another thread, while the plan waits.
 #![allow(unsafe_code)]
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_channel::oneshot;
-use rayon::ThreadPool;
 
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
@@ -25,7 +24,7 @@ impl Drop for Recall {
 ///
 /// If the future is leaked, what `work` borrows must be leaked with it.
 pub(super) async unsafe fn offload<T: Send>(
-    pool: &ThreadPool,
+    spawn: impl FnOnce(Work<'static>),
     work: impl FnOnce() -> T + Send,
 ) -> T {
     let (sender, receiver) = oneshot::channel();
@@ -38,12 +37,12 @@ pub(super) async unsafe fn offload<T: Send>(
     let work = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
     let recall = Recall(Arc::new(Mutex::new(Some(work))));
     let slot = recall.0.clone();
-    pool.spawn(move || {
+    spawn(Box::new(move || {
         let mut running = slot.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(work) = running.take() {
             work();
         }
-    });
-    let outcome = receiver.await.expect("the pool runs every task");
+    }));
+    let outcome = receiver.await.expect("the slot holds the sender until the work has run");
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }

@@ -1,20 +1,26 @@
 //! How a plan has several things done at once.
 
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use futures_util::StreamExt;
+use futures_channel::oneshot;
+use futures_util::future::{Either, join, join_all, select};
 use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, TryFutureExt};
 use zarr_shard::{Workers, try_map};
 
 use super::offload::offload;
 use super::workers::{Limited, Placement};
 use super::{Io, block_on};
-use crate::Result;
+use crate::{Error, Result};
 
 /// Work on no more than this many bytes is over in about a millisecond.
 const SHORT_JOB: u64 = 512 << 10;
 /// Work on less than this is done sooner than it is handed to another thread.
 const TRIFLE: u64 = 16 << 10;
+/// So many trifles are worth another thread that polls.
+const TRIFLES_OF_A_THREAD: usize = 128;
 
 /// Tasks that are numbered from 0, and do not depend on each other.
 #[derive(Debug, Clone, Copy)]
@@ -67,8 +73,8 @@ impl<'a> Io<'a> {
         task: impl Fn(Io<'a>, usize) -> F + Sync,
     ) -> Result<()> {
         match &self.call.remote {
-            _ if tasks.count == 0 => self.advance_by(tasks.worth),
-            Some(remote) => self.poll_all(tasks, remote.window, task).await?,
+            _ if tasks.count == 0 => self.advance(tasks.worth),
+            Some(remote) => self.poll_all(tasks, remote.window, &task).await?,
             None => self.spread(tasks, task)?,
         }
         Ok(())
@@ -120,13 +126,7 @@ impl<'a> Io<'a> {
         let _turn = remote.offloads.take(1).await;
         // SAFETY: no plan leaks a future. The blocking entry points drop theirs, and a polled call
         // owns all that it borrows.
-        unsafe { offload(pool, work).await }
-    }
-
-    fn advance_by(self, bytes: u64) {
-        if bytes > 0 {
-            self.advance(bytes);
-        }
+        unsafe { offload(|work| pool.spawn(work), work).await }
     }
 
     fn spread<F: Future<Output = Result<()>>>(
@@ -137,7 +137,7 @@ impl<'a> Io<'a> {
         let run = |io: Io<'a>, nth| {
             io.check()?;
             block_on(task(io, nth))?;
-            self.advance_by(tasks.worth_of(nth));
+            self.advance(tasks.worth_of(nth));
             Ok(())
         };
         if tasks.count == 1 {
@@ -154,31 +154,67 @@ impl<'a> Io<'a> {
         self.check()
     }
 
+    /// Trifles are worked on where they are polled, so many of them get several threads.
     async fn poll_all<F: Future<Output = Result<()>>>(
         self,
         tasks: Tasks,
         window: usize,
+        task: &(impl Fn(Io<'a>, usize) -> F + Sync),
+    ) -> Result<()> {
+        let (window, next) = (window.min(tasks.at_once), &AtomicUsize::new(0));
+        let wanted = if tasks.bytes_each < TRIFLE { tasks.count / TRIFLES_OF_A_THREAD } else { 1 };
+        let helpers = (1..wanted.min(window)).take_while(|_| self.call.pollers.take()).count();
+        let poll = &|| self.poll_some(tasks, window / (helpers + 1), next, task);
+        let help = |_| self.on_a_poller(poll);
+        let (others, own) = join(join_all((0..helpers).map(help)), poll()).await;
+        others.into_iter().fold(own, Result::and)
+    }
+
+    /// Polls a future on a new thread, which drops it if this one is dropped.
+    #[allow(unsafe_code)]
+    async fn on_a_poller<F: Future<Output = Result<()>>>(
+        self,
+        future: &(impl Fn() -> F + Sync),
+    ) -> Result<()> {
+        let (is_wanted, dropped) = oneshot::channel::<()>();
+        let work = || match block_on(select(pin!(future()), dropped)) {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(_) => Err(Error::Cancelled),
+        };
+        let refused = |cause| _ = self.call.no_thread.set(Error::Thread(cause));
+        let spawn = |work| self.call.system.spawn("zarr-poll", work).unwrap_or_else(refused);
+        // SAFETY: as in `off_the_polling_thread`.
+        let running = pin!(unsafe { offload(spawn, work) });
+        // Declared last, so that it is dropped before `running` waits for the thread.
+        let _is_wanted = is_wanted;
+        let outcome = running.await;
+        self.call.pollers.give_back();
+        outcome
+    }
+
+    /// Takes tasks from `next` on, up to `window` at a time.
+    async fn poll_some<F: Future<Output = Result<()>>>(
+        self,
+        tasks: Tasks,
+        window: usize,
+        next: &AtomicUsize,
         task: impl Fn(Io<'a>, usize) -> F,
     ) -> Result<()> {
         let mut running = FuturesUnordered::new();
-        let mut started = 0;
-        let mut ended = 0;
         let mut outcome = Ok(());
         loop {
-            while outcome.is_ok()
-                && started < tasks.count
-                && running.len() < window.min(tasks.at_once)
+            while running.len() < window
+                && let nth = next.fetch_add(1, Ordering::Relaxed)
+                && nth < tasks.count
             {
-                running.push(task(self, started));
-                started += 1;
+                running.push(task(self, nth).map_ok(move |()| tasks.worth_of(nth)));
             }
             let Some(result) = running.next().await else { return outcome };
             // Tasks that never wait would keep the supervisor from seeing this.
             self.check()?;
-            outcome = outcome.and(result);
-            if outcome.is_ok() {
-                self.advance_by(tasks.worth_of(ended));
-                ended += 1;
+            outcome = outcome.and(result).map(|worth| self.advance(worth));
+            if outcome.is_err() {
+                next.fetch_max(tasks.count, Ordering::Relaxed);
             }
         }
     }

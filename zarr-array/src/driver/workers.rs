@@ -26,9 +26,9 @@ pub(super) enum Placement<'a> {
 }
 
 impl<'a> Io<'a> {
-    /// For work under a lock. A thread of the pool that waits may take up a task that needs the
-    /// same lock, so such work stays out of the pool.
-    pub fn under_lock(self, threads: &'a Scoped) -> Self {
+    /// Keeps work out of the pool. Under a lock, a thread of the pool that waits could take up a
+    /// task that needs the same lock.
+    pub fn on(self, threads: &'a Scoped) -> Self {
         Self { placement: Placement::Scoped(threads), ..self }
     }
 

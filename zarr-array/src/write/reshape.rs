@@ -174,8 +174,10 @@ impl Array {
     ) -> Result<()> {
         let state = self.state.clone();
         let lock = io.lock(&state.location, &state.resize_lock()).await?;
-        let threads = Scoped::new(state.location.options().threads.count());
-        let io = if lock.is_some() { io.under_lock(&threads) } else { io };
+        let threads = &state.location.options().threads;
+        let scoped = Scoped::new(threads.count());
+        let may_use_pool = lock.is_none() || threads.can_work_under_resize_lock();
+        let io = if may_use_pool { io } else { io.on(&scoped) };
         let step = Step::plan(io, &state, change).await?;
         let stored = if !coordination.shows_unfinished_work() && change.announces() {
             step.commit_shape_first(io, change).await?

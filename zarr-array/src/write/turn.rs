@@ -50,11 +50,7 @@ impl<'a> Turn<'a> {
 
     /// For the work of an attempt.
     pub fn io<'b>(&'b self, io: Io<'b>) -> Io<'b> {
-        if let Self::Lock { held: Some((_, threads)), .. } = self {
-            io.under_lock(threads)
-        } else {
-            io
-        }
+        if let Self::Lock { held: Some((_, threads)), .. } = self { io.on(threads) } else { io }
     }
 
     /// Makes an attempt's first `request`, and beside it asks a bucket about the turn. If another

@@ -6,11 +6,11 @@ use zarr_grid::Coordinates;
 use zarr_index::Split;
 use zarr_meta::ArrayMetadata;
 
-use super::encoder::Encoder;
 use super::order::origin;
 use super::shard_row::{RowWrite, ShardRow};
+use super::storer::Storer;
 use crate::coordination::Coordination;
-use crate::driver::{Io, Tasks};
+use crate::driver::{Io, Scoped, Tasks};
 use crate::state::State;
 use crate::write::Writer;
 use crate::write::append::slab;
@@ -21,7 +21,7 @@ use crate::write::resize::clear_exposed;
 use crate::{Result, Staleness};
 
 pub(super) struct Growth<'a> {
-    pub encoder: &'a Encoder,
+    pub storer: &'a Storer,
     pub rows: &'a [ShardRow],
     /// The number that follows the last frame of `rows`.
     pub position: u64,
@@ -32,7 +32,7 @@ pub(super) struct Growth<'a> {
 
 impl Reshaping for Growth<'_> {
     fn target(&self, stored: &State) -> Result<ArrayMetadata> {
-        let Encoder { array, order, .. } = self.encoder;
+        let Storer { array, order, .. } = self.storer;
         let (ours, theirs) = (array.metadata(), &stored.metadata);
         if !array.metadata().encodes_like(&stored.metadata)
             || ours.shape != theirs.shape
@@ -46,11 +46,11 @@ impl Reshaping for Growth<'_> {
     }
 
     fn appends_along(&self) -> Option<usize> {
-        Some(self.encoder.order.axis())
+        Some(self.storer.order.axis())
     }
 
     fn announces(&self) -> bool {
-        let Encoder { array, order, .. } = self.encoder;
+        let Storer { array, order, .. } = self.storer;
         // A transaction takes only objects within the shape, and nobody else sees it yet.
         let may_grow = self.is_whole || !Coordination::of(array.location()).shows_unfinished_work();
         may_grow && order.length_with(self.position) > array.shape()[order.axis()]
@@ -61,7 +61,7 @@ impl Reshaping for Growth<'_> {
     }
 
     async fn prepare(&self, io: Io<'_>, step: &Step<'_>) -> Result<()> {
-        let Encoder { order, claim, recorder, .. } = self.encoder;
+        let Storer { order, claim, recorder, .. } = self.storer;
         let Step { before, after, .. } = step;
         claim.confirm(io).await?;
         let mut recorder = recorder.lock().await;
@@ -76,6 +76,10 @@ impl Reshaping for Growth<'_> {
             let count = objects.len();
             let shape = after.grid.chunk(&objects.chunk(0)).shape;
             let tasks = Writer::new(after).tasks(writes.len() * count, &shape);
+            // In the pool, shards that are mostly encoded would wait behind the chunks of the next.
+            let threads = Scoped::new(after.location.options().threads.count());
+            let is_begun = self.rows.iter().any(ShardRow::has_encoded_chunks);
+            let io = if is_begun && !io.is_remote() { io.on(&threads) } else { io };
             io.for_each(tasks, |io, nth| writes[nth / count].store(io, step, nth % count)).await?;
         }
         writes.iter().for_each(|write| recorder.has_written(after, &write.objects));
@@ -95,7 +99,7 @@ impl Growth<'_> {
         step: &Step<'_>,
         writes: &[RowWrite<'_>],
     ) -> Result<Split> {
-        let (order, grid) = (&self.encoder.order, &step.after.grid);
+        let (order, grid) = (&self.storer.order, &step.after.grid);
         let replaced = writes.iter().filter(|write| write.action == Action::Replace);
         let replaced = BTreeSet::from_iter(replaced.map(|write| origin(&write.row.block)));
         let last = self.position / order.per_step;

@@ -2,7 +2,7 @@
 //!
 //! The [`Collector`] copies each frame into its [row of chunks](chunk_row). The [`Worker`] hands a full
 //! row to the [`Encoder`], which adds the encoded chunks to their [row of shards](shard_row). Once
-//! that is full it is stored, and the shape [grows](growth) over it.
+//! that is full the [`Storer`] stores it, and the shape [grows](growth) over it.
 
 mod chunk_row;
 mod claim;
@@ -13,6 +13,7 @@ mod order;
 mod record;
 mod shard_row;
 mod start;
+mod storer;
 mod worker;
 
 use std::sync::{Weak, mpsc};
@@ -25,6 +26,7 @@ use self::encoder::Encoder;
 use self::order::FrameOrder;
 use self::record::Recorder;
 pub(crate) use self::record::Unfilled;
+use self::storer::Storer;
 use self::worker::{Runner, Worker};
 use crate::document::STREAM_RECORD;
 use crate::driver::{self, Monitor};
@@ -32,6 +34,8 @@ use crate::{Array, Error, Input, Result, Values};
 
 /// Enough thin rows of chunks to keep the encoders busy. More would only leave the processor's caches.
 const FRAMES_IN_MEMORY: u64 = 64 << 20;
+/// The same for each of many threads.
+const FRAMES_OF_A_THREAD: u64 = 4 << 20;
 /// The least room for the encoded chunks of unfinished rows. Those beyond it go to a scratch file.
 const ENCODED_IN_MEMORY: u64 = 32 << 20;
 
@@ -146,23 +150,24 @@ impl Array {
                  memory is {memory}; give it more, or make the chunks less deep"
             )));
         }
-        let for_frames = memory.min(least.saturating_mul(2).max(FRAMES_IN_MEMORY));
+        let threads = self.location().options().threads.count() as u64;
+        let enough = (threads * FRAMES_OF_A_THREAD).min(memory / 2).max(FRAMES_IN_MEMORY);
+        let for_frames = memory.min(least.saturating_mul(2).max(enough));
         let (replies, answers) = mpsc::channel();
         let encoder = Encoder {
-            recorder: Recorder::new(&array, order.clone(), position, reach).into(),
-            array,
-            order,
-            claim,
-            replies,
+            location: array.location().clone(),
+            order: order.clone(),
+            replies: replies.clone(),
             unfinished: Default::default(),
             spill: Weak::new(),
             // One row of shards may be stored while the next has begun.
             spill_memory: ((memory - for_frames) / 2).max(ENCODED_IN_MEMORY),
-            is_within_steps: false,
-            changed: None,
         };
-        let runner =
-            if has_thread { Runner::spawn(encoder)? } else { Runner::Caller(encoder.into()) };
+        let recorder = Recorder::new(&array, order.clone(), position, reach).into();
+        let (is_within_steps, changed) = (false, None);
+        let storer = Storer { array, order, claim, recorder, replies, is_within_steps, changed };
+        let both = (encoder, storer);
+        let runner = if has_thread { Runner::spawn(both)? } else { Runner::Caller(both.into()) };
         Ok(StreamWriter { collector, worker: Worker::new(runner, answers, for_frames) })
     }
 }

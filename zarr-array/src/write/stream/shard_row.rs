@@ -76,6 +76,10 @@ impl ShardRow {
         Ok(())
     }
 
+    pub fn has_encoded_chunks(&self) -> bool {
+        self.frames > self.held.iter().map(|chunks| chunks.filled.end - chunks.filled.start).sum()
+    }
+
     /// How the row is stored in the array as it is `before`.
     pub fn plan(&self, order: &FrameOrder, before: &State, after: &State) -> Result<RowWrite<'_>> {
         let length = before.grid.shape()[order.axis()];

@@ -1,11 +1,13 @@
 //! Hands a stream's jobs to its encoder, and bounds the memory of the frames that wait.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use super::chunk_row::ChunkRow;
-use super::encoder::Encoder;
+use super::encoder::{Encoder, Ready};
+use super::storer::Storer;
 use crate::driver;
 use crate::state::State;
 use crate::{Array, Error, Monitor, Result, Values};
@@ -14,6 +16,7 @@ use crate::{Array, Error, Monitor, Result, Values};
 const LEAST_COST: u64 = 16 << 10;
 
 const ENDED: Error = Error::StreamEnded("the stream has ended in an earlier error");
+const PANICKED: Error = Error::StreamEnded("the stream's thread has failed");
 
 pub(super) enum Job {
     Add(ChunkRow),
@@ -33,6 +36,10 @@ pub(super) enum Reply {
     Failed(Error),
 }
 
+pub(super) fn recycle(replies: &Sender<Reply>, rows: impl IntoIterator<Item = ChunkRow>) {
+    rows.into_iter().for_each(|chunks| _ = replies.send(Reply::Spare(chunks.frames)));
+}
+
 pub(super) struct Worker {
     /// `None` once the stream has ended.
     runner: Option<Runner>,
@@ -50,35 +57,68 @@ pub(super) struct Worker {
 
 /// Where the jobs run. The replies come in the same way from both.
 pub(super) enum Runner {
-    Caller(Box<Encoder>),
-    /// A child of `fork` is another `process`, and does not have the thread.
-    Thread {
+    Caller(Box<(Encoder, Storer)>),
+    /// A child of `fork` is another `process`, and does not have the threads.
+    Threads {
         jobs: Sender<Job>,
         monitor: Monitor,
-        handle: JoinHandle<Array>,
+        handles: (JoinHandle<()>, JoinHandle<Array>),
         process: u32,
     },
 }
 
+/// Goes on while rows of shards are stored, until the next one is full. The storer drops the
+/// sender that comes with each result once it is done with it.
+fn encode_all(
+    mut encoder: Encoder,
+    queue: Receiver<Job>,
+    storer: Sender<(Result<Ready>, Sender<()>)>,
+) {
+    let is_flush = |job: &Job| matches!(job, Job::Flush { .. });
+    let stores = |job: &Job| !matches!(job, Job::Add(chunks) if !chunks.ends_its_shards());
+    let (mut waiting, mut last_store) = (Vec::new(), mpsc::channel().1);
+    loop {
+        if waiting.is_empty() {
+            let Ok(job) = queue.recv() else { return };
+            waiting.push(job);
+        }
+        let (token, stored) = mpsc::channel();
+        if stores(&waiting[0]) {
+            let _ = std::mem::replace(&mut last_store, stored).recv();
+        }
+        waiting.extend(queue.try_iter());
+        let last = || waiting.iter().position(is_flush).or(waiting.iter().rposition(stores));
+        let ahead = waiting.iter().take_while(|job| !stores(job)).count();
+        let count = if ahead > 0 { ahead } else { last().unwrap_or(0) + 1 };
+        let ready = encoder.run(waiting.drain(..count).collect());
+        let has_failed = ready.is_err();
+        if storer.send((ready, token)).is_err() || has_failed {
+            return;
+        }
+    }
+}
+
 impl Runner {
-    pub fn spawn(mut encoder: Encoder) -> Result<Self> {
-        let (jobs, queue) = mpsc::channel();
-        let serve = move || {
-            while let Ok(first) = queue.recv()
-                && encoder.run(std::iter::once(first).chain(queue.try_iter()).collect())
-            {
+    pub fn spawn((encoder, mut storer): (Encoder, Storer)) -> Result<Self> {
+        let ((jobs, queue), (encoded, to_store)) = (mpsc::channel(), mpsc::channel());
+        let store_all = move || {
+            let all = || to_store.into_iter().all(|(ready, _token)| storer.run(ready));
+            if catch_unwind(AssertUnwindSafe(all)).is_err() {
+                let _ = storer.replies.send(Reply::Failed(PANICKED));
             }
-            encoder.array
+            storer.array
         };
         let monitor = Monitor::default();
-        let watching = monitor.clone();
-        let thread = std::thread::Builder::new().name("zarr-stream".into());
-        let handle = thread.spawn(move || watching.watch(serve)).map_err(Error::Thread)?;
-        Ok(Self::Thread { jobs, monitor, handle, process: std::process::id() })
+        let (first, second) = (monitor.clone(), monitor.clone());
+        let thread = || std::thread::Builder::new().name("zarr-stream".into());
+        let encoding = thread().spawn(move || first.watch(|| encode_all(encoder, queue, encoded)));
+        let storing = thread().spawn(move || second.watch(store_all));
+        let handles = (encoding.map_err(Error::Thread)?, storing.map_err(Error::Thread)?);
+        Ok(Self::Threads { jobs, monitor, handles, process: std::process::id() })
     }
 
     fn is_inherited(&self) -> bool {
-        matches!(self, Self::Thread { process, .. } if *process != std::process::id())
+        matches!(self, Self::Threads { process, .. } if *process != std::process::id())
     }
 }
 
@@ -100,10 +140,10 @@ impl Worker {
     }
 
     pub fn submit(&mut self, job: Job) -> Result<()> {
-        // If the encoder fails or has failed, its last reply says why.
+        // If a job fails or has failed, the last reply says why.
         match self.runner.as_mut().ok_or(ENDED)? {
-            Runner::Caller(encoder) => _ = encoder.run(vec![job]),
-            Runner::Thread { jobs, .. } => _ = jobs.send(job),
+            Runner::Caller(both) => _ = both.1.run(both.0.run(vec![job])),
+            Runner::Threads { jobs, .. } => _ = jobs.send(job),
         }
         self.unanswered += 1;
         self.check()
@@ -147,11 +187,11 @@ impl Worker {
                 ));
                 Err(ENDED)
             }
-            Runner::Caller(encoder) => Ok(encoder.array),
-            Runner::Thread { jobs, monitor, handle, .. } => {
+            Runner::Caller(both) => Ok(both.1.array),
+            Runner::Threads { jobs, monitor, handles: (encoding, storing), .. } => {
                 monitor.cancel();
                 drop(jobs);
-                handle.join().map_err(|_| ENDED)
+                encoding.join().and(storing.join()).map_err(|_| ENDED)
             }
         }
     }
@@ -162,9 +202,7 @@ impl Worker {
 
     fn wait_for_reply(&mut self) -> Result<()> {
         let reply = driver::receive(self.replies())?;
-        self.note(
-            reply.unwrap_or(Reply::Failed(Error::StreamEnded("the stream's thread has failed"))),
-        )
+        self.note(reply.unwrap_or(Reply::Failed(PANICKED)))
     }
 
     fn note(&mut self, reply: Reply) -> Result<()> {
