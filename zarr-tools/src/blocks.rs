@@ -44,6 +44,35 @@ pub(crate) fn block_shape(unit: &[u64], other: &[u64], extent: &[u64], elements:
     block
 }
 
+/// About how often each chunk of `source` is decoded, if an array of `extent` is read in blocks.
+pub(crate) fn reads_of_a_chunk(source: &Array, extent: &[u64], block: &[u64]) -> f64 {
+    fn gcd(a: u64, b: u64) -> u64 {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    let chunk = chunk_shape(source);
+    let along = |axis: usize| {
+        // A selection may begin anywhere in a chunk.
+        let is_regular = source.shape()[axis] == extent[axis]
+            && matches!(source.metadata().grid.axes[axis], Edges::Fixed(_));
+        let common = if is_regular { gcd(chunk[axis], block[axis]) } else { 1 };
+        1.0 + (chunk[axis] - common) as f64 / block[axis] as f64
+    };
+    (0..block.len()).filter(|&axis| block[axis] < extent[axis]).map(along).product()
+}
+
+/// Cuts `shape` into equal pieces of at most `elements`, as far as its lengths have small factors.
+/// The last axes stay whole the longest.
+pub(crate) fn divided(mut shape: Vec<u64>, elements: u64) -> Vec<u64> {
+    for axis in 0..shape.len() {
+        while element_count(&shape) > elements.max(1)
+            && let Some(factor) = (2..32).find(|&factor| shape[axis].is_multiple_of(factor))
+        {
+            shape[axis] /= factor;
+        }
+    }
+    shape
+}
+
 /// A grid of blocks of at most `block`, whose edges are edges of the array's objects, or of their
 /// inner chunks where a block is smaller than an object.
 pub(crate) fn aligned(array: &Array, block: &[u64]) -> Result<ChunkGrid> {

@@ -20,6 +20,12 @@ use crate::{bytes_of, size_of};
 
 /// If going straight would decode the source more often than this, it goes through a scratch copy.
 const MOST_READS: f64 = 2.0;
+/// Blocks are cut so that this many fit in the memory. Some are then encoded while others are read or stored.
+const BLOCKS_AT_ONCE: [u64; 3] = [8, 4, 2];
+/// They stay larger where the source would be decoded this many times as often.
+const MORE_READS: f64 = 1.05;
+/// A scratch chunk is cut for more threads only above this size.
+const SCRATCH_CHUNK: u64 = 4 << 20;
 /// The lock that a running copy holds in its scratch folder.
 const IN_USE: &str = "in-use";
 
@@ -75,7 +81,7 @@ impl ArrayCopy<'_> {
     }
 
     /// Whole objects of `array` if one fits, and otherwise whole inner chunks.
-    fn block_for(&self, array: &Array, other: &Array) -> Vec<u64> {
+    fn block_for(&self, array: &Array, other: &Array, elements: u64) -> Vec<u64> {
         let within = |shape| blocks::clipped(shape, self.target);
         let unit = Some(within(object_shape(array)))
             .filter(|object| element_count(object) <= self.elements());
@@ -83,8 +89,18 @@ impl ArrayCopy<'_> {
             &unit.unwrap_or_else(|| within(chunk_shape(array))),
             &within(chunk_shape(other)),
             self.target.shape(),
-            self.elements(),
+            elements,
         )
+    }
+
+    /// The smallest block that costs hardly more decoding than the `largest`.
+    fn smaller_block(&self, largest: Vec<u64>) -> Vec<u64> {
+        let Self { source, target, .. } = self;
+        let reads = |block: &[u64]| blocks::reads_of_a_chunk(source, target.shape(), block);
+        let most = reads(&largest) * MORE_READS;
+        let smaller =
+            BLOCKS_AT_ONCE.map(|count| self.block_for(target, source, self.elements() / count));
+        smaller.into_iter().find(|block| reads(block) <= most).unwrap_or(largest)
     }
 
     /// The blocks in which the source is read. Those of a selection do not follow its objects.
@@ -112,17 +128,19 @@ impl ArrayCopy<'_> {
         let filter = lossy::inherited_filter(source, target);
         let straight =
             Pass { copy: self, checked_filter: filter.as_deref(), is_from_scratch: false };
-        let written = self.block_for(target, source);
-        let written_blocks = blocks::aligned(target, &written)?;
+        let written = self.block_for(target, source, self.elements());
         if self.goes_straight(&written) {
-            return straight.run(&written_blocks);
+            return straight.run(&blocks::aligned(target, &self.smaller_block(written))?);
         }
         // Each scratch chunk lies within one block of either side, so it is written and read once.
-        let read = self.block_for(source, target);
+        let read = self.block_for(source, target, self.elements());
         let chunks = read.iter().zip(&written).map(|(read, written)| *read.min(written));
+        let of_a_thread = self.elements() / (2 * self.threads().count() as u64);
+        let most = of_a_thread.max(SCRATCH_CHUNK / bytes_of(source, &[]));
         let folder = self.scratch_folder()?;
         let _in_use = LocalStore::new(folder.path()).lock(IN_USE, LockOptions::default())?;
-        let scratch = &self.scratch_array(folder.path(), chunks.collect())?;
+        let scratch =
+            &self.scratch_array(folder.path(), blocks::divided(chunks.collect(), most))?;
         // Decoding takes about a third of the time that encoding does.
         let copy =
             ArrayCopy { target: scratch, done: &[], node: None, worth: self.worth / 4, ..self };
@@ -136,7 +154,7 @@ impl ArrayCopy<'_> {
             worth: self.worth - copy.worth,
             ..self
         };
-        Pass { copy, is_from_scratch: true, ..straight }.run(&written_blocks)
+        Pass { copy, is_from_scratch: true, ..straight }.run(&blocks::aligned(target, &written)?)
     }
 
     /// Whether to write blocks of `written` decodes the source seldom enough.
@@ -208,8 +226,8 @@ impl Pass<'_> {
         // Small regions go together, and share the memory of one block. Each decodes whole chunks.
         let chunk = element_count(&chunk_shape(source)).max(element_count(&chunk_shape(target)));
         let tasks = Parallel::on(&[target.location(), source.location()]);
-        let needs = |region: &Bounds| blocks::volume(region).max(chunk);
-        tasks.within(self.copy.elements() / 2).for_each(regions.all, needs, copy)
+        let needs = |region: &Bounds| blocks::volume(region).max(chunk.saturating_mul(2));
+        tasks.within(self.copy.elements()).for_each(regions.all, needs, copy)
     }
 
     /// `spare` has the values of an earlier region, whose memory may serve again.
