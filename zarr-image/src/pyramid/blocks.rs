@@ -66,13 +66,19 @@ impl Blocks {
         blocks
     }
 
-    fn size(&self, level: usize) -> u64 {
+    pub fn size(&self, level: usize) -> u64 {
         element_count(&self.shapes[level]).saturating_mul(self.element_size)
     }
 
-    /// One block of each level is held at a time, and one of them also encoded and halved.
+    /// The least in which all levels can be put together.
     pub fn memory(&self) -> u64 {
-        let sizes = || (0..self.shapes.len()).map(|level| self.size(level));
+        self.memory_for(self.shapes.len() - 1)
+    }
+
+    /// The same for one block of `level`. One of each level up to it is held, and one of those also
+    /// encoded and halved.
+    pub fn memory_for(&self, level: usize) -> u64 {
+        let sizes = || (0..=level).map(|level| self.size(level));
         sizes().fold(sizes().max().unwrap_or(0), u64::saturating_add)
     }
 }

@@ -1,10 +1,12 @@
 //! Puts the levels together depth first: a block of one level from those of the level before.
+//! Those are made side by side, as many as the memory has room for.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use zarr_array::grid::{Bounds, ChunkGrid, Coordinates, Edges};
 use zarr_array::values::{c_strides, element_count};
-use zarr_array::{Monitor, Result, Selection, Values};
+use zarr_array::{Monitor, Parallel, Result, Selection, Values};
 use zarr_view::View;
 
 use super::blocks::Blocks;
@@ -12,7 +14,7 @@ use crate::plan::Plan;
 use crate::reduce::halve;
 
 /// Stores a block of the level with the given number.
-pub(super) type Sink<'a> = &'a dyn Fn(usize, Selection, &Values) -> Result<()>;
+pub(super) type Sink<'a> = &'a (dyn Fn(usize, Selection, &Values) -> Result<()> + Sync);
 
 pub(super) struct Pass<'a> {
     pub plan: &'a Plan,
@@ -23,17 +25,39 @@ pub(super) struct Pass<'a> {
     pub blocks: &'a Blocks,
     pub sink: Sink<'a>,
     pub progress: &'a Monitor,
+    pub tasks: Parallel,
 }
 
 impl Pass<'_> {
     /// Blocks that lie outside the `occupied` boxes of the first level are left out.
-    pub fn run(&self, occupied: &[Bounds]) -> Result<()> {
+    pub fn run(&self, occupied: &[Bounds], memory: u64) -> Result<()> {
         let last = self.plan.levels.len() - 1;
         let whole = self.plan.levels[last].shape.iter().map(|&length| 0..length).collect();
-        for (tile, occupied) in self.tiles(last, &whole, &Vec::from_iter(occupied))? {
-            self.store(last, &tile, &occupied)?;
-        }
-        Ok(())
+        self.store_all(last, &whole, &Vec::from_iter(occupied), memory, &|_, _| Ok(()))
+    }
+
+    /// Stores the blocks of a level within `region`, and hands each to `then`.
+    fn store_all(
+        &self,
+        level: usize,
+        region: &Bounds,
+        occupied: &[&Bounds],
+        memory: u64,
+        then: &(dyn Fn(&Bounds, &Values) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let tiles = self.tiles(level, region, occupied)?;
+        let fitting = usize::try_from(memory / self.blocks.memory_for(level).max(1));
+        let tasks = self.tasks.within(memory).at_most(fitting.unwrap_or(usize::MAX));
+        let share = tasks.share(tiles.len());
+        let store = |(tile, occupied): (Bounds, Vec<&Bounds>)| {
+            let values = match level {
+                0 => self.read(&tile)?,
+                _ => self.assemble(level, &tile, &occupied, share)?,
+            };
+            (self.sink)(level, Selection::axes(tile.clone()), &values)?;
+            then(&tile, &values)
+        };
+        tasks.for_each(tiles, |_| share, store)
     }
 
     /// The blocks of a level within `region` that some of the boxes reach into, each with those.
@@ -77,20 +101,19 @@ impl Pass<'_> {
         Ok(tiles)
     }
 
-    fn store(&self, level: usize, region: &Bounds, occupied: &[&Bounds]) -> Result<Values> {
-        let values =
-            if level == 0 { self.read(region)? } else { self.assemble(level, region, occupied)? };
-        (self.sink)(level, Selection::axes(region.clone()), &values)?;
-        Ok(values)
-    }
-
     fn read(&self, region: &Bounds) -> Result<Values> {
         let values: Values = self.source.read(Selection::axes(region.clone()))?;
         self.progress.advance(self.source.bytes_of(values.shape()));
         Ok(values)
     }
 
-    fn assemble(&self, level: usize, region: &Bounds, occupied: &[&Bounds]) -> Result<Values> {
+    fn assemble(
+        &self,
+        level: usize,
+        region: &Bounds,
+        occupied: &[&Bounds],
+        memory: u64,
+    ) -> Result<Values> {
         let Plan { levels, reducer, source, .. } = self.plan;
         let halved = &levels[level].halved;
         let factor = |axis: usize| if halved[axis] { 2 } else { 1 };
@@ -103,13 +126,17 @@ impl Pass<'_> {
         if let Some(bytes) = block.as_bytes_mut().filter(|_| fill.iter().any(|&byte| byte != 0)) {
             bytes.chunks_exact_mut(fill.len()).for_each(|cell| cell.copy_from_slice(fill));
         }
-        for (tile, occupied) in self.tiles(level - 1, &above, occupied)? {
-            let values = self.store(level - 1, &tile, &occupied)?;
+        let block = Mutex::new(block);
+        let add = |tile: &Bounds, values: &Values| {
             let offset = |axis: usize| tile[axis].start / factor(axis) - region[axis].start;
             let corner = Vec::from_iter((0..tile.len()).map(offset));
-            paste(&halve(&values, halved, reducer, source.location())?, &mut block, &corner);
-        }
-        Ok(block)
+            let piece = halve(values, halved, reducer, source.location())?;
+            paste(&piece, &mut block.lock().unwrap_or_else(PoisonError::into_inner), &corner);
+            Ok(())
+        };
+        let left = memory.saturating_sub(self.blocks.size(level));
+        self.store_all(level - 1, &above, occupied, left, &add)?;
+        Ok(block.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

@@ -5,7 +5,8 @@ use zarr_array::grid::{Bounds, Edges};
 use zarr_array::store::{self, LocalStore};
 use zarr_array::values::element_count;
 use zarr_array::{
-    Array, Error, Group, Location, Monitor, Options, Result, Selection, UnfinishedArray, Values,
+    Array, Error, Group, Location, Monitor, Options, Parallel, Result, Selection, UnfinishedArray,
+    Values,
 };
 use zarr_tools::{CopyOptions, CopyPlan};
 use zarr_view::View;
@@ -99,8 +100,10 @@ impl<'a> Route<'a> {
                 Pending::Finished => Ok(()),
             };
         let occupied = self.occupied(&source, fill, group)?;
-        Pass { plan: &self.plan, source: &source, fill, blocks: &self.blocks, sink, progress }
-            .run(&occupied)?;
+        let Self { plan, blocks, options, .. } = self;
+        let tasks = Parallel::on(&[group.location(), plan.source.location()]);
+        Pass { plan, source: &source, fill, blocks, sink, progress, tasks }
+            .run(&occupied, options.memory)?;
         Ok(written)
     }
 
