@@ -4,6 +4,7 @@ pub mod arrays;
 #[cfg(unix)]
 pub mod floor;
 pub mod job;
+pub mod scaling;
 mod values;
 pub mod workloads;
 
