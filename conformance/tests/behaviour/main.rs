@@ -23,6 +23,7 @@ mod groups;
 mod growth;
 mod handles;
 mod limits;
+mod many_cores;
 mod model;
 mod odd_metadata;
 mod other_encoders;
