@@ -60,11 +60,11 @@ impl Clock {
         let cores = vec![Reverse(Duration::ZERO); cores].into();
         *self.state() = State { cores, ..State::default() };
         std::thread::scope(|scope| {
-            let caller = scope.spawn(|| {
+            let caller = scope.spawn(|| -> Result<_> {
                 let result = job()?;
                 // The kernel brings a thread's clock up to date when it sleeps.
                 std::thread::sleep(Duration::from_micros(1));
-                Result::Ok((result, processor_time("/proc/thread-self".as_ref())))
+                Ok((result, processor_time("/proc/thread-self".as_ref())))
             });
             let others = self.advance_until(|| caller.is_finished());
             let simulated = std::mem::take(&mut *self.state()).now;
