@@ -113,7 +113,7 @@ fn appends_from_the_tasks_of_a_pool_do_not_wait_for_themselves() {
             options.conflict_timeout = Duration::from_secs(60);
         });
         let array = &bytes_array(&[0]).chunks([CHUNK]).create(&location).unwrap();
-        let append = || drop(array.clone().append(0, vec![1_u8; 4 * CHUNK as usize]).unwrap());
+        let append = || _ = array.clone().append(0, vec![1_u8; 4 * CHUNK as usize]).unwrap();
         pool.in_place_scope(|scope| {
             (0..16).for_each(|_| scope.spawn(|_| append()));
             append();
