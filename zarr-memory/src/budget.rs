@@ -1,7 +1,7 @@
 //! A limit on something that calls share, such as the requests under way to one store.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use futures_channel::oneshot;
@@ -98,7 +98,7 @@ impl Budget {
     /// limits. It outlives them, and so does the limit that it has found.
     pub fn shared(server: &str, kind: &'static str, limits: Limits) -> Arc<Self> {
         type Budgets = HashMap<(String, &'static str, Limits), Arc<Budget>>;
-        static BUDGETS: PerProcess<Mutex<Budgets>> = PerProcess::new();
+        static BUDGETS: PerProcess<RwLock<Budgets>> = PerProcess::new();
         with_locked(&BUDGETS, |budgets| {
             let key = (server.to_owned(), kind, limits);
             if budgets.len() >= REMEMBERED && !budgets.contains_key(&key) {
