@@ -8,12 +8,14 @@
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Condvar, Mutex};
+use std::time::Duration;
 
 use rstest::rstest;
 use zarr_array::store::LocalStore;
 use zarr_array::{
-    Array, ArrayBuilder, DataType, Group, GroupMetadata, Location, StreamOptions, ZarrFormat, s,
+    Array, ArrayBuilder, DataType, Group, GroupMetadata, Location, StreamOptions, Threads,
+    ZarrFormat, s,
 };
 use zarr_tools::{CopyOptions, CopyPlan};
 
@@ -30,6 +32,10 @@ enum Call {
 }
 
 static CALLS: Mutex<Vec<(Call, PathBuf)>> = Mutex::new(Vec::new());
+
+/// The name of a folder whose files' syncs wait for each other, and how many have begun.
+const CROWDED: &str = "crowded";
+static CROWD: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
 
 fn note(call: Call, path: PathBuf, outcome: i64) -> c_int {
     if outcome == 0 {
@@ -49,7 +55,18 @@ unsafe fn named(name: *const c_char) -> PathBuf {
 
 #[unsafe(no_mangle)]
 extern "C" fn fsync(file: c_int) -> c_int {
-    note(Call::Sync, path_of(file), 0)
+    let path = path_of(file);
+    if path.iter().any(|name| name == CROWDED) {
+        // A sync goes on only once enough are under way, or after a time that fails the test.
+        let (count, changed) = &CROWD;
+        let mut count = count.lock().unwrap();
+        *count += 1;
+        changed.notify_all();
+        let (_count, wait) =
+            changed.wait_timeout_while(count, Duration::from_secs(20), |count| *count < 8).unwrap();
+        assert!(!wait.timed_out(), "fewer than 8 syncs were under way");
+    }
+    note(Call::Sync, path, 0)
 }
 
 #[unsafe(no_mangle)]
@@ -293,4 +310,16 @@ fn scratch_data_never_waits_for_the_disk() {
     });
     assert!(count(&calls, Call::Rename { replaces: true }) > 0);
     assert_eq!(count(&calls, Call::Sync) + count(&calls, Call::WriteBack), 0);
+}
+
+#[test]
+fn an_overwrite_syncs_more_files_at_once_than_it_has_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = LocalStore::new(folder.path().join(CROWDED));
+    let builder = Array::builder([32, 1 << 20], DataType::UInt8).chunks([1, 1 << 20]);
+    builder.create(&store.clone().no_sync(true)).unwrap().write(.., 1_u8).unwrap();
+    let location = Location::new(store).with_options(|options| options.threads = Threads::new(2));
+    let array = Array::open(location).unwrap();
+    array.write(.., 2_u8).unwrap();
+    assert_eq!(array.read::<Vec<u8>>(s![.., 5]).unwrap(), [2; 32]);
 }

@@ -123,6 +123,8 @@ impl Pipeline {
             let stored = self.state.confirm(io, self.compare).await?;
             self.check_objects(stored.as_deref(), &objects)?;
             let worth = objects.iter().map(|(_, part)| self.state.expect(io, part)).sum();
+            let waiters = writer.waiters(objects.len(), first);
+            let io = waiters.as_ref().map_or(io, |threads| io.waiting_on(threads));
             io.for_each(writer.tasks(objects.len(), first.shape()).worth(worth), |io, nth| {
                 let (object, part) = &objects[nth];
                 writer.write_object(io, object, part, values.cells())

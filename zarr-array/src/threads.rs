@@ -68,9 +68,9 @@ impl Threads {
         }
     }
 
-    /// Whether this thread can wait for the pool while it holds an array's resize lock. No task of our
-    /// own pool takes that lock. A user's task may, and a thread of any pool runs tasks while it waits.
-    pub(crate) fn can_work_under_resize_lock(&self) -> bool {
+    /// Whether this thread can wait for the pool, even while it holds an array's resize lock. No task of
+    /// our own pool takes that lock. A user's task may, and a thread of any pool runs tasks while it waits.
+    pub(crate) fn can_wait_for_pool(&self) -> bool {
         matches!(self.0, Pool::Own { .. }) && rayon::current_thread_index().is_none()
     }
 

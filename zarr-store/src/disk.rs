@@ -16,6 +16,12 @@ pub trait Disk: Store {
     /// Says that [`sync`](Self::sync) will be asked for `key`. It does not wait, and reports no error.
     fn start_sync(&self, _key: &str) {}
 
+    /// Whether a write to `key` is likely to wait for the disk or for a file server. More writes than
+    /// there are cores should then be under way.
+    fn write_waits(&self, _key: &str) -> bool {
+        false
+    }
+
     /// How many reads have had to wait for the disk. While this grows,
     /// [`read_ahead`](Self::read_ahead) is worth its cost.
     fn stalls(&self) -> u64 {

@@ -33,9 +33,10 @@ pub(super) fn run(source: &Source, job: &Job, server: Option<&Location>) -> Resu
         None => {
             let file = write_file(&Path::new(&job.location).join(key), pieces)?;
             // Without this, a power cut could damage what was there.
-            Ok(if matches!(job.work, Work::Overwrite) {
-                file.sync_all()?
-            })
+            if matches!(job.work, Work::Overwrite) {
+                file.sync_all()?;
+            }
+            Ok(())
         }
     };
     let append = |mut all: Buffer, chunk: &Vec<u8>| -> Result<Buffer> {

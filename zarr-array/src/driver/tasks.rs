@@ -106,10 +106,13 @@ impl<'a> Io<'a> {
         bytes: u64,
         work: impl FnOnce(&dyn Workers) -> Result<T> + Send,
     ) -> Result<T> {
-        let result = if bytes < TRIFLE || !self.is_remote() {
-            work(&self)
-        } else {
-            self.off_the_polling_thread(move || work(&self)).await
+        let result = match self.placement {
+            Placement::Waiting(_) => {
+                let in_pool = Self { placement: Placement::Pool, ..self };
+                self.call.threads.pool()?.install(|| work(&in_pool))
+            }
+            _ if bytes < TRIFLE || !self.is_remote() => work(&self),
+            _ => self.off_the_polling_thread(move || work(&self)).await,
         };
         // The workers may have skipped some of it.
         self.check()?;

@@ -22,6 +22,8 @@ pub(super) enum Placement<'a> {
     /// and be woken, but idle threads cannot help with what the tasks nest.
     Assisted,
     Scoped(&'a Scoped),
+    /// Plain threads that mostly wait for a disk, and hand their heavy work to the pool.
+    Waiting(&'a Scoped),
     Alone,
 }
 
@@ -32,6 +34,13 @@ impl<'a> Io<'a> {
         Self { placement: Placement::Scoped(threads), ..self }
     }
 
+    /// For tasks that wait for a disk. A call that may not wait for the pool stays as it is.
+    pub fn waiting_on(self, threads: &'a Scoped) -> Self {
+        let is_free = matches!(self.placement, Placement::Pool) && !self.is_remote();
+        let may_wait = is_free && self.call.threads.can_wait_for_pool();
+        if may_wait { Self { placement: Placement::Waiting(threads), ..self } } else { self }
+    }
+
     /// The same with no more threads.
     pub fn alone(self) -> Self {
         Self { placement: Placement::Alone, ..self }
@@ -39,7 +48,9 @@ impl<'a> Io<'a> {
 
     fn try_run(self, count: usize, task: &(dyn Fn(usize) + Sync)) -> Result<()> {
         let pool = match self.placement {
-            Placement::Scoped(threads) => return threads.run(count, task),
+            Placement::Scoped(threads) | Placement::Waiting(threads) => {
+                return threads.run(count, task);
+            }
             Placement::Alone => None,
             Placement::Pool | Placement::Assisted => self.call.threads.shared_pool()?,
         };

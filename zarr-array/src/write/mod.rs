@@ -22,7 +22,7 @@ use self::decision::{Action, Covers, Lies, decide};
 use self::object::{Change, Edit};
 pub(crate) use self::stream::Unfilled;
 use crate::coordination::Coordination;
-use crate::driver::{Io, Tasks};
+use crate::driver::{Io, Scoped, Tasks};
 use crate::lease::Lease;
 use crate::object::Object;
 use crate::read::Compare;
@@ -31,6 +31,9 @@ use crate::{Array, Error, Result, Staleness};
 
 /// Replacing a file takes about as long as encoding this many bytes.
 const OBJECT_COST: u64 = 32 << 10;
+/// So many objects may wait for a disk beside those that are being encoded, with so many bytes in all.
+const WAITING_WRITES: u64 = 16;
+const WAITING_BYTES: u64 = 64 << 20;
 
 impl Array {
     pub(crate) async fn write_part(
@@ -98,7 +101,10 @@ impl<'a> Writer<'a> {
                 }
             }
         }
-        let tasks = self.tasks(split.len(), &state.grid.chunk(&split.chunk(0)).shape);
+        let first = Object::at(state, split.chunk(0));
+        let (tasks, waiters) =
+            (self.tasks(split.len(), first.shape()), self.waiters(split.len(), &first));
+        let io = waiters.as_ref().map_or(io, |threads| io.waiting_on(threads));
         io.for_each(tasks.worth(worth), |io, nth| async move {
             self.write_object(io, &Object::at(state, split.chunk(nth)), &split.part(nth), values)
                 .await
@@ -109,6 +115,17 @@ impl<'a> Writer<'a> {
     /// The tasks that change `count` objects, of which one has `shape`.
     pub fn tasks(self, count: usize, shape: &[u64]) -> Tasks {
         Tasks::new(count, self.state.layout.decoded_size(shape).saturating_add(OBJECT_COST))
+    }
+
+    /// More threads than there are cores, if storing `count` objects like `first` waits for a disk.
+    pub fn waiters(self, count: usize, first: &Object) -> Option<Scoped> {
+        let location = &self.state.location;
+        let threads = location.options().threads.count();
+        let size = self.state.layout.decoded_size(first.shape());
+        let more = (WAITING_BYTES / size.max(1)).min(WAITING_WRITES) as usize;
+        let disk =
+            location.store().as_disk().filter(|_| 1 < threads && threads < count && more > 0)?;
+        disk.write_waits(&first.key).then(|| Scoped::new(threads + more))
     }
 
     pub async fn write_object(

@@ -176,7 +176,7 @@ impl Array {
         let lock = io.lock(&state.location, &state.resize_lock()).await?;
         let threads = &state.location.options().threads;
         let scoped = Scoped::new(threads.count());
-        let may_use_pool = lock.is_none() || threads.can_work_under_resize_lock();
+        let may_use_pool = lock.is_none() || threads.can_wait_for_pool();
         let io = if may_use_pool { io } else { io.on(&scoped) };
         let step = Step::plan(io, &state, change).await?;
         let stored = if !coordination.shows_unfinished_work() && change.announces() {

@@ -323,6 +323,11 @@ impl Disk for LocalStore {
         }
     }
 
+    fn write_waits(&self, key: &str) -> bool {
+        let replaces = || self.path(key).is_ok_and(|path| path.symlink_metadata().is_ok());
+        self.durable || self.mount().caches_names || (!self.no_sync && replaces())
+    }
+
     fn stalls(&self) -> u64 {
         self.reads.stalls.load(Ordering::Relaxed)
     }
