@@ -125,17 +125,19 @@ class Trial:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _contenders(self, done: int, *, is_late: bool) -> set[tuple[str, str]]:
-        """Who runs in the next round. Only the speed-up that counts gets more than the least."""
+        """Who runs in the next round. The speed-up that counts gets most of the time."""
         runs = []
+        is_early = done < LEAST_ROUNDS
         for line in self.row.lines():
             for ours, rivals in RIVALS.items():
                 peers = line.ranking(*rivals)
-                is_unsure = peers and ours == "direct API" and line.counts and line.margin(ours) > MARGIN
-                if line.best(ours) and (done < LEAST_ROUNDS or (is_unsure and not is_late)):
+                counts = ours == "direct API" and line.counts
+                is_unsure = counts and bool(peers) and line.margin(ours) > MARGIN
+                if line.best(ours) and ((is_early and counts) or ((is_early or is_unsure) and not is_late)):
                     # One unlucky run does not put a peer out, but three do.
-                    near = NEAR if done < LEAST_ROUNDS else 1 + MARGIN
+                    near = NEAR if is_early else 1 + MARGIN
                     runs += [run for run in peers if run.seconds <= near * peers[0].seconds]
-                    runs += line.ranking(ours, *["floor"] * (ours == "direct API"))
+                    runs += line.ranking(ours, *["floor"] * (counts and is_early))
         return {(run.column, run.variant) for run in runs if not run.stopped}
 
     def _prepare(self) -> None:
