@@ -18,6 +18,8 @@ import zarrkit
 from numpy.typing import NDArray
 from obstore.store import S3Store
 
+from .processes import point_s3_clients_at
+
 KIB, MIB = 1 << 10, 1 << 20
 RATE = 5_000_000
 REQUESTS_AT_ONCE = 256
@@ -197,16 +199,7 @@ def main(serve: str, only: list[str]) -> None:
         [serve, "--link"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
         server = Server(process)
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            del os.environ[name]
-        os.environ.update(
-            AWS_ENDPOINT_URL=server.url,
-            AWS_ALLOW_HTTP="true",
-            AWS_REGION="us-east-1",
-            AWS_ACCESS_KEY_ID="benchmark",
-            AWS_SECRET_ACCESS_KEY="benchmark",
-            AWS_EC2_METADATA_DISABLED="true",
-        )
+        point_s3_clients_at(server.url)
         print("| Job |", " | ".join(COLUMNS), "| Times TensorStore | Of plain requests |")
         print("|---|" + "--:|" * (len(COLUMNS) + 2))
         for row in ROWS:

@@ -101,22 +101,26 @@ class Server:
         return int(self._ask(""))
 
 
+def point_s3_clients_at(url: str) -> None:
+    """Every engine that is started from now on signs its requests, and looks for no other credentials."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_ENDPOINT_URL=url,
+        AWS_ALLOW_HTTP="true",
+        AWS_REGION="us-east-1",
+        AWS_ACCESS_KEY_ID="benchmark",
+        AWS_SECRET_ACCESS_KEY="benchmark",
+        AWS_EC2_METADATA_DISABLED="true",
+    )
+
+
 @contextmanager
 def serving(*folder: os.PathLike[str]) -> Iterator[Server]:
-    """Every engine started inside signs its requests, and none looks for credentials elsewhere."""
     command = [TARGET / "release" / "serve", *folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         server = Server(process)
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            del os.environ[name]
-        os.environ.update(
-            AWS_ENDPOINT_URL=server.url,
-            AWS_ALLOW_HTTP="true",
-            AWS_REGION="us-east-1",
-            AWS_ACCESS_KEY_ID="benchmark",
-            AWS_SECRET_ACCESS_KEY="benchmark",
-            AWS_EC2_METADATA_DISABLED="true",
-        )
+        point_s3_clients_at(server.url)
         try:
             yield server
         finally:
