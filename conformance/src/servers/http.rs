@@ -1,6 +1,7 @@
 //! A web server that can be slow, old-fashioned or broken. It speaks HTTP by hand, because a
 //! library would not let it send a body that is cut short. It takes writes as S3 does.
 
+use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,7 +28,7 @@ pub struct Request {
     pub bytes: u64,
     /// One more than the deepest request that had been answered when this one came.
     pub depth: u32,
-    /// How many requests were under way when it came, itself included.
+    /// How many requests were under way when it came, itself included. Hedges are not counted.
     pub concurrent: u32,
 }
 
@@ -94,8 +95,18 @@ impl HttpServer {
         held.into_iter().map(|deliver| deliver().0).collect()
     }
 
-    /// The requests since the last call.
+    /// The requests since the last call. A hedge counts only if the read that it repeats is not among
+    /// them, since any read may get one on a busy machine.
     pub fn take_log(&self) -> Vec<Request> {
+        let what = |it: &Request| (it.target.clone(), header(&it.head, "range").map(str::to_owned));
+        let mut log = self.take_log_with_hedges();
+        let reads = HashSet::<_>::from_iter(log.iter().filter(|it| !is_hedge(&it.head)).map(what));
+        log.retain(|request| !(is_hedge(&request.head) && reads.contains(&what(request))));
+        log
+    }
+
+    /// All requests since the last call.
+    pub fn take_log_with_hedges(&self) -> Vec<Request> {
         let mut state = lock(&self.state);
         (state.arrivals, state.depth) = (0, 0);
         std::mem::take(&mut state.log)
@@ -107,6 +118,10 @@ impl Drop for HttpServer {
         self.stopped.store(true, Ordering::SeqCst);
         let _ = TcpStream::connect(self.address);
     }
+}
+
+fn is_hedge(head: &[String]) -> bool {
+    header(head, "zarrkit-hedge").is_some()
 }
 
 fn converse(
@@ -135,7 +150,7 @@ fn converse(
         at_rate(rate, sent.len(), |stretch| reader.read_exact(&mut sent[stretch]))?;
         let (fault, nth, depth, concurrent) = {
             let mut state = lock(state);
-            state.under_way += 1;
+            state.under_way += u32::from(!is_hedge(&head));
             state.arrivals += 1;
             let is_throttled = throttles_at.is_some_and(|most| state.under_way > most);
             let slow_down = is_throttled.then_some(Fault::Code(503, "SlowDown"));
@@ -183,7 +198,7 @@ fn converse(
         };
         let after = {
             let mut state = lock(state);
-            state.under_way -= 1;
+            state.under_way -= u32::from(!is_hedge(&head));
             state.depth = state.depth.max(depth);
             state.log.push(Request {
                 target: target.to_owned(),

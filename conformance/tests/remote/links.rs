@@ -35,7 +35,9 @@ fn a_read_that_hangs_is_sent_again(
     let array = served.open_at(served.locate(client, |options| options.retries = 0));
     nth_goes_wrong(&served, 200, fault);
     read_all(&array);
-    assert!((401..=408).contains(&served.server.take_log().len()));
+    let log = served.server.take_log_with_hedges();
+    assert!((401..=408).contains(&log.len()));
+    assert!(log.iter().any(|request| header(request, "zarrkit-hedge").is_some()));
 }
 
 #[rstest]
@@ -46,7 +48,7 @@ fn a_hedge_is_pinned_to_the_same_version(#[values(Client::Http, Client::S3)] cli
     nth_goes_wrong(&served, 200, Fault::Hang);
     let batch: Vec<Selection> = (0..800).step_by(2).map(|at| s![at]).collect();
     assert_eq!(array.read_batch::<u32>(&batch).unwrap(), Vec::from_iter((1..800).step_by(2)));
-    let ranges = &served.server.take_log()[1..];
+    let ranges = &served.server.take_log_with_hedges()[1..];
     assert!(ranges.len() > 400);
     assert!(ranges.iter().all(|request| header(request, "if-match").is_some()));
 }
@@ -58,7 +60,7 @@ fn many_slow_requests_get_few_hedges(#[values(Client::Http, Client::S3)] client:
     let tail = Tail { one_in: 10, stall: Duration::from_secs(2), seed: 1 };
     served.server.behave(|server| server.tail = Some(tail));
     read_all(&array);
-    assert!(served.server.take_log().len() <= 306);
+    assert!(served.server.take_log_with_hedges().len() <= 306);
 }
 
 #[test]

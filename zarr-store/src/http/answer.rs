@@ -193,7 +193,9 @@ impl Server {
         let is_users_server = url.origin() == self.base.origin();
         let mut request = self.client()?.get(url).header(header::ACCEPT_ENCODING, "identity");
         if is_users_server {
-            request = request.headers(self.headers.clone());
+            let mut headers = self.headers.clone();
+            hedge::mark(&mut headers);
+            request = request.headers(headers);
         }
         // An empty range asks for one byte, since a signed URL does not allow `HEAD`.
         let bytes = match range {

@@ -19,8 +19,6 @@ pub(super) struct LockFile {
     pub file: File,
     /// `None` unless the file is ours and still has that name.
     path: Option<PathBuf>,
-    /// Whether its file system may be a server's, which needs more system calls.
-    may_be_shared: bool,
     _stand_in: Option<Lock>,
 }
 
@@ -121,15 +119,15 @@ impl LockFile {
                 }
             }
         };
-        let mut lock = Self { file, path: None, may_be_shared: true, _stand_in: stand_in };
+        let mut lock = Self { file, path: None, _stand_in: stand_in };
         let held = sys::stamp(&lock.file)?;
-        lock.may_be_shared = store.mount().unshared_device != Some(held.identity.0);
+        let may_be_shared = store.mount().unshared_device != Some(held.identity.0);
         let is_untouched = is_new && held.len == 0;
         if !is_untouched || store.mount().caches_names {
             forget_name(path);
         }
         let look_up = |name| {
-            if lock.may_be_shared { sys::look_up(name) } else { unless_missing(sys::stat(name)) }
+            if may_be_shared { sys::look_up(name) } else { unless_missing(sys::stat(name)) }
         };
         let is_at = |name| match look_up(name) {
             // On Windows a deleted file can keep its name until we too have closed it.
@@ -137,7 +135,7 @@ impl LockFile {
             named => named.map(|named| named.is_some_and(|named| named.identity == held.identity)),
         };
         // NFS may still know the live object by the name under which it was written.
-        let may_be_live = !is_untouched && lock.may_be_shared;
+        let may_be_live = !is_untouched && may_be_shared;
         if !is_at(path)? || (may_be_live && is_at(target)?) {
             return Ok(None);
         }
@@ -194,9 +192,7 @@ impl LockFile {
         // TensorStore tells versions apart by inode and time. Inodes are reused and the kernel's
         // own times can be coarse. This fails only on another user's leftover file.
         let _ = self.file.set_modified(sys::time_for_successor(target));
-        if self.may_be_shared {
-            sys::check_writes(&self.file)?;
-        }
+        sys::check_writes(&self.file)?;
         if must_sync {
             sys::sync(&self.file)?;
         }

@@ -39,7 +39,10 @@ struct Progress {
     first_bytes: Option<Instant>,
     bytes: u64,
     had_setback: bool,
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    #[cfg_attr(
+        not(any(feature = "http", feature = "s3", feature = "gcs", feature = "azure")),
+        expect(dead_code)
+    )]
     is_hedge: bool,
 }
 
@@ -71,8 +74,16 @@ pub(crate) fn note_setback() {
     with_progress(|progress| progress.had_setback = true);
 }
 
+/// Adds the header by which a server's log tells a hedge from the read that it repeats.
+#[cfg(any(feature = "http", feature = "s3", feature = "gcs", feature = "azure"))]
+pub(crate) fn mark(headers: &mut http::HeaderMap) {
+    if is_hedge() {
+        headers.insert("zarrkit-hedge", 1.into());
+    }
+}
+
 /// Whether the present read is the second of two.
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "s3", feature = "gcs", feature = "azure"))]
 pub(crate) fn is_hedge() -> bool {
     with_progress(|progress| progress.is_hedge).unwrap_or_default()
 }

@@ -21,6 +21,7 @@ use crate::bucket::Service;
 use crate::bucket::refusal::GaveUp;
 use crate::bucket::unanswered::{CHANGE, Change};
 use crate::net::dates::{Answered, date_in};
+use crate::net::hedge;
 use crate::net::link::HeldLink;
 use crate::net::request::{MAX_REDIRECTS, Patience, Setback};
 use crate::net::runtime::describe;
@@ -194,6 +195,7 @@ impl Connection {
     async fn follow(&self, request: &HttpRequest) -> Result<HttpResponse, HttpError> {
         let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
         let mut next = request.clone();
+        hedge::mark(next.headers_mut());
         for _ in 0..=MAX_REDIRECTS {
             let asked = next.uri().clone();
             let response = self.client()?.execute(next).await?;
