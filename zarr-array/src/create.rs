@@ -179,7 +179,8 @@ pub(crate) struct Parents {
 
 impl Parents {
     pub async fn of(io: Io<'_>, location: &Location) -> Result<Self> {
-        let folders = Vec::from_iter(std::iter::successors(location.parent(), Location::parent));
+        let folders =
+            Vec::from_iter(std::iter::successors(location.parent_group(), Location::parent_group));
         let fetch = |io, nth: usize| Documents::fetch_main(io, &folders[nth]);
         let found = io.map(Tasks::new(folders.len(), 0), fetch).await?;
         let mut parents = Self { missing: Vec::new(), zarr_format: None };

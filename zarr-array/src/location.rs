@@ -30,6 +30,8 @@ const BUCKET_REQUESTS: usize = 256;
 pub struct Location {
     store: Arc<dyn Store>,
     path: String,
+    /// The length of the start of `path` above which no group is created.
+    root_len: usize,
     options: Arc<Options>,
     /// What messages call this location. It holds no secrets.
     name: String,
@@ -65,8 +67,8 @@ impl Location {
     }
 
     fn in_store(store: Arc<dyn Store>) -> Self {
-        let (options, path, name) = Default::default();
-        Self { store, path, options, name, exclusion: None, computed: None }
+        let (options, path, root_len, name) = Default::default();
+        Self { store, path, root_len, options, name, exclusion: None, computed: None }
     }
 
     /// The root of a `store` that has documents and no chunks. Messages call it `name`.
@@ -103,6 +105,17 @@ impl Location {
             name: join(self.name.trim_end_matches('/'), path),
             ..self.clone()
         })
+    }
+
+    /// The same, as the top of a hierarchy. Creating a node makes no groups of the folders above it.
+    #[must_use]
+    pub fn into_root(self) -> Self {
+        Self { root_len: self.path.len(), ..self }
+    }
+
+    /// The folder above, unless this is the top of its hierarchy.
+    pub(crate) fn parent_group(&self) -> Option<Self> {
+        self.parent().filter(|_| self.path.len() > self.root_len)
     }
 
     /// Changes the options.
@@ -143,6 +156,7 @@ impl Location {
         };
         (!self.path.is_empty()).then(|| Self {
             path: above(&self.path),
+            root_len: self.root_len.min(above(&self.path).len()),
             name: above(&self.name),
             ..self.clone()
         })

@@ -159,6 +159,10 @@ impl Location {
         }))
     }
 
+    fn as_root(&self) -> Self {
+        Self(self.0.clone().into_root())
+    }
+
     fn default_format(&self, py: Python) -> Result<u8> {
         let format = watched(py, || raw::default_format(&self.0))?;
         Ok(if format == ZarrFormat::V2 { 2 } else { 3 })

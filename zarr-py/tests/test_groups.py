@@ -28,6 +28,20 @@ def store(request, tmp_path):
     }[request.param]()
 
 
+@pytest.mark.parametrize("client", ["obstore", "s3fs"])
+def test_nothing_is_created_above_a_stores_prefix(s3, client):
+    import s3fs
+
+    url, options = s3
+    inner = f"{url}/above/store"
+    with_s3fs = zarr.storage.FsspecStore.from_url(inner, storage_options=options)
+    zarrkit.create_array(
+        on_obstore(inner, options) if client == "obstore" else with_s3fs, name="a/b", data=[1]
+    )
+    keys = [key.split("/", 2)[2] for key in s3fs.S3FileSystem(**options).find(url)]
+    assert keys == [f"above/store/{key}" for key in ("a/b/c/0", "a/b/zarr.json", "a/zarr.json", "zarr.json")]
+
+
 def test_members_and_attributes_are_those_that_zarr_python_sees(store):
     root = zarrkit.create_group(store, attributes={"title": "a"})
     root.create_array("x/t", data=np.arange(6).reshape(2, 3), dimension_names=["y", None])

@@ -227,7 +227,7 @@ def location(route: Route) -> Location:
     return (
         Location.folder(route)
         if isinstance(route, Path)
-        else connect(route.url, route.options, route.credentials).at(route.prefix)
+        else connect(route.url, route.options, route.credentials).at(route.prefix).as_root()
     )
 
 
