@@ -184,7 +184,7 @@ def test_stats_over_some_dimensions_are_those_of_xarray(zarrkit, dataset):
         found = found.get("t", found)
         assert (found["dimensions"], found["count"]) == (["time"], part.count(["lat", "lon"]).values.tolist())
         np.testing.assert_allclose(found["deviation"], part.std(["lat", "lon"]))
-    table = zarrkit("stats", "a/t", "1:4", "--over", "lat,lon").splitlines()
+    table = zarrkit("stats", "a/t", "1:4", "--over", "lat,lon").decode().splitlines()
     assert [line.split()[1][:10] for line in table[1:]] == list(part.time.dt.strftime("%F").values)
 
 
@@ -193,7 +193,9 @@ def test_stats_are_those_of_xarray(zarrkit, dataset):
     for name in ("t", "wind", "flag", "depth", "height"):
         values = dataset[name].astype("f8")
         expected = [values.count(), values.isnull().sum(), values.min(), values.max(), values.mean()]
-        np.testing.assert_allclose(list(found[name].values()), expected, rtol=1e-14)
+        *others, deviation = found[name].values()
+        np.testing.assert_allclose(others, expected, rtol=1e-14)
+        np.testing.assert_allclose(deviation, values.std(), rtol=1e-12)
     assert (found["time"]["minimum"], found["time_bnds"]["maximum"]) == ("2023-11-20", "2024-02-08")
     assert json.loads(zarrkit("stats", "a/t", "--raw", "--json"))["minimum"] == -32767
 
