@@ -7,7 +7,7 @@ use zarr_values::{cast_to, target};
 
 use crate::destination::Destination;
 use crate::driver;
-use crate::{Array, Error, Input, Readable, Result, Target, Values};
+use crate::{Array, Error, Input, Readable, Result, Target, Values, ValuesRef};
 
 impl Array {
     /// Reads the selected elements, as a `Vec`, one element, `Values` or an `ndarray`.
@@ -40,8 +40,11 @@ impl Array {
     /// store is read-only or cannot change part of an object safely. It can fail halfway if a value
     /// cannot be encoded, or a chunk that it changes in part is damaged.
     pub fn write(&self, selection: impl Into<Selection>, values: impl Input) -> Result<()> {
-        let view = values.as_view(self.data_type())?;
-        let part = view.pair(selection.into().resolve(self.grid())?)?;
+        self.write_view(&selection.into(), &values.as_view(self.data_type())?)
+    }
+
+    fn write_view(&self, selection: &Selection, view: &ValuesRef) -> Result<()> {
+        let part = view.pair(selection.resolve(self.grid())?)?;
         self.location().check_writable()?;
         driver::run(self.location(), async |io| self.write_part(io, &part, view.cells()).await)
     }

@@ -54,15 +54,17 @@ impl Array {
     /// metadata or its codecs cannot be used, if a node or chunks are in the way, or if the group
     /// above is in the other format.
     pub fn create_with(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
-        let location = location.into_location()?;
-        driver::run(&location, async |io| Self::store_new(io, &location, metadata, false).await)
+        Self::create_at(&location.into_location()?, metadata, false)
     }
 
     /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there. It fails
     /// as that does, except that the node is not in its way.
     pub fn overwrite(location: impl IntoLocation, metadata: ArrayMetadata) -> Result<Self> {
-        let location = location.into_location()?;
-        driver::run(&location, async |io| Self::store_new(io, &location, metadata, true).await)
+        Self::create_at(&location.into_location()?, metadata, true)
+    }
+
+    fn create_at(location: &Location, metadata: ArrayMetadata, overwrite: bool) -> Result<Self> {
+        driver::run(location, async |io| Self::store_new(io, location, metadata, overwrite).await)
     }
 
     pub(crate) async fn store_new(
@@ -136,7 +138,11 @@ impl Array {
     /// `change` runs again if another writer comes in between.
     ///
     /// It fails if the stored attributes do not parse.
-    pub fn update_attributes(&mut self, change: impl FnMut(&mut JsonObject)) -> Result<()> {
+    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut JsonObject)) -> Result<()> {
+        self.store_attributes(&mut change)
+    }
+
+    fn store_attributes(&mut self, change: &mut dyn FnMut(&mut JsonObject)) -> Result<()> {
         let location = self.location().clone();
         driver::run(&location, async |io| {
             let stored = self.state.with_attributes(io, change).await?;

@@ -7,10 +7,16 @@ use zarr_store::Condition;
 
 use crate::coordination::Coordination;
 use crate::document::{self, Documents, Metadata, V2_ATTRIBUTES, V3};
-use crate::driver::{Io, Tasks};
+use crate::driver::{Io, Tasks, run};
 use crate::group::{Edit, edit_copies, refresh_copies_or_warn};
 use crate::lease::Lease;
 use crate::{Error, Location, Result, remove};
+
+/// The format that a new node at `location` gets by default: that of the group above it, or else v3.
+/// It fails if an array is above it.
+pub fn default_format(location: &Location) -> Result<ZarrFormat> {
+    Ok(run(location, async |io| Parents::of(io, location).await)?.zarr_format.unwrap_or_default())
+}
 
 impl Documents {
     async fn put_v2_attributes(

@@ -252,7 +252,10 @@ impl ArrayBuilder {
     ///
     /// It fails as [`create`](Self::create) does.
     pub fn create_unfinished(self, location: impl IntoLocation) -> Result<UnfinishedArray> {
-        let location = &location.into_location()?;
+        self.store_unfinished(&location.into_location()?)
+    }
+
+    fn store_unfinished(self, location: &Location) -> Result<UnfinishedArray> {
         driver::run(location, async |io| {
             let metadata = self.metadata_at(io, location).await?;
             UnfinishedArray::create(io, location, metadata, self.overwrite).await

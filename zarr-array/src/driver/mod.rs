@@ -67,7 +67,8 @@ pub(crate) struct Call<'a> {
     _reuse: zarr_codec::Reuse,
 }
 
-/// Blocks until `plan`, which works on `location` alone, has ended.
+/// Blocks until `plan`, which works on `location` alone, has ended. A generic public function leaves
+/// this to one that is not generic, or else each crate that calls it would compile the plan again.
 pub(crate) fn run<T>(location: &Location, plan: impl AsyncFnOnce(Io) -> Result<T>) -> Result<T> {
     run_with(&[location], plan)
 }

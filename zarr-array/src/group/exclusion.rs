@@ -17,6 +17,9 @@ use crate::lease::{GROUP_LOCK, LEASE, Lease, PATIENCE};
 use crate::location::{Exclusion, LeaseId};
 use crate::{Error, LeaseKind, Result, takeover};
 
+/// It says whether it has succeeded.
+type Work<'a> = &'a mut dyn FnMut(&Group) -> bool;
+
 impl Group {
     /// Runs `work` while no other such call with the same `member` runs, in any process. That
     /// member need not exist yet. In a bucket its folder holds the lease. Calls with different
@@ -38,12 +41,18 @@ impl Group {
         consolidate: bool,
         mut work: impl FnMut(&Group) -> Result<T, E>,
     ) -> Result<T, E> {
+        let mut outcome = None;
+        self.exclude(member, consolidate, &mut |group| outcome.insert(work(group)).is_ok())?;
+        outcome.expect("the work has run")
+    }
+
+    fn exclude(&self, member: &str, consolidate: bool, work: Work) -> Result<()> {
         let location = &self.location;
         let member = self.join(member)?;
         let name = &member.key(GROUP_LOCK);
         if Coordination::to_change(&member, GROUP_LOCK)? != Coordination::Lease {
             let _lock = driver::run(location, async |io| io.lock(location, name).await)?;
-            return self.run_under(None, false, consolidate, &mut work);
+            return self.run_under(None, false, consolidate, work).map(drop);
         }
         let start = Instant::now();
         let mut patience = PATIENCE;
@@ -53,27 +62,27 @@ impl Group {
                 Ok((lease.acquire(patience).await?, lease.keep()?))
             })?;
             let id = keeper.id.clone();
-            let outcome = self.run_under(Some(id.clone()), was_taken_over, consolidate, &mut work);
-            keeper.has_succeeded = outcome.is_ok();
+            let outcome = self.run_under(Some(id.clone()), was_taken_over, consolidate, work);
+            keeper.has_succeeded = matches!(outcome, Ok(true));
             // Whatever the work has found wrong may be another holder's change that is half done.
             let confirm = async |io: Io| Lease::resume(io, id).confirm().await;
-            if outcome.is_ok()
+            if keeper.has_succeeded
                 || start.elapsed() >= location.options().conflict_timeout
                 || !matches!(driver::run(location, confirm), Err(Error::LeaseLost { .. }))
             {
-                return outcome;
+                return outcome.map(drop);
             }
             patience = patience.saturating_mul(2);
         }
     }
 
-    fn run_under<T, E: From<Error>>(
+    fn run_under(
         &self,
         lease: Option<LeaseId>,
         must_fence: bool,
         must_consolidate: bool,
-        work: &mut impl FnMut(&Group) -> Result<T, E>,
-    ) -> Result<T, E> {
+        work: Work,
+    ) -> Result<bool> {
         let format = self.metadata.zarr_format;
         let group = self.location.clone();
         let mut location = group.clone().with_options(|it| it.use_consolidated = Some(false));
@@ -93,7 +102,7 @@ impl Group {
             Lease::confirm_groups(io, &location).await
         };
         let outcome =
-            work(&live).and_then(|result| Ok(driver::run(&location, announce).map(|()| result)?));
+            if work(&live) { driver::run(&location, announce).map(|()| true) } else { Ok(false) };
         exclusion.has_ended.store(true, Ordering::Relaxed);
         outcome
     }

@@ -18,7 +18,7 @@ pub(crate) use self::consolidated::{Snapshot, consolidate};
 pub(crate) use self::copies::{
     Edit, edit_copies, is_only_consolidated, outdated_copies, refresh_copies_or_warn, renew_copies,
 };
-use crate::create::Parents;
+use crate::create::default_format;
 use crate::document::{Documents, Guess, Update};
 use crate::driver::{self, Io, Tasks};
 use crate::limits::MAX_DEPTH;
@@ -93,36 +93,32 @@ impl Group {
     /// It fails if a node is in the way, an array is above it, or its name is one that Zarr reserves.
     pub fn create(location: impl IntoLocation) -> Result<Self> {
         let location = location.into_location()?;
-        driver::run(&location, async |io| {
-            let format = Parents::of(io, &location).await?.zarr_format.unwrap_or_default();
-            Self::store_new(io, &location, GroupMetadata::new(format), false).await
-        })
+        Self::create_at(&location, GroupMetadata::new(default_format(&location)?), false)
     }
 
     /// Creates an empty group with the format and attributes of `metadata`. It fails as
     /// [`create`](Self::create) does, and if the group above is in the other format.
     pub fn create_with(location: impl IntoLocation, metadata: GroupMetadata) -> Result<Self> {
-        let location = location.into_location()?;
-        driver::run(&location, async |io| Self::store_new(io, &location, metadata, false).await)
+        Self::create_at(&location.into_location()?, metadata, false)
     }
 
     /// As [`create_with`](Self::create_with), but first removes a Zarr node that is there. It fails
     /// as that does, except that the node is not in its way.
     pub fn overwrite(location: impl IntoLocation, metadata: GroupMetadata) -> Result<Self> {
-        let location = location.into_location()?;
-        driver::run(&location, async |io| Self::store_new(io, &location, metadata, true).await)
+        Self::create_at(&location.into_location()?, metadata, true)
     }
 
-    async fn store_new(
-        io: Io<'_>,
+    fn create_at(
         location: &Location,
         mut metadata: GroupMetadata,
         overwrite: bool,
     ) -> Result<Self> {
         metadata.consolidated = None;
         Error::refuse(location, metadata.oddities.first())?;
-        let warning =
-            Documents::of_group(location, &metadata)?.create(io, location, overwrite, None).await?;
+        let documents = Documents::of_group(location, &metadata)?;
+        let warning = driver::run(location, async |io| {
+            documents.create(io, location, overwrite, None).await
+        })?;
         Ok(Self { warning, ..Self::empty(location, metadata) })
     }
 
@@ -281,7 +277,11 @@ impl Group {
     /// `change` runs again if another writer comes in between.
     ///
     /// It fails if the stored attributes do not parse.
-    pub fn update_attributes(&mut self, change: impl FnMut(&mut JsonObject)) -> Result<()> {
+    pub fn update_attributes(&mut self, mut change: impl FnMut(&mut JsonObject)) -> Result<()> {
+        self.store_attributes(&mut change)
+    }
+
+    fn store_attributes(&mut self, change: &mut dyn FnMut(&mut JsonObject)) -> Result<()> {
         let mut warning = None;
         self.change(async |group, io| {
             group.change_attributes(io, change).await?;

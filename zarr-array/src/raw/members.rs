@@ -46,7 +46,10 @@ pub struct Member {
 ///
 /// [`Error::NotFound`] if there is no node, and an error if folders nest too deep or a request fails.
 pub fn members(root: impl IntoLocation) -> Result<Vec<Member>> {
-    let root = &root.into_location()?;
+    members_of(&root.into_location()?)
+}
+
+fn members_of(root: &Location) -> Result<Vec<Member>> {
     driver::run(root, async |io| find_members(io, root).await)
 }
 

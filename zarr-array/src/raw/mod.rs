@@ -14,6 +14,7 @@ pub use self::arrays::*;
 pub use self::members::{Member, members};
 pub use self::objects::*;
 pub use self::unfinished::*;
+pub use crate::create::default_format;
 pub use crate::destination::{Computed, Destination};
 pub use crate::document::Documents;
 pub use crate::netcdf::is_marked as is_from_netcdf;

@@ -4,7 +4,6 @@
 use zarr_meta::{Json, ZarrFormat};
 use zarr_store::Condition;
 
-use crate::create::Parents;
 use crate::document::{self, Documents, UNFINISHED_COPY, Update, V3};
 use crate::driver::run;
 use crate::{Error, Location, Result, group, remove};
@@ -12,12 +11,6 @@ use crate::{Error, Location, Result, group, remove};
 /// Whether a document or a marker is stored at `location`, even one that does not parse.
 pub fn has_document(location: &Location) -> Result<bool> {
     Ok(run(location, async |io| Documents::fetch_main(io, location).await)?.is_some())
-}
-
-/// The format that a new node at `location` gets by default: that of the group above it, or else v3.
-/// It fails if an array is above it.
-pub fn default_format(location: &Location) -> Result<ZarrFormat> {
-    Ok(run(location, async |io| Parents::of(io, location).await)?.zarr_format.unwrap_or_default())
 }
 
 /// Makes room for a new node with `documents`, and makes groups of the folders above it.
@@ -30,7 +23,7 @@ pub fn make_room(
     location: &Location,
     documents: &Documents,
     overwrite: bool,
-    is_in_the_way: impl Fn(&str) -> bool,
+    is_in_the_way: &dyn Fn(&str) -> bool,
 ) -> Result<()> {
     let check = |key: String, _| match is_in_the_way(&key) {
         true => Err(Error::Occupied {

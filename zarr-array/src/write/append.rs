@@ -36,9 +36,13 @@ impl Array {
     /// the axis cannot grow by its [dimension](Self::remembered_dimension). Otherwise it fails as
     /// [`write`](Self::write) does.
     pub fn append(&mut self, axis: usize, values: impl Input) -> Result<Range<u64>> {
+        self.append_frames(axis, &values)
+    }
+
+    fn append_frames(&mut self, axis: usize, values: &dyn Input) -> Result<Range<u64>> {
         self.check_axis(axis)?;
         let (start, added) = Default::default();
-        let append = Append { handle: self.clone(), axis, values: &values, start, added };
+        let append = Append { handle: self.clone(), axis, values, start, added };
         let outcome =
             driver::run(append.handle.location(), async |io| self.reshape(io, &append).await);
         let added = append.added.take();
@@ -46,18 +50,18 @@ impl Array {
     }
 }
 
-struct Append<'a, V> {
+struct Append<'a> {
     /// As it was before the call.
     handle: Array,
     axis: usize,
-    values: &'a V,
+    values: &'a dyn Input,
     /// Where the frames go in the latest try.
     start: Cell<u64>,
     /// Where they are, once that is certain.
     added: Cell<Option<Range<u64>>>,
 }
 
-impl<V: Input> Append<'_, V> {
+impl Append<'_> {
     /// The values in the shape of their place, and their length along the axis.
     fn frames(&self, before: &ArrayMetadata) -> Result<(ValuesRef<'_>, u64)> {
         if before.shape.len() != self.handle.shape().len() {
@@ -67,7 +71,7 @@ impl<V: Input> Append<'_, V> {
     }
 }
 
-impl<V: Input> Reshaping for Append<'_, V> {
+impl Reshaping for Append<'_> {
     fn target(&self, before: &State) -> Result<ArrayMetadata> {
         let (_, length) = self.frames(&before.metadata)?;
         before.require(OddPart::Encoder)?;

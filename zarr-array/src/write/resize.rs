@@ -35,7 +35,11 @@ impl Array {
     /// [dimension](Self::remembered_dimension) or for lack of a usable fill value. After
     /// [`InDoubt`](crate::Error::InDoubt), look at the shape before you repeat the call.
     pub fn resize<L>(&mut self, shape: impl crate::IntoShape<L>) -> Result<()> {
-        let resize = Resize { handle: self.clone(), shape: &shape.into_shape() };
+        self.resize_to(&shape.into_shape())
+    }
+
+    fn resize_to(&mut self, shape: &[u64]) -> Result<()> {
+        let resize = Resize { handle: self.clone(), shape };
         driver::run(resize.handle.location(), async |io| self.reshape(io, &resize).await)
     }
 }

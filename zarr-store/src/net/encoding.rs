@@ -5,8 +5,6 @@
 use std::io::{self, Read};
 
 use bytes::Bytes;
-use ruzstd::decoding::StreamingDecoder;
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 
 use crate::{ByteRange, Error, Result};
 
@@ -93,7 +91,7 @@ fn unpack(coding: Coding, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
         Coding::Gzip => {
             while read(&mut GzDecoder::new(&mut rest))? && rest.iter().any(|&byte| byte != 0) {}
         }
-        Coding::Zstd => while !rest.is_empty() && read_zstd_frame(&mut rest, &mut read)? {},
+        Coding::Zstd => _ = read(&mut zstd::Decoder::with_buffer(packed)?)?,
         Coding::Deflate if starts_zlib(packed) => _ = read(&mut ZlibDecoder::new(packed))?,
         // Some servers leave out the header that the standard asks for.
         Coding::Deflate => _ = read(&mut DeflateDecoder::new(packed))?,
@@ -134,30 +132,6 @@ fn starts_zlib(bytes: &[u8]) -> bool {
 /// With a frame, or with one that is to be skipped.
 fn starts_zstd(bytes: &[u8]) -> bool {
     matches!(bytes, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
-}
-
-/// `read` and the result say whether there is room for more.
-fn read_zstd_frame(
-    rest: &mut &[u8],
-    mut read: impl FnMut(&mut dyn Read) -> io::Result<bool>,
-) -> io::Result<bool> {
-    let mut frame = match StreamingDecoder::new(&mut *rest) {
-        Ok(frame) => frame,
-        Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-            length,
-            ..
-        })) => {
-            rest.split_off(..length as usize).ok_or(io::ErrorKind::UnexpectedEof)?;
-            return Ok(true);
-        }
-        Err(error) => return Err(io::Error::other(error)),
-    };
-    let has_room = read(&mut frame)?;
-    let stored = frame.decoder.get_checksum_from_data();
-    if has_room && stored.is_some() && stored != frame.decoder.get_calculated_checksum() {
-        return Err(io::Error::other("its checksum does not match"));
-    }
-    Ok(has_room)
 }
 
 #[cfg(test)]

@@ -115,7 +115,7 @@ fn begin(nodes: &[Planned], overwrite: bool) -> Result<()> {
         true => !overwrite,
         false => names::DOCUMENTS.iter().any(|name| key.ends_with(name)),
     };
-    raw::make_room(&root.location, &root.documents, overwrite, is_in_the_way)?;
+    raw::make_room(&root.location, &root.documents, overwrite, &is_in_the_way)?;
     root.mark()
 }
 
