@@ -17,7 +17,7 @@ from obstore.store import HTTPStore, S3Store
 
 type Order = Literal["C", "F"]
 
-REQUESTS_AT_ONCE = 256
+REQUESTS_AT_ONCE = 512
 
 
 def metadata(folder: Path) -> Any:

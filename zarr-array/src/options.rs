@@ -125,7 +125,7 @@ pub struct Network {
     pub max_request_size: u64,
     /// The requests under way before more have proved faster. Default 64, and 256 for a bucket's URL.
     pub initial_requests: usize,
-    /// The most requests under way, apart from the few that repeat a slow read. Default 256. No more
+    /// The most requests under way, apart from the few that repeat a slow read. Default 512. No more
     /// than an eighth of the process's limit on open files are made.
     pub max_requests: usize,
     /// The most bytes that are requested and not yet decoded. One chunk that is larger than this is
@@ -144,7 +144,7 @@ impl Default for Network {
             max_gap: 64 << 10,
             max_request_size: 8 << 20,
             initial_requests: 64,
-            max_requests: 256,
+            max_requests: 512,
             max_bytes: bytes,
             max_upload_bytes: bytes,
         }

@@ -80,7 +80,7 @@ pub struct Access {
     /// Repeat a request that fails for at most this long [default: 60]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = syntax::seconds)]
     retry_for: Option<Duration>,
-    /// The most requests under way to one server [default: 256]
+    /// The most requests under way to one server [default: 512]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     max_requests: Option<u16>,
     /// The most bytes that are requested and not yet decoded [default: 1/16 of the memory]

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 /// Work on no more than this many bytes is over in about a millisecond.
 const SHORT_JOB: u64 = 512 << 10;
 /// Work on less than this is done sooner than it is handed to another thread.
-const TRIFLE: u64 = 16 << 10;
+const TRIFLE: u64 = 64 << 10;
 /// So many trifles are worth another thread that polls.
 const TRIFLES_OF_A_THREAD: usize = 128;
 
@@ -148,6 +148,8 @@ impl<'a> Io<'a> {
         }
         let is_short = tasks.may_be_short
             && matches!(self.placement, Placement::Pool)
+            // A thread of the pool would wait for helpers that are busy with the outer tasks.
+            && rayon::current_thread_index().is_none()
             && tasks.count >= 2 * self.call.threads.count()
             && tasks.bytes_each.saturating_mul(tasks.count as u64) <= SHORT_JOB;
         let outer = if is_short { Self { placement: Placement::Assisted, ..self } } else { self };
