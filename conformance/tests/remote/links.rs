@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use conformance::servers::{Fault, Request, Tail, s3_options};
 use rstest::rstest;
-use zarr_array::{Array, Location, Selection, s};
+use zarr_array::store::MemoryStore;
+use zarr_array::{Array, Location, Network, Selection, s};
+use zarr_tools::CopyOptions;
 
 use crate::distant::Distant;
 use crate::{Client, Served, numbers};
@@ -148,4 +150,39 @@ fn a_large_object_goes_up_in_parts_side_by_side() {
     assert_eq!(parts.len(), 5);
     assert!(parts.iter().all(|part| part.depth == parts[0].depth));
     assert_eq!(array.read::<Vec<u32>>(s![-2..]).unwrap(), [7, 7]);
+}
+
+#[test]
+fn work_on_stored_bytes_keeps_the_limits_of_one_bucket() {
+    let served = Served::new(numbers(&[8 << 10]).chunks([1 << 10]));
+    served.server.behave(|server| server.delay = Duration::from_millis(10));
+    let copy_and_compare = |limit: fn(&mut Network)| {
+        let [from, to] = ["a", "b"].map(|name| {
+            let options = s3_options(&served.server.url());
+            let location = Location::open(format!("s3://bucket/{name}"), &options).unwrap();
+            location.with_options(|options| limit(&mut options.network))
+        });
+        let mut options = CopyOptions::default();
+        options.overwrite = true;
+        zarr_tools::copy(&from, &to, &options).unwrap();
+        assert_eq!(zarr_tools::diff_bytes(&from, &to).unwrap(), []);
+        served.server.take_log()
+    };
+    let log = copy_and_compare(|network| network.max_requests = 2);
+    assert_eq!(log.iter().map(|request| request.concurrent).max(), Some(2));
+    let log = copy_and_compare(|network| network.max_request_size = 1 << 10);
+    let chunks = log.iter().filter(|request| request.target.contains("/a/c/"));
+    assert_eq!(chunks.map(|request| request.bytes).max(), Some(1 << 10));
+}
+
+#[test]
+fn a_copy_of_stored_bytes_keeps_the_limit_on_bytes() {
+    let served = Served::new(numbers(&[8 << 10]).chunks([1 << 10]));
+    served.server.behave(|server| server.delay = Duration::from_millis(10));
+    let source = served.locate(Client::S3, |_| ());
+    let source = source.with_options(|options| options.network.max_bytes = 8 << 10);
+    zarr_tools::copy(&source, &MemoryStore::default(), &CopyOptions::default()).unwrap();
+    let log = served.server.take_log();
+    let chunks = log.iter().filter(|request| request.target.contains("/c/"));
+    assert_eq!(chunks.map(|request| request.concurrent).max(), Some(2));
 }

@@ -54,8 +54,8 @@ pub(super) fn max_requests(location: &Location) -> usize {
 /// The host or the bucket, so that a join of many arrays there asks no more of it than one array.
 fn server_of(location: &Location) -> String {
     let mut address = location.store_identity();
-    let path = address.find("://").and_then(|at| Some(at + 3 + address[at + 3..].find('/')?));
-    address.truncate(path.unwrap_or(address.len()));
+    let host = address.find("://").map_or(0, |at| at + 3);
+    address.truncate(address[host..].find('/').map_or(address.len(), |at| host + at));
     address
 }
 

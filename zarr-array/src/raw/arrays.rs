@@ -59,22 +59,21 @@ pub fn check_current(array: &Array) -> Result<()> {
     run(array.location(), async |io| array.state.confirm(io, Compare::Everything).await.map(drop))
 }
 
-/// A range of an object as its codecs made it, or all of it if the rest could not be tied to the
-/// same version.
-pub fn get_object(array: &Array, object: &[u64], range: ByteRange) -> Result<Option<Fetched>> {
-    let key = array.state.key(object);
-    run(array.location(), async |io| array.state.fetch_start(io, &key, range).await)
-}
-
-/// The same for several objects, whose requests go out together. A store may then join them.
+/// A range of each object as its codecs made it, or all of it if the rest could not be tied to the
+/// same version. The requests go out together, so a store may join them.
 pub fn get_objects(
     array: &Array,
     objects: &[&[u64]],
     range: ByteRange,
 ) -> Result<Vec<Option<Fetched>>> {
-    let keys = Vec::from_iter(objects.iter().map(|object| array.state.key(object)));
+    let (state, range) = (&array.state, &range);
+    let most = if let ByteRange::Span(span) = range { span.end - span.start } else { u64::MAX };
     run(array.location(), async |io| {
-        let requests = keys.iter().map(|key| array.state.fetch_start(io, key, range.clone()));
+        let requests = objects.iter().map(|object| async move {
+            let likely = state.layout.decoded_size(&state.grid.chunk(object).shape).min(most);
+            let _room = io.room_to_fetch(&state.location, likely).await;
+            state.fetch_start(io, &state.key(object), range.clone()).await
+        });
         futures_util::future::try_join_all(requests).await
     })
 }
@@ -82,7 +81,7 @@ pub fn get_objects(
 /// All of an object. It fails if that is longer than an intact one can be.
 pub fn get_intact_object(array: &Array, object: &[u64]) -> Result<Option<Fetched>> {
     let range = array.state.whole_range(&array.grid().chunk(object).shape);
-    get_object(array, object, range).map_err(name_overlong)
+    Ok(get_objects(array, &[object], range).map_err(name_overlong)?.remove(0))
 }
 
 /// Fetches the outermost index of a shard. It fails if that is damaged or cannot be read alone.

@@ -147,7 +147,9 @@ impl ArrayCopy<'_> {
         moves.retain(|(_, chunk)| size_in(self.done, chunk).is_none());
         let [from, to] = [source, self.target].map(Array::location);
         // Between files, the kernel copies what is not fetched here.
-        let most = if from.is_remote() { MEMORY_OF_AN_UPLOAD / 4 } else { 256 << 10 };
+        let of_a_request =
+            from.options().network.max_request_size.clamp(1, MEMORY_OF_AN_UPLOAD / 4);
+        let most = if from.is_remote() { of_a_request } else { 256 << 10 };
         let range = if size <= most { ByteRange::ALL } else { ByteRange::Span(0..most) };
         let objects = Vec::from_iter(moves.iter().map(|(at, _)| &at[..]));
         let starts = raw::get_objects(source, &objects, range)?;

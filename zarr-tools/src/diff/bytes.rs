@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use zarr_array::store::{ByteRange, Fetched};
-use zarr_array::{Location, Monitor, Result, raw};
+use zarr_array::{Location, Monitor, Network, Result, raw};
 
-use super::{Difference, both, only_in, tasks};
+use super::{Difference, both, memory_of_a_side, only_in, tasks};
 use crate::unreadable;
 
 /// Most objects are small, so the first piece is too, and many can be under way.
@@ -27,20 +27,28 @@ pub(super) fn diff_keys(
     progress: Option<&Monitor>,
 ) -> Result<Vec<Difference>> {
     let keys = Vec::from_iter(ours.union(theirs));
+    let limit = |of: fn(Network) -> u64| {
+        let remote = roots.iter().filter(|root| root.is_remote());
+        remote.map(|root| of(root.options().network).max(1)).min().unwrap_or(u64::MAX)
+    };
+    let [first, later] = [FIRST_PIECE, PIECE].map(|it| it.min(limit(|it| it.max_request_size)));
+    // Both sides may be on one server.
+    let memory = memory_of_a_side(roots[0]).min(limit(|it| it.max_bytes / 2));
+    let tasks = tasks(roots).within(memory);
     let begin = |key: &&String| match ours.contains(*key) && theirs.contains(*key) {
-        true => compare(roots, key, 0..FIRST_PIECE, progress),
+        true => compare(roots, key, 0..first, progress),
         false => Ok(Outcome::Different(only_in(ours.contains(*key)))),
     };
-    let mut outcomes = tasks(roots).map(&keys, |_| FIRST_PIECE, begin)?;
+    let mut outcomes = tasks.map(&keys, |_| first, begin)?;
     let long = keys.iter().zip(&mut outcomes).filter(|(_, it)| matches!(it, Outcome::SameSoFar));
-    tasks(roots).for_each(
+    tasks.for_each(
         long,
-        |_| PIECE,
+        |_| later,
         |(key, outcome)| -> Result<()> {
-            let mut start = FIRST_PIECE;
+            let mut start = first;
             while matches!(outcome, Outcome::SameSoFar) {
-                *outcome = compare(roots, key, start..start + PIECE, progress)?;
-                start += PIECE;
+                *outcome = compare(roots, key, start..start + later, progress)?;
+                start += later;
             }
             Ok(())
         },
