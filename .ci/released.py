@@ -6,9 +6,20 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "zarr-py/README.md"] + [
-    f"docs/{name}.md" for name in ("command", "datasets", "extending", "guide", "images", "python")
+MANUAL = [
+    "command",
+    "datasets",
+    "extending",
+    "guide",
+    "images",
+    "layout",
+    "moving",
+    "netcdf",
+    "python",
+    "stores",
+    "views",
 ]
+PAGES = ["README.md", "zarr-py/README.md"] + [f"docs/{name}.md" for name in MANUAL]
 # So that a program leaves no files in the checkout.
 IN_SCRATCH = "    let _scratch = tempfile::tempdir().inspect(|it| std::env::set_current_dir(it).unwrap());\n"
 
@@ -31,10 +42,10 @@ def save(name: str, blocks: list[str]) -> None:
 
 
 def main(release: str) -> None:
-    for page in PAGES:
+    files = git("ls-tree", "-r", "--name-only", release).splitlines()
+    for page in set(PAGES).intersection(files):
         text = git("show", f"{release}:{page}")
         save(page, re.findall(r"```(?:rust|python|sh)\n.*?```\n", text, re.DOTALL))
-    files = git("ls-tree", "-r", "--name-only", release).splitlines()
     programs = [path for path in files if re.fullmatch(r"zarr-\w+/examples/\w+\.rs", path)]
     save("examples.md", [f"# {path}\n\n{as_block(git('show', f'{release}:{path}'))}" for path in programs])
 

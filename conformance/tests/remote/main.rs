@@ -11,6 +11,7 @@ mod late;
 mod leases;
 mod links;
 mod netcdf;
+mod released;
 mod round_trips;
 mod secrets;
 mod servers;

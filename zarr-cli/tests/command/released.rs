@@ -59,15 +59,65 @@ fn every_array_reads_whole_and_can_grow() {
     }
 }
 
+fn name_the_source(shell: &Shell, marker: &str) {
+    let text = fs::read_to_string(shell.0.path().join(marker)).unwrap();
+    let folder = LocalStore::new(&shell.0).address().unwrap();
+    shell.put(marker, &text.replace("FOLDER", folder.trim_end_matches('/')));
+}
+
 #[test]
 fn an_unfinished_copy_is_refused_and_can_be_resumed() {
     for shell in releases() {
-        let marker = fs::read_to_string(shell.0.path().join("unfinished/zarr.json")).unwrap();
-        let folder = LocalStore::new(&shell.0).address().unwrap();
-        shell.put("unfinished/zarr.json", &marker.replace("FOLDER", folder.trim_end_matches('/')));
+        name_the_source(&shell, "unfinished/zarr.json");
         assert!(shell.run("get unfinished").starts_with("1: "));
         assert_eq!(shell.run("copy v3/plain unfinished --resume"), "");
         assert_counts_to(&shell, "unfinished", 160);
+    }
+}
+
+/// The releases that have made `name`.
+fn releases_with(name: &str) -> Vec<Shell> {
+    let mut shells = releases();
+    shells.retain(|shell| shell.0.path().join(name).exists());
+    assert!(!shells.is_empty());
+    shells
+}
+
+#[test]
+fn a_remembered_dimension_goes_on() {
+    for shell in releases_with("image-0.5") {
+        shell.save("more.npy", "60, 4", 160..400);
+        assert_eq!(shell.run("append v3/months -i more.npy"), "");
+        assert_counts_to(&shell, "v3/months", 400);
+        // The 100 days from 1 January end in April.
+        assert_eq!(fs::read_dir(shell.0.path().join("v3/months/c")).unwrap().count(), 4);
+    }
+}
+
+#[test]
+fn images_have_their_levels() {
+    for shell in releases_with("image-0.5") {
+        for image in ["image-0.4", "image-0.5"] {
+            assert!(shell.verdict(&format!("verify {image}")).ends_with("exit 0"), "{image}");
+            assert_eq!(shell.run(&format!("pyramid {image} of-{image}")), "");
+            assert_counts_to(&shell, &format!("of-{image}/0"), 160);
+            let halved = shell.run(&format!("get {image}/1"));
+            let expected = (0..160).filter(|value| value % 8 == 0 || value % 8 == 2);
+            assert!(halved.split_whitespace().eq(expected.map(|value| value.to_string())));
+        }
+    }
+}
+
+/// Its marker does not say which files the source had, so nothing in it can be vouched for.
+#[test]
+fn an_unfinished_hierarchy_is_refused_and_can_be_overwritten() {
+    for shell in releases_with("unfinished-group") {
+        name_the_source(&shell, "unfinished-group/zarr.json");
+        assert!(shell.run("get unfinished-group/plain").contains("unfinished copy"));
+        let copy = "copy v3 unfinished-group --variables plain --isel time=:30";
+        assert!(shell.run(&format!("{copy} --resume")).ends_with("overwrite it"));
+        assert_eq!(shell.run(&format!("{copy} --overwrite")), "");
+        assert_counts_to(&shell, "unfinished-group/plain", 120);
     }
 }
 
