@@ -9,13 +9,16 @@ const DOCUMENTS: [&str; 3] = ["zarr.json", ".zarray", ".zgroup"];
 /// A hint is not worth listing a huge folder.
 const MOST_ENTRIES: usize = 1000;
 
-/// Adds a next step to an error that only says that `path` is no Zarr.
+/// Adds a next step to an error that only says that `path` is no Zarr, or no array.
 pub fn with_next_step(error: anyhow::Error, path: &Path) -> anyhow::Error {
     let step = match error.downcast_ref::<Error>() {
         // If `path` is Zarr, the error is about another path, such as a diff's second.
         Some(Error::NotFound { .. }) if !is_zarr(path) => for_folder(path),
         Some(Error::Store(store::Error::Open { .. })) if is_of_unknown_format(path) => {
             Some(for_file(path).into())
+        }
+        Some(Error::WrongKind { wanted: "an array", .. }) => {
+            Some("add an array's name to the path, of those that `zarrkit tree` lists".into())
         }
         _ => None,
     };

@@ -80,7 +80,9 @@ pub trait DimensionGrid: Debug + Send + Sync {
 pub fn stored_edges(dimension: &dyn DimensionGrid, extent: u64) -> Result<Edges> {
     let reach = dimension.end().unwrap_or(extent.max(1));
     if reach < extent {
-        return Err(Error::Edges(format!("they add up to {reach}, short of the length {extent}")));
+        return Err(Error::Edges(format!(
+            "they add up to {reach}, short of the length {extent}, and the dimension ends there"
+        )));
     }
     if let Run { size, count: u64::MAX } = dimension.run_at(0) {
         return Ok(Edges::Fixed(size));
@@ -91,7 +93,7 @@ pub fn stored_edges(dimension: &dyn DimensionGrid, extent: u64) -> Result<Edges>
     while chunk < count {
         if runs.len() == MAX_RUNS {
             return Err(Error::Edges(format!(
-                "a length of {extent} needs over {MAX_RUNS} runs of them"
+                "a length of {extent} needs over {MAX_RUNS} runs of them, as `run_at` counts runs"
             )));
         }
         let mut run = dimension.run_at(chunk);

@@ -4,7 +4,8 @@ use crate::{DimensionGrid, Error, Result};
 const SAMPLES: u64 = 4096;
 
 /// Tests that `dimension` keeps the laws of [`DimensionGrid`] over its first `extent` indices, or
-/// up to its end if that comes first. The error says which law broke, and where.
+/// up to its end if that comes first. Of many chunks it tests the first and the last 4,096, and as
+/// many spread between them. The error says which law broke, and where.
 pub fn check_laws(dimension: &dyn DimensionGrid, extent: u64) -> Result<()> {
     expect("chunk_start(0)".into(), dimension.chunk_start(0), 0)?;
     expect("chunk_count(0)".into(), dimension.chunk_count(0), 0)?;
@@ -14,8 +15,11 @@ pub fn check_laws(dimension: &dyn DimensionGrid, extent: u64) -> Result<()> {
     }
     let extent = extent.min(dimension.end().unwrap_or(u64::MAX));
     let count = dimension.chunk_count(extent);
-    if dimension.chunk_start(count) < extent {
-        return Err(Error::Law(format!("chunk_count({extent}) is {count}, which is too few")));
+    let start = dimension.chunk_start(count);
+    if start < extent {
+        return Err(Error::Law(format!(
+            "chunk_count({extent}) is {count}, but chunk_start({count}) is {start}; a start past u64::MAX must saturate"
+        )));
     }
     let first = 0..count.min(SAMPLES);
     let spread = first.clone().map(|sample| sample * (count / SAMPLES));

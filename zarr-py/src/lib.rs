@@ -43,6 +43,11 @@ mod _native {
         python.detach(|| zarr_cli::run(arguments))
     }
 
+    #[pyo3::pyfunction]
+    fn parse_size(text: &str) -> Option<u64> {
+        zarr_array::parse_size(text)
+    }
+
     /// Returns the size that it had.
     #[pyo3::pyfunction]
     fn set_cache_size(max_bytes: usize) -> usize {

@@ -92,3 +92,22 @@ def test_inexact_bytes_read_back_in_zarr_python(tmp_path, shards):
         assert len(chunk) < 1.05 * len(exact)
         with default_pipeline():
             np.testing.assert_array_equal(zarr.open_array(tmp_path / name)[...], VALUES)
+
+
+def test_memory_is_a_number_or_a_size(tmp_path):
+    array = zarrkit.create_array(tmp_path / "a", data=np.arange(16, dtype="u1").reshape(4, 4))
+    for call in (
+        lambda memory: zarrkit.copy(array, tmp_path / "b", memory=memory),
+        lambda memory: zarrkit.pyramid(array, tmp_path / "c", axes="yx", memory=memory),
+        lambda memory: zarrkit.prefetch([], memory=memory),
+        lambda memory: array.stream(memory=memory).close(),
+    ):
+        for wrong in "plenty", -1, 1.5:
+            with pytest.raises(ValueError, match="memory must be a number of bytes"):
+                call(wrong)
+        call("64MiB")
+
+
+def test_a_limit_among_the_storage_options_is_not_ignored():
+    with pytest.raises(ValueError, match="give it in `config`"):
+        zarrkit.open_array("http://127.0.0.1:9/a", storage_options={"max_requests": 3})

@@ -42,6 +42,7 @@ fn a_path_that_does_not_open_gets_a_next_step() {
     }
     shell.put("g/zarr.json", r#"{"zarr_format": 3, "node_type": "group"}"#);
     shell.run("copy a g/a");
+    assert!(shell.run("get g").contains("add an array's name"));
     assert!(shell.run("diff g nowhere").ends_with(r#"at "nowhere""#));
 }
 

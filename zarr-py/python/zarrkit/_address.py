@@ -19,6 +19,7 @@ type StoreLike = str | os.PathLike[str] | Store | StorePath | Sequence[str | os.
 # Gives a key, its secret, a session token, and the seconds after which to ask again.
 type Renewal = Callable[[], tuple[str, str, str | None, int]]
 
+_LIMITS = {"max_requests", "max_bytes", "max_upload_bytes", "max_request_size"}
 _FLAGS = ("anonymous", "durable", "forbidden_is_missing", "no_sync")
 # s3fs's names, which users of zarr-python know.
 _ALIASES = {
@@ -152,6 +153,8 @@ class Access(NamedTuple):
         options = {
             _ALIASES.get(name, name): value for name, value in storage_options.items() if value is not None
         }
+        if limits := sorted(_LIMITS.intersection(options)):
+            raise ValueError(f"{limits[0]} is no storage option; give it in `config`")
         flags = {name: bool(options.pop(name, False)) for name in _FLAGS}
         headers = options.pop("headers", {})
         if not isinstance(headers, Mapping) or not all(isinstance(text, str) for text in headers.values()):

@@ -136,7 +136,7 @@ class Array(Readable):
         return tuple(shape)
 
     def stream(
-        self, frame_ndim: int | None = None, *, start: int | None = None, memory: int | None = None
+        self, frame_ndim: int | None = None, *, start: int | None = None, memory: int | str | None = None
     ) -> Stream:
         """Starts a stream of frames, which fill the axes before theirs in order. The first axis grows.
 
@@ -146,7 +146,8 @@ class Array(Readable):
                 stream stopped if it left the array partly filled, and otherwise the end.
             memory: The most bytes that wait to be encoded or stored.
         """
-        numbers = count(frame_ndim, "frame_ndim"), count(start, "start"), count(memory, "memory")
+        most = None if memory is None else _elements.size(memory, "memory")
+        numbers = count(frame_ndim, "frame_ndim"), count(start, "start"), most
         return Stream(self._writable().stream(*numbers), self.dtype, self.refresh)
 
     def attach(self, axis: int, calendar: Calendar) -> None:

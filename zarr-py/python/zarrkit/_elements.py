@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _fitting, _missing
+from . import _fitting, _missing, _native
 
 # The types that NumPy lacks, by their names in Zarr and in `ml_dtypes`.
 _SMALL_FLOATS = (
@@ -172,3 +172,12 @@ def lengths(given: Any, name: str) -> list[int]:
 
 def count(given: int | None, name: str) -> int | None:
     return None if given is None else lengths([given], name)[0]
+
+
+def size(given: int | str, name: str) -> int:
+    number = _native.parse_size(given) if isinstance(given, str) else given
+    if not isinstance(number, int | np.integer) or not 0 <= number < 2**64:
+        raise ValueError(
+            f'{name} must be a number of bytes from 0 up or a size such as "512MiB", and is {given!r:.60}'
+        )
+    return int(number)

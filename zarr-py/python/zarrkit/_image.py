@@ -72,7 +72,9 @@ class Image(Described):
         """The channels' colours, such as "FF8000"."""
         return tuple(self._native.colors())
 
-    def stream(self, frame_ndim: int = 2, *, start: int | None = None, memory: int | None = None) -> Stream:
+    def stream(
+        self, frame_ndim: int = 2, *, start: int | None = None, memory: int | str | None = None
+    ) -> Stream:
         """As `Array.stream`, for planes. All levels are built as they come.
 
         Args:
@@ -81,7 +83,8 @@ class Image(Described):
         """
         if self._read_only:
             raise ValueError('the image is read-only; open it with mode="r+"')
-        native = self._native.stream(frame_ndim, count(start, "start"), count(memory, "memory"))
+        most = None if memory is None else _elements.size(memory, "memory")
+        native = self._native.stream(frame_ndim, count(start, "start"), most)
         return Stream(native, self.levels[0].array.dtype, self._refresh)
 
     def _facts(self) -> dict[str, object]:
@@ -184,7 +187,7 @@ def pyramid(
     chunks: Cut | None = None,
     shards: Cut | None = None,
     compressors: Any = "auto",
-    memory: int = 512 << 20,
+    memory: int | str = 512 << 20,
     scratch: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     storage_options: Mapping[str, Any] | None = None,
@@ -208,7 +211,7 @@ def pyramid(
         zarr_format: 3 is OME-Zarr 0.5, and 2 is 0.4.
         chunks, shards: Those of the first level, for each axis or by name.
         compressors: As in `create_array`.
-        memory: The most bytes of values and chunks that are held at a time.
+        memory: The most bytes of values and chunks that are held at a time, also as text such as "2GiB".
         scratch: The folder for what does not fit in that. By default the system's for temporary files.
         overwrite: Removes a Zarr node that is in the way.
         storage_options, config: As in `copy`.
@@ -232,7 +235,9 @@ def pyramid(
         "overwrite": overwrite,
     }
     folder = None if scratch is None else os.fspath(scratch)
-    for remark in _native.pyramid(origin, target.location(), settings, memory, folder):
+    for remark in _native.pyramid(
+        origin, target.location(), settings, _elements.size(memory, "memory"), folder
+    ):
         warnings.warn(remark, stacklevel=2)
     return _reopen(target, read_only=False)
 

@@ -65,6 +65,10 @@ def _checked(given: Iterable[Readable]) -> list[Readable]:
         raise TypeError(f"give a list of views or arrays, and not one {type(given).__name__}")
     members = list(given)
     for member in members:
+        if isinstance(member, tuple | list | dict):
+            raise TypeError(
+                f"give one flat list of views or arrays, with no {type(member).__name__} inside it"
+            )
         if not isinstance(member, Readable):
             raise TypeError(
                 f"a {type(member).__name__} is no view or array of zarrkit's; `array[key]` reads, "

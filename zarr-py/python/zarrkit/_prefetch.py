@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._threads import Job
 
 
-def prefetch(samples: Iterable[Any], ahead: int = 8, *, memory: int = 512 << 20) -> "Prefetch":
+def prefetch(samples: Iterable[Any], ahead: int = 8, *, memory: int | str = 512 << 20) -> "Prefetch":
     """Reads samples on other threads, and yields them in order with NumPy arrays in place of views.
 
     An error is raised when the sample that caused it is due. Dropping or closing the iterator stops its reads.
@@ -24,9 +24,9 @@ def prefetch(samples: Iterable[Any], ahead: int = 8, *, memory: int = 512 << 20)
         samples: Each is a view or an array, or a tuple, list or dict of them, nested in any way. Anything
             else in one, such as a label, is passed on. They are taken on the caller's thread, and may be endless.
         ahead: How many samples are under way or waiting, beside the one that the loop has.
-        memory: The most bytes in those. One that is larger is read alone.
+        memory: The most bytes in those, also as text such as "2GiB". One that is larger is read alone.
     """
-    [ahead], [memory] = _elements.lengths([ahead], "ahead"), _elements.lengths([memory], "memory")
+    [ahead], memory = _elements.lengths([ahead], "ahead"), _elements.size(memory, "memory")
     if isinstance(samples, Readable):
         raise TypeError(
             "samples is one array or view; give views of it, such as `(a.lazy[i] for i in order)`"

@@ -12,7 +12,7 @@ from ._address import Address, StoreLike
 from ._array import Array
 from ._calendar import Calendar
 from ._create import codec_texts
-from ._elements import lengths
+from ._elements import lengths, size
 from ._group import Group
 from ._labels import picks
 from ._view import View
@@ -49,7 +49,7 @@ def copy(
     sel: Mapping[str, Any] | None = None,
     isel: Mapping[str, Any] | None = None,
     zarr_format: Literal[2, 3] | None = None,
-    memory: int = 512 << 20,
+    memory: int | str = 512 << 20,
     scratch: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     resume: bool = False,
@@ -67,7 +67,7 @@ def copy(
         variables: Copies only these, with their coordinates.
         sel, isel: Select by label and by position, as in xarray.
         zarr_format: That of the copy.
-        memory: The most bytes of values and chunks that are held at a time.
+        memory: The most bytes of values and chunks that are held at a time, also as text such as "2GiB".
         scratch: The folder for what does not fit in that. By default the system's for temporary files.
         overwrite: Removes a Zarr node that is in the way.
         resume: Goes on with an unfinished copy that has the same arguments.
@@ -90,7 +90,7 @@ def copy(
         "picks": picks(sel or {}, isel or {}),
         "archive": archive,
         "zarr_format": zarr_format,
-        "memory": memory,
+        "memory": size(memory, "memory"),
         "scratch": None if scratch is None else os.fspath(scratch),
         "overwrite": overwrite,
         "resume": resume,
