@@ -113,8 +113,8 @@ fn images_have_their_levels() {
 fn an_unfinished_hierarchy_is_refused_and_can_be_overwritten() {
     for shell in releases_with("unfinished-group") {
         name_the_source(&shell, "unfinished-group/zarr.json");
-        assert!(shell.run("get unfinished-group/plain").contains("unfinished copy"));
-        let copy = "copy v3 unfinished-group --variables plain --isel time=:30";
+        assert!(shell.run("get unfinished-group/months").contains("unfinished copy"));
+        let copy = "copy v3 unfinished-group --isel time=:30";
         assert!(shell.run(&format!("{copy} --resume")).ends_with("overwrite it"));
         assert_eq!(shell.run(&format!("{copy} --overwrite")), "");
         assert_counts_to(&shell, "unfinished-group/plain", 120);
