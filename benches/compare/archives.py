@@ -95,10 +95,13 @@ def main(zarrkit: Path, root: Path, days: int) -> None:
         np.testing.assert_array_equal(series, np.loadtxt(loop / "a.txt", "f4"))
 
     chunks = "time=-1,lat=16,lon=16"
+    dask = {"Dask": best(theirs, *python, SERIES_WITH_DASK, pattern, theirs / "a.zarr")}
+    copy = zarrkit, "copy", pattern, ours / "a.zarr", "--chunks", chunks
+    report("To series chunks with the files' zlib", best(ours, *copy), dask)
     report(
-        "To series chunks",
-        best(ours, zarrkit, "copy", pattern, ours / "a.zarr", "--chunks", chunks),
-        {"Dask": best(theirs, *python, SERIES_WITH_DASK, pattern, theirs / "a.zarr")},
+        "To series chunks with Dask's zstd",
+        best(ours, *copy, "--compressor", "zstd", "--filter", "none"),
+        dask,
     )
     report(
         "Opening in xarray",

@@ -22,7 +22,7 @@ from .processes import point_s3_clients_at
 
 KIB, MIB = 1 << 10, 1 << 20
 RATE = 5_000_000
-REQUESTS_AT_ONCE = 256
+REQUESTS_AT_ONCE = 512
 # Plain requests move a longer object in pieces of this length, as AWS's own tools do.
 PIECE = 8 * MIB
 # Each time is the best of so many fresh processes, or of those that begin within so many seconds.
@@ -130,7 +130,7 @@ def timed(column: str, row: Row) -> float:
     job = COLUMNS[column]()
     values = row.values()
     # On a virtual machine the first touch of idle memory is slow, whoever makes it.
-    np.ones(1 << 30, "u1")
+    np.ones(2 << 30, "u1")
     start = time.perf_counter()
     result = job(values if row.writes else None)
     seconds = time.perf_counter() - start

@@ -12,9 +12,6 @@ use zarr_store::{
 use crate::destination::Computed;
 use crate::{LeaseKind, Options, Result};
 
-/// A bucket is made for so many requests at a time. A web server may not be.
-const BUCKET_REQUESTS: usize = 256;
-
 /// A folder in a store, and the [`Options`] for whatever is opened or created there.
 ///
 /// ```
@@ -87,10 +84,7 @@ impl Location {
     pub fn open(path_or_url: impl AsRef<Path>, options: &StoreOptions) -> Result<Self> {
         let (store, path) = zarr_store::open(&path_or_url, options)?;
         let name = zarr_store::redact(&path_or_url.as_ref().to_string_lossy());
-        let is_bucket = store.capabilities().remote && !name.to_lowercase().starts_with("http");
-        let location = Self { name, ..Self::in_store(store).join(&path)? };
-        let in_bucket = |options: &mut Options| options.network.initial_requests = BUCKET_REQUESTS;
-        Ok(if is_bucket { location.with_options(in_bucket) } else { location })
+        Ok(Self { name, ..Self::in_store(store).join(&path)? })
     }
 
     /// The folder `path` below this one. Slashes at either end are ignored. It fails if a name in it

@@ -123,8 +123,8 @@ pub struct Network {
     /// A longer chunk is split into ranges. Default 8 MiB. Those, and ranges that join neighbours,
     /// have a quarter of this length, but are not cut shorter than 2 MiB for that.
     pub max_request_size: u64,
-    /// The requests under way before more have proved faster. Default 64, and 256 for a bucket's URL.
-    pub initial_requests: usize,
+    /// The requests under way before more have proved faster. `None` is 256 for a bucket's URL, and else 64.
+    pub initial_requests: Option<usize>,
     /// The most requests under way, apart from the few that repeat a slow read. Default 512. No more
     /// than an eighth of the process's limit on open files are made.
     pub max_requests: usize,
@@ -143,7 +143,7 @@ impl Default for Network {
         Self {
             max_gap: 64 << 10,
             max_request_size: 8 << 20,
-            initial_requests: 64,
+            initial_requests: None,
             max_requests: 512,
             max_bytes: bytes,
             max_upload_bytes: bytes,

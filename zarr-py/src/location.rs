@@ -152,7 +152,7 @@ impl Location {
         let folder_address = folder.and_then(|folder| LocalStore::new(folder).address());
         let store = PythonStore { bridge, identity, folder_address, is_transaction };
         Self(zarr_array::Location::new(store).with_options(|options| {
-            options.network.initial_requests = max_requests;
+            options.network.initial_requests = Some(max_requests);
             options.network.max_requests = max_requests;
             // The store decides how to split a request.
             options.network.max_request_size = u64::MAX;

@@ -106,13 +106,34 @@ fn a_server_that_throttles_gets_fewer_requests(#[case] client: Client, #[case] w
     );
 }
 
+/// The command and Python give a location options of their own.
+#[rstest]
+#[case(Client::S3, 1)]
+#[case(Client::Http, 2)]
+fn a_bucket_begins_with_more_requests_under_any_options(
+    #[case] client: Client,
+    #[case] depth: u32,
+) {
+    let served = Served::new(numbers(&[80]).chunks([1]));
+    let array = served.open_at(served.locate(client, |_| ()).with_options(|options| {
+        *options = Default::default();
+        // So that no other test shares the limit.
+        options.network.max_requests = 101;
+    }));
+    served.server.behave(|server| server.delay = Duration::from_secs(1));
+    read_all(&array);
+    let log = served.server.take_log();
+    let chunks = log.iter().filter(|request| request.target.contains("/c/"));
+    assert_eq!(chunks.map(|request| request.depth).max(), Some(depth));
+}
+
 #[test]
 fn the_requests_under_way_grow_and_the_next_call_begins_there() {
     let bucket = Distant::new();
     let builder = numbers(&[12]).chunks([1]);
     builder.create(bucket.near_at("a")).unwrap().write(.., Vec::from_iter(1..=12_u32)).unwrap();
     let location = bucket.at("a").with_options(|options| {
-        (options.network.initial_requests, options.network.max_requests) = (6, 12);
+        (options.network.initial_requests, options.network.max_requests) = (Some(6), 12);
     });
     let array = Array::open(location).unwrap();
     bucket.take_waves();

@@ -68,7 +68,10 @@ impl StoreShare {
             let of_job = if is_task { least.max(memory / 4) } else { u64::MAX };
             Limits::new(least, first, most.min(of_job))
         };
-        let first = network.initial_requests as u64;
+        // A bucket is made for many requests at a time. A web server may not be.
+        let name = location.to_string().to_lowercase();
+        let is_bucket = name.contains("://") && !name.starts_with("http");
+        let first = network.initial_requests.unwrap_or(if is_bucket { 256 } else { 64 }) as u64;
         Self {
             requests: share("requests", Limits::new(first, first, max_requests(location) as u64)),
             downloads: share("downloads", bytes(DOWNLOADS, network.max_bytes)),
