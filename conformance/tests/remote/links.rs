@@ -5,8 +5,7 @@ use std::time::Duration;
 use conformance::servers::{Fault, Request, Tail, s3_options};
 use rstest::rstest;
 use zarr_array::store::MemoryStore;
-use zarr_array::{Array, Location, Network, Selection, s};
-use zarr_tools::CopyOptions;
+use zarr_array::{Array, IntoLocation, Location, Network, Selection, s};
 
 use crate::distant::Distant;
 use crate::{Client, Served, numbers};
@@ -174,36 +173,45 @@ fn a_large_object_goes_up_in_parts_side_by_side() {
 }
 
 #[test]
-fn work_on_stored_bytes_keeps_the_limits_of_one_bucket() {
-    let served = Served::new(numbers(&[8 << 10]).chunks([1 << 10]));
-    served.server.behave(|server| server.delay = Duration::from_millis(10));
-    let copy_and_compare = |limit: fn(&mut Network)| {
-        let [from, to] = ["a", "b"].map(|name| {
-            let options = s3_options(&served.server.url());
-            let location = Location::open(format!("s3://bucket/{name}"), &options).unwrap();
-            location.with_options(|options| limit(&mut options.network))
-        });
-        let mut options = CopyOptions::default();
-        options.overwrite = true;
-        zarr_tools::copy(&from, &to, &options).unwrap();
-        assert_eq!(zarr_tools::diff_bytes(&from, &to).unwrap(), []);
-        served.server.take_log()
-    };
-    let log = copy_and_compare(|network| network.max_requests = 2);
-    assert_eq!(log.iter().map(|request| request.concurrent).max(), Some(2));
-    let log = copy_and_compare(|network| network.max_request_size = 1 << 10);
-    let chunks = log.iter().filter(|request| request.target.contains("/a/c/"));
-    assert_eq!(chunks.map(|request| request.bytes).max(), Some(1 << 10));
+fn two_prefixes_of_a_bucket_share_its_limit() {
+    let served = Served::new(numbers(&[8]).chunks([1]));
+    let beside = served.writer.location().store().clone().into_location().unwrap();
+    zarr_tools::copy(
+        served.writer.location(),
+        beside.join("bucket/b").unwrap(),
+        &Default::default(),
+    )
+    .unwrap();
+    served.server.behave(|server| server.delay = Duration::from_millis(50));
+    std::thread::scope(|scope| {
+        for url in ["s3://bucket/a", "s3://bucket/b"] {
+            let location = Location::open(url, &s3_options(&served.server.url())).unwrap();
+            let location = location.with_options(|options| options.network.max_requests = 3);
+            scope.spawn(|| read_all(&Array::open(location).unwrap()));
+        }
+    });
+    let log = served.server.take_log();
+    assert_eq!(log.iter().map(|request| request.concurrent).max(), Some(3));
 }
 
-#[test]
-fn a_copy_of_stored_bytes_keeps_the_limit_on_bytes() {
-    let served = Served::new(numbers(&[8 << 10]).chunks([1 << 10]));
-    served.server.behave(|server| server.delay = Duration::from_millis(10));
-    let source = served.locate(Client::S3, |_| ());
-    let source = source.with_options(|options| options.network.max_bytes = 8 << 10);
-    zarr_tools::copy(&source, &MemoryStore::default(), &CopyOptions::default()).unwrap();
-    let log = served.server.take_log();
-    let chunks = log.iter().filter(|request| request.target.contains("/c/"));
-    assert_eq!(chunks.map(|request| request.concurrent).max(), Some(2));
+#[rstest]
+fn work_on_stored_bytes_keeps_the_limits(#[values(false, true)] compares: bool) {
+    let bucket = Distant::with_patience(Duration::from_millis(50));
+    let values = Vec::from_iter(0..8_u32 << 10);
+    numbers(&[8 << 10]).chunks([1 << 10]).create_from(bucket.near_at(""), values).unwrap();
+    let waves = |limit: fn(&mut Network)| {
+        let source = bucket.at("").with_options(|options| limit(&mut options.network));
+        match compares {
+            true => assert_eq!(zarr_tools::diff_bytes(source, bucket.near_at("")).unwrap(), []),
+            false => drop(
+                zarr_tools::copy(source, &MemoryStore::default(), &Default::default()).unwrap(),
+            ),
+        }
+        bucket.take_waves()
+    };
+    // Each chunk has 4 KiB.
+    assert_eq!(waves(|network| network.max_request_size = 1 << 10).count("get c/"), 8 * 4);
+    for wave in waves(|network| network.max_bytes = 8 << 10).0 {
+        assert!(wave.iter().filter(|request| request.starts_with("get c/")).count() <= 2);
+    }
 }

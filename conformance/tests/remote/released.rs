@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use zarr_array::store::object_store::memory::InMemory;
-use zarr_array::store::{BucketStore, ByteRange, Condition, LocalStore, Store};
+use zarr_array::store::{BucketStore, ByteRange, Condition, Listable, LocalStore, Store, Writable};
 use zarr_array::{Array, s};
 
 /// Each array holds the numbers up to 160 in rows of four, and has the fill value -1.
@@ -16,7 +16,7 @@ fn arrays(name: &str, left_behind: &str) -> Vec<Array> {
         let bucket = BucketStore::new(Arc::new(InMemory::new()), "");
         for (key, _) in folder.walk("").unwrap() {
             let bytes = folder.get(&key, ByteRange::ALL, None).unwrap().unwrap().bytes;
-            bucket.writable().unwrap().put(&key, &[&bytes], Condition::Absent).unwrap();
+            bucket.put(&key, &[&bytes], Condition::Absent).unwrap();
         }
         assert!(bucket.get(left_behind, ByteRange::ALL, None).unwrap().is_some());
         Array::open(Arc::new(bucket) as Arc<dyn Store>).unwrap()
