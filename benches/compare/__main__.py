@@ -32,6 +32,9 @@ def parse_arguments() -> argparse.Namespace:
     mode.add_argument(
         "--ours", action="store_true", help="time only zarrkit, against the peers' saved times; save nothing"
     )
+    mode.add_argument(
+        "--narrow", action="store_true", help="add rounds to the saved rows whose margin is over 10%%"
+    )
     mode.add_argument("--publish", action="store_true", help="rewrite the docs from the saved results")
     return parser.parse_args()
 
@@ -44,15 +47,17 @@ def saved_rows(workloads: list[dict[str, Any]]) -> list[Row]:
 
 
 def measure(workloads: list[dict[str, Any]], folder: Path, arguments: argparse.Namespace) -> list[Row]:
-    if arguments.ours:
+    if arguments.ours or arguments.narrow:
         rows = saved_rows(workloads)
     else:
         rows = [Row(workload["name"], workload["set"], []) for workload in workloads]
     with serving() as server:
         for workload, row in zip(workloads, rows, strict=True):
             start = time.monotonic()
-            row.runs = [run for run in row.runs if run.column not in OURS]
-            Trial(workload, folder, server, row).run(only_ours=arguments.ours, patience=arguments.patience)
+            if arguments.ours:
+                row.runs = [run for run in row.runs if run.column not in OURS]
+            trial = Trial(workload, folder, server, row)
+            trial.run(only_ours=arguments.ours, goes_on=arguments.narrow, patience=arguments.patience)
             if not arguments.ours:
                 results.save(row)
             print(f"{report.progress(row)} (took {time.monotonic() - start:.0f} s)", file=sys.stderr)

@@ -101,8 +101,11 @@ class Trial:
         self.scratch = folder / "scratch"
         self.memory_needed = min(1 << 30, (128 << 20) + 2 * workload["bytes"])
 
-    def run(self, *, only_ours: bool, patience: float) -> None:
+    def run(self, *, only_ours: bool, goes_on: bool, patience: float) -> None:
         """Adds runs to the row. Engines take turns, since the machine's speed drifts."""
+        first = 1 + max(run.round for run in self.row.runs) if goes_on else 1
+        if goes_on and not self._contenders(first, is_late=False):
+            return
         self._prepare()
         self.row.file_system = file_system_of(self.scratch.parent)
         entrants = [
@@ -111,10 +114,10 @@ class Trial:
             for variant in names
             if column in OURS or not only_ours
         ]
-        for column, variant in entrants:
+        for column, variant in [] if goes_on else entrants:
             self._measure(column, variant, 0)
         end = time.monotonic() + patience
-        for done in itertools.count(1):
+        for done in itertools.count(first):
             wanted = self._contenders(done, is_late=time.monotonic() > end)
             if not wanted:
                 break
