@@ -171,8 +171,9 @@ fn an_error_of_the_workers_reaches_the_caller_and_keeps_what_was_flushed() {
     stream.push([1_u8, 2]).unwrap();
     stream.flush().unwrap();
     is_full.store(true, Ordering::SeqCst);
-    stream.push([3_u8, 4]).unwrap();
-    assert_fails(stream.flush(), &["c/1/0", "no storage space"]);
+    // A quick worker has failed before `push` returns.
+    let outcome = stream.push([3_u8, 4]).and_then(|()| stream.flush());
+    assert_fails(outcome, &["c/1/0", "no storage space"]);
     assert_fails(stream.push([5_u8, 6]), &["earlier error"]);
     assert_eq!(all(&Array::open(&store).unwrap()), [1, 2]);
 }

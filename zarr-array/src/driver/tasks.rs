@@ -19,8 +19,9 @@ use crate::{Error, Result};
 const SHORT_JOB: u64 = 512 << 10;
 /// Work on less than this is done sooner than it is handed to another thread.
 const TRIFLE: u64 = 64 << 10;
-/// So many trifles are worth another thread that polls.
+/// So many trifles, or fewer with so many bytes, are worth another thread that polls.
 const TRIFLES_OF_A_THREAD: usize = 128;
+const BYTES_OF_A_THREAD: u64 = 2 << 20;
 
 /// Tasks that are numbered from 0, and do not depend on each other.
 #[derive(Debug, Clone, Copy)]
@@ -167,7 +168,8 @@ impl<'a> Io<'a> {
         task: &(impl Fn(Io<'a>, usize) -> F + Sync),
     ) -> Result<()> {
         let (window, next) = (window.min(tasks.at_once), &AtomicUsize::new(0));
-        let wanted = if tasks.bytes_each < TRIFLE { tasks.count / TRIFLES_OF_A_THREAD } else { 1 };
+        let each = TRIFLES_OF_A_THREAD.min((BYTES_OF_A_THREAD / tasks.bytes_each.max(1)) as usize);
+        let wanted = if tasks.bytes_each < TRIFLE { tasks.count / each } else { 1 };
         let helpers = (1..wanted.min(window)).take_while(|_| self.call.pollers.take()).count();
         let poll = &|| self.poll_some(tasks, window / (helpers + 1), next, task);
         let help = |_| self.on_a_poller(poll);
