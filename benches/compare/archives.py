@@ -96,20 +96,19 @@ def main(zarrkit: Path, root: Path, days: int) -> None:
 
     chunks = "time=-1,lat=16,lon=16"
     dask = {"Dask": best(theirs, *python, SERIES_WITH_DASK, pattern, theirs / "a.zarr")}
-    copy = zarrkit, "copy", pattern, ours / "a.zarr", "--chunks", chunks
-    report("To series chunks with the files' zlib", best(ours, *copy), dask)
-    report(
-        "To series chunks with Dask's zstd",
-        best(ours, *copy, "--compressor", "zstd", "--filter", "none"),
-        dask,
-    )
+    codecs = {"zlib": [], "zstd": ["--compressor", "zstd", "--filter", "none"]}
+    for name, flags in codecs.items():
+        copy = best(root / name, zarrkit, "copy", pattern, root / name / "a.zarr", "--chunks", chunks, *flags)
+        report(f"To series chunks with {name}", copy, dask)
     report(
         "Opening in xarray",
         best(loop, *python, OPEN_OURS, pattern),
         {"open_mfdataset": best(loop, *python, OPEN_THEIRS, pattern)},
     )
     # Last, since a child's peak memory is at least that of this process.
-    xr.testing.assert_equal(*(xr.open_zarr(it / "a.zarr", consolidated=False) for it in (ours, theirs)))
+    for name in codecs:
+        copies = (xr.open_zarr(it / "a.zarr", consolidated=False) for it in (root / name, theirs))
+        xr.testing.assert_equal(*copies)
 
 
 if __name__ == "__main__":

@@ -114,8 +114,9 @@ class Trial:
             for variant in names
             if column in OURS or not only_ours
         ]
-        for column, variant in [] if goes_on else entrants:
-            self._measure(column, variant, 0)
+        if not goes_on:
+            for column, variant in entrants:
+                self._measure(column, variant, 0)
         end = time.monotonic() + patience
         for done in itertools.count(first):
             wanted = self._contenders(done, is_late=time.monotonic() > end)
